@@ -1,0 +1,39 @@
+"""One TensorFlow training script, on every release from 1.13 on, with the same results."""
+
+from tfcompat._api.determinism import set_deterministic
+from tfcompat._api.replica import average_loss, batches, read_metric, run_replica
+from tfcompat._api.strategy import get_strategy, strategy_scope
+from tfcompat._api.tpu import connect_tpu
+from tfcompat._api.training import evaluate_dataset, fit_dataset, predict_dataset
+from tfcompat._errors import (
+    DeviceError,
+    InputError,
+    TensorFlowNotFoundError,
+    TfCompatError,
+    TpuError,
+    TpuNotFoundError,
+    UnsupportedError,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DeviceError",
+    "InputError",
+    "TensorFlowNotFoundError",
+    "TfCompatError",
+    "TpuError",
+    "TpuNotFoundError",
+    "UnsupportedError",
+    "average_loss",
+    "batches",
+    "connect_tpu",
+    "evaluate_dataset",
+    "fit_dataset",
+    "get_strategy",
+    "predict_dataset",
+    "read_metric",
+    "run_replica",
+    "set_deterministic",
+    "strategy_scope",
+]

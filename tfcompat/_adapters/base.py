@@ -1,0 +1,184 @@
+"""What a runtime adapter provides, with the spellings that most releases share."""
+
+from __future__ import annotations
+
+import abc
+import sys
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
+
+from tfcompat import _context
+from tfcompat._errors import DeviceError
+from tfcompat._hooks import Hook, wrap
+from tfcompat._tf import has, nest, private, tf
+
+#: Takes and returns flat lists: of tensors when traced, and of values when run.
+FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
+
+
+class Spec(NamedTuple):
+    """The dtype and shape of one input of a compiled function."""
+
+    dtype: Any
+    shape: tuple[int | None, ...]
+
+
+class Runtime(abc.ABC):
+    """Devices, strategies and compiled functions."""
+
+    #: Whether ``compile`` can run several steps in one call.
+    loops = False
+
+    @abc.abstractmethod
+    def check_mode(self) -> None:
+        """Refuse an execution mode that is not this release's default."""
+
+    @abc.abstractmethod
+    def cpu_devices(self, count: int) -> list[str]:
+        """Split the CPU into at least ``count`` devices, and name that many."""
+
+    @abc.abstractmethod
+    def set_threads(self, count: int) -> None:
+        """Fix the size of both thread pools."""
+
+    @abc.abstractmethod
+    def set_seed(self, seed: int) -> None:
+        """Set TensorFlow's global seed."""
+
+    @abc.abstractmethod
+    def prepare(self, strategy: Any) -> None:
+        """Make ready for building under ``strategy``, also after ``clear_session()``."""
+
+    @abc.abstractmethod
+    def compile(
+        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
+    ) -> FlatFunction:
+        """Trace ``function`` now; the result does not refer to it.
+
+        With ``loop``, the result takes inputs with a leading axis of steps, runs them in order
+        and returns the last step's outputs.
+        """
+
+    @abc.abstractmethod
+    def evaluate(self, values: Sequence[Any]) -> list[Any]:
+        """The NumPy values of tensors and variables."""
+
+    @abc.abstractmethod
+    def feedable(self, values: Sequence[Any]) -> list[Any]:
+        """Arrays and tensors in a form that a compiled function takes."""
+
+    @abc.abstractmethod
+    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+        """A function that starts a pass over the dataset's elements."""
+
+    @abc.abstractmethod
+    def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The user's function, able to branch and loop on tensors."""
+
+    def element_shapes(self, dataset: Any) -> list[list[int | None] | None]:
+        """The static shapes in a dataset's elements."""
+        shapes = getattr(dataset, "output_shapes", None)
+        if shapes is None:
+            shapes = tf.compat.v1.data.get_output_shapes(dataset)
+        return [None if shape.ndims is None else shape.as_list() for shape in nest.flatten(shapes)]
+
+    def gpu_count(self) -> int:
+        """Count GPUs without starting the runtime."""
+        return len(tf.config.experimental.list_physical_devices("GPU"))
+
+    def mirrored(self, devices: list[str]) -> Any:
+        """A strategy with a replica on each device."""
+        on_cpu = "CPU" in devices[0]  # The default, NCCL, is for GPUs only.
+        ops = tf.distribute.ReductionToOneDevice() if on_cpu else None
+        return tf.distribute.MirroredStrategy(devices, cross_device_ops=ops)
+
+    def is_strategy(self, value: Any) -> bool:
+        """Whether this is a ``tf.distribute`` strategy."""
+        return hasattr(value, "extended") and hasattr(value, "scope")
+
+    def is_tpu(self, strategy: Any) -> bool:
+        """Whether the replicas are TPU cores, which need shards of one fixed shape."""
+        return any(cls.__name__.startswith("TPUStrategy") for cls in type(strategy).__mro__)
+
+    def default_strategy(self) -> Any:
+        """The strategy that is in force outside all scopes."""
+        # The module that defines the accessor has changed; it is always get_strategy's own.
+        return sys.modules[tf.distribute.get_strategy.__module__]._get_default_strategy()
+
+    def strategy_of(self, variable: Any) -> Any:
+        """The strategy that distributed this variable, if any."""
+        return getattr(variable, "_distribute_strategy", None)
+
+    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        """Call ``function`` on every replica."""
+        return getattr(strategy, has.run_method)(function, args=args)
+
+    def per_replica(self, strategy: Any, values: Sequence[Any]) -> Any:
+        """A distributed value that gives each replica one of ``values``."""
+        module = private("distribute.values")
+        if has.device_maps:
+            return module.PerReplica(strategy.extended._device_map, values, logical_device=0)
+        return module.PerReplica(values)
+
+    def components(self, strategy: Any, value: Any) -> tuple[Any, ...]:
+        """Each replica's part of a distributed value."""
+        return tuple(strategy.experimental_local_results(value))
+
+    def is_distributed(self, value: Any) -> bool:
+        """Whether this holds a value for each replica."""
+        return isinstance(value, private("distribute.values").DistributedValues)
+
+    def is_mirrored(self, value: Any) -> bool:
+        """Whether this is a distributed value that is the same on all replicas."""
+        return isinstance(value, private("distribute.values").Mirrored)
+
+    def as_mirrored(self, value: Any) -> Any:
+        """Declare that a per-replica value is the same on all replicas."""
+        if not self.is_distributed(value):
+            return value
+        mirrored = object.__new__(private("distribute.values").Mirrored)
+        vars(mirrored).update(vars(value))
+        return mirrored
+
+    def inside_function(self) -> bool:
+        """Whether a ``tf.function`` is being traced."""
+        return bool(tf.compat.v1.get_default_graph().building_function)
+
+    def runs_eagerly(self, model: Any) -> bool:
+        """Whether the user has asked to run the model's steps as plain Python."""
+        return False
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        """Hooks for the inside of a replicated ``strategy_scope``."""
+        yield from ()
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        """Hooks for the time that a step is traced."""
+        yield wrap(private("framework.random_seed"), "get_seed", _seed_per_replica)
+        if not has.autograph_unfolds_lines:
+            yield self.source_hook()
+
+    def source_hook(self) -> Hook:
+        """The hook on the function with which AutoGraph reads source code."""
+        return wrap(private("autograph.pyct.inspect_utils"), "getimmediatesource", unfolded)
+
+
+def too_late(call: str) -> DeviceError:
+    """The error for a setting that TensorFlow reads only at its start."""
+    return DeviceError(
+        f"{call} comes too late: TensorFlow's runtime has already started, and its devices and "
+        "threads are fixed. Move this call to the top of the script, before any tensor, dataset, "
+        "model or optimizer is made (in a notebook, restart the kernel first)."
+    )
+
+
+def _seed_per_replica(get_seed: Callable[..., Any], op_seed: Any) -> Any:
+    """A layer with a seed of its own would draw the same mask on every replica."""
+    replica = _context.current()
+    if replica and isinstance(op_seed, int):
+        op_seed += 1_000_003 * replica.index
+    return get_seed(op_seed)
+
+
+def unfolded(get_source: Callable[[Any], str], entity: Any) -> str:
+    """AutoGraph cannot dedent a method with a backslash continuation (tf#35765)."""
+    return get_source(entity).replace("\\\n", "")

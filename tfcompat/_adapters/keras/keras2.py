@@ -1,0 +1,51 @@
+"""Keras 2 with ``train_step``: TensorFlow 2.2 to 2.15, and ``tf_keras``."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterator
+
+from tfcompat._adapters.keras import newer_methods
+from tfcompat._adapters.keras.base import Keras
+from tfcompat._hooks import Hook, replace, wrap
+from tfcompat._tf import has, tf
+
+
+class Keras2(Keras):
+    """The step is the model's own."""
+
+    def compilation(self, model: Any) -> Any:
+        return getattr(model, "compiled_loss", None)
+
+    def count_step(self, model: Any, mode: str) -> None:
+        counter = getattr(model, f"_{mode}_counter", None)  # TensorBoard's step.
+        if counter is not None:
+            counter.assign_add(1)
+
+    def begin(self, model: Any, mode: str) -> None:
+        counter = getattr(model, f"_{mode}_counter", None)
+        if counter is not None:
+            counter.assign(0)
+
+    def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
+        if hasattr(model, "_maybe_load_initial_counters_from_ckpt"):
+            epoch, step = model._maybe_load_initial_counters_from_ckpt(steps, epoch)
+            return int(epoch), int(step)
+        return int(model._maybe_load_initial_epoch_from_ckpt(epoch)), 0
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        if not has.optimizer_clips:
+            yield wrap(tf.keras.optimizers.Optimizer, "__init__", _allow_clipping)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        if not has.optimizer_clips:  # ``clip`` takes its place, also under a strategy.
+            yield replace(tf.keras.optimizers.Optimizer, "_clip_gradients", lambda _, grads: grads)
+        if not has.compute_loss:
+            yield from newer_methods.hooks()
+
+
+def _allow_clipping(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
+    """2.2 and 2.3 refuse to make a clipping optimizer under a strategy."""
+    clipping = {name: kwargs.pop(name, None) for name in ("clipnorm", "clipvalue")}
+    init(optimizer, *args, **kwargs)
+    vars(optimizer).update(clipping)

@@ -1,0 +1,171 @@
+"""Keras 3, in any of its versions."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from typing import Any, Callable, Iterator
+
+import keras.src.backend
+from keras.src.optimizers.base_optimizer import BaseOptimizer
+
+from tfcompat import _context
+from tfcompat._adapters.base import Runtime
+from tfcompat._adapters.keras.base import AroundApply, Keras
+from tfcompat._hooks import Hook, definers, replace, wrap
+from tfcompat._tf import has, nest, tf
+
+
+class Keras3(Keras):
+    """The step is the model's own; replicas need help with gradients, variables and seeds."""
+
+    # It clips each replica's gradient before the sum, and up to 3.4 forgets the sum.
+    applies_correctly = False
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._output_losses: Any = weakref.WeakKeyDictionary()
+
+    def compilation(self, model: Any) -> Any:
+        return model._loss_tracker if model.compiled else None
+
+    def declared_inputs(self, model: Any) -> list[Any] | None:
+        return getattr(_functional(model), "_inputs", None)
+
+    def input_names(self, model: Any) -> list[str] | None:
+        functional = _functional(model)
+        if isinstance(functional._inputs_struct, dict):
+            return None
+        return [tensor._keras_history.operation.name for tensor in functional._inputs]
+
+    def output_names(self, model: Any) -> list[str] | None:
+        functional = _functional(model)
+        return None if isinstance(functional._outputs_struct, dict) else functional.output_names
+
+    def strategy_of(self, model: Any) -> Any:
+        return model._distribute_strategy or super().strategy_of(model)
+
+    def variables(self, model: Any) -> list[Any]:
+        return [variable.value for variable in model.weights]
+
+    def step(self, model: Any, mode: str) -> Callable[[Any], Any]:
+        step = super().step(model, mode)
+        if has.output_losses or mode == "predict" or model._compile_loss is None:
+            return step
+        trackers = self._output_losses.setdefault(model._compile_loss, [])
+        return lambda data: {**step(data), **{each.name: each.result() for each in trackers}}
+
+    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
+        if not has.output_losses and getattr(model, "_compile_loss", None) is not None:
+            yield wrap(type(model._compile_loss), "call", self._track_output_losses)
+
+    def _track_output_losses(
+        self, call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *args: Any, **kw: Any
+    ) -> Any:
+        """Keras 3.0 to 3.4 do not report the loss of each output."""
+        if not compiled.built:
+            compiled.build(y, y_pred)
+        losses, trackers = compiled.flat_losses, self._output_losses.setdefault(compiled, [])
+        if len(losses) < 2 or _context.current() is None:
+            return call(compiled, y, y_pred, *args, **kw)
+        if not trackers:
+            names = sorted(y_pred) if isinstance(y_pred, dict) else compiled.output_names
+            names = names or [f"output_{index + 1}" for index in range(len(losses))]
+            made = (tf.keras.metrics.Mean(f"{n}_loss") for n, loss in zip(names, losses) if loss)
+            _context.outside_replicas(lambda: trackers.extend(made))
+        each = iter(trackers)
+        tracked = [loss and functools.partial(_tracked, loss, next(each)) for loss in losses]
+        with replace(compiled, "flat_losses", tracked):
+            return call(compiled, y, y_pred, *args, **kw)
+
+    def reset_metrics(self, model: Any) -> None:
+        model.reset_metrics()
+        if model._compile_loss is not None:
+            for tracker in self._output_losses.get(model._compile_loss, ()):
+                tracker.reset_state()
+
+    def synchronise(self, model: Any) -> None:
+        """``_assign`` keeps the replicas' statistics equal."""
+
+    def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
+        return getattr(model, "_initial_epoch", None) or epoch, 0
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        # Early versions keep the global generator running across set_random_seed.
+        keras.src.backend.common.global_state.set_global_attribute("global_seed_generator", None)
+
+    def apply_hooks(self, around: AroundApply) -> Iterator[Hook]:
+        def hook(
+            original: Callable[..., Any], optimizer: Any, grads: Any, trainable_variables: Any = None
+        ) -> Any:
+            variables = list(trainable_variables or optimizer._trainable_variables)
+            if not optimizer.built and _context.current():
+                _context.outside_replicas(lambda: optimizer.build(variables))
+
+            def apply(gradients: Any) -> Any:
+                return original(optimizer, gradients, variables)
+
+            return around(optimizer, list(grads), variables, apply, False)
+
+        for cls in definers(BaseOptimizer, "apply"):
+            yield wrap(cls, "apply", hook)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield wrap(keras.src.backend.Variable, "_direct_assign", self._assign)
+        yield wrap(keras.src.backend.Variable, "__init__", _outside_the_graph)
+        yield wrap(keras.random.SeedGenerator, "next", _seed_per_replica)
+        for cls in definers(self.metric_class(), "result"):
+            yield wrap(cls, "result", _result_of_all_replicas)
+
+    def _assign(self, assign: Callable[..., None], variable: Any, value: Any) -> None:
+        """Keep mirrored variables equal, whatever aggregation this version gave them.
+
+        Left alone, each replica keeps its own batch-norm statistics. Before 3.9 it also keeps
+        its own metrics, or adds the total so far once per replica.
+        """
+        replica, mirrored = _context.current(), variable._value
+        if not (replica and replica.count > 1 and self.runtime.is_mirrored(mirrored)):
+            return assign(variable, value)
+        own = self.runtime.components(tf.distribute.get_strategy(), mirrored)[replica.index]
+        value = tf.cast(value, own.dtype)
+        if any(variable is each for metric in replica.metrics for each in metric.variables):
+            own.assign_add(*_context.all_sum([value - own]))
+        elif own.dtype.is_floating and not variable.trainable and not replica.applying:
+            own.assign(*_context.all_sum([value / replica.count]))
+        else:  # Counters, seeds and constrained weights: the same on every replica.
+            own.assign(value)
+        return None
+
+
+def _functional(model: Any) -> Any:
+    return getattr(model, "_functional", None) or model
+
+
+def _outside_the_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    """A mirrored variable that is first needed in a step cannot be initialised in its graph."""
+    with tf.init_scope() if tf.distribute.has_strategy() else contextlib.nullcontext():
+        init(*args, **kwargs)
+
+
+def _tracked(loss: Any, tracker: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
+    value = loss(y, y_pred, sample_weight)
+    tracker.update_state(value, sample_weight=tf.shape(nest.flatten(y_pred)[0])[0])
+    return value
+
+
+def _seed_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """The generator's state is mirrored, so every replica would draw the same mask."""
+    seed, replica = next_seed(*args, **kwargs), _context.current()
+    if replica is None or replica.count == 1:
+        return seed
+    index = tf.distribute.get_replica_context().replica_id_in_sync_group
+    return seed + tf.cast(index * tf.constant([1_000_003, 0]), seed.dtype)
+
+
+def _result_of_all_replicas(result: Callable[[Any], Any], metric: Any) -> Any:
+    """In a replica, Keras 3 gives that replica's result; Keras 2 gives the metric's."""
+    if _context.current() is None or not tf.distribute.has_strategy():
+        return result(metric)
+    return tf.distribute.get_replica_context().merge_call(lambda _: result(metric))

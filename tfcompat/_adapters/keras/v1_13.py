@@ -1,0 +1,102 @@
+"""The Keras of TensorFlow 1.13."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any, Callable, Iterator
+
+from tfcompat import _context
+from tfcompat._adapters.base import Runtime
+from tfcompat._adapters.keras import optimizers_1_13
+from tfcompat._adapters.keras.compiled import CompiledLoss, Output
+from tfcompat._adapters.keras.stepless import SteplessKeras
+from tfcompat._errors import UnsupportedError
+from tfcompat._hooks import Hook, replace
+from tfcompat._tf import nest, private, tf
+
+_utils = private("keras.engine.training_utils")
+
+
+class _OldestLoss(CompiledLoss):
+    """1.13 divides a loss function's weighted sum by the sum of the weights, not the count."""
+
+    def loss_of(self, output: Output, function: Any) -> Any:
+        if isinstance(function, private("keras.losses").Loss):
+            return super().loss_of(output, function)
+        weight, replica = output.masked_weight, _context.current()
+        loss = _utils.weighted_masked_objective(function)(output.y, output.y_pred, weight)
+        if weight is None or replica is None or not replica.averages:
+            return loss
+        mine = tf.reduce_sum(weight)
+        portion = tf.div_no_nan(mine, *_context.all_sum([mine]))
+        return loss * tf.stop_gradient(portion / tf.cast(replica.share, loss.dtype))
+
+    def tracker(self, function: Any, name: str) -> Any:
+        return private("keras.metrics").MeanMetricWrapper(function, name=name)
+
+    def track(self, tracker: Any, output: Output, value: Any) -> None:
+        tracker.update_state(output.y, output.y_pred, sample_weight=output.masked_weight)
+
+
+class OldestKeras(SteplessKeras):
+    """Its optimizers, its weighted losses and ``Model.add_loss`` differ from 1.14's."""
+
+    compiled_loss = _OldestLoss
+
+    def _keras_made(self, model: Any) -> list[Any]:
+        return getattr(model, "_compile_stateful_metric_functions", [])
+
+    def trainable_weights(self, model: Any) -> list[Any]:
+        compiled = getattr(model, "_collected_trainable_weights", None)
+        weights = model.trainable_weights if compiled is None else compiled
+        return list({id(weight): weight for weight in weights}.values())
+
+    def forward(self, model: Any, x: Any, training: bool) -> Any:
+        if not (model._is_graph_network and (model._losses or model._metrics_tensors)):
+            return super().forward(model, x, training)
+        if model._metrics_tensors:
+            raise UnsupportedError(
+                "On TensorFlow 1.13, a metric added with model.add_metric(tensor) cannot be "
+                "computed anew. Call self.add_metric inside a layer instead."
+            )
+        return self._forward_with_added_losses(model, x, training)
+
+    def _forward_with_added_losses(self, model: Any, x: Any, training: bool) -> Any:
+        """``model.add_loss(tensor)`` holds ops on the model's own placeholders; copy them to ours."""
+        used = _layer_outputs_behind(model._losses)
+        probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
+        results = nest.flatten(super().forward(probe, x, training))
+        outputs, ours = results[: len(model.outputs)], results[len(model.outputs) :]
+        for loss in model._losses:
+            behind = _layer_outputs_behind([loss])
+            mapping = {old: new for old, new in zip(used, ours) if old in behind}
+            if loss in mapping:
+                model.add_loss(mapping[loss])
+            else:
+                model.add_loss(tf.contrib.graph_editor.graph_replace(loss, mapping) if mapping else loss)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def optimizer_classes(self) -> list[type]:
+        return [*super().optimizer_classes(), private("keras.optimizer_v2.optimizer_v2").OptimizerV2]
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        yield from super().scope_hooks()
+        yield from optimizers_1_13.scope_hooks()
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        yield from optimizers_1_13.trace_hooks()
+
+
+def _layer_outputs_behind(tensors: list[Any]) -> list[Any]:
+    """The nearest outputs of Keras layers that the tensors are computed from."""
+    found, seen, todo = [], set(), list(tensors)
+    while todo:
+        tensor = todo.pop()
+        if tensor not in seen:
+            seen.add(tensor)
+            if hasattr(tensor, "_keras_history"):
+                found.append(tensor)
+            else:
+                todo.extend(tensor.op.inputs)
+    return found

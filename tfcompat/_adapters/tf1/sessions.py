@@ -1,0 +1,161 @@
+"""The runtime of TensorFlow 1.x."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat import _seeds
+from tfcompat._adapters.base import FlatFunction, Runtime, Spec, too_late
+from tfcompat._adapters.tf1 import layers, ordering, tape
+from tfcompat._errors import UnsupportedError
+from tfcompat._hooks import Hook, replace
+from tfcompat._tf import is_tensor, private, tf
+
+backend = private("keras.backend")
+
+
+class SessionRuntime(Runtime):
+    """Steps are parts of the default graph, run in Keras's session."""
+
+    def __init__(self) -> None:
+        self._cpus = 1
+        self._threads = 0
+        self._autograph = False
+
+    def check_mode(self) -> None:
+        if private("framework.ops").executing_eagerly_outside_functions():
+            raise UnsupportedError(
+                "On TensorFlow 1, tfcompat needs graph execution. Remove the call to "
+                "enable_eager_execution(); run_replica returns plain values without it."
+            )
+
+    def cpu_devices(self, count: int) -> list[str]:
+        session = _existing_session()
+        if session is not None and count > max(self._cpus, _cpus_of(session)):
+            raise too_late(f'strategy_scope("cpu", replicas={count})')
+        self._cpus = max(self._cpus, count)
+        return [f"/device:CPU:{index}" for index in range(count)]
+
+    def set_threads(self, count: int) -> None:
+        if _existing_session() is not None and count != self._threads:
+            raise too_late(f"set_deterministic(threads={count})")
+        self._threads = count
+        # The pools belong to the process, so sessions that Keras opens later use them too.
+        tf.compat.v1.Session(graph=tf.Graph(), config=self._config()).close()
+
+    def set_seed(self, seed: int) -> None:
+        tf.compat.v1.set_random_seed(seed)
+
+    def prepare(self, strategy: Any) -> None:
+        seed = _seeds.current()
+        if seed is not None and tf.compat.v1.get_default_graph().seed is None:
+            self.set_seed(seed)
+        if strategy is self.default_strategy():
+            return
+        session = _existing_session()
+        resolver = getattr(strategy.extended, "_tpu_cluster_resolver", None)
+        if resolver is not None:
+            if session is None or tf.compat.as_str(session.sess_str) != resolver.master():
+                self._open(strategy.update_config_proto(self._config()), resolver.master())
+            return
+        devices = strategy.extended.worker_devices
+        self._cpus = max(self._cpus, sum("CPU" in device.upper() for device in devices))
+        if session is None or _cpus_of(session) < self._cpus:
+            self._open(self._config())
+
+    def _config(self) -> Any:
+        return tf.compat.v1.ConfigProto(
+            allow_soft_placement=True,
+            device_count={"CPU": self._cpus},
+            intra_op_parallelism_threads=self._threads,
+            inter_op_parallelism_threads=self._threads,
+        )
+
+    def _open(self, config: Any, target: str = "") -> None:
+        """Give Keras a new session, with the values that its variables have now."""
+        old, new = _existing_session(), tf.compat.v1.Session(target, config=config)
+        if old is not None:
+            known = {*backend._get_variables(new.graph), *tf.compat.v1.global_variables()}
+            # A distributed variable has no value yet: the old session lacks its devices.
+            plain = [variable for variable in known if not self.is_distributed(variable)]
+            ready = old.run([tf.compat.v1.is_variable_initialized(variable) for variable in plain])
+            variables = list(itertools.compress(plain, ready))
+            values = zip((v.initializer.inputs[1] for v in variables), old.run(variables))
+            new.run([variable.initializer for variable in variables], dict(values))
+        backend.set_session(new)
+
+    def compile(
+        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
+    ) -> FlatFunction:
+        inputs = [tf.compat.v1.placeholder(dtype, shape) for dtype, shape in specs]
+        try:
+            outputs, effects = ordering.in_program_order(function, inputs)
+        except TypeError as error:
+            # AutoGraph is young here, so it only gets steps that cannot do without it.
+            if "tf.Tensor" not in str(error) and "Tensor objects" not in str(error):
+                raise
+            with replace(self, "_autograph", True):
+                outputs, effects = ordering.in_program_order(function, inputs)
+        _initialise_variables()
+        return lambda values: backend._get_session().run(  # type: ignore[no-any-return]
+            [outputs, effects], dict(zip(inputs, values))
+        )[0]
+
+    def evaluate(self, values: Sequence[Any]) -> list[Any]:
+        return list(backend.get_session().run(list(values)))
+
+    def feedable(self, values: Sequence[Any]) -> list[Any]:
+        tensors = [value for value in values if is_tensor(value)]
+        results = iter(self.evaluate(tensors) if tensors else ())
+        return [next(results) if is_tensor(value) else value for value in values]
+
+    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+        iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
+        element = iterator.get_next()
+
+        def elements() -> Iterator[Any]:
+            session = backend.get_session()
+            session.run(iterator.initializer)
+            with contextlib.suppress(tf.errors.OutOfRangeError):
+                while True:
+                    yield session.run(element)
+
+        return elements
+
+    def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        function = getattr(function, "python_function", function)
+        return self._converted(function) if self._autograph else function
+
+    def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        convert = private("autograph.impl.api").convert
+        return convert(recursive=True, optional_features=None)(function)  # type: ignore[no-any-return]
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        # compile() under a strategy opens a new session, which loses every variable's value.
+        yield replace(backend, "configure_and_create_distributed_session", lambda strategy: None)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        yield from tape.hooks()
+        yield from layers.hooks()
+
+
+def _existing_session() -> Any:
+    """Keras's session for the default graph, without opening one."""
+    session = tf.compat.v1.get_default_session() or getattr(backend._SESSION, "session", None)
+    if session is None or session.graph is not tf.compat.v1.get_default_graph():
+        return None
+    return session
+
+
+def _cpus_of(session: Any) -> int:
+    return sum(device.device_type == "CPU" for device in session.list_devices())
+
+
+def _initialise_variables() -> None:
+    """Keras initialises only the variables that it made; a step may use any."""
+    for variable in tf.compat.v1.global_variables() + tf.compat.v1.local_variables():
+        backend.track_variable(variable)
+    backend.get_session()

@@ -1,0 +1,99 @@
+"""The runtime of 1.13, whose strategies are a preview that Keras knows little about."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._adapters.base import unfolded
+from tfcompat._adapters.tf1 import layers, tape
+from tfcompat._adapters.tf1.sessions import SessionRuntime
+from tfcompat._hooks import Hook, wrap
+from tfcompat._libraries import is_library
+from tfcompat._tf import private, tf
+
+_values = private("distribute.values")
+_autograph = private("autograph.impl.api")
+
+
+class OldestRuntime(SessionRuntime):
+    """1.13's spellings."""
+
+    def gpu_count(self) -> int:
+        if not tf.test.is_built_with_cuda():
+            return 0
+        devices = private("client.device_lib").list_local_devices()
+        return sum(device.device_type == "GPU" for device in devices)
+
+    def mirrored(self, devices: list[str]) -> Any:
+        one_device = private("distribute.cross_device_ops").ReductionToOneDeviceCrossDeviceOps
+        return tf.distribute.MirroredStrategy(devices, one_device() if "CPU" in devices[0] else None)
+
+    def default_strategy(self) -> Any:
+        module = private("distribute.distribution_strategy_context")
+        return module._get_default_distribution_strategy()
+
+    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        return strategy.extended.call_for_each_replica(function, args=args)
+
+    def per_replica(self, strategy: Any, values: Sequence[Any]) -> Any:
+        return _values.PerReplica(dict(zip(strategy.extended.worker_devices, values)))
+
+    def components(self, strategy: Any, value: Any) -> tuple[Any, ...]:
+        return tuple(strategy.unwrap(value))
+
+    def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        converter = private("autograph.core.converter")
+        options = converter.ConversionOptions(recursive=True, optional_features=())
+        return functools.partial(_autograph.converted_call, function, None, options)
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        yield wrap(private("distribute.mirrored_strategy"), "_create_mirrored_variable", _bound)
+
+    def source_hook(self) -> Hook:
+        return wrap(private("autograph.pyct.parser").tf_inspect, "getsource", unfolded)
+
+
+def _bound(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Tie a new variable to its strategy, as later releases do."""
+    variable = create(*args, **kwargs)
+    variable._distribute_strategy = tf.distribute.get_strategy()
+    variable.__class__ = _Mirrored if isinstance(variable, _values.Mirrored) else _ReplicaLocal
+    return variable
+
+
+def _scope_of(variable: Any) -> Hook:
+    if tf.distribute.has_strategy():
+        return contextlib.nullcontext()
+    return variable._distribute_strategy.scope()  # type: ignore[no-any-return]
+
+
+class _Mirrored(_values.MirroredVariable):  # type: ignore[name-defined,misc]
+    """Can be assigned outside the scope, which ``set_weights`` and ``load_weights`` need."""
+
+    def _assign_func(self, *args: Any, **kwargs: Any) -> Any:
+        with _scope_of(self):
+            return super()._assign_func(*args, **kwargs)
+
+
+class _ReplicaLocal(_values.ReplicaLocalVariable):  # type: ignore[name-defined,misc]
+    """Works outside replicas, where Keras builds batch norm and metrics, and saves weights."""
+
+    def assign(self, *args: Any, **kwargs: Any) -> Any:
+        with _scope_of(self):
+            return super().assign(*args, **kwargs)
+
+    def assign_add(self, *args: Any, **kwargs: Any) -> Any:
+        return self._local().assign_add(*args, **kwargs)
+
+    def assign_sub(self, *args: Any, **kwargs: Any) -> Any:
+        return self._local().assign_sub(*args, **kwargs)
+
+    def _local(self) -> Any:
+        return self.get() if tf.distribute.get_replica_context() else self._primary_var
+
+    def _as_graph_element(self) -> Any:
+        with _scope_of(self):
+            return tf.convert_to_tensor(super()._as_graph_element())

@@ -1,0 +1,1 @@
+"""TensorFlow 2.x: eager execution and ``tf.function``."""

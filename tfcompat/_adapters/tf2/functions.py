@@ -1,0 +1,144 @@
+"""The runtime of TensorFlow 2.x."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfcompat import _context
+from tfcompat._adapters.base import FlatFunction, Runtime, Spec, too_late
+from tfcompat._errors import UnsupportedError
+from tfcompat._hooks import Hook, wrap
+from tfcompat._libraries import is_library
+from tfcompat._tf import private, tf
+
+_Function = private("eager.def_function").Function
+
+
+class FunctionRuntime(Runtime):
+    """Steps are concrete functions."""
+
+    loops = True
+
+    def check_mode(self) -> None:
+        with tf.init_scope():
+            if not tf.executing_eagerly():
+                raise UnsupportedError(
+                    "On TensorFlow 2, tfcompat needs eager execution. Remove the call to "
+                    "disable_eager_execution() or disable_v2_behavior(), or leave the tf.Graph."
+                )
+
+    def cpu_devices(self, count: int) -> list[str]:
+        config = tf.config.experimental
+        cpu = config.list_physical_devices("CPU")[0]
+        if count > len(config.get_virtual_device_configuration(cpu) or [cpu]):
+            try:
+                devices = [config.VirtualDeviceConfiguration() for _ in range(count)]
+                config.set_virtual_device_configuration(cpu, devices)
+            except RuntimeError as error:
+                raise too_late(f'strategy_scope("cpu", replicas={count})') from error
+        return [f"/device:CPU:{index}" for index in range(count)]
+
+    def set_threads(self, count: int) -> None:
+        pools = tf.config.threading
+        try:
+            if pools.get_intra_op_parallelism_threads() != count:
+                pools.set_intra_op_parallelism_threads(count)
+            if pools.get_inter_op_parallelism_threads() != count:
+                pools.set_inter_op_parallelism_threads(count)
+        except RuntimeError as error:
+            raise too_late(f"set_deterministic(threads={count})") from error
+
+    def set_seed(self, seed: int) -> None:
+        tf.random.set_seed(seed)
+
+    def prepare(self, strategy: Any) -> None:
+        """Devices and the seed outlive ``clear_session()`` here."""
+
+    def compile(
+        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
+    ) -> FlatFunction:
+        step = _trace(function, specs)
+        if loop:
+            stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
+            step = _trace(_looped(step), stacked)
+        return lambda values: step(*[tf.convert_to_tensor(value) for value in values]) or []
+
+    def evaluate(self, values: Sequence[Any]) -> list[Any]:
+        return [value.numpy() if hasattr(value, "numpy") else np.asarray(value) for value in values]
+
+    def feedable(self, values: Sequence[Any]) -> list[Any]:
+        return list(values)
+
+    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+        return lambda: iter(dataset)
+
+    def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if isinstance(function, _Function):
+            return function
+        return _converted(function)
+
+    def runs_eagerly(self, model: Any) -> bool:
+        return bool(model.run_eagerly)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        yield wrap(_Function, "__call__", _inline_on_replicas)
+
+
+def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
+    def step(*inputs: Any) -> Any:
+        return list(function(inputs))
+
+    signature = [tf.TensorSpec(shape, dtype) for dtype, shape in specs]
+    try:
+        return tf.function(step, autograph=False).get_concrete_function(*signature)
+    finally:
+        del function  # Some releases keep ``step`` alive, and with it the user's model.
+
+
+def _looped(step: Any) -> FlatFunction:
+    """Run a concrete function over the leading axis of its inputs.
+
+    It is called in one place only. A second call site would get random kernels of its own, and
+    results would then depend on how steps are grouped.
+    """
+    outputs = step.structured_outputs or []
+
+    def loop(stacked: Sequence[Any]) -> Sequence[Any]:
+        def body(index: Any, *_: Any) -> list[Any]:
+            return [index + 1, *(step(*[value[index] for value in stacked]) or [])]
+
+        steps = tf.shape(stacked[0])[0]
+        _, *last = tf.while_loop(
+            lambda index, *_: index < steps,
+            body,
+            [tf.constant(0), *(tf.zeros([], output.dtype) for output in outputs)],
+            shape_invariants=[tf.TensorShape([]), *(tf.TensorShape(None) for _ in outputs)],
+            parallel_iterations=1,
+        )
+        return last
+
+    return loop
+
+
+def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
+    convert = private("autograph.impl.api").convert
+    return convert(recursive=True, optional_features=None)(function)  # type: ignore[no-any-return]
+
+
+def _inline_on_replicas(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
+    """Trace the user's nested ``tf.function`` in place.
+
+    Replicas cannot synchronise inside one, and its cached graph would serve the wrong replica.
+    """
+    python = function.python_function
+    if (
+        _context.current()
+        and tf.distribute.has_strategy()
+        and not getattr(function, "_jit_compile", None)
+        and not is_library(getattr(python, "__module__", None))
+    ):
+        return _converted(python)(*args, **kwargs)
+    return call(function, *args, **kwargs)

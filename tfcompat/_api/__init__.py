@@ -1,0 +1,1 @@
+"""The public functions. They hold the meaning, and import TensorFlow only when called."""

@@ -1,0 +1,73 @@
+"""``set_deterministic``."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from tfcompat._capabilities import capabilities
+from tfcompat._checks import is_integer, optional_count
+from tfcompat._errors import InputError, UnsupportedError
+
+
+class DeterminismReport(NamedTuple):
+    """What :func:`set_deterministic` did, and what it is known not to cover. Print it."""
+
+    seed: int
+    applied: tuple[str, ...]
+    not_covered: tuple[str, ...]
+
+    def __str__(self) -> str:
+        lines = [f"Seed {self.seed} on TensorFlow {capabilities().tensorflow}. Applied:"]
+        lines += [f"  - {line}" for line in self.applied]
+        lines += ["Not covered:", *(f"  - {line}" for line in self.not_covered)]
+        return "\n".join(lines)
+
+
+def set_deterministic(
+    seed: int, *, ops: bool = True, portable: bool = False, threads: int | None = None
+) -> DeterminismReport:
+    """Make a run repeatable: seed Python, NumPy, TensorFlow and Keras, and fix the kernels.
+
+    Call it first; it works before ``import tensorflow`` too. Calling it again with the same seed
+    replays the same run (on TensorFlow 1, after ``clear_session()``).
+
+    Args:
+        seed: An integer from 0 to 2**32 - 1.
+        ops: Also ask for deterministic kernels, which can be slower on a GPU.
+        portable: The same results on every release. This version refuses it.
+        threads: The size of TensorFlow's two thread pools, which can be set only before its
+            runtime starts.
+
+    Returns:
+        A report of what was applied, and of what is known not to be covered here.
+    """
+    if not is_integer(seed) or not 0 <= seed < 2**32:
+        raise InputError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")
+    seed, threads = int(seed), optional_count("threads", threads)
+    if portable:
+        raise UnsupportedError(
+            "This version of tfcompat has no portable mode. Leave out portable=True; runs are "
+            "then repeatable within one TensorFlow release."
+        )
+
+    from tfcompat import _seeds
+    from tfcompat._adapters import framework, kernels, runtime
+
+    applied = ["the seeds of Python, NumPy, TensorFlow, Keras and tfcompat's shuffling"]
+    if threads is not None:  # First, since it is the one step that can be refused.
+        runtime.set_threads(threads)
+        applied.append(f"{threads} thread(s) in each of TensorFlow's pools")
+    runtime.set_seed(seed)
+    framework.seed(seed)
+    _seeds.restart(seed)
+
+    gaps = ["other releases and other hardware, which round and draw differently"]
+    if ops:
+        applied += kernels.make_deterministic()
+        gaps += kernels.known_gaps()
+    else:
+        gaps.append("kernels, which on a GPU may add in any order (ops=False)")
+    if not os.environ.get("PYTHONHASHSEED", "").isdecimal():
+        gaps.append("the order of sets of strings: set PYTHONHASHSEED before Python starts")
+    return DeterminismReport(seed, tuple(applied), tuple(gaps))

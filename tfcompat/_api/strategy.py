@@ -1,0 +1,76 @@
+"""``strategy_scope`` and ``get_strategy``."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Any, Iterator
+
+from tfcompat._api.tpu import TpuConnection, connect_tpu
+from tfcompat._checks import optional_count
+from tfcompat._errors import InputError
+
+_KINDS = ("tpu", "gpu", "cpu")
+
+
+def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
+    """Return the ``tf.distribute`` strategy for a device, without entering its scope.
+
+    Takes the arguments of :func:`strategy_scope`. The same request gives the same strategy.
+    """
+    replicas = optional_count("replicas", replicas)
+    if device is None:
+        device = _setting("TFCOMPAT_DEVICE")
+    if isinstance(device, str):
+        if device.strip().lower() not in _KINDS:
+            raise InputError(
+                f'Unknown device {device!r}. Use "tpu", "gpu" or "cpu" (also in TFCOMPAT_DEVICE); '
+                "for a TPU by name or address, pass connect_tpu(name)."
+            )
+        device = device.strip().lower()
+    if replicas is None and (device is None or isinstance(device, str)):
+        replicas = _default_replicas()
+
+    from tfcompat import _strategies
+
+    if device is None:
+        device = connect_tpu(required=False) or _strategies.best_local_kind()
+    elif isinstance(device, str) and device == "tpu":
+        device = connect_tpu()
+    if isinstance(device, str):
+        return _strategies.hand_out(_strategies.on_devices(device, replicas), f"the {device.upper()}")
+    if isinstance(device, TpuConnection):
+        return _strategies.adopt(device.strategy, replicas, f"the TPU at {device.address}")
+    return _strategies.adopt(device, replicas, f"the given {type(device).__name__}")
+
+
+@contextlib.contextmanager
+def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterator[Any]:
+    """Build and compile models inside this context. Yields the real ``tf.distribute`` strategy.
+
+    Args:
+        device: ``"tpu"``, ``"gpu"``, ``"cpu"``, a connection from :func:`connect_tpu`, or a
+            strategy of your own. By default ``TFCOMPAT_DEVICE``, else the first of: a TPU, all
+            GPUs, the CPU.
+        replicas: How many GPUs to use, or into how many devices to split the CPU. By default
+            ``TFCOMPAT_REPLICAS``, else all GPUs or one CPU device.
+
+    Raises:
+        InputError: The device is unknown.
+        DeviceError: The devices are missing, or TensorFlow has started and fixed them already.
+    """
+    strategy = get_strategy(device, replicas=replicas)
+
+    from tfcompat import _strategies
+
+    with _strategies.scope(strategy):
+        yield strategy
+
+
+def _setting(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None
+
+
+def _default_replicas() -> int | None:
+    text = _setting("TFCOMPAT_REPLICAS")
+    return optional_count("TFCOMPAT_REPLICAS", int(text) if text and text.isdecimal() else text)

@@ -1,0 +1,187 @@
+"""``fit_dataset``, ``evaluate_dataset`` and ``predict_dataset``."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Container, Iterator, Mapping, Sequence
+
+from tfcompat._checks import count, optional_count
+from tfcompat._errors import InputError
+
+
+def fit_dataset(
+    model: Any,
+    x: Any,
+    y: Any = None,
+    *,
+    batch_size: int | None = None,
+    epochs: int = 1,
+    steps_per_epoch: int | None = None,
+    validation_data: Any = None,
+    validation_split: float = 0.0,
+    validation_steps: int | None = None,
+    validation_freq: int | Container[int] = 1,
+    validation_batch_size: int | None = None,
+    shuffle: bool = True,
+    callbacks: Sequence[Any] | None = None,
+    verbose: int | str = "auto",
+    class_weight: Mapping[int, float] | None = None,
+    sample_weight: Any = None,
+    initial_epoch: int = 0,
+    workers: int = 1,
+    max_queue_size: int = 10,
+    use_multiprocessing: bool = False,
+) -> Any:
+    """Train a compiled model, under the strategy that it was built under.
+
+    On one device this trains as the release's own ``model.fit`` does. On several replicas it
+    makes the same updates as on one, short batches included. The keywords are ``fit``'s.
+
+    Args:
+        model: A compiled ``tf.keras.Model``. Its own ``train_step``, written as for one device,
+            is honoured on every release.
+        x: Arrays (also lists and dicts of them, or a DataFrame); a ``tf.data.Dataset``; a
+            generator or a function that returns one; a ``Sequence`` or a ``PyDataset``.
+        y: The targets, if ``x`` is arrays.
+        batch_size: Rows in a batch, over all replicas; 32 by default for arrays. A Dataset is
+            one of examples if this is given, and of batches if not.
+        steps_per_epoch: Batches in an epoch. The data then continues from epoch to epoch, and
+            restarts when it ends.
+        shuffle: Shuffle arrays and Sequences, by the seed and the number of epochs that the
+            model has trained. Datasets and generators keep their own order.
+        workers: Threads that load a Sequence's batches, in order. After ``set_deterministic``
+            there is one, so that loaders draw random numbers in a fixed order.
+        use_multiprocessing: Accepted for ``fit``'s sake; workers are always threads.
+
+    Returns:
+        Keras's ``History``, with today's keys and Python floats.
+
+    Raises:
+        InputError: The model, the data or an argument cannot be used, or a generator is spent.
+    """
+    from tfcompat._data.batch import ClassWeights
+    from tfcompat._data.sources import source_of
+    from tfcompat._data.stream import Stream
+    from tfcompat._training import fit, validation
+    from tfcompat._training.epoch import Loop
+
+    span = range(count("initial_epoch", initial_epoch, 0), count("epochs", epochs, 0))
+    batch_size = optional_count("batch_size", batch_size)
+    steps = optional_count("steps_per_epoch", steps_per_epoch)
+    validation_batch_size = optional_count("validation_batch_size", validation_batch_size)
+    validation_steps = optional_count("validation_steps", validation_steps)
+    validates, level = validation.schedule(validation_freq), _verbosity(verbose)
+    loading = _loading(workers, max_queue_size)
+
+    with _running(model, "train") as strategy:
+        source = source_of(x, y, sample_weight, batch_size=batch_size, **loading)
+        held_out = None
+        if validation_split and validation_data is None:
+            source, held_out = validation.split(source, validation_split, validation_batch_size)
+        stream = Stream(
+            source,
+            steps,
+            "steps_per_epoch",
+            continues=True,
+            order=fit.shuffler(model, span.start) if shuffle else None,
+            transform=None if class_weight is None else ClassWeights(class_weight),
+        )
+        stream.require_passes(len(span))
+        training = Loop(model, "train", strategy, stream)
+        if validation_data is not None:
+            held_out = validation.source_of(
+                validation_data, validation_batch_size, stream.peek(), batch_size, **loading
+            )
+        validating = None
+        if held_out is not None:
+            validating = Loop(model, "test", strategy, Stream(held_out, validation_steps, "validation_steps"))
+            validating.stream.require_passes(sum(map(validates, span)))
+        return fit.fit(
+            training,
+            validating,
+            epochs=span,
+            validates=validates,
+            callbacks=callbacks,
+            verbose=level,
+        )
+
+
+def evaluate_dataset(
+    model: Any,
+    x: Any,
+    y: Any = None,
+    *,
+    batch_size: int | None = None,
+    steps: int | None = None,
+    sample_weight: Any = None,
+    callbacks: Sequence[Any] | None = None,
+    verbose: int | str = 0,
+    workers: int = 1,
+    max_queue_size: int = 10,
+    use_multiprocessing: bool = False,
+) -> dict[str, float]:
+    """Return the loss and the metrics, by name, over every example once.
+
+    Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches.
+    """
+    loading = _loading(workers, max_queue_size)
+    with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
+        return loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))  # type: ignore[no-any-return]
+
+
+def predict_dataset(
+    model: Any,
+    x: Any,
+    *,
+    batch_size: int | None = None,
+    steps: int | None = None,
+    callbacks: Sequence[Any] | None = None,
+    verbose: int | str = 0,
+    workers: int = 1,
+    max_queue_size: int = 10,
+    use_multiprocessing: bool = False,
+) -> Any:
+    """Return the model's outputs for every example, in order, as NumPy arrays.
+
+    Takes the inputs of :func:`fit_dataset`, and ignores any targets in them. The model need not
+    be compiled. ``steps`` stops after that many batches.
+    """
+    loading = _loading(workers, max_queue_size)
+    with _one_pass(model, "predict", (x,), batch_size, steps, loading) as loop:
+        return loop.predict(*loop.listeners(callbacks, _verbosity(verbose)))
+
+
+@contextlib.contextmanager
+def _running(model: Any, mode: str) -> Iterator[Any]:
+    from tfcompat import _strategies
+    from tfcompat._training.models import strategy_for
+
+    strategy = strategy_for(model, mode)
+    with _strategies.scope(strategy):
+        yield strategy
+
+
+@contextlib.contextmanager
+def _one_pass(
+    model: Any, mode: str, data: tuple[Any, ...], batch_size: Any, steps: Any, loading: dict[str, Any]
+) -> Iterator[Any]:
+    from tfcompat._data.sources import source_of
+    from tfcompat._data.stream import Stream
+    from tfcompat._training.epoch import Loop
+
+    with _running(model, mode) as strategy:
+        source = source_of(*data, batch_size=optional_count("batch_size", batch_size), **loading)
+        yield Loop(model, mode, strategy, Stream(source, optional_count("steps", steps), "steps"))
+
+
+def _loading(workers: Any, max_queue_size: Any) -> dict[str, Any]:
+    return {
+        "workers": count("workers", workers, 0),
+        "queue_size": count("max_queue_size", max_queue_size),
+    }
+
+
+def _verbosity(verbose: Any) -> int:
+    if verbose not in ("auto", 0, 1, 2):
+        raise InputError(f'verbose must be 0, 1, 2 or "auto", not {verbose!r}.')
+    return 1 if verbose == "auto" else int(verbose)

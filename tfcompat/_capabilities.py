@@ -1,0 +1,131 @@
+"""The one module that compares versions. All other code asks it by name.
+
+Two axes matter: TensorFlow's version, and the Keras behind ``tf.keras``. Every bound is open
+towards the future, so a release newer than we know gets the newest path.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import Any, NamedTuple
+
+from tfcompat._errors import TensorFlowNotFoundError, UnsupportedError
+
+
+class Capabilities(NamedTuple):
+    """What one pairing of TensorFlow and Keras has, lacks or gets wrong."""
+
+    tensorflow: str
+    keras: str
+    #: Runs graphs in sessions, not ``tf.function`` (1.x).
+    sessions: bool
+    #: Keras, variables and strategies are built to work together (from 1.14).
+    keras_knows_strategies: bool
+    #: ``tf.config`` and ``tf.nest`` exist (from 1.14).
+    config_api: bool
+    #: Per-replica values are built from a device map (1.14 to 2.1).
+    device_maps: bool
+    #: The name of the strategy's method that runs a step.
+    run_method: str
+    #: AutoGraph parses a method that has a backslash continuation (from 2.2).
+    autograph_unfolds_lines: bool
+    #: Keras has ``Model.train_step`` (from 2.2).
+    train_step: bool
+    #: Keras has ``Model.compute_loss`` and ``compute_metrics`` (from 2.8).
+    compute_loss: bool
+    #: ``apply_gradients`` honours ``clipnorm`` and ``clipvalue`` (from 2.4).
+    optimizer_clips: bool
+    #: An epoch's logs are the metrics' results even if the step returns other values (from 2.10).
+    logs_from_metrics: bool
+    keras3: bool
+    #: Keras reports each output's loss (all but 3.0 to 3.4).
+    output_losses: bool
+    #: ``enable_op_determinism`` exists (from 2.8).
+    op_determinism: bool
+    #: ``TF_DETERMINISTIC_OPS`` is read (from 2.1).
+    deterministic_ops_variable: bool
+    #: cuDNN is deterministic only through its front end (2.5).
+    needs_cudnn_frontend: bool
+    #: Which steps connect a TPU: a key of ``_adapters.tpu.GENERATIONS``.
+    tpu_generation: str
+    #: A TPU attached to this machine can be reached as ``"local"`` (from 2.3).
+    tpu_vm: bool
+
+
+def _line(version: str) -> tuple[int, ...]:
+    """Major and minor version, so that ``2.4.0-rc1`` counts as 2.4."""
+    from packaging.version import Version
+
+    return Version(version.replace("-tf", "")).release[:2]
+
+
+def require_supported(tensorflow: str) -> None:
+    """Refuse a TensorFlow older than our oldest line."""
+    if _line(tensorflow) < (1, 13):
+        raise UnsupportedError(
+            f"tfcompat needs TensorFlow 1.13 or newer, but {tensorflow} is installed. "
+            "Upgrade it: pip install --upgrade tensorflow"
+        )
+
+
+def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
+    """Name the capabilities of a pair of versions."""
+    require_supported(tensorflow)
+    tf, keras_line = _line(tensorflow), _line(keras)
+    if tf < (1, 14):
+        tpu_generation = "converted_model"
+    elif tf < (2, 0):
+        tpu_generation = "contrib"
+    else:
+        tpu_generation = "experimental" if tf < (2, 3) else "stable"
+    return Capabilities(
+        tensorflow=tensorflow,
+        keras=keras,
+        sessions=tf < (2, 0),
+        keras_knows_strategies=tf >= (1, 14),
+        config_api=tf >= (1, 14),
+        device_maps=(1, 14) <= tf < (2, 2),
+        run_method="run" if tf >= (2, 2) else "experimental_run_v2",
+        autograph_unfolds_lines=tf >= (2, 2),
+        train_step=tf >= (2, 2),
+        compute_loss=tf >= (2, 8),
+        optimizer_clips=tf >= (2, 4),
+        logs_from_metrics=tf >= (2, 10),
+        keras3=keras_line >= (3, 0),
+        output_losses=not (3, 0) <= keras_line < (3, 5),
+        op_determinism=tf >= (2, 8),
+        deterministic_ops_variable=tf >= (2, 1),
+        needs_cudnn_frontend=tf == (2, 5),
+        tpu_generation=tpu_generation,
+        tpu_vm=tf >= (2, 3),
+    )
+
+
+def import_tensorflow() -> Any:
+    """Import TensorFlow, whatever its distribution is called."""
+    try:
+        tf = importlib.import_module("tensorflow")
+        version = tf.__version__
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
+            problem = "TensorFlow is not installed. Install it: pip install tensorflow"
+        else:
+            problem = (
+                f"TensorFlow cannot be imported ({type(error).__name__}: {error}). "
+                "Reinstall it with dependencies of its own age; protobuf and NumPy are the "
+                "usual causes."
+            )
+        raise TensorFlowNotFoundError(problem) from error
+    require_supported(version)
+    return tf
+
+
+@functools.lru_cache(maxsize=None)
+def capabilities() -> Capabilities:
+    """The capabilities of the installed TensorFlow."""
+    tf = import_tensorflow()
+    # Keras 2 moves in step with TensorFlow, and does not always tell its own version.
+    package = tf.keras.Model.__module__.partition(".")[0]
+    keras = getattr(importlib.import_module(package), "__version__", tf.__version__)
+    return capabilities_of(tf.__version__, keras)

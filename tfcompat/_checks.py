@@ -1,0 +1,25 @@
+"""Checks of simple arguments, shared so that their messages read alike."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+from tfcompat._errors import InputError
+
+
+def is_integer(value: Any) -> bool:
+    """Accept Python's and NumPy's integers, but not booleans."""
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def count(name: str, value: Any, minimum: int = 1) -> int:
+    """Return the argument ``name`` as an ``int``."""
+    if not is_integer(value) or value < minimum:
+        raise InputError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def optional_count(name: str, value: Any) -> int | None:
+    """Like :func:`count`, for an argument that may be ``None``."""
+    return None if value is None else count(name, value)

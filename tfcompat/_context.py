@@ -1,0 +1,82 @@
+"""What hooks and helpers know about the replica whose step is being traced."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._tf import tf
+
+
+@dataclasses.dataclass
+class Replica:
+    """One replica's part in the step."""
+
+    index: int
+    #: The number of replicas that take part in this step.
+    count: int
+    #: This replica's fraction of the batch's rows, if the step has a batch.
+    share: Any
+    #: The step is written for one device: its losses are means over its own rows, and it is for
+    #: us to combine them. Otherwise it is written for replicas, and gradients are summed.
+    as_one_device: bool
+    #: The graph of the step itself, as opposed to that of a branch or loop within it.
+    graph: Any
+    #: Inside an optimizer's ``apply_gradients``.
+    applying: bool = False
+    #: Gradients that already cover all replicas, by the ``id`` of their variable.
+    combined: dict[int, Any] = dataclasses.field(default_factory=dict)
+    #: On 1.x, the ``(layer, tensor)`` pairs that ``add_loss`` received.
+    losses: list[tuple[Any, Any]] = dataclasses.field(default_factory=list)
+    #: The metrics that the step has updated.
+    metrics: list[Any] = dataclasses.field(default_factory=list)
+
+    @property
+    def averages(self) -> bool:
+        """Whether this replica's means are to be weighted with those of others."""
+        return self.as_one_device and self.count > 1
+
+
+_local = threading.local()
+
+
+def current() -> Replica | None:
+    """The replica being traced; ``None`` outside our steps and in ``merge_call``."""
+    replica: Replica | None = getattr(_local, "replica", None)
+    if replica is None or tf.distribute.get_replica_context() is None:
+        return None
+    return replica
+
+
+@contextlib.contextmanager
+def entered(replica: Replica) -> Iterator[None]:
+    """Make ``replica`` the current one of this thread."""
+    previous = getattr(_local, "replica", None)
+    _local.replica = replica
+    try:
+        yield
+    finally:
+        _local.replica = previous
+
+
+def all_sum(values: Sequence[Any]) -> list[Any]:
+    """Sum each value over the replicas."""
+
+    def merge(strategy: Any, values: Sequence[Any]) -> Any:
+        pairs = [(value, value) for value in values]
+        return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+
+    return list(tf.distribute.get_replica_context().merge_call(merge, args=(list(values),)))
+
+
+def outside_replicas(create: Callable[[], None]) -> None:
+    """Create variables from within a step: once, outside its graph, and under its strategy."""
+
+    def merge(strategy: Any) -> None:
+        distributed = tf.distribute.has_strategy()
+        with tf.init_scope(), strategy.scope() if distributed else contextlib.nullcontext():
+            create()
+
+    tf.distribute.get_replica_context().merge_call(merge)

@@ -1,0 +1,1 @@
+"""Every kind of input, read as batches of NumPy arrays."""

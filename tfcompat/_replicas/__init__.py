@@ -1,0 +1,1 @@
+"""Tracing one step on every replica, for ``run_replica`` and the training loop alike."""

@@ -1,0 +1,111 @@
+"""Combine the replicas' gradients exactly once, and before anything clips them."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat import _context
+from tfcompat._adapters import framework, runtime
+from tfcompat._context import Replica
+from tfcompat._hooks import Hook, replace, wrap
+from tfcompat._replicas.sums import sums_in
+from tfcompat._tf import is_variable, nest, tf
+
+
+def hooks(strategy: Any, replicas: list[Replica], count: int, as_one_device: bool) -> Iterator[Hook]:
+    """Hooks on tapes, optimizers and the strategy's reduction, as far as this step needs them."""
+    averages = as_one_device and count > 1
+    if averages:
+        yield wrap(tf.GradientTape, "gradient", _gradient_of_whole_batch)
+    if averages or not framework.applies_correctly:
+        yield from framework.apply_hooks(_apply)
+        if count > 1:
+            yield wrap(strategy.extended, "batch_reduce_to", functools.partial(_once, replicas))
+
+
+def _gradient_of_whole_batch(
+    gradient: Callable[..., Any],
+    tape: Any,
+    target: Any,
+    sources: Any,
+    output_gradients: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Give every replica the gradient that one device would get, so the step can clip it."""
+    replica, variables = _context.current(), nest.flatten(sources)
+    if not (
+        replica
+        and all(map(is_variable, variables))  # Not so for a gradient penalty.
+        and tf.compat.v1.get_default_graph() is replica.graph  # Replicas cannot meet in a loop.
+    ):
+        return gradient(tape, target, sources, output_gradients, *args, **kwargs)
+
+    targets, weights = [], []
+    losses = [tf.convert_to_tensor(loss) for loss in nest.flatten(target)]
+    given = [None] * len(losses) if output_gradients is None else nest.flatten(output_gradients)
+    for loss, seed in zip(losses, given):
+        # Everything counts by this replica's share, and sums get the rest of their weight too.
+        sums = [(term, factor * (1 - replica.share)) for term, factor in sums_in(loss)]
+        for term, weight in [(loss, replica.share), *sums]:
+            base = tf.ones_like(term) if seed is None else tf.cast(seed, term.dtype)
+            targets.append(term)
+            weights.append(base * tf.cast(weight, term.dtype))
+    own = gradient(tape, targets, variables, weights, *args, **kwargs)
+    combined = _all_sum(own)
+    replica.combined.update((id(v), g) for v, g in zip(variables, combined))
+    return nest.pack_sequence_as(sources, combined)
+
+
+def _apply(
+    optimizer: Any,
+    gradients: list[Any],
+    variables: list[Any],
+    apply: Callable[[Any], Any],
+    summed: bool,
+) -> Any:
+    replica = _context.current()
+    if replica is None or replica.applying:
+        return apply(gradients)
+    if replica.count > 1 and not summed:
+        pending = [i for i, variable in enumerate(variables) if id(variable) not in replica.combined]
+        own = [gradients[index] for index in pending]
+        if replica.averages:
+            own = [_scaled(gradient, replica.share) for gradient in own]
+        for index, total in zip(pending, _all_sum(own)):
+            gradients[index] = total
+    with replace(replica, "applying", True):
+        return apply(framework.clip(optimizer, gradients))
+
+
+def _scaled(gradient: Any, factor: Any) -> Any:
+    if isinstance(gradient, tf.IndexedSlices):
+        values = _scaled(gradient.values, factor)
+        return tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)
+    return None if gradient is None else gradient * tf.cast(factor, gradient.dtype)
+
+
+def _all_sum(gradients: Sequence[Any]) -> list[Any]:
+    present = [gradient for gradient in gradients if gradient is not None]
+    totals = iter(_context.all_sum(present) if present else ())
+    return [None if gradient is None else next(totals) for gradient in gradients]
+
+
+def _once(
+    replicas: list[Replica],
+    reduce: Callable[..., Any],
+    reduce_op: Any,
+    value_destination_pairs: Any,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Skip the sum that an optimizer, or the step itself, asks for after ours."""
+    pairs = list(value_destination_pairs)
+    values, strategy = [value for value, _ in pairs], tf.distribute.get_strategy()
+    combined = {id(gradient) for gradient in replicas[0].combined.values()}
+    if replicas[0].applying or all(
+        id(runtime.components(strategy, value)[0]) in combined for value in values
+    ):
+        return [runtime.as_mirrored(value) for value in values]
+    return reduce(reduce_op, pairs, *args, **kwargs)

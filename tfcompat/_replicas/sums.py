@@ -1,0 +1,115 @@
+"""Find the terms of a loss that are sums over the rows, not means.
+
+The whole batch's mean is the replicas' means, weighted by their rows. The whole batch's sum is
+simply their sums. One loss can hold both kinds (a mean plus an activity regulariser, say), and
+only its graph tells them apart: the batch axis is the leading one of unknown size.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Iterator
+
+from tfcompat._tf import dims, tf
+
+_ADDING = {"Add", "AddV2", "AddN", "Pack"}
+_DIVIDING = {"RealDiv", "Div", "DivNoNan"}
+_FORWARDING = {"Cast", "Identity", "Reshape", "Squeeze", "ExpandDims"}
+_SETTINGS = {"Const", "ReadVariableOp", "Placeholder"}
+
+
+def sums_in(loss: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield ``(term, factor)`` for each summand ``factor * term`` that grows with the rows."""
+    if _has_rows(loss):  # The gradient of a vector is that of its sum.
+        yield loss, 1.0
+        return
+    degrees: dict[Any, int] = {}
+    todo: list[tuple[Any, Any]] = [(loss, 1.0)]
+    while todo:
+        term, factor = todo.pop()
+        parts = _summands(term)
+        if parts is None:
+            if _degree(term, degrees) == 1:
+                yield term, factor
+        else:
+            todo.extend((part, _times(factor, inner)) for part, inner in parts)
+
+
+def _times(one: Any, other: Any) -> Any:
+    """Multiply factors, leaving no ops in the graph for the plain ones."""
+    if isinstance(one, float) and isinstance(other, float):
+        return one * other
+    return tf.cast(one, tf.float32) * tf.cast(other, tf.float32)
+
+
+def _summands(term: Any) -> list[tuple[Any, Any]] | None:
+    """``term`` as a sum of factors times other tensors, if it is one."""
+    kind, inputs = term.op.type, list(term.op.inputs)
+    if kind == "Sum" and inputs[0].op.type == "Pack":
+        inputs = list(inputs[0].op.inputs)
+        kind = "AddN"
+    if kind in _FORWARDING:
+        inputs = inputs[:1]
+    if not inputs or any(dims(each) != [] for each in inputs):
+        return None
+    if kind in _ADDING or kind in _FORWARDING:
+        return [(each, 1.0) for each in inputs]
+    if kind in ("Sub", "Neg"):
+        return [*((each, 1.0) for each in inputs[:-1]), (inputs[-1], -1.0)]
+    if kind == "Mul" and any(map(_is_setting, inputs)):
+        return [tuple(inputs) if _is_setting(inputs[1]) else tuple(inputs[::-1])]
+    if kind in _DIVIDING and _is_setting(inputs[1]):
+        return [(inputs[0], 1.0 / tf.cast(inputs[1], tf.float32))]
+    return None
+
+
+def _is_setting(tensor: Any) -> bool:
+    """Whether a scalar is a constant or a variable, such as a loss weight."""
+    while tensor.op.type in _FORWARDING:
+        tensor = tensor.op.inputs[0]
+    return tensor.op.type in _SETTINGS
+
+
+def _has_rows(tensor: Any) -> bool:
+    shape = dims(tensor)
+    return shape is not None and shape[:1] == [None]
+
+
+def _degree(tensor: Any, known: dict[Any, int]) -> int:
+    """The power of the number of rows with which the tensor's values grow."""
+    if tensor.op not in known:
+        known[tensor.op] = 0  # Ends the cycles of a 1.x loop.
+        known[tensor.op] = _degree_of_op(tensor, known)
+    return known[tensor.op]
+
+
+def _degree_of_op(tensor: Any, known: dict[Any, int]) -> int:
+    kind, inputs = tensor.op.type, list(tensor.op.inputs)
+    if kind in ("Size", "Shape", "Sum"):
+        over_rows = (_has_rows(inputs[0]) or dims(inputs[0]) is None) and not _has_rows(tensor)
+        return int(over_rows) + (_degree(inputs[0], known) if kind == "Sum" else 0)
+    if kind == "StridedSlice" and inputs[0].op.type == "Shape":
+        start = _constant(inputs[1])
+        return _degree(inputs[0], known) if start is not None and start[0] == 0 else 0
+    if kind == "Mul":
+        return sum(_degree(each, known) for each in inputs)
+    if kind in _DIVIDING:
+        return _degree(inputs[0], known) - _degree(inputs[1], known)
+    if kind in _FORWARDING or kind in ("Mean", "Neg"):
+        return _degree(inputs[0], known)
+    if dims(tensor) == [] or kind == "Pack":  # Such as a count plus epsilon.
+        return max((_degree(each, known) for each in inputs), default=0)
+    return 0
+
+
+def _constant(tensor: Any) -> Any:
+    return tf.make_ndarray(tensor.op.get_attr("value")) if tensor.op.type == "Const" else None
+
+
+def estimate(value: Any, share: Any) -> Any:
+    """Scale up a scalar's sums, so that the replicas' weighted mean is the whole batch's value."""
+    if dims(value) != [] or not value.dtype.is_floating:
+        return value
+    sums = [tf.cast(term, tf.float32) * factor for term, factor in sums_in(value)]
+    if not sums:
+        return value
+    return value + tf.cast(tf.add_n(sums) * (1 / share - 1), value.dtype)

@@ -1,0 +1,39 @@
+"""The seed given to ``set_deterministic``, and the orders of examples that follow from it."""
+
+from __future__ import annotations
+
+import itertools
+import random
+
+import numpy as np
+
+_seed: int | None = None
+_passes = itertools.count()
+
+
+def restart(seed: int) -> None:
+    """Seed Python and NumPy, and start all orders again."""
+    global _seed, _passes
+    _seed, _passes = seed, itertools.count()
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def current() -> int | None:
+    """The seed, or ``None`` if ``set_deterministic`` was not called."""
+    return _seed
+
+
+def next_pass() -> int:
+    """Number the shuffled passes that belong to no model."""
+    return next(_passes)
+
+
+def permutation(size: int, *stream: int) -> np.ndarray:
+    """An order that depends on the seed and ``stream`` alone.
+
+    ``RandomState`` is frozen, so the order is the same with every NumPy.
+    """
+    if _seed is None:
+        return np.random.permutation(size)
+    return np.random.RandomState([_seed, *stream]).permutation(size)

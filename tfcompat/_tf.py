@@ -1,0 +1,43 @@
+"""TensorFlow, for the modules that need it. Public functions import those on first use."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from tfcompat._capabilities import capabilities, import_tensorflow
+
+tf: Any = import_tensorflow()
+has = capabilities()
+
+
+def private(name: str) -> Any:
+    """A module below ``tensorflow.python``. ``docs/internals.md`` lists every use."""
+    return importlib.import_module(f"tensorflow.python.{name}")
+
+
+nest: Any = tf.nest if has.config_api else private("util.nest")
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether this is a dense tensor, eager or symbolic."""
+    return isinstance(value, tf.Tensor) and not is_variable(value)
+
+
+def is_variable(value: Any) -> bool:
+    """Whether this is a variable: TensorFlow's, a distributed one, or Keras 3's."""
+    return hasattr(value, "assign_sub") and hasattr(value, "dtype")
+
+
+def dims(tensor: Any) -> list[int | None] | None:
+    """The static shape, with ``None`` for what is not known."""
+    shape = tf.TensorShape(tensor.shape)
+    return None if shape.ndims is None else list(shape.as_list())
+
+
+def plain(value: Any) -> Any:
+    """A Python float for a single NumPy number; anything else stays as it is."""
+    is_number = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"
+    return float(value) if is_number and value.ndim == 0 else value

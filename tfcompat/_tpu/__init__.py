@@ -1,0 +1,1 @@
+"""Find a TPU and make first contact, without TensorFlow."""

@@ -1,0 +1,1 @@
+"""The one loop behind ``fit_dataset``, ``evaluate_dataset`` and ``predict_dataset``."""

@@ -1,0 +1,117 @@
+"""One pass of a step over a stream, for training, evaluation and prediction alike."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from typing import Any, Iterable, Iterator
+
+import numpy as np
+
+from tfcompat._adapters import framework, runtime
+from tfcompat._data.batch import Batch
+from tfcompat._data.stream import Stream
+from tfcompat._errors import InputError
+from tfcompat._tf import has, nest
+from tfcompat._training.callbacks import Callbacks
+from tfcompat._training.logs import Logs, as_logs
+from tfcompat._training.progress import Progress
+from tfcompat._training.steps import Steps
+
+# A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
+# memory small. Results do not depend on the grouping.
+GROUP_STEPS = 64
+GROUP_SECONDS = 0.1
+GROUP_BYTES = 16 << 20
+
+
+class Loop:
+    """Runs epochs of one step over one stream."""
+
+    def __init__(self, model: Any, mode: str, strategy: Any, stream: Stream) -> None:
+        self.steps, self.stream = Steps(model, mode, strategy, stream.source.uniform), stream
+        self.steps.build(stream.peek())
+        self._group_size = 1
+
+    def listeners(self, callbacks: Any, verbose: int) -> tuple[Callbacks, Progress]:
+        """The callbacks and the bar for a pass outside ``fit``."""
+        model, steps = self.steps.model, self.stream.steps
+        return Callbacks(callbacks, model, verbose, 1, steps), Progress(verbose)
+
+    def logs(self, callbacks: Callbacks, progress: Progress, skip: int = 0) -> Logs:
+        """Train or evaluate for one epoch. The caller has reset the metrics."""
+        logs = Logs()
+        for logs in self._results(callbacks, progress, skip):  # noqa: B007 (the last one counts)
+            pass
+        if has.logs_from_metrics and self.steps.updates_all_metrics:
+            results = self.steps.model.get_metrics_result()
+            if set(results) == set(logs):
+                return as_logs(dict(zip(results, runtime.evaluate(list(results.values())))))
+        return logs
+
+    def evaluate(self, callbacks: Callbacks, progress: Progress) -> Logs:
+        """Everything that ``evaluate`` does."""
+        model = self.steps.model
+        framework.synchronise(model)
+        framework.begin(model, "test")
+        callbacks.on("test_begin", Logs())
+        framework.reset_metrics(model)
+        progress.begin(self.stream.steps)
+        logs = self.logs(callbacks, progress)
+        progress.end(logs)
+        callbacks.on("test_end", logs)
+        return logs
+
+    def predict(self, callbacks: Callbacks, progress: Progress) -> Any:
+        """Everything that ``predict`` does."""
+        framework.synchronise(self.steps.model)
+        callbacks.on("predict_begin", Logs())
+        progress.begin(self.stream.steps)
+        outputs = [logs["outputs"] for logs in self._results(callbacks, progress, 0)]
+        progress.end({})
+        callbacks.on("predict_end", Logs())
+        return nest.map_structure(_joined, *outputs)
+
+    def _results(self, callbacks: Callbacks, progress: Progress, skip: int) -> Iterator[Logs]:
+        mode, model, done = self.steps.mode, self.steps.model, skip
+        grouped = self.steps.groups and not callbacks.want_batches(mode)
+        batches = self.steps.divisible(itertools.islice(self.stream.epoch(), skip, None))
+        for group in self._groups(batches) if grouped else ([batch] for batch in batches):
+            callbacks.on_batch(mode, "begin", done, Logs(framework.batch_logs(done, group[0].rows)))
+            result = self.steps.run(group)
+            logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
+            batch_logs = Logs({**framework.batch_logs(done, group[0].rows), **logs})
+            callbacks.on_batch(mode, "end", done, batch_logs)
+            done += len(group)
+            progress.advance(done, logs)
+            yield logs
+            if mode == "train" and model.stop_training:
+                break
+        self.stream.end_epoch()
+
+    def _groups(self, batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+        """Consecutive batches of one shape; fewer of them if they take long."""
+        for _, alike in itertools.groupby(batches, _shape):
+            for first in alike:
+                started = time.perf_counter()
+                room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
+                more = max(0, min(self._group_size, room) - 1)
+                group = [first, *itertools.islice(alike, more)]
+                yield group
+                fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))
+                self._group_size = max(1, min(fitting, GROUP_STEPS))
+
+
+def _shape(batch: Batch) -> Any:
+    return batch.structure, [(array.dtype, array.shape) for array in batch.arrays]
+
+
+def _joined(*parts: Any) -> Any:
+    if parts[0] is None:
+        return None
+    if len({np.shape(part)[1:] for part in parts}) > 1:
+        raise InputError(
+            "The batches gave outputs of different shapes, which do not fit in one array. Pad the "
+            "inputs to one length, or predict each length by itself."
+        )
+    return np.concatenate([np.atleast_1d(part) for part in parts])

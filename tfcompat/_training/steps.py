@@ -1,0 +1,213 @@
+"""Compile a model's step for the batches that come, and run it."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from tfcompat import _context
+from tfcompat._adapters import framework, runtime
+from tfcompat._adapters.base import FlatFunction, Spec
+from tfcompat._data.batch import Batch
+from tfcompat._errors import InputError, TfCompatError, UnsupportedError
+from tfcompat._hooks import installed
+from tfcompat._replicas.results import pack
+from tfcompat._replicas.sums import estimate
+from tfcompat._replicas.trace import on_replicas
+from tfcompat._tf import is_tensor, nest, tf
+from tfcompat._training import inputs
+from tfcompat._training.models import memory_of
+
+logger = logging.getLogger("tfcompat")
+
+
+class _Program(NamedTuple):
+    specs: list[Spec]
+    run: FlatFunction
+    structure: Any
+    #: The step updates all of the model's metrics.
+    complete: bool
+
+
+class Steps:
+    """One model's step in one mode. Its methods are called inside the strategy's scope."""
+
+    def __init__(self, model: Any, mode: str, strategy: Any, uniform: bool) -> None:
+        self.model, self.mode, self._strategy = model, mode, strategy
+        self._memory = memory_of(model)
+        self._replicas = strategy.num_replicas_in_sync
+        # Telling sums from means on replicas needs a batch axis of unknown size.
+        self._static = uniform and self._replicas == 1
+        self._tpu = runtime.is_tpu(strategy)
+        self._warned = False
+        self._eager = runtime.runs_eagerly(model)
+        if self._eager and self._replicas > 1:
+            raise UnsupportedError(
+                "A model cannot run eagerly on several replicas. Debug it on one device, or "
+                "compile it without run_eagerly."
+            )
+        #: Whether ``run`` takes several batches at once.
+        self.groups = runtime.loops and mode != "predict" and not self._eager
+        self.updates_all_metrics = False
+
+    def build(self, batch: Batch) -> None:
+        """Check the data, and have the model make its weights before any callback looks."""
+        inputs.check(self.model, batch, self.mode)
+        unbuilt = not self.model.built or not framework.variables(self.model)
+        if unbuilt and not self._eager and not framework.has_own(self.model, f"{self.mode}_step"):
+            Steps(self.model, "predict", self._strategy, self._static)._program(batch.take(slice(1)) if self._replicas > 1 else batch)
+
+    def divisible(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """The batches as the device can take them: on a TPU, with equal shards."""
+        for index, batch in enumerate(batches):
+            rest = batch.rows % self._replicas if self._tpu else 0
+            if not rest:
+                yield batch
+                continue
+            if batch.rows > rest:
+                yield batch.take(slice(-rest))
+            if self.mode != "train":
+                yield batch.take(slice(-rest, None))
+            elif index == 0 and batch.rows == rest:
+                raise InputError(
+                    f"A batch of {rest} row(s) cannot feed {self._replicas} TPU cores. Use a "
+                    f"batch size that is a multiple of {self._replicas}."
+                )
+            elif not self._warned:
+                self._warned = True
+                logger.warning(
+                    "Dropping %d of a batch's %d rows, here and in each batch like it: a TPU's %d "
+                    "cores need equal shards.",
+                    *(rest, batch.rows, self._replicas),
+                )
+
+    def run(self, batches: Sequence[Batch]) -> Any:
+        """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
+        first = batches[0]
+        if self._eager:
+            structure, values = self._step(first, [tf.convert_to_tensor(a) for a in first.arrays])
+            return pack(structure, runtime.evaluate(values))
+        program = self._program(first)
+        arrays = first.arrays
+        if self.groups:
+            columns = zip(*(batch.arrays for batch in batches))
+            arrays = [np.stack(column) if column[1:] else column[0][None] for column in columns]
+        self.updates_all_metrics = program.complete
+        values = program.run(arrays)
+        return pack(program.structure, [v.numpy() if is_tensor(v) else v for v in values])
+
+    def _program(self, batch: Batch) -> _Program:
+        kinds = tuple((array.dtype, array.ndim) for array in batch.arrays)
+        too_few_rows = batch.rows < self._replicas
+        fixed = tuple(array.shape for array in batch.arrays) if self._tpu else self._static
+        key = (self.mode, repr(batch.structure), kinds, fixed, too_few_rows)
+        program: _Program | None = self._memory.programs.get(key)
+        shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
+        if program is not None:  # An axis that has had two sizes is left open from then on.
+            known = [spec.shape for spec in program.specs]
+            shapes = [
+                tuple(size if size == other else None for size, other in zip(*pair))
+                for pair in zip(known, shapes)
+            ]
+            if shapes == known:
+                return program
+        specs = [Spec(tf.as_dtype(array.dtype), shape) for array, shape in zip(batch.arrays, shapes)]
+        program = self._memory.programs[key] = self._compile_widening(batch, specs)
+        return program
+
+    def _compile_widening(self, batch: Batch, specs: list[Spec]) -> _Program:
+        """Integer inputs stay as they are if the model can take them, and become floats if not."""
+        x = nest.flatten(batch.parts()[0])
+        narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
+        if narrow and not self._memory.widen:
+            try:
+                with framework.attempt(self.model):
+                    return self._compile(batch, specs)
+            except TfCompatError:
+                raise
+            except Exception:
+                self._memory.widen = True
+                try:
+                    return self._compile(batch, specs)
+                except Exception:
+                    self._memory.widen = False
+                    raise
+        return self._compile(batch, specs)
+
+    def _compile(self, batch: Batch, specs: list[Spec]) -> _Program:
+        structures = []
+
+        def step(tensors: Sequence[Any]) -> list[Any]:
+            structure, outputs = self._step(batch, tensors)
+            structures.append(structure)
+            return outputs
+
+        if not framework.has_own(self.model, f"{self.mode}_step"):
+            framework.build(self.model, self._example(batch))
+        run = runtime.compile(step, specs, loop=self.groups)
+        return _Program(specs, run, structures[0], self.updates_all_metrics)
+
+    def _example(self, batch: Batch) -> Any:
+        """One row of ``x``, in the dtypes that the step gets."""
+
+        def cast(array: Any) -> Any:
+            widen = array.dtype.kind in ("biuf" if self._memory.widen else "f")
+            return array.astype(inputs.float_type(self.model)) if widen else array
+
+        return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
+
+    def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
+        data = inputs.conform(self.model, batch.parts(tensors), self.mode, self._memory.widen)
+        structure = nest.map_structure(lambda leaf: leaf is not None, data)
+        with installed(framework.step_hooks(self.model, self.mode)):
+            results = on_replicas(
+                self._strategy,
+                lambda rows, _: self._replica_step(pack(structure, self._open(rows))),
+                [leaf for leaf in nest.flatten(data) if leaf is not None],
+                too_few_rows=batch.rows < self._replicas,
+                as_one_device=True,
+            )
+        return results.reduced("concat" if self.mode == "predict" else "mean")
+
+    def _open(self, rows: Sequence[Any]) -> Sequence[Any]:
+        """Hide a TPU's fixed batch size from the graph. The compiler still knows it."""
+        if not self._tpu:
+            return rows
+        return [tf.compat.v1.placeholder_with_default(v, [None, *v.shape[1:]]) for v in rows]
+
+    def _replica_step(self, data: Any) -> Any:
+        model, replica = self.model, _context.current()
+        assert replica is not None
+        step = framework.step(model, self.mode)
+        if self._replicas == 1 and not self._eager and framework.wants_xla(model):
+            step = tf.function(step, jit_compile=True, autograph=False)
+        if self.mode == "predict":
+            return step(data)
+        try:
+            logs = step(data)
+        except (TypeError, ValueError) as error:
+            own = any(framework.has_own(model, m) for m in (f"{self.mode}_step", "compute_loss"))
+            if not (model.loss or own or model.losses):
+                raise InputError("The model has no loss. Pass one to model.compile.") from error
+            raise
+        if not isinstance(logs, dict):
+            raise InputError(
+                f"{self.mode}_step returned a {type(logs).__name__}. Return a dict of values to log."
+            )
+        framework.count_step(model, self.mode)
+        updated = set(map(id, replica.metrics))
+        self.updates_all_metrics = all(id(metric) in updated for metric in framework.metrics(model))
+        logs = _flat(logs)
+        if replica.averages:
+            logs = {k: estimate(v, replica.share) if is_tensor(v) else v for k, v in logs.items()}
+        return logs
+
+
+def _flat(logs: dict[str, Any]) -> dict[str, Any]:
+    """Keras 3 holds the compiled metrics in one metric, whose result is a dict."""
+    flat = {}
+    for name, value in logs.items():
+        flat.update(_flat(value) if isinstance(value, dict) else {name: value})
+    return flat
