@@ -8,6 +8,7 @@ import sys
 from uv import find_uv_bin
 
 from tfcompat._releases import RELEASES, Release
+from tools.matrix import select
 from tools.pythons import find_or_fetch
 
 
@@ -29,6 +30,5 @@ def lock(release: Release) -> None:
 
 
 if __name__ == "__main__":
-    by_name = {release.name: release for release in RELEASES}
-    for name in sys.argv[1:] or by_name:
-        lock(by_name[name])
+    for each in select(sys.argv[1:]) or RELEASES:
+        lock(each)

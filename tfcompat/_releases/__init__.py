@@ -27,8 +27,13 @@ class Release(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The environment's name, such as ``2.8`` or ``2.22-tf_keras``."""
+        """Its name, such as ``2.8`` or ``2.22-tf_keras``."""
         return self.line + ("-tf_keras" if self.legacy_keras else "")
+
+    @property
+    def environment(self) -> str:
+        """Its name in tox, which would read a bare ``2.7`` as a version of Python."""
+        return f"tf{self.name}"
 
     @property
     def requirements(self) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ def sums_in(loss: Any) -> Iterator[tuple[Any, Any]]:
     if _has_rows(loss):  # The gradient of a vector is that of its sum.
         yield loss, 1.0
         return
-    degrees: dict[Any, int] = {}
+    degrees: dict[str, int] = {}
     todo: list[tuple[Any, Any]] = [(loss, 1.0)]
     while todo:
         term, factor = todo.pop()
@@ -74,15 +74,15 @@ def _has_rows(tensor: Any) -> bool:
     return shape is not None and shape[:1] == [None]
 
 
-def _degree(tensor: Any, known: dict[Any, int]) -> int:
+def _degree(tensor: Any, known: dict[str, int]) -> int:
     """The power of the number of rows with which the tensor's values grow."""
-    if tensor.op not in known:
-        known[tensor.op] = 0  # Ends the cycles of a 1.x loop.
-        known[tensor.op] = _degree_of_op(tensor, known)
-    return known[tensor.op]
+    if tensor.name not in known:
+        known[tensor.name] = 0  # Ends the cycles of a 1.x loop.
+        known[tensor.name] = _degree_of_op(tensor, known)
+    return known[tensor.name]
 
 
-def _degree_of_op(tensor: Any, known: dict[Any, int]) -> int:
+def _degree_of_op(tensor: Any, known: dict[str, int]) -> int:
     kind, inputs = tensor.op.type, list(tensor.op.inputs)
     if kind in ("Size", "Shape", "Sum"):
         over_rows = (_has_rows(inputs[0]) or dims(inputs[0]) is None) and not _has_rows(tensor)
@@ -90,6 +90,9 @@ def _degree_of_op(tensor: Any, known: dict[Any, int]) -> int:
     if kind == "StridedSlice" and inputs[0].op.type == "Shape":
         start = _constant(inputs[1])
         return _degree(inputs[0], known) if start is not None and start[0] == 0 else 0
+    if kind == "Unpack":
+        is_rows = inputs[0].op.type == "Shape" and tensor.value_index == 0
+        return _degree(inputs[0], known) if is_rows else 0
     if kind == "Mul":
         return sum(_degree(each, known) for each in inputs)
     if kind in _DIVIDING:

@@ -11,7 +11,7 @@ from tfcompat._adapters.keras import optimizers_1_13
 from tfcompat._adapters.keras.compiled import CompiledLoss, Output
 from tfcompat._adapters.keras.stepless import SteplessKeras
 from tfcompat._errors import UnsupportedError
-from tfcompat._hooks import Hook, replace
+from tfcompat._hooks import Hook, wrap
 from tfcompat._tf import nest, private, tf
 
 _utils = private("keras.engine.training_utils")
@@ -42,6 +42,19 @@ class OldestKeras(SteplessKeras):
     """Its optimizers, its weighted losses and ``Model.add_loss`` differ from 1.14's."""
 
     compiled_loss = _OldestLoss
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._strategies: Any = weakref.WeakKeyDictionary()
+
+    def strategy_of(self, model: Any) -> Any:
+        return super().strategy_of(model) or self._strategies.get(model)
+
+    def _note_strategy(self, compile: Callable[..., None], model: Any, *args: Any, **kw: Any) -> None:
+        """A model that has no variables yet would not know its strategy."""
+        compile(model, *args, **kw)
+        if tf.distribute.has_strategy():
+            self._strategies[model] = tf.distribute.get_strategy()
 
     def _keras_made(self, model: Any) -> list[Any]:
         return getattr(model, "_compile_stateful_metric_functions", [])
@@ -82,10 +95,18 @@ class OldestKeras(SteplessKeras):
     def scope_hooks(self) -> Iterator[Hook]:
         yield from super().scope_hooks()
         yield from optimizers_1_13.scope_hooks()
+        yield wrap(tf.keras.Model, "compile", self._note_strategy)
 
     def trace_hooks(self) -> Iterator[Hook]:
         yield from super().trace_hooks()
         yield from optimizers_1_13.trace_hooks()
+        yield wrap(tf.keras.Model, "_set_mask_metadata", _keep_masks)
+
+
+def _keep_masks(set_masks: Callable[..., None], model: Any, inputs: Any, outputs: Any, mask: Any) -> None:
+    """Calling a model computes its outputs' masks, then overwrites them with ``None``."""
+    if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
+        set_masks(model, inputs, outputs, mask)
 
 
 def _layer_outputs_behind(tensors: list[Any]) -> list[Any]:

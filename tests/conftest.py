@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.isolation import Zygote
+from tests.support.offline import sitecustomize  # Importing it refuses all but loopback.
+
+os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# Whatever this machine has, the tests choose their devices themselves.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+for name in (
+    *("COLAB_TPU_ADDR", "ISTPUVM", "KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME"),
+    *("TF_CONFIG", "TFCOMPAT_DEVICE", "TFCOMPAT_REPLICAS"),
+):
+    os.environ.pop(name, None)
+
+import tensorflow as tf  # noqa: E402
+
+import tfcompat  # noqa: E402
+
+assert tf.keras.Model  # Loads Keras, once for all forks.
+_zygote = Zygote()
+tfcompat.get_strategy("cpu", replicas=8)
+
+
+def pytest_report_header():
+    from tfcompat._tf import has
+
+    return f"TensorFlow {has.tensorflow}, Keras {has.keras} ({tf.keras.Model.__module__})"
+
+
+@pytest.fixture
+def fresh():
+    """``fresh(function, *args)`` runs it in a process whose runtime has not started."""
+    return _zygote
+
+
+@pytest.fixture(autouse=True)
+def clean_keras():
+    yield
+    tf.keras.backend.clear_session()
+
+
+@pytest.fixture(params=[1, 8], ids=["one_device", "8_replicas"])
+def replicas(request):
+    return request.param

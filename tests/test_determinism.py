@@ -1,0 +1,101 @@
+"""``set_deterministic``."""
+
+import hashlib
+import os
+import random
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfcompat
+from tests.support import reference
+from tests.support.isolation import python
+from tests.support.keras import fit, layers, scope
+from tfcompat._tf import has
+
+
+def train(replicas):
+    """A digest of the weights after training with dropout, shuffling and random data."""
+    x, y = reference.data(80)
+    x = x + np.random.normal(size=x.shape) + random.random()
+    with scope(replicas):
+        model = tf.keras.Sequential(
+            [layers.Dense(8, input_shape=(5,)), layers.Dropout(0.5), layers.Dense(3, "softmax")]
+        )
+        model.compile("sgd", "sparse_categorical_crossentropy")
+    fit(model, x, y, epochs=5, shuffle=True)
+    return hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights())).hexdigest()
+
+
+def seeded_runs(seeds, replicas):
+    digests = []
+    for seed in seeds:
+        if has.sessions:
+            tf.keras.backend.clear_session()
+        tfcompat.set_deterministic(seed)
+        digests.append(train(replicas))
+    return digests
+
+
+def test_same_seed_same_bits_in_one_process_and_in_two(fresh):
+    first, again, other = fresh(seeded_runs, [1, 1, 2], 1)
+    assert first == again != other
+    before_the_import = python(
+        "import sys, tfcompat\n"
+        "assert 'tensorflow' not in sys.modules\n"
+        "tfcompat.set_deterministic(1)\n"
+        "from tests.test_determinism import train\n"
+        "print(train(1))"
+    )
+    assert before_the_import.split()[-1] == first
+
+
+def test_same_bits_on_8_replicas(fresh):
+    first, again = fresh(seeded_runs, [1, 1], 8)
+    assert [first] == [again] == fresh(seeded_runs, [1], 8)
+
+
+def seed_then_clear():
+    tfcompat.set_deterministic(1)
+    tf.keras.backend.clear_session()
+    return train(1)
+
+
+def test_the_seed_outlives_clear_session(fresh):
+    assert fresh(seed_then_clear) == fresh(seed_then_clear)
+
+
+def switches(ops):
+    report = tfcompat.set_deterministic(np.int64(7), ops=ops)
+    if has.op_determinism:
+        from tensorflow.python.framework.config import is_op_determinism_enabled
+
+        return is_op_determinism_enabled(), str(report)
+    return os.environ.get("TF_DETERMINISTIC_OPS") == "1", str(report)
+
+
+def test_kernels_are_switched_only_if_asked_and_the_report_says_so(fresh):
+    (on, with_ops), (off, without) = fresh(switches, True), fresh(switches, False)
+    assert on and not off
+    name = "enable_op_determinism" if has.op_determinism else "TF_DETERMINISTIC_OPS"
+    assert name in with_ops.split("Not covered")[0] and name not in without
+    assert "Seed 7" in without and "ops=False" in without.split("Not covered")[1]
+
+
+@pytest.mark.parametrize("seed", [-1, 2**32, 1.0, "1", None, True])
+def test_bad_seeds(seed):
+    with pytest.raises(tfcompat.InputError, match="seed must be an integer"):
+        tfcompat.set_deterministic(seed)
+
+
+def test_the_extreme_seeds_are_accepted():
+    for seed in (0, 2**32 - 1):
+        tfcompat.set_deterministic(seed, ops=False)
+        assert np.random.random_sample() == np.random.RandomState(seed).random_sample()
+        assert np.isfinite(float(tfcompat.run_replica(lambda: tf.random.normal([]), reduce="sum", strategy=tfcompat.get_strategy("cpu"))))
+
+
+def test_portable_mode_is_refused_rather_than_ignored():
+    with pytest.raises(tfcompat.UnsupportedError, match="no portable mode"):
+        tfcompat.set_deterministic(1, portable=True)

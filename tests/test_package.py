@@ -1,0 +1,96 @@
+"""The package's surface and its inner order."""
+
+import ast
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tfcompat
+from tests.support.isolation import ROOT, python
+from tests.support.offline import sitecustomize
+from tfcompat._capabilities import capabilities_of
+
+SOURCES = sorted((ROOT / "tfcompat").rglob("*.py"))
+#: A part of the package may import those before it.
+LAYERS = [
+    *("_releases", "_errors", "_checks", "_hooks", "_libraries", "_seeds", "_tpu"),
+    *("_capabilities", "_tf", "_context", "_adapters", "_strategies", "_data", "_replicas"),
+    *("_training", "_api", "__init__"),
+]
+
+
+def test_exports():
+    functions = {name for name in tfcompat.__all__ if name.islower()}
+    assert functions == {
+        *("connect_tpu", "strategy_scope", "set_deterministic", "run_replica", "fit_dataset"),
+        *("get_strategy", "evaluate_dataset", "predict_dataset"),
+        *("batches", "average_loss", "read_metric"),
+    }
+    for name in set(tfcompat.__all__) - functions:
+        assert issubclass(getattr(tfcompat, name), tfcompat.TfCompatError)
+    assert {name for name in vars(tfcompat) if not name.startswith("_")} == set(tfcompat.__all__)
+    reference = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in tfcompat.__all__ if f"`{name}" not in reference] == []
+
+
+def test_importing_loads_nothing_heavy_and_changes_nothing():
+    printed = python(
+        "import os, sys\n"
+        "before = dict(os.environ)\n"
+        "import tfcompat, tfcompat._releases\n"
+        "print({'tensorflow', 'keras', 'numpy'} & set(sys.modules), before == os.environ)"
+    )
+    assert printed.split() == ["set()", "True"]
+
+
+def test_without_tensorflow(tmp_path):
+    """``-S`` leaves out site-packages, and only our own two dependencies are put back."""
+    site = Path(np.__file__).parents[1]
+    for package in [*site.glob("numpy*"), site / "packaging"]:
+        (tmp_path / package.name).symlink_to(package)
+    calls = ["set_deterministic(1)", "get_strategy()", "run_replica(print)", "batches([1])"]
+    calls += ["fit_dataset(0, 0)", "predict_dataset(0, 0)", "average_loss(0)", "read_metric(0)"]
+    attempt = "try: tfcompat.{}\nexcept tfcompat.TensorFlowNotFoundError as error: print(error)\n"
+    code = f"import sys, tfcompat\nsys.path.append({str(tmp_path)!r})\n"
+    printed = python(code + "".join(map(attempt.format, calls)), "-S")
+    assert printed.count("not installed. Install it: pip install tensorflow") == len(calls)
+
+
+def test_imports_point_one_way():
+    for path in SOURCES:
+        own = path.relative_to(ROOT / "tfcompat").parts[0].replace(".py", "")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("tfcompat"):
+                parts = node.module.split(".")[1:2] or [alias.name for alias in node.names]
+                assert all(LAYERS.index(part) <= LAYERS.index(own) for part in parts), path
+
+
+def test_versions_are_read_in_one_place():
+    readers = [p.name for p in SOURCES if re.search(r"\.__version__|packaging", p.read_text())]
+    assert readers == ["_capabilities.py"]
+
+
+def test_the_docs_list_every_private_module():
+    listed = (ROOT / "docs" / "internals.md").read_text()
+    used = {name for p in SOURCES for name in re.findall(r'private\("(.+?)"\)', p.read_text())}
+    assert len(used) > 5 and sorted(name for name in used if f"`{name}`" not in listed) == []
+
+
+def test_version_spellings():
+    assert capabilities_of("2.4.0-rc1", "2.4.0").optimizer_clips
+    assert capabilities_of("2.10.0", "2.10.0").op_determinism
+    assert not capabilities_of("2.1.0", "2.2.4-tf").train_step
+    newest, future = capabilities_of("2.22.0", "3.16.0"), capabilities_of("3.1.0-dev20301201", "4.0")
+    assert future[2:] == newest[2:]
+    with pytest.raises(tfcompat.UnsupportedError, match=r"1\.13 or newer, but 1\.12\.3"):
+        capabilities_of("1.12.3", "2.1.6-tf")
+
+
+def test_the_suite_is_kept_to_loopback():
+    sitecustomize.require_loopback("127.0.0.1")
+    with pytest.raises(sitecustomize.NetworkRefused):
+        sitecustomize.require_loopback("example.invalid")
+    in_a_child = python("import socket; print(socket.getaddrinfo.__module__)")
+    assert in_a_child.strip() == "sitecustomize"
