@@ -1,8 +1,8 @@
 """Train an image classifier. The same script runs on every TensorFlow from 1.13 on.
 
-    python examples/classifier.py                      # scikit-learn's 8x8 digits
-    python examples/classifier.py --device cpu --replicas 8
-    python examples/classifier.py --mnist mnist.npz    # the file that Keras distributes
+python examples/classifier.py                      # scikit-learn's 8x8 digits
+python examples/classifier.py --device cpu --replicas 8
+python examples/classifier.py --mnist mnist.npz    # the file that Keras distributes
 """
 
 from __future__ import annotations

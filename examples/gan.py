@@ -1,6 +1,6 @@
 """Train a small GAN on scikit-learn's digits, with a custom loop that runs on every release.
 
-    python examples/gan.py --device cpu --replicas 8
+python examples/gan.py --device cpu --replicas 8
 """
 
 from __future__ import annotations

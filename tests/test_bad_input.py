@@ -97,7 +97,9 @@ def test_model_compiled_outside_its_scope():
     except tfcompat.InputError as error:
         assert "inside one tfcompat.strategy_scope" in str(error)
     else:
-        assert_close(model.get_weights(), reference.sgd_step(reference.initial_weights(), X, Y, 0.01))
+        assert_close(
+            model.get_weights(), reference.sgd_step(reference.initial_weights(), X, Y, 0.01)
+        )
 
 
 @pytest.mark.parametrize(

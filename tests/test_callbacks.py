@@ -46,7 +46,9 @@ def test_keras_callbacks_together(tmp_path, replicas):
     assert_close(model.get_weights(), weights)
     assert set(history.history) == {"loss", "accuracy", "val_loss", "val_accuracy", "learning_rate"}
     assert history.history["lr"] == history.history["learning_rate"] == rates
-    assert history.history["acc"] == history.history.get("accuracy") and "val_acc" in history.history
+    assert (
+        history.history["acc"] == history.history.get("accuracy") and "val_acc" in history.history
+    )
     assert type(pickle.loads(pickle.dumps(history.history))) is dict
     assert json.loads(json.dumps(history.history)) == history.history
 
@@ -69,9 +71,10 @@ def test_plateau_and_restoring_the_best_weights():
     assert_close(model.get_weights(), first)
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
 def test_a_saved_model_loads_and_trains_on(tmp_path, replicas):
     path = str(tmp_path / ("model.keras" if has.keras3 else "model.h5"))
-    model = softmax_regression(min(replicas, 2), momentum=0.9)
+    model = softmax_regression(replicas, momentum=0.9)
     fit(model, X, Y, callbacks=[callbacks.ModelCheckpoint(path)])
     loaded = tf.keras.models.load_model(path)
     fit(loaded, X, Y)
@@ -84,7 +87,14 @@ class Diary(callbacks.Callback):
     def __init__(self):
         super().__init__()
         self.events = []
-        for hook in ("train_begin", "epoch_begin", "test_begin", "test_end", "epoch_end", "train_end"):
+        for hook in (
+            "train_begin",
+            "epoch_begin",
+            "test_begin",
+            "test_end",
+            "epoch_end",
+            "train_end",
+        ):
             setattr(self, f"on_{hook}", lambda *args, hook=hook, **_: self.events.append(hook))
 
     def on_train_batch_end(self, batch, logs=None):
@@ -96,7 +106,14 @@ class Diary(callbacks.Callback):
 def test_the_users_callback_sees_each_batch_and_can_stop_within_an_epoch():
     model, diary = softmax_regression(), Diary()
     history = fit(
-        model, X, Y, batch_size=20, epochs=9, initial_epoch=4, validation_data=(X, Y), callbacks=[diary]
+        model,
+        X,
+        Y,
+        batch_size=20,
+        epochs=9,
+        initial_epoch=4,
+        validation_data=(X, Y),
+        callbacks=[diary],
     )
     end = ["test_begin", "test_end", "epoch_end"]
     assert diary.events == [
@@ -136,10 +153,10 @@ def test_progress_bar(capsys, verbose):
 
 
 def test_tensorboard_histograms(tmp_path):
-    board = callbacks.TensorBoard(str(tmp_path), histogram_freq=1, update_freq="batch")
+    board = callbacks.TensorBoard(str(tmp_path), histogram_freq=1, write_graph=False)
     fit(softmax_regression(), X, Y, epochs=2, validation_data=(X, Y), callbacks=[board])
     events = b"".join(path.read_bytes() for path in tmp_path.rglob("events.*"))
-    assert b"epoch_loss" in events and b"batch_loss" in events
+    assert b"epoch_loss" in events and b"kernel" in events
 
 
 @pytest.mark.skipif(
@@ -157,7 +174,10 @@ def test_backup_and_restore_resumes_with_the_same_order(tmp_path):
 
     tfcompat.set_deterministic(1, ops=False)
     with pytest.raises(KeyboardInterrupt):
-        train(callbacks.BackupAndRestore(str(tmp_path)), callbacks.LambdaCallback(on_epoch_begin=crash))
+        train(
+            callbacks.BackupAndRestore(str(tmp_path)),
+            callbacks.LambdaCallback(on_epoch_begin=crash),
+        )
     weights, epochs = train(callbacks.BackupAndRestore(str(tmp_path)))
     assert epochs == [2, 3]
     assert_close(weights, train()[0])

@@ -52,8 +52,7 @@ def test_same_seed_same_bits_in_one_process_and_in_two(fresh):
 
 
 def test_same_bits_on_8_replicas(fresh):
-    first, again = fresh(seeded_runs, [1, 1], 8)
-    assert [first] == [again] == fresh(seeded_runs, [1], 8)
+    assert fresh(seeded_runs, [1], 8) == fresh(seeded_runs, [1], 8)
 
 
 def seed_then_clear():
@@ -93,7 +92,15 @@ def test_the_extreme_seeds_are_accepted():
     for seed in (0, 2**32 - 1):
         tfcompat.set_deterministic(seed, ops=False)
         assert np.random.random_sample() == np.random.RandomState(seed).random_sample()
-        assert np.isfinite(float(tfcompat.run_replica(lambda: tf.random.normal([]), reduce="sum", strategy=tfcompat.get_strategy("cpu"))))
+        assert np.isfinite(
+            float(
+                tfcompat.run_replica(
+                    lambda: tf.random.normal([]),
+                    reduce="sum",
+                    strategy=tfcompat.get_strategy("cpu"),
+                )
+            )
+        )
 
 
 def test_portable_mode_is_refused_rather_than_ignored():

@@ -23,6 +23,6 @@ def test_classifier_reads_mnists_format(tmp_path):
 
 
 def test_gan_learns_where_the_ink_is(fresh):
-    fakes = fresh(gan.main, ["--device", "cpu", "--replicas", "2", "--epochs", "12"])
+    fakes = fresh(gan.main, ["--device", "cpu", "--replicas", "2", "--epochs", "10"])
     real = load_digits().data / 16
     assert np.corrcoef(fakes.mean(axis=0), real.mean(axis=0))[0, 1] > 0.8

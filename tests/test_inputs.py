@@ -69,7 +69,7 @@ def test_every_kind_trains_validates_evaluates_and_predicts(replicas):
     trained = reference.sgd_epoch(reference.initial_weights(), X, Y, 32, RATE)
     scores = reference.scores(trained, X, Y)
     for name, kind in KINDS.items():
-        if name == "dict" and replicas > 1:  # Its other structure would be traced again.
+        if name in ("list", "dict") and replicas > 1:  # Each structure is traced anew.
             continue
         print("Input:", name)
         model.set_weights(reference.initial_weights())

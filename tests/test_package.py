@@ -82,7 +82,10 @@ def test_version_spellings():
     assert capabilities_of("2.4.0-rc1", "2.4.0").optimizer_clips
     assert capabilities_of("2.10.0", "2.10.0").op_determinism
     assert not capabilities_of("2.1.0", "2.2.4-tf").train_step
-    newest, future = capabilities_of("2.22.0", "3.16.0"), capabilities_of("3.1.0-dev20301201", "4.0")
+    newest, future = (
+        capabilities_of("2.22.0", "3.16.0"),
+        capabilities_of("3.1.0-dev20301201", "4.0"),
+    )
     assert future[2:] == newest[2:]
     with pytest.raises(tfcompat.UnsupportedError, match=r"1\.13 or newer, but 1\.12\.3"):
         capabilities_of("1.12.3", "2.1.6-tf")

@@ -45,7 +45,9 @@ def test_reductions(replicas, rows):
 def test_every_replica_runs_and_gets_the_arguments():
     def step(value, name, flag):
         assert name == "static" and flag is True
-        return value + tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, "float32")
+        return value + tf.cast(
+            tf.distribute.get_replica_context().replica_id_in_sync_group, "float32"
+        )
 
     with scope(8):
         assert [float(one) for one in run_replica(step, (0.5, "static", True))] == [
@@ -138,6 +140,7 @@ def test_gan_steps_move_only_their_own_model():
         assert_replicas_agree(strategy, model)
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
 def test_one_step_trains_every_layer_of_an_lstm_model(replicas):
     def build():
         tokens = tf.keras.Input((3,), dtype="int32")

@@ -24,13 +24,20 @@ def todays_name(key):
     return key.replace("mean_squared_error", "mse") + "uracy" * key.endswith("acc")
 
 
+def held_out(data):
+    """1.x shuffles its validation data, so that its own figures repeat only for a single batch."""
+    rows = slice(32 if has.sessions else None)
+    return tuple(
+        [a[rows] for a in v] if type(v) is list else v[rows] for v in (data["x"], data["y"])
+    )
+
+
 @functools.lru_cache(maxsize=None)
 def plain_keras(case):
     model, data = case()
     if model.built:
         randomise(model)
-    validation = (data["x"], data["y"])
-    history = model.fit(**data, epochs=2, shuffle=False, verbose=0, validation_data=validation)
+    history = model.fit(**data, epochs=2, shuffle=False, verbose=0, validation_data=held_out(data))
     logs = {todays_name(key): values for key, values in history.history.items()}
     return model.get_weights(), logs, model.predict(data["x"], verbose=0)
 
@@ -53,8 +60,12 @@ def comparable(history, expected):
 def test_one_device(case):
     weights, logs, predictions = plain_keras(case)
     data = case()[1]
-    _, model, _, history = ours(case, 1, validation_data=(data["x"], data["y"]))
+    _, model, _, history = ours(case, 1, validation_data=held_out(data))
     assert_close(model.get_weights(), weights)
+    if "class_weight" in data and not (has.sessions or has.train_step):
+        # 2.0 and 2.1 apply class_weight to the validation data too; no other release does.
+        logs = {key: values for key, values in logs.items() if key != "val_loss"}
+        del history["val_loss"]
     assert_close(comparable(history, logs), logs)
     assert all(type(value) is float for values in history.values() for value in values)
     assert_close(tfcompat.predict_dataset(model, data["x"]), predictions)
@@ -105,8 +116,11 @@ def test_each_outputs_loss():
     result = tfcompat.evaluate_dataset(model, {"a": x[1], "z": x[0]}, {"age": age, "kind": kind})
     kind_loss, age_loss = -np.log(p[np.arange(32), kind]).mean(), np.abs(guess - age).mean()
     assert_close([result["loss"], result["kind_loss"]], [kind_loss + 0.3 * age_loss, kind_loss])
-    # Keras 3.5 to 3.7 report an output's loss times its weight.
-    assert result["age_loss"] in (pytest.approx(age_loss, 1e-4), pytest.approx(0.3 * age_loss, 1e-4))
+    # Keras 3.5 and 3.6 report an output's loss times its weight.
+    assert result["age_loss"] in (
+        pytest.approx(age_loss, 1e-4),
+        pytest.approx(0.3 * age_loss, 1e-4),
+    )
 
 
 def test_trainable_flags_count_as_they_do_for_fit():

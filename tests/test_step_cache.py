@@ -83,7 +83,9 @@ def as_mutated(traces):
     return make
 
 
-@pytest.mark.parametrize("form", [as_lambda, as_default, as_partial, as_method, as_global, as_mutated])
+@pytest.mark.parametrize(
+    "form", [as_lambda, as_default, as_partial, as_method, as_global, as_mutated]
+)
 def test_traced_once_for_the_same_values_and_never_stale(form):
     traces = []
     make = form(traces)
@@ -105,7 +107,11 @@ def test_static_arguments_and_shapes_select_the_program():
     def step(x, power):
         return tf.reduce_sum(x**power) * int(x.shape[0])
 
-    assert [run(step, np.full(n, 2.0), power) for n, power in [(1, 2), (1, 3), (2, 3)]] == [4, 8, 32]
+    assert [run(step, np.full(n, 2.0), power) for n, power in [(1, 2), (1, 3), (2, 3)]] == [
+        4,
+        8,
+        32,
+    ]
 
 
 def test_a_step_that_keeps_changing_is_reported(caplog):

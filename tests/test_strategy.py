@@ -83,7 +83,9 @@ def test_hooks_leave_nothing_behind():
         classes = [tf.keras.Model, layers.Layer, tf.GradientTape, tf.keras.optimizers.SGD]
         classes += [tf.keras.metrics.Mean, tf.distribute.MirroredStrategy]
         members = (vars(base).items() for cls in classes for base in cls.__mro__)
-        return [{k: v for k, v in each if callable(v) or isinstance(v, property)} for each in members]
+        return [
+            {k: v for k, v in each if callable(v) or isinstance(v, property)} for each in members
+        ]
 
     def failing(x):
         raise KeyError("in the step")
@@ -129,7 +131,11 @@ def test_the_only_strategy_is_implied_and_logged_once(fresh):
 
 
 def switch_mode():
-    (tf.compat.v1.enable_eager_execution if has.sessions else tf.compat.v1.disable_eager_execution)()
+    (
+        tf.compat.v1.enable_eager_execution
+        if has.sessions
+        else tf.compat.v1.disable_eager_execution
+    )()
     with pytest.raises(tfcompat.UnsupportedError, match="Remove the call") as caught:
         tfcompat.get_strategy()
     return str(caught.value)

@@ -61,7 +61,9 @@ def test_bad_arguments(arguments):
         tfcompat.connect_tpu(**arguments)
 
 
-@pytest.mark.parametrize(("listens", "message"), [(False, "Nobody answers"), (True, "within 0.2 s")])
+@pytest.mark.parametrize(
+    ("listens", "message"), [(False, "Nobody answers"), (True, "within 0.2 s")]
+)
 def test_a_tpu_that_is_named_but_silent_is_never_taken_for_none(monkeypatch, listens, message):
     with socket.socket() as host:
         host.bind(("127.0.0.1", 0))
@@ -91,7 +93,9 @@ def connect_to_a_worker():
                 with pytest.raises(tfcompat.UnsupportedError, match="keras_to_tpu_model"):
                     tfcompat.run_replica(print)
         elif not has.sessions:
-            assert tfcompat.get_strategy() is tfcompat.get_strategy(connection) is connection.strategy
+            assert (
+                tfcompat.get_strategy() is tfcompat.get_strategy(connection) is connection.strategy
+            )
             devices = tf.config.experimental.list_logical_devices()
             assert any("job:worker" in device.name for device in devices)
         once = list(calls)

@@ -61,5 +61,6 @@ def definers(base: type, name: str) -> list[type]:
     """``base`` and its subclasses, as far as they define the method ``name`` themselves."""
     family = [base]
     for cls in family:
-        family.extend(sub for sub in type.__subclasses__(cls) if sub not in family)
+        children: list[type] = type.__subclasses__(cls)
+        family.extend(child for child in children if child not in family)
     return [cls for cls in family if name in vars(cls)]

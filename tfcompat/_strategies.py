@@ -37,7 +37,9 @@ def _cluster_size() -> int:
         cluster = json.loads(os.environ.get("TF_CONFIG", "").strip() or "{}").get("cluster", {})
         return sum(len(cluster.get(job, ())) for job in ("chief", "master", "worker"))
     except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"TF_CONFIG is not a cluster's JSON ({error}). Fix or unset it.") from error
+        raise InputError(
+            f"TF_CONFIG is not a cluster's JSON ({error}). Fix or unset it."
+        ) from error
 
 
 def on_devices(kind: str, replicas: int | None) -> Any:

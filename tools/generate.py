@@ -35,7 +35,11 @@ def _pinned(release: Release, package: str) -> str | None:
 
 
 def _support() -> list[str]:
-    lines = ["", "| Line | TensorFlow | Python | Keras | NumPy | In `make test` |", "|---" * 6 + "|"]
+    lines = [
+        "",
+        "| Line | TensorFlow | Python | Keras | NumPy | In `make test` |",
+        "|---" * 6 + "|",
+    ]
     for release in RELEASES:
         keras = _pinned(release, "keras") or "bundled"
         if release.legacy_keras:
@@ -47,7 +51,11 @@ def _support() -> list[str]:
 
 def generated() -> dict[Path, str]:
     """What each derived file should hold."""
-    parts = {"tox.ini": _tox(), ".github/workflows/test.yml": _workflow(), "docs/support.md": _support()}
+    parts = {
+        "tox.ini": _tox(),
+        ".github/workflows/test.yml": _workflow(),
+        "docs/support.md": _support(),
+    }
     texts = {}
     for name, lines in parts.items():
         body = "".join(f"{line}\n" for line in lines)

@@ -33,7 +33,9 @@ def _candidates(version: str) -> Iterator[Path]:
 
 def _real_executable(candidate: Path, version: str) -> Path | None:
     """Run the candidate, since a pyenv shim exists even for a version that it will not start."""
-    probe = "import ctypes, sqlite3, ssl, sys; print('%d.%d' % sys.version_info[:2], sys.executable)"
+    probe = (
+        "import ctypes, sqlite3, ssl, sys; print('%d.%d' % sys.version_info[:2], sys.executable)"
+    )
     try:
         answer = subprocess.run([candidate, "-c", probe], capture_output=True, text=True).stdout
     except OSError:

@@ -28,7 +28,9 @@ def _serve(address):
 def worker():
     """Call it in a fresh process, since it forks. Yields ``host:port``."""
     port = free_port()
-    process = multiprocessing.get_context("fork").Process(target=_serve, args=(f"127.0.0.1:{port}",))
+    process = multiprocessing.get_context("fork").Process(
+        target=_serve, args=(f"127.0.0.1:{port}",)
+    )
     process.start()
     try:
         for _ in range(600):

@@ -4,8 +4,8 @@
 generation is deleting its files and its branch here.
 """
 
-from tfcompat._adapters.keras.base import Keras
 from tfcompat._adapters.base import Runtime
+from tfcompat._adapters.keras.base import Keras
 from tfcompat._tf import has
 
 

@@ -38,7 +38,9 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
     elif isinstance(device, str) and device == "tpu":
         device = connect_tpu()
     if isinstance(device, str):
-        return _strategies.hand_out(_strategies.on_devices(device, replicas), f"the {device.upper()}")
+        return _strategies.hand_out(
+            _strategies.on_devices(device, replicas), f"the {device.upper()}"
+        )
     if isinstance(device, TpuConnection):
         return _strategies.adopt(device.strategy, replicas, f"the TPU at {device.address}")
     return _strategies.adopt(device, replicas, f"the given {type(device).__name__}")

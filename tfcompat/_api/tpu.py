@@ -101,7 +101,7 @@ def _connect(tpu: str, zone: str | None, project: str | None, timeout: float) ->
     except Exception as error:
         raise TpuError(
             f"The TPU {tpu!r} cannot be used ({type(error).__name__}: {error}). Check that it "
-            f"exists, that no other process holds it, and that it runs TensorFlow {has.tensorflow}; "
-            "a TPU VM needs the tensorflow-tpu distribution."
+            f"exists, that no other process holds it, and that it runs TensorFlow "
+            f"{has.tensorflow}; a TPU VM needs the tensorflow-tpu distribution."
         ) from error
     return TpuConnection(address, resolver, topology, strategy, strategy.num_replicas_in_sync)

@@ -94,7 +94,9 @@ def fit_dataset(
             )
         validating = None
         if held_out is not None:
-            validating = Loop(model, "test", strategy, Stream(held_out, validation_steps, "validation_steps"))
+            validating = Loop(
+                model, "test", strategy, Stream(held_out, validation_steps, "validation_steps")
+            )
             validating.stream.require_passes(sum(map(validates, span)))
         return fit.fit(
             training,
@@ -126,7 +128,7 @@ def evaluate_dataset(
     """
     loading = _loading(workers, max_queue_size)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
-        return loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))  # type: ignore[no-any-return]
+        return loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
 
 
 def predict_dataset(
@@ -163,7 +165,12 @@ def _running(model: Any, mode: str) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _one_pass(
-    model: Any, mode: str, data: tuple[Any, ...], batch_size: Any, steps: Any, loading: dict[str, Any]
+    model: Any,
+    mode: str,
+    data: tuple[Any, ...],
+    batch_size: Any,
+    steps: Any,
+    loading: dict[str, Any],
 ) -> Iterator[Any]:
     from tfcompat._data.sources import source_of
     from tfcompat._data.stream import Stream

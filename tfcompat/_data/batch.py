@@ -49,7 +49,9 @@ class Batch(NamedTuple):
 
     def dense(self) -> Batch:
         """With sparse matrices as arrays."""
-        return Batch(self.structure, [a.toarray() if is_sparse_matrix(a) else a for a in self.arrays])
+        return Batch(
+            self.structure, [a.toarray() if is_sparse_matrix(a) else a for a in self.arrays]
+        )
 
 
 def unpack(element: Any, name: str) -> tuple[Any, Any, Any]:

@@ -103,7 +103,7 @@ class Indexed(Source):
     def _length(self) -> int | None:
         if hasattr(type(self._sequence), "__len__"):
             return len(self._sequence)
-        return self._sequence.num_batches  # type: ignore[no-any-return]
+        return self._sequence.num_batches
 
     def batches(self, order: Order) -> Iterator[Batch]:
         size = self._length()  # ``on_epoch_end`` may have changed it.

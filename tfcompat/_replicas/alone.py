@@ -34,12 +34,16 @@ def _hooks(strategy: Any) -> Iterator[Hook]:
             yield wrap(cls, name, functools.partial(_assign_all_copies, strategy, name))
 
 
-def _reduce_to(reduce_to: Callable[..., Any], reduce_op: Any, value: Any, *args: Any, **kw: Any) -> Any:
+def _reduce_to(
+    reduce_to: Callable[..., Any], reduce_op: Any, value: Any, *args: Any, **kw: Any
+) -> Any:
     """Only values that exist on every replica, such as a metric's state, have parts to reduce."""
     return reduce_to(reduce_op, value, *args, **kw) if runtime.is_distributed(value) else value
 
 
-def _batch_reduce_to(_: Any, reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any) -> Any:
+def _batch_reduce_to(
+    _: Any, reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any
+) -> Any:
     return [value for value, _ in value_destination_pairs]
 
 

@@ -57,7 +57,9 @@ class ProgramCache:
         for token in required.values():
             if isinstance(token, Identity):
                 with contextlib.suppress(TypeError):
-                    watchers.append(weakref.ref(token.target(), lambda _: entries.pop(handle, None)))
+                    watchers.append(
+                        weakref.ref(token.target(), lambda _: entries.pop(handle, None))
+                    )
         entries[handle] = _Entry(key, required, program, watchers)
         if len(entries) > CAPACITY:
             entries.popitem(last=False)

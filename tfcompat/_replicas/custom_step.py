@@ -32,7 +32,12 @@ class _Call:
     """A call taken apart: into what a graph is made from, and what is fed to it."""
 
     def __init__(
-        self, function: Callable[..., Any], arguments: Any, batch: Any, reduce: str | None, strategy: Any
+        self,
+        function: Callable[..., Any],
+        arguments: Any,
+        batch: Any,
+        reduce: str | None,
+        strategy: Any,
     ) -> None:
         self.function, self.reduce, self.strategy = function, reduce, strategy
         self.shared: list[Any] = []
@@ -41,7 +46,9 @@ class _Call:
         self.batch: list[Any] = []
         self.batch_structure = None
         if batch is not None:
-            batch = arrays.as_arrays(batch, "batch", keep=lambda leaf: is_tensor(leaf) or _is_spread(leaf))
+            batch = arrays.as_arrays(
+                batch, "batch", keep=lambda leaf: is_tensor(leaf) or _is_spread(leaf)
+            )
             leaves = nest.flatten(batch)
             if any(map(_is_spread, leaves)):
                 raise InputError(
@@ -142,7 +149,9 @@ def _run_compiled(call: _Call) -> Any:
             return _Program(runtime.compile(step, specs), structures[0])
 
     graph = tf.compat.v1.get_default_graph()  # clear_session() ends what was built in it.
-    statics = functools.partial(call.function, call.arguments, call.batch_structure, graph, strategy)
+    statics = functools.partial(
+        call.function, call.arguments, call.batch_structure, graph, strategy
+    )
     key = (_code_of(call.function), call.reduce, specs)
     program = _programs.get(key, lambda: fingerprint(statics), compile)
     return pack(program.structure, program.run(values))

@@ -21,7 +21,7 @@ from tfcompat._libraries import is_library
 from tfcompat._tf import tf
 
 #: A token for each place that holds a value. The place is a path from the function.
-Fingerprint = Dict[Tuple[Hashable, ...], Hashable]
+Fingerprint = Dict[Tuple[Hashable, ...], Any]
 
 _BY_VALUE = (type(None), bool, int, complex, str, bytes, range, enum.Enum, tf.DType)
 _ABSENT = object()
@@ -102,7 +102,9 @@ class _Walk:
         for key, item in items:
             self.visit((*path, key), item, names)
 
-    def _visit_attributes(self, path: tuple[Hashable, ...], value: Any, names: frozenset[str]) -> None:
+    def _visit_attributes(
+        self, path: tuple[Hashable, ...], value: Any, names: frozenset[str]
+    ) -> None:
         names, methods = _reachable(value if isinstance(value, type) else type(value), names)
         own = getattr(value, "__dict__", {})
         for name in sorted(names):
@@ -128,7 +130,9 @@ def _captured(function: types.FunctionType) -> list[tuple[Hashable, Any]]:
         except ValueError:  # Not assigned yet.
             continue
     scope = function.__globals__
-    return held + [((name,), scope[name]) for name in _globals_in(function.__code__) if name in scope]
+    return held + [
+        ((name,), scope[name]) for name in _globals_in(function.__code__) if name in scope
+    ]
 
 
 def _reachable(cls: type, names: frozenset[str]) -> tuple[frozenset[str], dict[str, Any]]:

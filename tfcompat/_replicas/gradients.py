@@ -13,7 +13,9 @@ from tfcompat._replicas.sums import sums_in
 from tfcompat._tf import is_variable, nest, tf
 
 
-def hooks(strategy: Any, replicas: list[Replica], count: int, as_one_device: bool) -> Iterator[Hook]:
+def hooks(
+    strategy: Any, replicas: list[Replica], count: int, as_one_device: bool
+) -> Iterator[Hook]:
     """Hooks on tapes, optimizers and the strategy's reduction, as far as this step needs them."""
     averages = as_one_device and count > 1
     if averages:
@@ -69,7 +71,9 @@ def _apply(
     if replica is None or replica.applying:
         return apply(gradients)
     if replica.count > 1 and not summed:
-        pending = [i for i, variable in enumerate(variables) if id(variable) not in replica.combined]
+        pending = [
+            i for i, variable in enumerate(variables) if id(variable) not in replica.combined
+        ]
         own = [gradients[index] for index in pending]
         if replica.averages:
             own = [_scaled(gradient, replica.share) for gradient in own]

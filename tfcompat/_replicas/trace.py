@@ -51,7 +51,6 @@ def on_replicas(
         structures.append(nest.map_structure(lambda leaf: leaf is not None, result))
         return [leaf for leaf in nest.flatten(result) if leaf is not None]
 
-
     with _tracing, installed(_hooks(strategy, replicas, count, as_one_device)):
         if count == 1:
             parts = [runtime.components(strategy, value)[0] for value in spread]

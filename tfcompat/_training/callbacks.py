@@ -16,7 +16,15 @@ _keras = tf.keras.callbacks
 class Callbacks:
     """The user's callbacks, in order."""
 
-    def __init__(self, given: Any, model: Any, verbose: int, epochs: int, steps: int | None, history: Any = None) -> None:
+    def __init__(
+        self,
+        given: Any,
+        model: Any,
+        verbose: int,
+        epochs: int,
+        steps: int | None,
+        history: Any = None,
+    ) -> None:
         given = getattr(given, "callbacks", given)  # A CallbackList.
         self._all = [] if given is None else nest.flatten(given)
         for callback in self._all:
@@ -26,13 +34,15 @@ class Callbacks:
                     "tf.keras.callbacks.Callback; LambdaCallback wraps a function."
                 )
             if isinstance(callback, type):
-                raise InputError(f"callbacks holds the class {callback.__name__}. Give an instance.")
+                raise InputError(
+                    f"callbacks holds the class {callback.__name__}. Give an instance."
+                )
         # The bar is ours to draw.
         self._all = [each for each in self._all if type(each) is not _keras.ProgbarLogger]
+        self._all = [new for old in self._all for new in framework.adapt_callback(old, model)]
         self._all += [history] if history else []
         params = {**framework.callback_params, "verbose": verbose, "epochs": epochs, "steps": steps}
         for callback in self._all:
-            framework.prepare_callback(callback, model)
             callback.set_model(model)
             callback.set_params(params)
         self._per_batch = {

@@ -96,7 +96,7 @@ class Loop:
                 started = time.perf_counter()
                 room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
                 more = max(0, min(self._group_size, room) - 1)
-                group = [first, *itertools.islice(alike, more)]
+                group = [first, *itertools.islice(alike, more)]  # noqa: B031 (it reads on)
                 yield group
                 fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))
                 self._group_size = max(1, min(fitting, GROUP_STEPS))

@@ -58,7 +58,9 @@ def fit(
     for epoch in range(first, epochs.stop):
         framework.reset_metrics(model)
         listeners.on("epoch_begin", epoch, Logs())
-        progress.begin(stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None)
+        progress.begin(
+            stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None
+        )
         logs = training.logs(listeners, progress, skip if epoch == first else 0)
         memory.epochs += 1
         if validation is not None and validates(epoch):

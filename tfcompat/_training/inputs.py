@@ -15,7 +15,12 @@ def check(model: Any, batch: Batch, mode: str) -> None:
     if framework.has_own(model, f"{mode}_step"):
         return
     x, y, _ = _in_order(model, *batch.parts())
-    if mode != "predict" and y is None and model.loss and not framework.has_own(model, "compute_loss"):
+    if (
+        mode != "predict"
+        and y is None
+        and model.loss
+        and not framework.has_own(model, "compute_loss")
+    ):
         raise InputError("The model's loss needs targets. Pass y, or give batches of (x, y).")
     declared = framework.declared_inputs(model)
     if declared is None or isinstance(x, dict):
@@ -104,7 +109,7 @@ def _in_order(model: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
         if isinstance(weight, dict) and not isinstance(y, dict):
             ones = nest.flatten(weight)[0] * 0 + 1
             weight = _by_names({**dict.fromkeys(outputs, ones), **weight}, outputs, "", "")
-    return tuple(_plain(part) for part in (x, y, weight))  # type: ignore[return-value]
+    return tuple(_plain(part) for part in (x, y, weight))
 
 
 def _plain(part: Any) -> Any:

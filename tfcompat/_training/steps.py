@@ -57,7 +57,9 @@ class Steps:
         inputs.check(self.model, batch, self.mode)
         unbuilt = not self.model.built or not framework.variables(self.model)
         if unbuilt and not self._eager and not framework.has_own(self.model, f"{self.mode}_step"):
-            Steps(self.model, "predict", self._strategy, self._static)._program(batch.take(slice(1)) if self._replicas > 1 else batch)
+            Steps(self.model, "predict", self._strategy, self._static)._program(
+                batch.take(slice(1)) if self._replicas > 1 else batch
+            )
 
     def divisible(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """The batches as the device can take them: on a TPU, with equal shards."""
@@ -90,10 +92,10 @@ class Steps:
             structure, values = self._step(first, [tf.convert_to_tensor(a) for a in first.arrays])
             return pack(structure, runtime.evaluate(values))
         program = self._program(first)
-        arrays = first.arrays
+        arrays: list[Any] = first.arrays
         if self.groups:
             columns = zip(*(batch.arrays for batch in batches))
-            arrays = [np.stack(column) if column[1:] else column[0][None] for column in columns]
+            arrays = [np.stack(each) if each[1:] else each[0][None] for each in columns]
         self.updates_all_metrics = program.complete
         values = program.run(arrays)
         return pack(program.structure, [v.numpy() if is_tensor(v) else v for v in values])
@@ -113,7 +115,9 @@ class Steps:
             ]
             if shapes == known:
                 return program
-        specs = [Spec(tf.as_dtype(array.dtype), shape) for array, shape in zip(batch.arrays, shapes)]
+        specs = [
+            Spec(tf.as_dtype(array.dtype), shape) for array, shape in zip(batch.arrays, shapes)
+        ]
         program = self._memory.programs[key] = self._compile_widening(batch, specs)
         return program
 
@@ -194,7 +198,7 @@ class Steps:
             raise
         if not isinstance(logs, dict):
             raise InputError(
-                f"{self.mode}_step returned a {type(logs).__name__}. Return a dict of values to log."
+                f"{self.mode}_step returned a {type(logs).__name__}. Return a dict of logs."
             )
         framework.count_step(model, self.mode)
         updated = set(map(id, replica.metrics))

@@ -35,7 +35,11 @@ def split(
 
 
 def source_of(
-    data: Any, batch_size: int | None, training_batch: Batch, fit_batch_size: int | None, **loading: int
+    data: Any,
+    batch_size: int | None,
+    training_batch: Batch,
+    fit_batch_size: int | None,
+    **loading: int,
 ) -> sources.Source:
     """The source for ``validation_data``. ``batch_size`` is ``validation_batch_size``."""
     x, y, weight = unpack(data, "validation_data")

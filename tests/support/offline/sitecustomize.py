@@ -40,5 +40,5 @@ socket.socket.connect = _guard_connect(socket.socket.connect)
 socket.socket.connect_ex = _guard_connect(socket.socket.connect_ex)
 socket.getaddrinfo = _guard_lookup(socket.getaddrinfo)
 socket.gethostbyname = _guard_lookup(socket.gethostbyname)
-# TensorFlow's gs:// client is C++, out of reach of the above; this keeps it off the metadata service.
+# TensorFlow's gs:// client is C++, beyond the above; this keeps it off the metadata service.
 os.environ["NO_GCE_CHECK"] = "true"

@@ -116,8 +116,9 @@ class Keras(abc.ABC):
         """Whether the model was compiled with ``jit_compile``."""
         return getattr(model, "_jit_compile", None) is True
 
-    def prepare_callback(self, callback: Any, model: Any) -> None:
-        """Set up what one of Keras's own callbacks expects of ``fit``."""
+    def adapt_callback(self, callback: Any, model: Any) -> list[Any]:
+        """The callback, or stand-ins if it reaches into this release's own ``fit``."""
+        return [callback]
 
     def batch_logs(self, index: int, rows: int) -> dict[str, Any]:
         """What this release's callbacks expect in a batch's logs, beside the metrics."""
@@ -147,7 +148,10 @@ class Keras(abc.ABC):
     def optimizer_classes(self) -> list[type]:
         """The bases of all optimizers."""
         optimizers = tf.keras.optimizers
-        spaces = (optimizers, *(getattr(optimizers, n, None) for n in ("legacy", "experimental")))
+        spaces: list[Any] = [
+            optimizers,
+            *(getattr(optimizers, n, ()) for n in ("legacy", "experimental")),
+        ]
         bases = [space.Optimizer for space in spaces if hasattr(space, "Optimizer")]
         return [*bases, tf.compat.v1.train.Optimizer]
 
@@ -184,7 +188,7 @@ class Keras(abc.ABC):
             gradients = [g if g is None else tf.clip_by_value(g, -value, value) for g in gradients]
         return gradients
 
-    def metric_class(self) -> type:
+    def metric_class(self) -> Any:
         """The base of all metrics."""
         return next(c for c in tf.keras.metrics.Mean.__mro__ if c.__name__ == "Metric")
 

@@ -45,7 +45,9 @@ def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> lis
     for name, *values in zip(names, predictions, _each(y, names), _each(weight, names)):
         prediction = values[0]
         values.append(getattr(prediction, "_keras_mask", None))
-        target, weights, mask = (v if v is None else tf.cast(v, prediction.dtype) for v in values[1:])
+        target, weights, mask = (
+            v if v is None else tf.cast(v, prediction.dtype) for v in values[1:]
+        )
         if target is not None and target.shape.ndims == 1 and prediction.shape.ndims > 1:
             target = target[:, None]
         outputs.append(Output(name, prediction, target, weights, mask))
@@ -162,7 +164,11 @@ class CompiledMetrics:
                 prefix = f"{output.name}_" if len(outputs) > 1 else ""
                 for each in wanted if output.y is not None else ():
                     metric = _metric(each, output, losses[index], shared=bool(prefix))
-                    name = metric.name[len(prefix) :] if metric.name.startswith(prefix) else metric.name
+                    name = (
+                        metric.name[len(prefix) :]
+                        if metric.name.startswith(prefix)
+                        else metric.name
+                    )
                     metric._name = prefix + ("weighted_" if prefix + name in taken else "") + name
                     taken.add(metric.name)
                     yield index, weighted, metric

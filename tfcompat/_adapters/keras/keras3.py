@@ -98,7 +98,10 @@ class Keras3(Keras):
 
     def apply_hooks(self, around: AroundApply) -> Iterator[Hook]:
         def hook(
-            original: Callable[..., Any], optimizer: Any, grads: Any, trainable_variables: Any = None
+            original: Callable[..., Any],
+            optimizer: Any,
+            grads: Any,
+            trainable_variables: Any = None,
         ) -> Any:
             variables = list(trainable_variables or optimizer._trainable_variables)
             if not optimizer.built and _context.current():

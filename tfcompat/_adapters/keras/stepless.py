@@ -7,6 +7,7 @@ a user's own are written as they are today.
 from __future__ import annotations
 
 import contextlib
+import types
 import weakref
 from typing import Any, Callable, Iterator, NamedTuple
 
@@ -14,6 +15,7 @@ from tfcompat._adapters.base import Runtime
 from tfcompat._adapters.keras import newer_methods
 from tfcompat._adapters.keras.base import Keras
 from tfcompat._adapters.keras.compiled import CompiledLoss, CompiledMetrics
+from tfcompat._adapters.tf1 import histograms
 from tfcompat._adapters.tf1.layers import family, learning_phase
 from tfcompat._hooks import Hook, replace, unconverted, wrap
 from tfcompat._tf import has, nest, private, tf
@@ -32,7 +34,9 @@ class SteplessKeras(Keras):
     """The step is ours, from the arguments of ``compile``."""
 
     compiled_loss = CompiledLoss
-    callback_params = {"metrics": (), "samples": None, "batch_size": None, "do_validation": False}
+    callback_params = types.MappingProxyType(
+        {"metrics": (), "samples": None, "batch_size": None, "do_validation": False}
+    )
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -77,6 +81,12 @@ class SteplessKeras(Keras):
         for metric in {*self.metrics(model), *self._all_metrics(model)}:
             metric.reset_states()
 
+    def adapt_callback(self, callback: Any, model: Any) -> list[Any]:
+        is_board = isinstance(callback, tf.keras.callbacks.TensorBoard)
+        if has.sessions and is_board and callback.histogram_freq:
+            return histograms.without_test_function(callback, model)
+        return [callback]
+
     def batch_logs(self, index: int, rows: int) -> dict[str, Any]:
         return {"batch": index, "size": rows}
 
@@ -104,6 +114,8 @@ class SteplessKeras(Keras):
 
     def scope_hooks(self) -> Iterator[Hook]:
         yield wrap(Model, "compile", _allow_no_loss)
+        # It refuses what only Keras's own distributed fit cannot do, such as subclassed models.
+        yield replace(Model, "_validate_compile_param_for_distribution_strategy", lambda *_: None)
 
     def trace_hooks(self) -> Iterator[Hook]:
         yield from super().trace_hooks()
@@ -159,7 +171,7 @@ def _unpack(data: Any) -> tuple[Any, ...]:
 
 
 def _allow_no_loss(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:
-    """``compile`` demands a loss, unless the model is not built; a ``train_step`` may have its own."""
+    """``compile`` demands a loss, unless the model is not built; a step may have its own."""
     loss = args[1] if len(args) > 1 else kwargs.get("loss")
     built = model.built
     if not loss and hasattr(model, "train_step"):

@@ -50,7 +50,9 @@ class OldestKeras(SteplessKeras):
     def strategy_of(self, model: Any) -> Any:
         return super().strategy_of(model) or self._strategies.get(model)
 
-    def _note_strategy(self, compile: Callable[..., None], model: Any, *args: Any, **kw: Any) -> None:
+    def _note_strategy(
+        self, compile: Callable[..., None], model: Any, *args: Any, **kw: Any
+    ) -> None:
         """A model that has no variables yet would not know its strategy."""
         compile(model, *args, **kw)
         if tf.distribute.has_strategy():
@@ -75,7 +77,7 @@ class OldestKeras(SteplessKeras):
         return self._forward_with_added_losses(model, x, training)
 
     def _forward_with_added_losses(self, model: Any, x: Any, training: bool) -> Any:
-        """``model.add_loss(tensor)`` holds ops on the model's own placeholders; copy them to ours."""
+        """``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours."""
         used = _layer_outputs_behind(model._losses)
         probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
         results = nest.flatten(super().forward(probe, x, training))
@@ -86,11 +88,16 @@ class OldestKeras(SteplessKeras):
             if loss in mapping:
                 model.add_loss(mapping[loss])
             else:
-                model.add_loss(tf.contrib.graph_editor.graph_replace(loss, mapping) if mapping else loss)
+                model.add_loss(
+                    tf.contrib.graph_editor.graph_replace(loss, mapping) if mapping else loss
+                )
         return outputs[0] if len(outputs) == 1 else outputs
 
     def optimizer_classes(self) -> list[type]:
-        return [*super().optimizer_classes(), private("keras.optimizer_v2.optimizer_v2").OptimizerV2]
+        return [
+            *super().optimizer_classes(),
+            private("keras.optimizer_v2.optimizer_v2").OptimizerV2,
+        ]
 
     def scope_hooks(self) -> Iterator[Hook]:
         yield from super().scope_hooks()
@@ -103,7 +110,9 @@ class OldestKeras(SteplessKeras):
         yield wrap(tf.keras.Model, "_set_mask_metadata", _keep_masks)
 
 
-def _keep_masks(set_masks: Callable[..., None], model: Any, inputs: Any, outputs: Any, mask: Any) -> None:
+def _keep_masks(
+    set_masks: Callable[..., None], model: Any, inputs: Any, outputs: Any, mask: Any
+) -> None:
     """Calling a model computes its outputs' masks, then overwrites them with ``None``."""
     if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
         set_masks(model, inputs, outputs, mask)

@@ -94,7 +94,9 @@ def _add_loss(add_loss: Callable[..., None], layer: Any, losses: Any, inputs: An
 def _losses(layer: Any) -> list[Any]:
     replica, members = _context.current(), family(layer)
     losses = [loss for owner, loss in (replica.losses if replica else ()) if owner in members]
-    penalties = (penalty() for member in members for penalty in getattr(member, "_callable_losses", ()))
+    penalties = (
+        penalty() for member in members for penalty in getattr(member, "_callable_losses", ())
+    )
     return losses + [penalty for penalty in penalties if penalty is not None]
 
 

@@ -47,6 +47,8 @@ class SessionRuntime(Runtime):
 
     def set_seed(self, seed: int) -> None:
         tf.compat.v1.set_random_seed(seed)
+        # An op's seed is its position in the graph, and clear_session() starts one with this op.
+        backend.learning_phase()
 
     def prepare(self, strategy: Any) -> None:
         seed = _seeds.current()
@@ -99,7 +101,7 @@ class SessionRuntime(Runtime):
             with replace(self, "_autograph", True):
                 outputs, effects = ordering.in_program_order(function, inputs)
         _initialise_variables()
-        return lambda values: backend._get_session().run(  # type: ignore[no-any-return]
+        return lambda values: backend._get_session().run(
             [outputs, effects], dict(zip(inputs, values))
         )[0]
 
@@ -130,7 +132,7 @@ class SessionRuntime(Runtime):
 
     def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
         convert = private("autograph.impl.api").convert
-        return convert(recursive=True, optional_features=None)(function)  # type: ignore[no-any-return]
+        return convert(recursive=True, optional_features=None)(function)
 
     def scope_hooks(self) -> Iterator[Hook]:
         # compile() under a strategy opens a new session, which loses every variable's value.

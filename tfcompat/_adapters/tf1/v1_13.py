@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import inspect
 from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._adapters.base import unfolded
-from tfcompat._adapters.tf1 import layers, tape
+from tfcompat._adapters.tf1 import autograph_1_13
 from tfcompat._adapters.tf1.sessions import SessionRuntime
 from tfcompat._hooks import Hook, wrap
-from tfcompat._libraries import is_library
 from tfcompat._tf import private, tf
 
 _values = private("distribute.values")
-_autograph = private("autograph.impl.api")
 
 
 class OldestRuntime(SessionRuntime):
@@ -29,7 +25,9 @@ class OldestRuntime(SessionRuntime):
 
     def mirrored(self, devices: list[str]) -> Any:
         one_device = private("distribute.cross_device_ops").ReductionToOneDeviceCrossDeviceOps
-        return tf.distribute.MirroredStrategy(devices, one_device() if "CPU" in devices[0] else None)
+        return tf.distribute.MirroredStrategy(
+            devices, one_device() if "CPU" in devices[0] else None
+        )
 
     def default_strategy(self) -> Any:
         module = private("distribute.distribution_strategy_context")
@@ -45,9 +43,7 @@ class OldestRuntime(SessionRuntime):
         return tuple(strategy.unwrap(value))
 
     def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        converter = private("autograph.core.converter")
-        options = converter.ConversionOptions(recursive=True, optional_features=())
-        return functools.partial(_autograph.converted_call, function, None, options)
+        return autograph_1_13.converted(function)
 
     def scope_hooks(self) -> Iterator[Hook]:
         yield wrap(private("distribute.mirrored_strategy"), "_create_mirrored_variable", _bound)
@@ -67,18 +63,31 @@ def _bound(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 def _scope_of(variable: Any) -> Hook:
     if tf.distribute.has_strategy():
         return contextlib.nullcontext()
-    return variable._distribute_strategy.scope()  # type: ignore[no-any-return]
+    return variable._distribute_strategy.scope()
 
 
-class _Mirrored(_values.MirroredVariable):  # type: ignore[name-defined,misc]
+class _Readable:
+    """Outside the scope a variable is looked up by the current device, which may have no copy."""
+
+    _primary_var: Any
+
+    def get(self, device: str | None = None) -> Any:
+        if device is None and not tf.distribute.has_strategy():
+            return self._primary_var
+        return super().get(device)  # type: ignore[misc]
+
+
+class _Mirrored(_Readable, _values.MirroredVariable):  # type: ignore[name-defined]
     """Can be assigned outside the scope, which ``set_weights`` and ``load_weights`` need."""
 
     def _assign_func(self, *args: Any, **kwargs: Any) -> Any:
-        with _scope_of(self):
+        if tf.distribute.has_strategy():
             return super()._assign_func(*args, **kwargs)
+        with _scope_of(self):
+            return self._distribute_strategy.group(super()._assign_func(*args, **kwargs))
 
 
-class _ReplicaLocal(_values.ReplicaLocalVariable):  # type: ignore[name-defined,misc]
+class _ReplicaLocal(_Readable, _values.ReplicaLocalVariable):  # type: ignore[name-defined]
     """Works outside replicas, where Keras builds batch norm and metrics, and saves weights."""
 
     def assign(self, *args: Any, **kwargs: Any) -> Any:

@@ -88,14 +88,12 @@ class FunctionRuntime(Runtime):
 
 
 def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
-    def step(*inputs: Any) -> Any:
-        return list(function(inputs))
-
-    signature = [tf.TensorSpec(shape, dtype) for dtype, shape in specs]
+    held = [function]
+    step = tf.function(lambda *inputs: list(held[0](inputs)), autograph=False)
     try:
-        return tf.function(step, autograph=False).get_concrete_function(*signature)
+        return step.get_concrete_function(*(tf.TensorSpec(shape, dtype) for dtype, shape in specs))
     finally:
-        del function  # Some releases keep ``step`` alive, and with it the user's model.
+        held.clear()  # Some releases keep the lambda alive, and would keep the user's model.
 
 
 def _looped(step: Any) -> FlatFunction:
@@ -125,7 +123,7 @@ def _looped(step: Any) -> FlatFunction:
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
     convert = private("autograph.impl.api").convert
-    return convert(recursive=True, optional_features=None)(function)  # type: ignore[no-any-return]
+    return convert(recursive=True, optional_features=None)(function)
 
 
 def _inline_on_replicas(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
