@@ -118,3 +118,14 @@ def test_model_compiled_outside_its_scope():
 def test_bad_steps(message, arguments):
     with scope(), pytest.raises(tfcompat.InputError, match=message):
         tfcompat.run_replica(**{"fn": lambda *batch: None, **arguments})
+
+
+@pytest.mark.parametrize(("built", "active"), [(1, 2), (2, 1)])
+def test_step_that_trains_a_model_from_another_strategy(built, active):
+    def step():
+        optimizer.apply_gradients([(tf.ones(3), model.trainable_variables[1])])
+
+    model = softmax_regression(built)
+    with scope(active), pytest.raises(tfcompat.InputError, match="another strategy"):
+        optimizer = tf.keras.optimizers.SGD(0.1)
+        tfcompat.run_replica(step)

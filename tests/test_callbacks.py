@@ -10,13 +10,14 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tests.support.keras import RATE, assert_close, fit, softmax_regression
+from tests.support.keras import FEW, RATE, assert_close, fit, softmax_regression
 from tfcompat._tf import has
 
 callbacks = tf.keras.callbacks
 X, Y = reference.data(52)
 
 
+@pytest.mark.parametrize("replicas", [1, FEW])
 def test_keras_callbacks_together(tmp_path, replicas):
     model, rates = softmax_regression(replicas), [0.5, 0.25, 0.125]
     history = fit(
@@ -126,9 +127,10 @@ def test_the_users_callback_sees_each_batch_and_can_stop_within_an_epoch():
     assert_close(model.get_weights(), reference.sgd_step(weights, X[:20], Y[:20], RATE))
 
 
-def test_grouping_steps_does_not_change_results():
-    grouped, single = softmax_regression(), softmax_regression()
-    x, y = reference.data(1000)
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_grouping_steps_does_not_change_results(replicas):
+    grouped, single = softmax_regression(replicas), softmax_regression(replicas)
+    x, y = reference.data(301)
     fit(grouped, x, y, batch_size=3)
     fit(single, x, y, batch_size=3, callbacks=[callbacks.TerminateOnNaN()])
     assert all(map(np.array_equal, grouped.get_weights(), single.get_weights()))

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.isolation import python
-from tests.support.keras import fit, layers, scope
+from tests.support.keras import FEW, fit, layers, scope
 from tfcompat._tf import has
 
 
@@ -24,7 +24,7 @@ def train(replicas):
             [layers.Dense(8, input_shape=(5,)), layers.Dropout(0.5), layers.Dense(3, "softmax")]
         )
         model.compile("sgd", "sparse_categorical_crossentropy")
-    fit(model, x, y, epochs=5, shuffle=True)
+    fit(model, x, y, batch_size=5, epochs=2, shuffle=True)
     return hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights())).hexdigest()
 
 
@@ -51,8 +51,8 @@ def test_same_seed_same_bits_in_one_process_and_in_two(fresh):
     assert before_the_import.split()[-1] == first
 
 
-def test_same_bits_on_8_replicas(fresh):
-    assert fresh(seeded_runs, [1], 8) == fresh(seeded_runs, [1], 8)
+def test_same_bits_on_replicas(fresh):
+    assert fresh(seeded_runs, [1], FEW) == fresh(seeded_runs, [1], FEW)
 
 
 def seed_then_clear():

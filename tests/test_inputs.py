@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
+from tests.support.keras import FEW, RATE, assert_close, fit, layers, scope, softmax_regression
 from tfcompat._tf import has
 
 X, Y = reference.data(52)
@@ -63,13 +63,14 @@ KINDS = {
 }
 
 
+@pytest.mark.parametrize("replicas", [1, FEW])
 def test_every_kind_trains_validates_evaluates_and_predicts(replicas):
-    """One model serves all kinds, since tracing it for 8 replicas takes seconds."""
+    """One model serves all kinds, since each new model or structure is traced anew."""
     model = softmax_regression(replicas)
     trained = reference.sgd_epoch(reference.initial_weights(), X, Y, 32, RATE)
     scores = reference.scores(trained, X, Y)
     for name, kind in KINDS.items():
-        if name in ("list", "dict") and replicas > 1:  # Each structure is traced anew.
+        if name in ("list", "dict") and replicas > 1:
             continue
         print("Input:", name)
         model.set_weights(reference.initial_weights())
@@ -269,3 +270,16 @@ def test_over_2_gb(tmp_path, mapped):
     assert_close(history["val_loss"], [1 / 64], 1e-3)
     if has.sessions:
         assert tf.compat.v1.get_default_graph().as_graph_def().ByteSize() < 2**21
+
+
+def test_a_generator_may_reuse_its_buffers():
+    def refilling():
+        x, y = np.empty((4, 5)), np.empty(4)
+        for x[:], y[:] in generator(size=4):
+            yield x, y
+
+    model = softmax_regression()
+    fit(model, refilling)
+    assert_close(
+        model.get_weights(), reference.sgd_epoch(reference.initial_weights(), X, Y, 4, RATE)
+    )

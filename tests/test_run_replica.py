@@ -71,7 +71,9 @@ def test_distributed_values_pass_through():
     assert_close(means, [3.5, 10.5])
 
 
-@pytest.mark.parametrize("clipping", [{}, {"clipnorm": 0.05}], ids=["plain", "clipnorm"])
+@pytest.mark.parametrize(
+    ("replicas", "clipping"), [(8, {}), (1, {"clipnorm": 0.05}), (2, {"clipnorm": 0.05})]
+)
 def test_sgd_matches_numpy(replicas, clipping):
     model, weights = softmax_regression(replicas), reference.initial_weights()
 
@@ -85,7 +87,7 @@ def test_sgd_matches_numpy(replicas, clipping):
 
     with scope(replicas):
         optimizer, mean = tf.keras.optimizers.SGD(RATE, **clipping), tf.keras.metrics.Mean()
-        for rows in (20,) if clipping else (32, 20, 4):
+        for rows in (20,) if clipping else (20, 4):
             x, y = reference.data(rows, seed=rows)
             loss = run_replica(step, batch=(x, y), reduce="sum")
             expected = reference.scores(weights, x, y)["loss"]

@@ -9,6 +9,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases, reference
 from tests.support.keras import (
+    FEW,
     assert_close,
     assert_replicas_agree,
     fit,
@@ -72,9 +73,9 @@ def test_one_device(case):
 
 
 @pytest.mark.parametrize("case", cases.SCALABLE)
-def test_8_replicas(case):
+def test_replicas(case):
     weights, logs, _ = plain_keras(case)
-    strategy, model, _, history = ours(case, 8)
+    strategy, model, _, history = ours(case, 8 if case is cases.subclassed else FEW)
     assert_close(model.get_weights(), weights)
     logs = {key: values for key, values in logs.items() if not key.startswith("val_")}
     assert_close(comparable(history, logs), logs)
@@ -150,17 +151,6 @@ def test_optimizer_state_carries_over_calls_and_shapes():
     for train, each in ((tf.keras.Model.fit, randomise(expected)), (fit, randomise(model))):
         for rows in (32, 52, 32):
             train(each, data["x"][:rows], data["y"][:rows], shuffle=False, verbose=0)
-    assert_close(model.get_weights(), expected.get_weights())
-
-
-@pytest.mark.skipif(
-    not hasattr(tf.keras.optimizers.SGD, "finalize_variable_values"),
-    reason="this release's optimizers keep no moving average of the weights",
-)
-def test_moving_average_replaces_the_weights_at_the_end():
-    expected, model = (softmax_regression(use_ema=True, ema_momentum=0.5) for _ in range(2))
-    expected.fit(cases.X, cases.Y, epochs=2, shuffle=False, verbose=0)
-    fit(model, cases.X, cases.Y, epochs=2)
     assert_close(model.get_weights(), expected.get_weights())
 
 

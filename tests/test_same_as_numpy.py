@@ -7,6 +7,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import (
+    FEW,
     RATE,
     assert_close,
     assert_replicas_agree,
@@ -101,6 +102,7 @@ class CompiledLoss(tf.keras.Model):
         return {"accuracy": logs["accuracy"], "loss": loss, "huge": huge}
 
 
+@pytest.mark.parametrize("replicas", [1, FEW])
 def test_train_step_with_the_compiled_loss(replicas):
     model = softmax_regression(replicas, l2=0.1, cls=CompiledLoss)
     weights = reference.initial_weights()

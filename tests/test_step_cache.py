@@ -138,3 +138,11 @@ def test_dead_models_are_let_go():
     model = train()
     gc.collect()
     assert model() is None
+
+
+def test_freezing_a_layer_is_noticed():
+    x = tf.keras.Input((2,))
+    model = tf.keras.Model(x, layers.Dense(1)(layers.Dense(1)(x)))
+    for trainable, count in [(True, 4), (False, 2), (True, 4)]:
+        model.layers[1].trainable = trainable
+        assert run(lambda: len(model.trainable_variables)) == count

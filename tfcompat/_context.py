@@ -7,6 +7,7 @@ import dataclasses
 import threading
 from typing import Any, Callable, Iterator, Sequence
 
+from tfcompat._hooks import unconverted
 from tfcompat._tf import tf
 
 
@@ -61,6 +62,11 @@ def entered(replica: Replica) -> Iterator[None]:
         _local.replica = previous
 
 
+def across_replicas(merge: Callable[..., Any], *args: Any) -> Any:
+    """Wait for all replicas, then call ``merge(strategy, *args)`` once."""
+    return tf.distribute.get_replica_context().merge_call(unconverted(merge), args=args)
+
+
 def all_sum(values: Sequence[Any]) -> list[Any]:
     """Sum each value over the replicas."""
 
@@ -68,7 +74,7 @@ def all_sum(values: Sequence[Any]) -> list[Any]:
         pairs = [(value, value) for value in values]
         return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
 
-    return list(tf.distribute.get_replica_context().merge_call(merge, args=(list(values),)))
+    return list(across_replicas(merge, list(values)))
 
 
 def outside_replicas(create: Callable[[], None]) -> None:
@@ -79,4 +85,4 @@ def outside_replicas(create: Callable[[], None]) -> None:
         with tf.init_scope(), strategy.scope() if distributed else contextlib.nullcontext():
             create()
 
-    tf.distribute.get_replica_context().merge_call(merge)
+    across_replicas(merge)

@@ -9,6 +9,9 @@ from tfcompat._tf import has
 
 layers = tf.keras.layers
 RATE = 0.5
+#: Tracing takes time in proportion to the replicas. Where their number is beside the point, three
+#: are enough, and they split most batches unevenly.
+FEW = 3
 
 
 def scope(replicas=1):

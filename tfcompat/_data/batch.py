@@ -31,7 +31,9 @@ class Batch(NamedTuple):
     @classmethod
     def of_element(cls, element: Any, name: str) -> Batch:
         """From what a Dataset, a generator or a Sequence gave."""
-        return cls.of(*unpack(element, f"A batch of {name}"), f"a batch of {name}").dense()
+        batch = cls.of(*unpack(element, f"A batch of {name}"), f"a batch of {name}").dense()
+        # We read ahead, and a loader may fill the same buffer again.
+        return cls(batch.structure, [array.copy() for array in batch.arrays])
 
     @property
     def rows(self) -> int:

@@ -49,13 +49,13 @@ class _Call:
             batch = arrays.as_arrays(
                 batch, "batch", keep=lambda leaf: is_tensor(leaf) or _is_spread(leaf)
             )
-            leaves = nest.flatten(batch)
+            leaves = [leaf for leaf in nest.flatten(batch) if leaf is not None]
             if any(map(_is_spread, leaves)):
                 raise InputError(
                     "batch is already distributed. Pass a global batch, or pass this one in args."
                 )
             self.batch = [_narrowed(leaf) for leaf in leaves]
-            self.batch_structure = nest.map_structure(lambda _: True, batch)
+            self.batch_structure = nest.map_structure(lambda leaf: leaf is not None, batch)
 
     def _take_out(self, leaf: Any) -> Any:
         if not _is_input(leaf):

@@ -24,6 +24,7 @@ from tfcompat._tf import tf
 Fingerprint = Dict[Tuple[Hashable, ...], Any]
 
 _BY_VALUE = (type(None), bool, int, complex, str, bytes, range, enum.Enum, tf.DType)
+_TRAINABLE = frozenset(("trainable", "trainable_variables", "trainable_weights"))
 _ABSENT = object()
 
 
@@ -107,6 +108,9 @@ class _Walk:
     ) -> None:
         names, methods = _reachable(value if isinstance(value, type) else type(value), names)
         own = getattr(value, "__dict__", {})
+        if names & _TRAINABLE and isinstance(value, tf.keras.layers.Layer) and value.built:
+            # Freezing a layer deep inside changes what the step trains.
+            self.tokens[(*path, _TRAINABLE)] = tuple(map(id, value.trainable_weights))
         for name in sorted(names):
             found = own.get(name, methods.get(name, _ABSENT))
             if isinstance(found, types.MemberDescriptorType):  # A slot.

@@ -8,8 +8,10 @@ from typing import Any, Callable, Iterator, Sequence
 from tfcompat import _context
 from tfcompat._adapters import framework, runtime
 from tfcompat._context import Replica
+from tfcompat._errors import InputError
 from tfcompat._hooks import Hook, replace, wrap
 from tfcompat._replicas.sums import sums_in
+from tfcompat._strategies import is_default
 from tfcompat._tf import is_variable, nest, tf
 
 
@@ -20,10 +22,10 @@ def hooks(
     averages = as_one_device and count > 1
     if averages:
         yield wrap(tf.GradientTape, "gradient", _gradient_of_whole_batch)
-    if averages or not framework.applies_correctly:
-        yield from framework.apply_hooks(_apply)
-        if count > 1:
-            yield wrap(strategy.extended, "batch_reduce_to", functools.partial(_once, replicas))
+    takes_over = averages or not framework.applies_correctly
+    yield from framework.apply_hooks(functools.partial(_apply, strategy, takes_over))
+    if takes_over and count > 1:
+        yield wrap(strategy.extended, "batch_reduce_to", functools.partial(_once, replicas))
 
 
 def _gradient_of_whole_batch(
@@ -61,6 +63,8 @@ def _gradient_of_whole_batch(
 
 
 def _apply(
+    strategy: Any,
+    takes_over: bool,
     optimizer: Any,
     gradients: list[Any],
     variables: list[Any],
@@ -69,6 +73,9 @@ def _apply(
 ) -> Any:
     replica = _context.current()
     if replica is None or replica.applying:
+        return apply(gradients)
+    _require_made_under(strategy, variables)
+    if not takes_over:
         return apply(gradients)
     if replica.count > 1 and not summed:
         pending = [
@@ -81,6 +88,20 @@ def _apply(
             gradients[index] = total
     with replace(replica, "applying", True):
         return apply(framework.clip(optimizer, gradients))
+
+
+def _require_made_under(strategy: Any, variables: list[Any]) -> None:
+    """Depending on the release, a foreign variable would get a part of its update, or several."""
+    for variable in map(framework.tf_variable, variables):
+        if runtime.is_distributed(variable):
+            foreign = runtime.strategy_of(variable) not in (None, strategy)
+        else:
+            foreign = not is_default(strategy) and len(strategy.extended.worker_devices) > 1
+        if foreign:
+            raise InputError(
+                f"The step trains {variable.name}, which was made under another strategy than "
+                "the one it runs on. Build the model inside that strategy's scope."
+            )
 
 
 def _scaled(gradient: Any, factor: Any) -> Any:

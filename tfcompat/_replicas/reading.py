@@ -21,7 +21,7 @@ def read(metric: Any, reset: bool) -> Any:
     if not isinstance(metric, framework.metric_class()):
         raise InputError(f"read_metric takes a Keras metric, not a {type(metric).__name__}.")
     refuse_nesting("read_metric")
-    states = (getattr(variable, "_value", variable) for variable in metric.variables)
+    states = map(framework.tf_variable, metric.variables)
     strategy = next(filter(None, map(runtime.strategy_of, states)), None)
     with contextlib.nullcontext() if strategy is None else _strategies.scope(strategy):
         result = _symbolic[metric] if metric in _symbolic else metric.result()

@@ -23,13 +23,17 @@ from tfcompat._training.steps import Steps
 GROUP_STEPS = 64
 GROUP_SECONDS = 0.1
 GROUP_BYTES = 16 << 20
+#: Shorter epochs gain less from a loop than it takes to compile.
+GROUP_FROM = 16
 
 
 class Loop:
     """Runs epochs of one step over one stream."""
 
     def __init__(self, model: Any, mode: str, strategy: Any, stream: Stream) -> None:
-        self.steps, self.stream = Steps(model, mode, strategy, stream.source.uniform), stream
+        many = stream.steps is None or stream.steps >= GROUP_FROM
+        self.steps = Steps(model, mode, strategy, uniform=stream.source.uniform, many=many)
+        self.stream = stream
         self.steps.build(stream.peek())
         self._group_size = 1
 

@@ -34,7 +34,8 @@ class _Program(NamedTuple):
 class Steps:
     """One model's step in one mode. Its methods are called inside the strategy's scope."""
 
-    def __init__(self, model: Any, mode: str, strategy: Any, uniform: bool) -> None:
+    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, many: bool) -> None:
+        """``uniform``: all batches have one size. ``many``: they are worth compiling a loop for."""
         self.model, self.mode, self._strategy = model, mode, strategy
         self._memory = memory_of(model)
         self._replicas = strategy.num_replicas_in_sync
@@ -49,7 +50,7 @@ class Steps:
                 "compile it without run_eagerly."
             )
         #: Whether ``run`` takes several batches at once.
-        self.groups = runtime.loops and mode != "predict" and not self._eager
+        self.groups = many and runtime.loops and mode != "predict" and not self._eager
         self.updates_all_metrics = False
 
     def build(self, batch: Batch) -> None:
@@ -57,7 +58,7 @@ class Steps:
         inputs.check(self.model, batch, self.mode)
         unbuilt = not self.model.built or not framework.variables(self.model)
         if unbuilt and not self._eager and not framework.has_own(self.model, f"{self.mode}_step"):
-            Steps(self.model, "predict", self._strategy, self._static)._program(
+            Steps(self.model, "predict", self._strategy, uniform=self._static, many=False)._program(
                 batch.take(slice(1)) if self._replicas > 1 else batch
             )
 
@@ -89,10 +90,10 @@ class Steps:
         """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
         first = batches[0]
         if self._eager:
-            structure, values = self._step(first, [tf.convert_to_tensor(a) for a in first.arrays])
-            return pack(structure, runtime.evaluate(values))
+            structure, outputs = self._step(first, [tf.convert_to_tensor(a) for a in first.arrays])
+            return pack(structure, runtime.evaluate(outputs))
         program = self._program(first)
-        arrays: list[Any] = first.arrays
+        arrays = first.arrays
         if self.groups:
             columns = zip(*(batch.arrays for batch in batches))
             arrays = [np.stack(each) if each[1:] else each[0][None] for each in columns]
@@ -104,7 +105,7 @@ class Steps:
         kinds = tuple((array.dtype, array.ndim) for array in batch.arrays)
         too_few_rows = batch.rows < self._replicas
         fixed = tuple(array.shape for array in batch.arrays) if self._tpu else self._static
-        key = (self.mode, repr(batch.structure), kinds, fixed, too_few_rows)
+        key = (self.mode, repr(batch.structure), kinds, fixed, too_few_rows, self.groups)
         program: _Program | None = self._memory.programs.get(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
         if program is not None:  # An axis that has had two sizes is left open from then on.

@@ -58,10 +58,14 @@ class Keras(abc.ABC):
         """Whether the optimizer and the metrics were made under the model's strategy."""
         return getattr(model.optimizer, "_distribution_strategy", None) in (None, strategy)
 
+    def tf_variable(self, variable: Any) -> Any:
+        """TensorFlow's variable behind one of Keras's."""
+        return variable
+
     def variables(self, model: Any) -> list[Any]:
         """The TensorFlow variables that the model has so far."""
         try:
-            return list(model.weights)
+            return [self.tf_variable(variable) for variable in model.weights]
         except ValueError:  # It is not built yet.
             return []
 
@@ -142,7 +146,7 @@ class Keras(abc.ABC):
 
     def seed(self, seed: int) -> None:
         """Seed the generators that Keras has of its own."""
-        if has.op_determinism:
+        if hasattr(tf.keras.utils, "set_random_seed"):
             tf.keras.utils.set_random_seed(seed)
 
     def optimizer_classes(self) -> list[type]:

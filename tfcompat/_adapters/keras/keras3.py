@@ -13,7 +13,7 @@ from keras.src.optimizers.base_optimizer import BaseOptimizer
 from tfcompat import _context
 from tfcompat._adapters.base import Runtime
 from tfcompat._adapters.keras.base import AroundApply, Keras
-from tfcompat._hooks import Hook, definers, replace, wrap
+from tfcompat._hooks import Hook, definers, wrap
 from tfcompat._tf import has, nest, tf
 
 
@@ -46,8 +46,8 @@ class Keras3(Keras):
     def strategy_of(self, model: Any) -> Any:
         return model._distribute_strategy or super().strategy_of(model)
 
-    def variables(self, model: Any) -> list[Any]:
-        return [variable.value for variable in model.weights]
+    def tf_variable(self, variable: Any) -> Any:
+        return variable._value if isinstance(variable, keras.src.backend.Variable) else variable
 
     def step(self, model: Any, mode: str) -> Callable[[Any], Any]:
         step = super().step(model, mode)
@@ -75,9 +75,10 @@ class Keras3(Keras):
             made = (tf.keras.metrics.Mean(f"{n}_loss") for n, loss in zip(names, losses) if loss)
             _context.outside_replicas(lambda: trackers.extend(made))
         each = iter(trackers)
-        tracked = [loss and functools.partial(_tracked, loss, next(each)) for loss in losses]
-        with replace(compiled, "flat_losses", tracked):
-            return call(compiled, y, y_pred, *args, **kw)
+        own = object.__new__(type(compiled))  # Other replicas use the original meanwhile.
+        vars(own).update(vars(compiled))
+        own.flat_losses = [f and functools.partial(_tracked, f, next(each)) for f in losses]
+        return call(own, y, y_pred, *args, **kw)
 
     def reset_metrics(self, model: Any) -> None:
         model.reset_metrics()
@@ -171,4 +172,4 @@ def _result_of_all_replicas(result: Callable[[Any], Any], metric: Any) -> Any:
     """In a replica, Keras 3 gives that replica's result; Keras 2 gives the metric's."""
     if _context.current() is None or not tf.distribute.has_strategy():
         return result(metric)
-    return tf.distribute.get_replica_context().merge_call(lambda _: result(metric))
+    return _context.across_replicas(lambda _: result(metric))

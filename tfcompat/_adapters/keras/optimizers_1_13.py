@@ -9,6 +9,7 @@ from __future__ import annotations
 import weakref
 from typing import Any, Callable, Iterator
 
+from tfcompat import _context
 from tfcompat._hooks import Hook, definers, replace, unconverted, wrap
 from tfcompat._tf import private, tf
 
@@ -52,7 +53,7 @@ def _apply_gradients(optimizer: Any, grads_and_vars: Any, name: str | None = Non
         return tf.group(updates)
 
     gradients = [gradient for gradient, _ in pairs]
-    return tf.distribute.get_replica_context().merge_call(update, args=(gradients,))
+    return _context.across_replicas(update, gradients)
 
 
 def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list[Any]:

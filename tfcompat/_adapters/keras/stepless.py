@@ -11,6 +11,7 @@ import types
 import weakref
 from typing import Any, Callable, Iterator, NamedTuple
 
+from tfcompat import _context
 from tfcompat._adapters.base import Runtime
 from tfcompat._adapters.keras import newer_methods
 from tfcompat._adapters.keras.base import Keras
@@ -174,6 +175,8 @@ def _allow_no_loss(compile: Callable[..., None], model: Any, *args: Any, **kwarg
     """``compile`` demands a loss, unless the model is not built; a step may have its own."""
     loss = args[1] if len(args) > 1 else kwargs.get("loss")
     built = model.built
+    if not args:  # Before 1.15 there is no default, which ``super().compile()`` relies on.
+        kwargs.setdefault("optimizer", "rmsprop")
     if not loss and hasattr(model, "train_step"):
         model.built = False
     try:
@@ -186,5 +189,5 @@ def _allow_no_loss(compile: Callable[..., None], model: Any, *args: Any, **kwarg
 def _apply_with_tf_train(wrapper: Any, grads_and_vars: Any) -> Any:
     """The wrapper's step counter is not distributed, so its optimizer cannot update it."""
     update = wrapper.optimizer.apply_gradients(grads_and_vars)
-    tf.distribute.get_replica_context().merge_call(lambda _: wrapper.iterations.assign_add(1))
+    _context.across_replicas(lambda _: wrapper.iterations.assign_add(1))
     return update

@@ -22,6 +22,8 @@ _call = threading.local()
 def hooks() -> Iterator[Hook]:
     """The hooks on ``Layer`` and those of its subclasses that override the same names."""
     yield wrap(_Layer, "__call__", _outermost_call)
+    for backend in (_backend, tf.keras.backend):
+        yield wrap(backend, "learning_phase", _phase_of_this_call)
     yield wrap(_Layer, "add_loss", _add_loss)
     yield wrap(_Layer, "add_update", _add_update)
     yield wrap(_Layer, "_symbolic_add_metric", _add_metric)
@@ -63,11 +65,15 @@ def _outermost_call(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: 
 def _call_settings(members: list[Any], frozen: list[Any], training: Any) -> Iterator[Hook]:
     yield replace(_call, "frozen", frozen)
     if isinstance(training, bool):  # 1.13 and 1.14 do not hand it down to inner layers.
-        yield learning_phase(training)
+        yield replace(_call, "phase", int(training))
     for member in members:  # They also write the first call's ``training`` into these for good.
         for node in member._inbound_nodes:
             if node.arguments:
                 yield replace(node, "arguments", dict(node.arguments))
+
+
+def _phase_of_this_call(global_phase: Callable[[], Any]) -> Any:
+    return _call.phase if hasattr(_call, "phase") else global_phase()
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
@@ -40,6 +41,14 @@ class FunctionRuntime(Runtime):
                 raise too_late(f'strategy_scope("cpu", replicas={count})') from error
         return [f"/device:CPU:{index}" for index in range(count)]
 
+    def mirrored(self, devices: list[str]) -> Any:
+        strategy = super().mirrored(devices)
+        # Some releases leave this pool to the interpreter's teardown, which prints an error.
+        pool = getattr(getattr(strategy.extended, "_collective_ops", None), "_pool", None)
+        if pool is not None:
+            atexit.register(pool.close)
+        return strategy
+
     def set_threads(self, count: int) -> None:
         pools = tf.config.threading
         try:
@@ -75,7 +84,7 @@ class FunctionRuntime(Runtime):
         return lambda: iter(dataset)
 
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if isinstance(function, _Function):
+        if isinstance(function, _Function) or tf.executing_eagerly():
             return function
         return _converted(function)
 
@@ -122,8 +131,14 @@ def _looped(step: Any) -> FlatFunction:
 
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
-    convert = private("autograph.impl.api").convert
-    return convert(recursive=True, optional_features=None)(function)
+    """AutoGraph is off for our own code around the step, and on from here."""
+    convert, status = private("autograph.impl.api").convert, private("autograph.core.ag_ctx")
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with status.ControlStatusCtx(status.Status.ENABLED):
+            return convert(recursive=True, optional_features=None)(function)(*args, **kwargs)
+
+    return call
 
 
 def _inline_on_replicas(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
