@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,15 +20,17 @@ for name in (
 import tensorflow as tf  # noqa: E402
 
 import tfcompat  # noqa: E402
+from tfcompat._tf import has  # noqa: E402
 
 assert tf.keras.Model  # Loads Keras, once for all forks.
+# Tracing makes many small objects, and each full collection would walk all of TensorFlow's.
+gc.freeze()
+gc.set_threshold(20_000)
 _zygote = Zygote()
 tfcompat.get_strategy("cpu", replicas=8)
 
 
 def pytest_report_header():
-    from tfcompat._tf import has
-
     return f"TensorFlow {has.tensorflow}, Keras {has.keras} ({tf.keras.Model.__module__})"
 
 
@@ -40,7 +43,8 @@ def fresh():
 @pytest.fixture(autouse=True)
 def clean_keras():
     yield
-    tf.keras.backend.clear_session()
+    if not has.keras3:  # It keeps no graph, and would only spend time collecting garbage.
+        tf.keras.backend.clear_session()
 
 
 @pytest.fixture(params=[1, 8], ids=["one_device", "8_replicas"])

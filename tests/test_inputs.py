@@ -266,7 +266,9 @@ def test_over_2_gb(tmp_path, mapped):
     model = tf.keras.Model(inputs, layers.Dense(1, kernel_initializer="zeros")(inputs))
     model.compile(tf.keras.optimizers.SGD(0.5), "mse")
     # The last batch lies beyond 2 GB. Validating there spares reading all that comes before.
-    history = fit(model, x, x[:, 0] + 0, steps_per_epoch=2, validation_split=64 / len(x)).history
+    history = fit(
+        model, x, np.arange(len(x)) == len(x) - 1, steps_per_epoch=2, validation_split=64 / len(x)
+    ).history
     assert_close(history["val_loss"], [1 / 64], 1e-3)
     if has.sessions:
         assert tf.compat.v1.get_default_graph().as_graph_def().ByteSize() < 2**21

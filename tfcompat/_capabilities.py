@@ -41,6 +41,8 @@ class Capabilities(NamedTuple):
     keras3: bool
     #: Keras reports each output's loss (all but 3.0 to 3.4).
     output_losses: bool
+    #: Their mean over an epoch is meant to weight each batch by its rows (from Keras 3.16).
+    output_losses_by_rows: bool
     #: ``enable_op_determinism`` exists (from 2.8).
     op_determinism: bool
     #: ``TF_DETERMINISTIC_OPS`` is read (from 2.1).
@@ -94,6 +96,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         logs_from_metrics=tf >= (2, 10),
         keras3=keras_line >= (3, 0),
         output_losses=not (3, 0) <= keras_line < (3, 5),
+        output_losses_by_rows=keras_line >= (3, 16),
         op_determinism=tf >= (2, 8),
         deterministic_ops_variable=tf >= (2, 1),
         needs_cudnn_frontend=tf == (2, 5),

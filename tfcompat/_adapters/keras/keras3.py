@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import weakref
 from typing import Any, Callable, Iterator
 
 import keras.src.backend
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 from tfcompat import _context
-from tfcompat._adapters.base import Runtime
+from tfcompat._adapters.keras import output_losses
 from tfcompat._adapters.keras.base import AroundApply, Keras
 from tfcompat._hooks import Hook, definers, wrap
-from tfcompat._tf import has, nest, tf
+from tfcompat._tf import has, tf
 
 
 class Keras3(Keras):
@@ -22,10 +20,6 @@ class Keras3(Keras):
 
     # It clips each replica's gradient before the sum, and up to 3.4 forgets the sum.
     applies_correctly = False
-
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self._output_losses: Any = weakref.WeakKeyDictionary()
 
     def compilation(self, model: Any) -> Any:
         return model._loss_tracker if model.compiled else None
@@ -51,40 +45,18 @@ class Keras3(Keras):
 
     def step(self, model: Any, mode: str) -> Callable[[Any], Any]:
         step = super().step(model, mode)
-        if has.output_losses or mode == "predict" or model._compile_loss is None:
+        if has.output_losses or mode == "predict":
             return step
-        trackers = self._output_losses.setdefault(model._compile_loss, [])
-        return lambda data: {**step(data), **{each.name: each.result() for each in trackers}}
+        added = output_losses.added_to
+        return lambda data: {**step(data), **{each.name: each.result() for each in added(model)}}
 
     def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
-        if not has.output_losses and getattr(model, "_compile_loss", None) is not None:
-            yield wrap(type(model._compile_loss), "call", self._track_output_losses)
-
-    def _track_output_losses(
-        self, call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *args: Any, **kw: Any
-    ) -> Any:
-        """Keras 3.0 to 3.4 do not report the loss of each output."""
-        if not compiled.built:
-            compiled.build(y, y_pred)
-        losses, trackers = compiled.flat_losses, self._output_losses.setdefault(compiled, [])
-        if len(losses) < 2 or _context.current() is None:
-            return call(compiled, y, y_pred, *args, **kw)
-        if not trackers:
-            names = sorted(y_pred) if isinstance(y_pred, dict) else compiled.output_names
-            names = names or [f"output_{index + 1}" for index in range(len(losses))]
-            made = (tf.keras.metrics.Mean(f"{n}_loss") for n, loss in zip(names, losses) if loss)
-            _context.outside_replicas(lambda: trackers.extend(made))
-        each = iter(trackers)
-        own = object.__new__(type(compiled))  # Other replicas use the original meanwhile.
-        vars(own).update(vars(compiled))
-        own.flat_losses = [f and functools.partial(_tracked, f, next(each)) for f in losses]
-        return call(own, y, y_pred, *args, **kw)
+        return output_losses.hooks(model)
 
     def reset_metrics(self, model: Any) -> None:
         model.reset_metrics()
-        if model._compile_loss is not None:
-            for tracker in self._output_losses.get(model._compile_loss, ()):
-                tracker.reset_state()
+        for metric in output_losses.added_to(model):
+            metric.reset_state()
 
     def synchronise(self, model: Any) -> None:
         """``_assign`` keeps the replicas' statistics equal."""
@@ -151,12 +123,6 @@ def _outside_the_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> 
     """A mirrored variable that is first needed in a step cannot be initialised in its graph."""
     with tf.init_scope() if tf.distribute.has_strategy() else contextlib.nullcontext():
         init(*args, **kwargs)
-
-
-def _tracked(loss: Any, tracker: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
-    value = loss(y, y_pred, sample_weight)
-    tracker.update_state(value, sample_weight=tf.shape(nest.flatten(y_pred)[0])[0])
-    return value
 
 
 def _seed_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -75,4 +75,6 @@ def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list
 
     given = replace(optimizer, "get_gradients", lambda loss, params: gradients)
     with given, wrap(_backend, "zeros", zeros), replace(tf.keras.backend, "zeros", _backend.zeros):
-        return list(optimizer.get_updates(None, variables))
+        updates = optimizer.get_updates(None, variables)
+    # An update may also be a pair of a variable and its new value.
+    return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
