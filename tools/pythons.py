@@ -50,7 +50,7 @@ def _fetch(version: str) -> Path:
     async def install(prefix: Path) -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            [f"python={version}.*"],
+            [f"python {version}.*"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, prefix, show_progress=False)

@@ -25,6 +25,9 @@ class Plain:
     def __init__(self) -> None:
         self.strategy = tfcompat.get_strategy("cpu", replicas=2)
 
+    def scope(self) -> Any:
+        return self.strategy.scope()
+
     def fit(self, model: Any, rows: int, batch_size: int) -> Any:
         return model.fit(X[:rows], Y[:rows], batch_size=batch_size, shuffle=False, verbose=0)
 
@@ -33,7 +36,10 @@ class Plain:
 
 
 class Ours(Plain):
-    """The same through tfcompat, on models built in the strategy's own scope."""
+    """The same through tfcompat."""
+
+    def scope(self) -> Any:
+        return tfcompat.strategy_scope(self.strategy)
 
     def fit(self, model: Any, rows: int, batch_size: int) -> Any:
         x, y = X[:rows], Y[:rows]
@@ -45,7 +51,7 @@ class Ours(Plain):
 
 def linear(way: Plain, *first: Any, rate: float = 0.1, l2: float = 0, **clipping: float) -> Any:
     """A linear model whose weights are all one."""
-    with way.strategy.scope():
+    with way.scope():
         penalty = tf.keras.regularizers.l2(l2) if l2 else None
         dense = layers.Dense(
             1, use_bias=False, kernel_initializer="ones", kernel_regularizer=penalty
@@ -77,14 +83,14 @@ def batch_norm(way: Plain) -> Any:
 
 
 def dropout(way: Plain) -> Any:
-    with way.strategy.scope():
+    with way.scope():
         layer = layers.Dropout(0.5)
     return not np.array_equal(*way.run(lambda: layer(tf.ones([1, 64]), training=True)))
 
 
 def custom_adam(way: Plain) -> Any:
     model = linear(way)
-    with way.strategy.scope():
+    with way.scope():
         optimizer = tf.keras.optimizers.Adam()
 
     def step() -> Any:

@@ -88,6 +88,10 @@ class Keras3(Keras):
         for cls in definers(BaseOptimizer, "apply"):
             yield wrap(cls, "apply", hook)
 
+    def scope_hooks(self) -> Iterator[Hook]:
+        if hasattr(keras.src.backend.Variable, "_map_aggregation"):
+            yield wrap(keras.src.backend.Variable, "_map_aggregation", _no_mean_of_integers)
+
     def trace_hooks(self) -> Iterator[Hook]:
         yield wrap(keras.src.backend.Variable, "_direct_assign", self._assign)
         yield wrap(keras.src.backend.Variable, "__init__", _outside_the_graph)
@@ -117,6 +121,14 @@ class Keras3(Keras):
 
 def _functional(model: Any) -> Any:
     return getattr(model, "_functional", None) or model
+
+
+def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, name: str) -> Any:
+    """Keras 3.7 asks for the mean of a seed's state, so no Dropout can be made under a strategy."""
+    is_integer = "int" in str(variable.dtype)
+    return map_aggregation(
+        variable, "only_first_replica" if is_integer and name == "mean" else name
+    )
 
 
 def _outside_the_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
