@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 from tfcompat._releases import RELEASES, Release
-from tools.pythons import find_or_fetch
+from tools.pythons import HOME, find_or_fetch
 
 CHECKS = ["lint", "types"]
 
@@ -25,8 +24,8 @@ def select(names: list[str]) -> list[Release]:
 def tox(releases: list[Release], *arguments: str) -> int:
     """Run tox, with the releases' interpreters first on the path."""
     # One folder of links, because each interpreter's own folder could shadow another version.
-    links = Path(sys.prefix) / "pythons"
-    links.mkdir(exist_ok=True)
+    links = HOME / "bin"
+    links.mkdir(parents=True, exist_ok=True)
     for version in sorted({release.python for release in releases}):
         (links / f"python{version}").unlink(missing_ok=True)
         (links / f"python{version}").symlink_to(find_or_fetch(version))
