@@ -220,3 +220,51 @@ def test_a_model_without_a_loss():
         model = tf.keras.Model(x, layers.Dense(1)(x))
         model.compile("sgd")  # Up to 2.1, Keras refuses here.
         fit(model, X, Y)
+
+
+class OldRecipe(tf.keras.Model):
+    def train_step(self, data):
+        x, y = data
+        with tf.GradientTape() as tape:
+            y_pred = self(x, training=True)
+            loss = self.compiled_loss(y, y_pred, regularization_losses=self.losses)
+        variables = self.trainable_variables
+        self.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
+        self.compiled_metrics.update_state(y, y_pred)
+        return {metric.name: metric.result() for metric in self.metrics}
+
+
+class NewRecipe(tf.keras.Model):
+    def train_step(self, data):
+        x, y = data
+        with tf.GradientTape() as tape:
+            y_pred = self(x, training=True)
+            loss = self.compute_loss(y=y, y_pred=y_pred)
+        variables = self.trainable_variables
+        self.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
+        for metric in self.metrics:
+            metric.update_state(*((loss,) if metric.name == "loss" else (y, y_pred)))
+        return {metric.name: metric.result() for metric in self.metrics}
+
+
+@pytest.mark.parametrize("recipe", [OldRecipe, NewRecipe])
+def test_the_steps_that_keras_2_and_keras_3_teach(recipe):
+    model, weights = softmax_regression(2, l2=0.1, cls=recipe), reference.initial_weights()
+    history = fit(model, X[:7], Y[:7]).history
+    expected = reference.scores(weights, X[:7], Y[:7], l2=0.1)
+    assert_close(history, {name: [value] for name, value in expected.items()})
+    assert_close(model.get_weights(), reference.sgd_step(weights, X[:7], Y[:7], RATE, l2=0.1))
+
+
+def test_gradient_accumulation():
+    try:
+        tf.keras.optimizers.SGD(gradient_accumulation_steps=2).gradient_accumulation_steps  # noqa: B018
+    except (TypeError, ValueError, AttributeError):
+        pytest.skip("this release's optimizers cannot accumulate gradients")
+
+    def build():
+        return classifier(tf.keras.optimizers.SGD(0.1, gradient_accumulation_steps=2))
+
+    assert_trains_like_keras(build, 1)
+    with scope(2), pytest.raises(tfcompat.UnsupportedError, match="gradient_accumulation_steps"):
+        fit(build(), X, Y)

@@ -134,10 +134,10 @@ def test_equal_shards_for_a_tpu(monkeypatch, caplog):
     x, y = reference.data(14)
     assert_close(tfcompat.evaluate_dataset(model, x, y), reference.scores(weights, x, y))
     assert_close(tfcompat.predict_dataset(model, x), reference.probabilities(weights, x))
-    assert not caplog.text.count("Dropping")
+    assert "Dropped" not in caplog.text
     fit(model, x, y)
     assert_close(model.get_weights(), reference.sgd_step(weights, x[:12], y[:12], RATE))
-    assert "Dropping 2 of a batch's 14 rows" in caplog.text
+    assert "Dropped 2 row(s)" in caplog.text
     with pytest.raises(tfcompat.InputError, match="multiple of 4"):
         fit(model, x, y, batch_size=3)
     with pytest.raises(tfcompat.InputError, match="multiple of 4"), scope(4):

@@ -22,6 +22,8 @@ class Capabilities(NamedTuple):
     sessions: bool
     #: Keras, variables and strategies are built to work together (from 1.14).
     keras_knows_strategies: bool
+    #: All distributed variables can be used outside their scope (from 1.15).
+    variables_enter_scope: bool
     #: ``tf.config`` and ``tf.nest`` exist (from 1.14).
     config_api: bool
     #: Per-replica values are built from a device map (1.14 to 2.1).
@@ -86,6 +88,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         keras=keras,
         sessions=tf < (2, 0),
         keras_knows_strategies=tf >= (1, 14),
+        variables_enter_scope=tf >= (1, 15),
         config_api=tf >= (1, 14),
         device_maps=(1, 14) <= tf < (2, 2),
         run_method="run" if tf >= (2, 2) else "experimental_run_v2",

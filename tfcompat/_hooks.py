@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import types
 from typing import Any, Callable, ContextManager, Iterable, Iterator, TypeVar
 
 Hook = ContextManager[None]
@@ -24,7 +25,9 @@ def unconverted(function: Function) -> Function:
 @contextlib.contextmanager
 def replace(owner: Any, name: str, value: Any) -> Iterator[None]:
     """Set an attribute of a class, module or object, whether or not it exists."""
-    previous = vars(owner).get(name, _ABSENT)
+    # 1.x wraps its public modules in proxies, whose own dict is not the module's.
+    is_module = isinstance(owner, types.ModuleType)
+    previous = getattr(owner, name, _ABSENT) if is_module else vars(owner).get(name, _ABSENT)
     setattr(owner, name, value)
     try:
         yield

@@ -14,6 +14,10 @@ def _runtime() -> Runtime:
         from tfcompat._adapters.tf1.v1_13 import OldestRuntime
 
         return OldestRuntime()
+    if not has.variables_enter_scope:
+        from tfcompat._adapters.tf1.v1_14 import EarlyRuntime
+
+        return EarlyRuntime()
     if has.sessions:
         from tfcompat._adapters.tf1.sessions import SessionRuntime
 

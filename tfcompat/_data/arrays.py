@@ -18,6 +18,11 @@ def as_arrays(value: Any, name: str, keep: Callable[[Any], bool] = lambda leaf: 
     """An array, or tuples, lists and dicts of arrays. Nothing that is one already is copied."""
     if keep(value):
         return value
+    if type(value).__name__.startswith(("SparseTensor", "RaggedTensor")):
+        raise InputError(
+            f"{name} is a {type(value).__name__}, which cannot be split into rows here. Make it "
+            "dense: tf.sparse.to_dense, or to_tensor() with a masking layer."
+        )
     if isinstance(value, Mapping):
         return {key: as_arrays(item, f"{name}[{key!r}]", keep) for key, item in value.items()}
     if isinstance(value, (list, tuple)) and not _is_literal(value):
@@ -40,11 +45,6 @@ def _as_array(value: Any, name: str) -> Any:
         return value.tocsr()  # Made dense batch by batch.
     if is_tensor(value) or is_variable(value):
         value = runtime.evaluate([value])[0]
-    elif type(value).__name__.startswith(("SparseTensor", "RaggedTensor")):
-        raise InputError(
-            f"{name} is a {type(value).__name__}, which cannot be split into rows here. Make it "
-            "dense: tf.sparse.to_dense, or to_tensor() with a masking layer."
-        )
     elif _is_instance(value, "pandas", "DataFrame"):
         value = _table(value, name)
     try:

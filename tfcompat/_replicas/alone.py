@@ -48,14 +48,15 @@ def _batch_reduce_to(
 
 
 def _assign_all_copies(
-    strategy: Any, name: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
+    strategy: Any, method: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
 ) -> Any:
     is_tally = variable.aggregation.name == "SUM" and not runtime.is_mirrored(variable)
     if is_tally or _context.current() is None:
         return assign(variable, *args, **kwargs)
+    kwargs.pop("name", None)  # It may be exact, and so fit one op only.
     results = []
     with tf.compat.v1.get_default_graph().colocate_with(None, ignore_existing=True):
         for copy in runtime.components(strategy, variable):
             with tf.device(copy.device):
-                results.append(getattr(copy, name)(*args, **kwargs))
+                results.append(getattr(copy, method)(*args, **kwargs))
     return results[0]

@@ -16,6 +16,7 @@ from tfcompat._tf import has, nest
 from tfcompat._training.callbacks import Callbacks
 from tfcompat._training.logs import Logs, as_logs
 from tfcompat._training.progress import Progress
+from tfcompat._training.shards import divisible
 from tfcompat._training.steps import Steps
 
 # A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
@@ -79,7 +80,9 @@ class Loop:
     def _results(self, callbacks: Callbacks, progress: Progress, skip: int) -> Iterator[Logs]:
         mode, model, done = self.steps.mode, self.steps.model, skip
         grouped = self.steps.groups and not callbacks.want_batches(mode)
-        batches = self.steps.divisible(itertools.islice(self.stream.epoch(), skip, None))
+        batches: Iterator[Batch] = itertools.islice(self.stream.epoch(), skip, None)
+        if self.steps.tpu:
+            batches = divisible(batches, self.steps.replicas, drop=mode == "train")
         for group in self._groups(batches) if grouped else ([batch] for batch in batches):
             callbacks.on_batch(mode, "begin", done, Logs(framework.batch_logs(done, group[0].rows)))
             result = self.steps.run(group)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from tfcompat._replicas.trace import on_replicas
 from tfcompat._tf import is_tensor, nest, tf
 from tfcompat._training import inputs
 from tfcompat._training.models import memory_of
-
-logger = logging.getLogger("tfcompat")
 
 
 class _Program(NamedTuple):
@@ -38,13 +35,12 @@ class Steps:
         """``uniform``: all batches have one size. ``many``: they are worth compiling a loop for."""
         self.model, self.mode, self._strategy = model, mode, strategy
         self._memory = memory_of(model)
-        self._replicas = strategy.num_replicas_in_sync
+        self.replicas = strategy.num_replicas_in_sync
         # Telling sums from means on replicas needs a batch axis of unknown size.
-        self._static = uniform and self._replicas == 1
-        self._tpu = runtime.is_tpu(strategy)
-        self._warned = False
+        self._static = uniform and self.replicas == 1
+        self.tpu = runtime.is_tpu(strategy)
         self._eager = runtime.runs_eagerly(model)
-        if self._eager and self._replicas > 1:
+        if self._eager and self.replicas > 1:
             raise UnsupportedError(
                 "A model cannot run eagerly on several replicas. Debug it on one device, or "
                 "compile it without run_eagerly."
@@ -59,32 +55,8 @@ class Steps:
         unbuilt = not self.model.built or not framework.variables(self.model)
         if unbuilt and not self._eager and not framework.has_own(self.model, f"{self.mode}_step"):
             Steps(self.model, "predict", self._strategy, uniform=self._static, many=False)._program(
-                batch.take(slice(1)) if self._replicas > 1 else batch
+                batch.take(slice(1)) if self.replicas > 1 else batch
             )
-
-    def divisible(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        """The batches as the device can take them: on a TPU, with equal shards."""
-        for index, batch in enumerate(batches):
-            rest = batch.rows % self._replicas if self._tpu else 0
-            if not rest:
-                yield batch
-                continue
-            if batch.rows > rest:
-                yield batch.take(slice(-rest))
-            if self.mode != "train":
-                yield batch.take(slice(-rest, None))
-            elif index == 0 and batch.rows == rest:
-                raise InputError(
-                    f"A batch of {rest} row(s) cannot feed {self._replicas} TPU cores. Use a "
-                    f"batch size that is a multiple of {self._replicas}."
-                )
-            elif not self._warned:
-                self._warned = True
-                logger.warning(
-                    "Dropping %d of a batch's %d rows, here and in each batch like it: a TPU's %d "
-                    "cores need equal shards.",
-                    *(rest, batch.rows, self._replicas),
-                )
 
     def run(self, batches: Sequence[Batch]) -> Any:
         """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
@@ -103,8 +75,8 @@ class Steps:
 
     def _program(self, batch: Batch) -> _Program:
         kinds = tuple((array.dtype, array.ndim) for array in batch.arrays)
-        too_few_rows = batch.rows < self._replicas
-        fixed = tuple(array.shape for array in batch.arrays) if self._tpu else self._static
+        too_few_rows = batch.rows < self.replicas
+        fixed = tuple(array.shape for array in batch.arrays) if self.tpu else self._static
         key = (self.mode, repr(batch.structure), kinds, fixed, too_few_rows, self.groups)
         program: _Program | None = self._memory.programs.get(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
@@ -171,14 +143,14 @@ class Steps:
                 self._strategy,
                 lambda rows, _: self._replica_step(pack(structure, self._open(rows))),
                 [leaf for leaf in nest.flatten(data) if leaf is not None],
-                too_few_rows=batch.rows < self._replicas,
+                too_few_rows=batch.rows < self.replicas,
                 as_one_device=True,
             )
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
     def _open(self, rows: Sequence[Any]) -> Sequence[Any]:
         """Hide a TPU's fixed batch size from the graph. The compiler still knows it."""
-        if not self._tpu:
+        if not self.tpu:
             return rows
         return [tf.compat.v1.placeholder_with_default(v, [None, *v.shape[1:]]) for v in rows]
 
@@ -186,7 +158,7 @@ class Steps:
         model, replica = self.model, _context.current()
         assert replica is not None
         step = framework.step(model, self.mode)
-        if self._replicas == 1 and not self._eager and framework.wants_xla(model):
+        if self.replicas == 1 and not self._eager and framework.wants_xla(model):
             step = tf.function(step, jit_compile=True, autograph=False)
         if self.mode == "predict":
             return step(data)

@@ -48,9 +48,7 @@ def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> lis
         target, weights, mask = (
             v if v is None else tf.cast(v, prediction.dtype) for v in values[1:]
         )
-        if target is not None and target.shape.ndims == 1 and prediction.shape.ndims > 1:
-            target = target[:, None]
-        outputs.append(Output(name, prediction, target, weights, mask))
+        outputs.append(Output(name, prediction, _ranked(target, prediction), weights, mask))
     return outputs
 
 
@@ -72,6 +70,7 @@ class CompiledLoss:
         self._arguments = model.loss or None, model.loss_weights
         self._names = names
         self._trackers: dict[str, Any] = {}
+        self.compiled_metrics = CompiledMetrics(model, names, self)
 
     @property
     def metrics(self) -> list[Any]:
@@ -97,6 +96,8 @@ class CompiledLoss:
         if not self._trackers:
             tracked = scored if len(outputs) > 1 else []
             _context.outside_replicas(lambda: self._trackers.update(self._make_trackers(tracked)))
+
+        self.compiled_metrics.build(outputs)  # A step may go on to update self.metrics itself.
 
         terms = []
         for output, function, factor in scored:
@@ -148,12 +149,16 @@ class CompiledMetrics:
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         """Add a batch to every metric."""
         outputs = outputs_of(self._names, y_true, y_pred, sample_weight)
-        if self._made is None:
-            _context.outside_replicas(lambda: setattr(self, "_made", list(self._make(outputs))))
+        self.build(outputs)
         for index, weighted, metric in self._made or ():
             output = outputs[index]
             weight = output.masked_weight if weighted else output.mask
             metric.update_state(output.y, output.y_pred, sample_weight=weight)
+
+    def build(self, outputs: list[Output]) -> None:
+        """Make the metric objects, once."""
+        if self._made is None:
+            _context.outside_replicas(lambda: setattr(self, "_made", list(self._make(outputs))))
 
     def _make(self, outputs: list[Output]) -> Iterator[tuple[int, bool, Any]]:
         taken: set[str] = set()
@@ -186,4 +191,16 @@ def _metric(wanted: Any, output: Output, loss: Any, shared: bool) -> Any:
     if isinstance(metric, _metrics.Metric):
         return _metrics.clone_metric(metric) if shared else metric
     name = wanted if isinstance(wanted, str) else getattr(metric, "__name__", None) or wanted.name
-    return _metrics.MeanMetricWrapper(metric, name=name)
+    mean = _metrics.MeanMetricWrapper(metric, name=name)
+    update = mean.update_state
+    mean.update_state = unconverted(
+        lambda y, y_pred, sample_weight=None: update(_ranked(y, y_pred), y_pred, sample_weight)
+    )
+    return mean
+
+
+def _ranked(y: Any, y_pred: Any) -> Any:
+    """Keras gives targets their last axis before a loss or a metric sees them."""
+    if y is None or y.shape.ndims is None or y.shape.ndims + 1 != y_pred.shape.ndims:
+        return y
+    return y[..., None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._adapters.keras import newer_methods
@@ -15,6 +16,13 @@ class Keras2(Keras):
 
     def compilation(self, model: Any) -> Any:
         return getattr(model, "compiled_loss", None)
+
+    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
+        yield from super().step_hooks(model, mode)
+        if self.compilation(model) is not None and self.has_own(model, f"{mode}_step"):
+            yield wrap(
+                type(model.compiled_loss), "__call__", functools.partial(_with_metrics, model)
+            )
 
     def count_step(self, model: Any, mode: str) -> None:
         counter = getattr(model, f"_{mode}_counter", None)  # TensorBoard's step.
@@ -42,6 +50,17 @@ class Keras2(Keras):
             yield replace(tf.keras.optimizers.Optimizer, "_clip_gradients", lambda _, grads: grads)
         if not has.compute_loss:
             yield from newer_methods.hooks()
+
+
+def _with_metrics(
+    model: Any, call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
+) -> Any:
+    """Today's steps update ``self.metrics`` one by one; Keras 2 lists only those already used."""
+    metrics = model.compiled_metrics
+    if loss is model.compiled_loss and y_true is not None and not metrics._built:
+        build = getattr(metrics, "build", None) or metrics._build
+        build(y_pred, metrics._conform_to_outputs(y_pred, y_true))
+    return call(loss, y_true, y_pred, *a, **kw)
 
 
 def _allow_clipping(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:

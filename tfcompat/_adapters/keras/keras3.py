@@ -11,8 +11,9 @@ from keras.src.optimizers.base_optimizer import BaseOptimizer
 from tfcompat import _context
 from tfcompat._adapters.keras import output_losses
 from tfcompat._adapters.keras.base import AroundApply, Keras
-from tfcompat._hooks import Hook, definers, wrap
-from tfcompat._tf import has, tf
+from tfcompat._errors import UnsupportedError
+from tfcompat._hooks import Hook, definers, replace, unconverted, wrap
+from tfcompat._tf import has, nest, tf
 
 
 class Keras3(Keras):
@@ -77,6 +78,11 @@ class Keras3(Keras):
             trainable_variables: Any = None,
         ) -> Any:
             variables = list(trainable_variables or optimizer._trainable_variables)
+            if getattr(optimizer, "gradient_accumulation_steps", None) and _on_replicas():
+                raise UnsupportedError(
+                    "Keras cannot use gradient_accumulation_steps on several replicas. Leave it "
+                    "out, and use a larger batch."
+                )
             if not optimizer.built and _context.current():
                 _context.outside_replicas(lambda: optimizer.build(variables))
 
@@ -95,6 +101,8 @@ class Keras3(Keras):
     def trace_hooks(self) -> Iterator[Hook]:
         yield wrap(keras.src.backend.Variable, "_direct_assign", self._assign)
         yield wrap(keras.src.backend.Variable, "__init__", _outside_the_graph)
+        yield replace(tf.keras.Model, "compiled_loss", _compiled_loss)
+        yield replace(tf.keras.Model, "_compiled_metrics_update_state", _update_compiled_metrics)
         yield wrap(keras.random.SeedGenerator, "next", _seed_per_replica)
         for cls in definers(self.metric_class(), "result"):
             yield wrap(cls, "result", _result_of_all_replicas)
@@ -119,8 +127,34 @@ class Keras3(Keras):
         return None
 
 
+def _on_replicas() -> bool:
+    replica = _context.current()
+    return replica is not None and replica.count > 1
+
+
 def _functional(model: Any) -> Any:
     return getattr(model, "_functional", None) or model
+
+
+@unconverted
+def _compiled_loss(
+    model: Any,
+    y_true: Any,
+    y_pred: Any,
+    sample_weight: Any = None,
+    regularization_losses: Any = None,
+) -> Any:
+    """As in Keras 2, whose steps rely on it to track the loss. Keras 3 keeps only the name."""
+    loss = model.compute_loss(None, y_true, y_pred, sample_weight)  # With the model's own losses.
+    model._loss_tracker.update_state(loss, sample_weight=tf.shape(nest.flatten(y_pred)[0])[0])
+    return loss
+
+
+@unconverted
+def _update_compiled_metrics(model: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
+    """Keras 3's version reports the mean prediction as the loss."""
+    if model._compile_metrics is not None:
+        model._compile_metrics.update_state(y, y_pred, sample_weight)
 
 
 def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, name: str) -> Any:

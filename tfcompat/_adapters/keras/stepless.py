@@ -15,7 +15,7 @@ from tfcompat import _context
 from tfcompat._adapters.base import Runtime
 from tfcompat._adapters.keras import newer_methods
 from tfcompat._adapters.keras.base import Keras
-from tfcompat._adapters.keras.compiled import CompiledLoss, CompiledMetrics
+from tfcompat._adapters.keras.compiled import CompiledLoss
 from tfcompat._adapters.tf1 import histograms
 from tfcompat._adapters.tf1.layers import family, learning_phase
 from tfcompat._hooks import Hook, replace, unconverted, wrap
@@ -28,7 +28,6 @@ _optimizers = private("keras.optimizers")
 class _Compiled(NamedTuple):
     compilation: Any
     loss: CompiledLoss
-    metrics: CompiledMetrics
 
 
 class SteplessKeras(Keras):
@@ -50,28 +49,23 @@ class SteplessKeras(Keras):
         """The metrics that ``compile`` made for Keras's own graph, in a new list each time."""
         return getattr(model, "_compile_metric_functions", [])
 
-    def _of(self, model: Any) -> _Compiled:
+    def _of(self, model: Any) -> CompiledLoss:
         compiled = self._compiled.get(model)
         if compiled is None or compiled.compilation is not self.compilation(model):
             names = self.output_names(model) if model._is_graph_network else None
-            loss = self.compiled_loss(model, names)
-            compiled = _Compiled(self.compilation(model), loss, CompiledMetrics(model, names, loss))
+            compiled = _Compiled(self.compilation(model), self.compiled_loss(model, names))
             self._compiled[model] = compiled
-        return compiled
+        return compiled.loss
 
     def metrics(self, model: Any) -> list[Any]:
-        own = self.has_own_metrics(model)
-        return list(model.metrics) if own else self._all_metrics(model)
-
-    def has_own_metrics(self, model: Any) -> bool:
-        """Whether the model's class overrides the ``metrics`` property."""
-        return type(model).metrics is not Model.metrics
+        overridden = type(model).metrics is not Model.metrics
+        return list(model.metrics) if overridden else self._all_metrics(model)
 
     def _all_metrics(self, model: Any) -> list[Any]:
         ours = []
         if model.optimizer is not None:
-            compiled = self._of(model)
-            ours = compiled.loss.metrics + compiled.metrics.metrics
+            loss = self._of(model)
+            ours = loss.metrics + loss.compiled_metrics.metrics
         attributes = [each for each in family(model) if isinstance(each, self.metric_class())]
         added = [metric for layer in family(model) for metric in layer._metrics]
         unused = {id(metric) for metric in self._keras_made(model)}
@@ -123,8 +117,10 @@ class SteplessKeras(Keras):
         yield from newer_methods.hooks()
         for step in (self._train_step, self._test_step, self._predict_step):
             yield replace(Model, step.__name__[1:], _as_method(step))
-        yield replace(Model, "compiled_loss", property(lambda model: self._of(model).loss))
-        yield replace(Model, "compiled_metrics", property(lambda model: self._of(model).metrics))
+        yield replace(Model, "compiled_loss", property(self._of))
+        yield replace(
+            Model, "compiled_metrics", property(lambda model: self._of(model).compiled_metrics)
+        )
         yield replace(Model, "metrics", property(self._all_metrics))
         yield replace(_optimizers.TFOptimizer, "apply_gradients", _apply_with_tf_train)
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 from tfcompat._adapters.base import unfolded
 from tfcompat._adapters.tf1 import autograph_1_13
-from tfcompat._adapters.tf1.sessions import SessionRuntime
+from tfcompat._adapters.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
 from tfcompat._hooks import Hook, wrap
 from tfcompat._tf import private, tf
 
 _values = private("distribute.values")
 
 
-class OldestRuntime(SessionRuntime):
+class OldestRuntime(EarlyRuntime):
     """1.13's spellings."""
 
     def gpu_count(self) -> int:
@@ -45,25 +44,11 @@ class OldestRuntime(SessionRuntime):
     def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return autograph_1_13.converted(function)
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        yield wrap(private("distribute.mirrored_strategy"), "_create_mirrored_variable", _bound)
+    def mixin_for(self, variable: Any) -> type:
+        return _Mirrored if self.is_mirrored(variable) else _ReplicaLocal
 
     def source_hook(self) -> Hook:
         return wrap(private("autograph.pyct.parser").tf_inspect, "getsource", unfolded)
-
-
-def _bound(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Tie a new variable to its strategy, as later releases do."""
-    variable = create(*args, **kwargs)
-    variable._distribute_strategy = tf.distribute.get_strategy()
-    variable.__class__ = _Mirrored if isinstance(variable, _values.Mirrored) else _ReplicaLocal
-    return variable
-
-
-def _scope_of(variable: Any) -> Hook:
-    if tf.distribute.has_strategy():
-        return contextlib.nullcontext()
-    return variable._distribute_strategy.scope()
 
 
 class _Readable:
@@ -77,32 +62,26 @@ class _Readable:
         return super().get(device)  # type: ignore[misc]
 
 
-class _Mirrored(_Readable, _values.MirroredVariable):  # type: ignore[name-defined]
+class _Mirrored(_Readable):
     """Can be assigned outside the scope, which ``set_weights`` and ``load_weights`` need."""
 
-    def _assign_func(self, *args: Any, **kwargs: Any) -> Any:
+    def _assign_func(self: Any, *args: Any, **kwargs: Any) -> Any:
+        assign = super()._assign_func  # type: ignore[misc]
         if tf.distribute.has_strategy():
-            return super()._assign_func(*args, **kwargs)
-        with _scope_of(self):
-            return self._distribute_strategy.group(super()._assign_func(*args, **kwargs))
+            return assign(*args, **kwargs)
+        with scope_of(self):
+            return self._distribute_strategy.group(assign(*args, **kwargs))
 
 
-class _ReplicaLocal(_Readable, _values.ReplicaLocalVariable):  # type: ignore[name-defined]
-    """Works outside replicas, where Keras builds batch norm and metrics, and saves weights."""
-
-    def assign(self, *args: Any, **kwargs: Any) -> Any:
-        with _scope_of(self):
-            return super().assign(*args, **kwargs)
+class _ReplicaLocal(_Readable, ReplicaLocal):
+    """Can be updated outside replicas, where Keras builds batch norm and metrics."""
 
     def assign_add(self, *args: Any, **kwargs: Any) -> Any:
-        return self._local().assign_add(*args, **kwargs)
+        return self._target(super()).assign_add(*args, **kwargs)
 
     def assign_sub(self, *args: Any, **kwargs: Any) -> Any:
-        return self._local().assign_sub(*args, **kwargs)
+        return self._target(super()).assign_sub(*args, **kwargs)
 
-    def _local(self) -> Any:
-        return self.get() if tf.distribute.get_replica_context() else self._primary_var
-
-    def _as_graph_element(self) -> Any:
-        with _scope_of(self):
-            return tf.convert_to_tensor(super()._as_graph_element())
+    def _target(self, inherited: Any) -> Any:
+        in_replica = tf.distribute.has_strategy() and tf.distribute.get_replica_context()
+        return inherited if in_replica else self._primary_var
