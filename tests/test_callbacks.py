@@ -1,6 +1,7 @@
 """Keras's real callbacks, the progress bar and the History."""
 
 import csv
+import inspect
 import json
 import pickle
 
@@ -155,7 +156,7 @@ def test_progress_bar(capsys, verbose):
 
 
 def test_tensorboard_histograms(tmp_path):
-    board = callbacks.TensorBoard(str(tmp_path), histogram_freq=1, write_graph=False)
+    board = callbacks.TensorBoard(str(tmp_path), histogram_freq=1, update_freq="batch")
     fit(softmax_regression(), X, Y, epochs=2, validation_data=(X, Y), callbacks=[board])
     events = b"".join(path.read_bytes() for path in tmp_path.rglob("events.*"))
     assert b"epoch_loss" in events and b"kernel" in events
@@ -183,3 +184,16 @@ def test_backup_and_restore_resumes_with_the_same_order(tmp_path):
     weights, epochs = train(callbacks.BackupAndRestore(str(tmp_path)))
     assert epochs == [2, 3]
     assert_close(weights, train()[0])
+
+
+@pytest.mark.skipif(
+    "save_freq" not in inspect.signature(callbacks.ModelCheckpoint).parameters,
+    reason="this release's ModelCheckpoint has no save_freq",
+)
+def test_save_freq_counts_batches(tmp_path):
+    path, model = str(tmp_path / "model.weights.h5"), softmax_regression()
+    saver = callbacks.ModelCheckpoint(path, save_weights_only=True, save_freq=2)
+    fit(model, X, Y, batch_size=20, callbacks=[saver])
+    model.load_weights(path)
+    two_steps = reference.sgd_epoch(reference.initial_weights(), X[:40], Y[:40], 20, RATE)
+    assert_close(model.get_weights(), two_steps)

@@ -53,6 +53,10 @@ LOSSES = {
         tf.reduce_mean(each) / tf.distribute.get_strategy().num_replicas_in_sync
     ),
     "sum_by_shape": lambda each: tf.reduce_sum(each) / tf.cast(tf.shape(each)[0], tf.float32),
+    "unknown_rank": lambda each: tf.reduce_mean(
+        tf.reduce_sum(tf.squeeze(tf.stack([each, each], axis=1)), axis=-1) / 2
+    ),
+    "rows_last": lambda each: tf.reduce_sum(tf.stack([each, each])) / 40,
     "sum_by_constant": lambda each: tf.reduce_sum(each) / 20,
 }
 
@@ -68,7 +72,7 @@ class OwnLoss(tf.keras.Model):
         gradients = tape.gradient(loss, self.trainable_variables)
         gradients = [tf.clip_by_norm(gradients[0], 0.05), gradients[1]]
         self.optimizer.apply_gradients(zip(gradients, self.trainable_variables))
-        return losses
+        return {**losses, "rows": tf.shape(each)[0]}
 
 
 def test_train_step_compiled_without_a_loss(replicas):
@@ -80,6 +84,7 @@ def test_train_step_compiled_without_a_loss(replicas):
     model.set_weights(weights)
     x, y = reference.data(20)
     history = fit(model, x, y).history
+    assert_close(history.pop("rows"), [20])
     assert_close(history, dict.fromkeys(LOSSES, [reference.scores(weights, x, y)["loss"]]))  # noqa: RUF024
     kernel = reference.sgd_step(weights, x, y, RATE, clipnorm=0.05)[0]
     assert_close(model.get_weights(), [kernel, reference.sgd_step(weights, x, y, RATE)[1]])

@@ -111,7 +111,7 @@ def one_pass(source: Source, shuffle: bool) -> Iterator[Any]:
             if weight is not None:
                 yield x, y, weight
             else:
-                yield (x, y) if y is not None else (x,) if isinstance(x, tuple) else x
+                yield x if y is None else (x, y)
         if batch is None:
             raise InputError(_NO_BATCH)
         source.notify("on_epoch_end")

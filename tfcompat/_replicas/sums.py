@@ -2,7 +2,7 @@
 
 The whole batch's mean is the replicas' means, weighted by their rows. The whole batch's sum is
 simply their sums. One loss can hold both kinds (a mean plus an activity regulariser, say), and
-only its graph tells them apart: the batch axis is the leading one of unknown size.
+only its graph tells them apart: the batch axis is the first one of unknown size.
 """
 
 from __future__ import annotations
@@ -70,8 +70,13 @@ def _is_setting(tensor: Any) -> bool:
 
 
 def _has_rows(tensor: Any) -> bool:
+    return None in (dims(tensor) or ())
+
+
+def _row_axis(tensor: Any) -> int | None:
+    """Where the rank is unknown, the rows are taken to come first."""
     shape = dims(tensor)
-    return shape is not None and shape[:1] == [None]
+    return 0 if shape is None else shape.index(None) if None in shape else None
 
 
 def _degree(tensor: Any, known: dict[str, int]) -> int:
@@ -84,15 +89,18 @@ def _degree(tensor: Any, known: dict[str, int]) -> int:
 
 def _degree_of_op(tensor: Any, known: dict[str, int]) -> int:
     kind, inputs = tensor.op.type, list(tensor.op.inputs)
-    if kind in ("Size", "Shape", "Sum"):
-        over_rows = (_has_rows(inputs[0]) or dims(inputs[0]) is None) and not _has_rows(tensor)
-        return int(over_rows) + (_degree(inputs[0], known) if kind == "Sum" else 0)
-    if kind == "StridedSlice" and inputs[0].op.type == "Shape":
-        start = _constant(inputs[1])
-        return _degree(inputs[0], known) if start is not None and start[0] == 0 else 0
-    if kind == "Unpack":
-        is_rows = inputs[0].op.type == "Shape" and tensor.value_index == 0
-        return _degree(inputs[0], known) if is_rows else 0
+    if kind in ("Size", "Shape"):
+        return int(_row_axis(inputs[0]) is not None)
+    if kind == "Sum":
+        axes, row_axis = _constant(inputs[1]), _row_axis(inputs[0])
+        named = axes is not None and row_axis in axes.ravel().tolist()
+        over_rows = row_axis is not None and (named or _row_axis(tensor) is None)
+        return int(over_rows) + _degree(inputs[0], known)
+    if kind in ("StridedSlice", "Unpack") and inputs[0].op.type == "Shape":
+        start = [tensor.value_index] if kind == "Unpack" else _constant(inputs[1])
+        return int(start is not None and start[0] == _row_axis(inputs[0].op.inputs[0]))
+    if kind == "Unpack":  # Such as a replica's share.
+        return 0
     if kind == "Mul":
         return sum(_degree(each, known) for each in inputs)
     if kind in _DIVIDING:
@@ -110,9 +118,10 @@ def _constant(tensor: Any) -> Any:
 
 def estimate(value: Any, share: Any) -> Any:
     """Scale up a scalar's sums, so that the replicas' weighted mean is the whole batch's value."""
-    if dims(value) != [] or not value.dtype.is_floating:
+    if dims(value) != [] or not (value.dtype.is_floating or value.dtype.is_integer):
         return value
     sums = [tf.cast(term, tf.float32) * factor for term, factor in sums_in(value)]
     if not sums:
         return value
+    value = value if value.dtype.is_floating else tf.cast(value, tf.float32)
     return value + tf.cast(tf.add_n(sums) * (1 / share - 1), value.dtype)

@@ -84,11 +84,10 @@ class Loop:
         if self.steps.tpu:
             batches = divisible(batches, self.steps.replicas, drop=mode == "train")
         for group in self._groups(batches) if grouped else ([batch] for batch in batches):
-            callbacks.on_batch(mode, "begin", done, Logs(framework.batch_logs(done, group[0].rows)))
+            callbacks.on_batch(mode, "begin", done, Logs())
             result = self.steps.run(group)
             logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
-            batch_logs = Logs({**framework.batch_logs(done, group[0].rows), **logs})
-            callbacks.on_batch(mode, "end", done, batch_logs)
+            callbacks.on_batch(mode, "end", done, Logs(logs))
             done += len(group)
             progress.advance(done, logs)
             yield logs

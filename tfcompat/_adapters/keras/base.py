@@ -124,10 +124,6 @@ class Keras(abc.ABC):
         """The callback, or stand-ins if it reaches into this release's own ``fit``."""
         return [callback]
 
-    def batch_logs(self, index: int, rows: int) -> dict[str, Any]:
-        """What this release's callbacks expect in a batch's logs, beside the metrics."""
-        return {}
-
     def count_step(self, model: Any, mode: str) -> None:
         """Traced after each step."""
 

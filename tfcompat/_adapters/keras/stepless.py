@@ -82,9 +82,6 @@ class SteplessKeras(Keras):
             return histograms.without_test_function(callback, model)
         return [callback]
 
-    def batch_logs(self, index: int, rows: int) -> dict[str, Any]:
-        return {"batch": index, "size": rows}
-
     def build(self, model: Any, x: Any) -> None:
         """Give the model inputs of its own, or it would adopt our tensors as such."""
         if not model.inputs:
