@@ -59,8 +59,11 @@ def test_keras_callbacks_together(tmp_path, replicas):
     assert_close(logged, [each["loss"] for each in scores])
     events = b"".join(path.read_bytes() for path in (tmp_path / "board").rglob("events.*"))
     assert b"epoch_accuracy" in events and b"loss" in events
-    model.load_weights(str(tmp_path / "2-{0:.2f}-{0:.2f}.weights.h5".format(scores[1]["accuracy"])))
-    assert_close(model.get_weights(), by_epoch[1])
+    inputs = tf.keras.Input((5,))
+    saved = tf.keras.Model(inputs, tf.keras.layers.Dense(3)(inputs))
+    accuracy = scores[1]["accuracy"]
+    saved.load_weights(str(tmp_path / f"2-{accuracy:.2f}-{accuracy:.2f}.weights.h5"))
+    assert_close(saved.get_weights(), by_epoch[1])
 
 
 def test_plateau_and_restoring_the_best_weights():

@@ -53,7 +53,7 @@ class Capabilities(NamedTuple):
     needs_cudnn_frontend: bool
     #: Which steps connect a TPU: a key of ``_adapters.tpu.GENERATIONS``.
     tpu_generation: str
-    #: A TPU attached to this machine can be reached as ``"local"`` (from 2.3).
+    #: A TPU attached to this machine can be reached as ``"local"`` (from 2.4).
     tpu_vm: bool
 
 
@@ -104,7 +104,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         deterministic_ops_variable=tf >= (2, 1),
         needs_cudnn_frontend=tf == (2, 5),
         tpu_generation=tpu_generation,
-        tpu_vm=tf >= (2, 3),
+        tpu_vm=tf >= (2, 4),
     )
 
 

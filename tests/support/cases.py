@@ -84,7 +84,7 @@ def embedding():
 def batch_norm():
     images = tf.keras.Input((4, 4, 1))
     features = layers.BatchNormalization()(layers.Conv2D(2, 3, use_bias=False)(images))
-    features = layers.BatchNormalization()(layers.Flatten()(layers.Activation("tanh")(features)))
+    features = layers.BatchNormalization()(layers.Flatten()(layers.Activation("relu")(features)))
     model = tf.keras.Model(images, layers.Dense(3, activation="softmax")(features))
     model.compile(optimizers.SGD(0.1), SPARSE)
     return model, {"x": np.random.RandomState(0).normal(size=(52, 4, 4, 1)), "y": Y}
