@@ -38,7 +38,7 @@ class Capabilities(NamedTuple):
     compute_loss: bool
     #: ``apply_gradients`` honours ``clipnorm`` and ``clipvalue`` (from 2.4).
     optimizer_clips: bool
-    #: An epoch's logs are the metrics' results even if the step returns other values (from 2.10).
+    #: An epoch's logs are the metrics' results even if the step returns other values (from 2.11).
     logs_from_metrics: bool
     keras3: bool
     #: Keras reports each output's loss (all but 3.0 to 3.4).
@@ -96,7 +96,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         train_step=tf >= (2, 2),
         compute_loss=tf >= (2, 8),
         optimizer_clips=tf >= (2, 4),
-        logs_from_metrics=tf >= (2, 10),
+        logs_from_metrics=tf >= (2, 11),
         keras3=keras_line >= (3, 0),
         output_losses=not (3, 0) <= keras_line < (3, 5),
         output_losses_by_rows=keras_line >= (3, 16),
