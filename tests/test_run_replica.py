@@ -1,5 +1,7 @@
 """``run_replica``: what a step gets, what it returns, and how it trains."""
 
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -233,10 +235,13 @@ class Continued:
         return self.step(x)
 
 
-@pytest.mark.parametrize("method", ["step", "calls_it"])
-def test_backslash_continuation_and_if_on_a_tensor(method, caplog, capfd):
+@pytest.mark.parametrize("form", range(4), ids=["method", "calling_method", "partial", "lambda"])
+def test_backslash_continuation_and_if_on_a_tensor(form, caplog, capfd):
+    it = Continued()
+    forms = [it.step, it.calls_it, functools.partial(Continued.step, it)]
+    forms += [lambda x: it.step(x), lambda y: it.step(-y)]  # Two on one line.
     with scope(2):
-        results = run_replica(getattr(Continued(), method), batch=np.array([1.0, 9.0]))
+        results = run_replica(forms[form], batch=np.array([1.0, 9.0]))
     assert [float(result) for result in results] == [2, 20]
     assert "could not" not in caplog.text + capfd.readouterr().err
 

@@ -108,7 +108,7 @@ def test_batch_norm_keeps_the_mean_of_the_replicas_statistics():
     x = cases.X[:32]
     fit(model, x, x)
     mean, variance = x.mean(0) / 2, (1 + x.reshape(4, 8, 5).var(1).mean(0)) / 2
-    assert_close(model.get_weights()[2:], [mean, variance])
+    assert_close(norm.get_weights()[2:], [mean, variance])
     assert_close(tfcompat.predict_dataset(model, x), (x - mean) / np.sqrt(variance + 1e-3))
     assert_replicas_agree(strategy, model)
 

@@ -30,8 +30,8 @@ class Capabilities(NamedTuple):
     device_maps: bool
     #: The name of the strategy's method that runs a step.
     run_method: str
-    #: AutoGraph parses a method that has a backslash continuation (from 2.2).
-    autograph_unfolds_lines: bool
+    #: AutoGraph parses backslash continuations, and finds a lambda in its line (from 2.4).
+    autograph_parses_all: bool
     #: Keras has ``Model.train_step`` (from 2.2).
     train_step: bool
     #: Keras has ``Model.compute_loss`` and ``compute_metrics`` (from 2.8).
@@ -92,7 +92,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         config_api=tf >= (1, 14),
         device_maps=(1, 14) <= tf < (2, 2),
         run_method="run" if tf >= (2, 2) else "experimental_run_v2",
-        autograph_unfolds_lines=tf >= (2, 2),
+        autograph_parses_all=tf >= (2, 4),
         train_step=tf >= (2, 2),
         compute_loss=tf >= (2, 8),
         optimizer_clips=tf >= (2, 4),

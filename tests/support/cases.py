@@ -90,6 +90,15 @@ def batch_norm():
     return model, {"x": np.random.RandomState(0).normal(size=(52, 4, 4, 1)), "y": Y}
 
 
+def nested_and_shared():
+    penalties = {"kernel_regularizer": "l2", "activity_regularizer": "l1"}
+    inner = tf.keras.Sequential([layers.Dense(3, input_shape=(5,), **penalties)])
+    x = tf.keras.Input((5,))
+    model = tf.keras.Model(x, layers.Dense(1)(layers.add([inner(x), inner(x)])))
+    model.compile(optimizers.SGD(0.01), "mse")
+    return model, {"x": X, "y": X[:, :1]}
+
+
 def masked_lstm():
     tokens = tf.keras.Input((4,), dtype="int32")
     states = layers.LSTM(3, return_sequences=True)(layers.Embedding(5, 3, mask_zero=True)(tokens))
@@ -101,4 +110,4 @@ def masked_lstm():
 
 #: These make the same update on any number of replicas.
 SCALABLE = [sequential, several_inputs_and_outputs, subclassed, summed_loss, embedding]
-ALL = [*SCALABLE, batch_norm, masked_lstm]
+ALL = [*SCALABLE, nested_and_shared, batch_norm, masked_lstm]

@@ -7,6 +7,7 @@ import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from tfcompat import _context
+from tfcompat._adapters.source import parseable
 from tfcompat._errors import DeviceError
 from tfcompat._hooks import Hook, wrap
 from tfcompat._tf import has, nest, private, tf
@@ -154,12 +155,12 @@ class Runtime(abc.ABC):
     def trace_hooks(self) -> Iterator[Hook]:
         """Hooks for the time that a step is traced."""
         yield wrap(private("framework.random_seed"), "get_seed", _seed_per_replica)
-        if not has.autograph_unfolds_lines:
+        if not has.autograph_parses_all:
             yield self.source_hook()
 
     def source_hook(self) -> Hook:
         """The hook on the function with which AutoGraph reads source code."""
-        return wrap(private("autograph.pyct.inspect_utils"), "getimmediatesource", unfolded)
+        return wrap(private("autograph.pyct.inspect_utils"), "getimmediatesource", parseable)
 
 
 def too_late(call: str) -> DeviceError:
@@ -177,8 +178,3 @@ def _seed_per_replica(get_seed: Callable[..., Any], op_seed: Any) -> Any:
     if replica and isinstance(op_seed, int):
         op_seed += 1_000_003 * replica.index
     return get_seed(op_seed)
-
-
-def unfolded(get_source: Callable[[Any], str], entity: Any) -> str:
-    """AutoGraph cannot dedent a method with a backslash continuation (tf#35765)."""
-    return get_source(entity).replace("\\\n", "")

@@ -72,5 +72,6 @@ def fit(
             break
     if epochs.stop > 0:
         framework.finish(model)
+    framework.synchronise(model)
     listeners.on("train_end", logs)
     return history

@@ -108,6 +108,14 @@ class OldestKeras(SteplessKeras):
         yield from super().trace_hooks()
         yield from optimizers_1_13.trace_hooks()
         yield wrap(tf.keras.Model, "_set_mask_metadata", _keep_masks)
+        yield wrap(tf.keras.Sequential, "_call_and_compute_mask", _as_functional)
+
+
+def _as_functional(call: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Called within another model, a ``Sequential`` skips its activity regularisers."""
+    return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
+        model, *args, **kwargs
+    )
 
 
 def _keep_masks(
