@@ -59,7 +59,13 @@ def main(argv: list[str] | None = None) -> float:
         model = build(x.shape[1:])
         optimizer = tf.keras.optimizers.SGD(learning_rate=0.1, momentum=0.9)
         model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
-    tfcompat.fit_dataset(model, x, y, batch_size=128, epochs=args.epochs, verbose=2)
+    # At the full rate, a short last batch of a few rows per replica shakes the final weights.
+    settle = tf.keras.callbacks.LearningRateScheduler(
+        lambda epoch: 0.1 if epoch < 0.7 * args.epochs else 0.01
+    )
+    tfcompat.fit_dataset(
+        model, x, y, batch_size=128, epochs=args.epochs, callbacks=[settle], verbose=2
+    )
 
     accuracy = tfcompat.evaluate_dataset(model, x_test, y_test, batch_size=128)["accuracy"]
     print(

@@ -8,7 +8,6 @@ from examples import classifier, gan
 
 def test_classifier(fresh, replicas):
     accuracy = fresh(classifier.main, ["--device", "cpu", "--replicas", str(replicas)])
-    print(f"Held-out accuracy on {replicas} replica(s): {accuracy:.4f}")
     assert accuracy >= 0.97
 
 

@@ -208,9 +208,11 @@ def test_every_update_happens_in_program_order():
         counter.assign(counter * 2)
         if limit > 1:
             counter.assign_add(100.0)
+        rounds = 0.0
         for _ in tf.range(3):
             counter.assign_add(1.0)
-        seen = counter + 0
+            rounds += 1.0
+        seen = counter + (rounds - 3)
         counter.assign_add(1.0)
         return seen
 

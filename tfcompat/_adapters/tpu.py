@@ -9,6 +9,8 @@ from typing import Any, Callable
 from tfcompat._hooks import replace
 from tfcompat._tf import has, tf
 
+_connected: list[str] = []
+
 
 class ConversionStrategy:
     """Stands in on 1.13, which trains on a TPU by converting the model and has no strategy."""
@@ -42,8 +44,10 @@ def _contrib(resolver: Any) -> tuple[Any, Any]:
 
 
 def _initialise(resolver: Any) -> Any:
-    if resolver.master():  # A TPU VM has no cluster to connect to.
+    # A TPU VM has no master to connect to, and 2.0 refuses to connect a second time.
+    if resolver.master() and resolver.master() not in _connected:
         tf.config.experimental_connect_to_cluster(resolver)
+        _connected[:] = [resolver.master()]
     return tf.tpu.experimental.initialize_tpu_system(resolver)
 
 

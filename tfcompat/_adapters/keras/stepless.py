@@ -90,12 +90,16 @@ class SteplessKeras(Keras):
     @contextlib.contextmanager
     def attempt(self, model: Any) -> Iterator[None]:
         """A 1.x layer takes its dtype from the first input that it sees."""
-        unbuilt = [(layer, dict(vars(layer))) for layer in family(model) if not layer.built]
+        unbuilt = [
+            (layer, {k: list(v) if type(v) is list else v for k, v in vars(layer).items()})
+            for layer in family(model)
+            if not layer.built
+        ]
         try:
             yield
         except Exception:
             for layer, attributes in unbuilt:
-                if layer is model or not layer.built:
+                if layer is model or not layer.built or "float" not in str(layer.dtype):
                     vars(layer).update(attributes)
             raise
 
@@ -127,9 +131,10 @@ class SteplessKeras(Keras):
         x = list(x) if type(x) is tuple else x
         return model(x, training=training) if model._expects_training_arg else model(x)
 
-    def trainable_weights(self, model: Any) -> list[Any]:
-        """The variables to train, each once."""
-        return list({id(weight): weight for weight in model.trainable_weights}.values())
+    def _trainable_weights(self, model: Any) -> list[Any]:
+        """The variables that were trainable at ``compile``, each once."""
+        weights = getattr(model, "_collected_trainable_weights", model.trainable_weights)
+        return list({id(weight): weight for weight in weights}.values())
 
     def _train_step(self, model: Any, data: Any) -> Any:
         x, y, weight = _unpack(data)
@@ -139,7 +144,7 @@ class SteplessKeras(Keras):
             y_pred = self.forward(model, x, training=True)
             loss = self.runtime.autograph(model.compute_loss)(x, y, y_pred, weight)
             loss = optimizer.get_scaled_loss(loss) if scales else loss
-        variables = self.trainable_weights(model)
+        variables = self._trainable_weights(model)
         if variables:
             gradients = tape.gradient(loss, variables)
             gradients = optimizer.get_unscaled_gradients(gradients) if scales else gradients

@@ -61,11 +61,6 @@ class OldestKeras(SteplessKeras):
     def _keras_made(self, model: Any) -> list[Any]:
         return getattr(model, "_compile_stateful_metric_functions", [])
 
-    def trainable_weights(self, model: Any) -> list[Any]:
-        compiled = getattr(model, "_collected_trainable_weights", None)
-        weights = model.trainable_weights if compiled is None else compiled
-        return list({id(weight): weight for weight in weights}.values())
-
     def forward(self, model: Any, x: Any, training: bool) -> Any:
         if not (model._is_graph_network and (model._losses or model._metrics_tensors)):
             return super().forward(model, x, training)
