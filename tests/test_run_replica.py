@@ -13,6 +13,7 @@ from tests.support.keras import (
     assert_close,
     assert_replicas_agree,
     layers,
+    randomise,
     scope,
     softmax_regression,
 )
@@ -119,7 +120,8 @@ def test_loss_objects_regularisers_and_metric_results_mean_the_same_everywhere()
 def test_gan_steps_move_only_their_own_model():
     def network():
         x = tf.keras.Input((2,))
-        return tf.keras.Model(x, layers.Dense(2)(x))
+        # Positive weights keep every gradient well above Adam's epsilon.
+        return randomise(tf.keras.Model(x, layers.Dense(2)(x)))
 
     def make_step(model, optimizer, sign):
         def step():
