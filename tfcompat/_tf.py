@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -41,3 +41,15 @@ def plain(value: Any) -> Any:
     """A Python float for a single NumPy number; anything else stays as it is."""
     is_number = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"
     return float(value) if is_number and value.ndim == 0 else value
+
+
+def flatten(value: Any) -> tuple[Any, list[Any]]:
+    """A nested value's structure, and its leaves other than ``None``. ``pack`` undoes it."""
+    structure = nest.map_structure(lambda leaf: leaf is not None, value)
+    return structure, [leaf for leaf in nest.flatten(value) if leaf is not None]
+
+
+def pack(structure: Any, leaves: Sequence[Any]) -> Any:
+    """Put the leaves where ``structure`` holds ``True``, and ``None`` elsewhere."""
+    each = iter(leaves)
+    return nest.map_structure(lambda present: next(each) if present else None, structure)

@@ -8,13 +8,13 @@ import numpy as np
 
 from tfcompat._data.arrays import as_arrays, is_sparse_matrix, row_count
 from tfcompat._errors import InputError
-from tfcompat._tf import nest, tf
+from tfcompat._tf import flatten, nest, pack, tf
 
 
 class Batch(NamedTuple):
     """Inputs, targets and weights, kept flat because the loop handles many."""
 
-    #: ``(x, y, sample_weight)``, with ``True`` in the place of each array and ``None`` if absent.
+    #: ``(x, y, sample_weight)``, with ``True`` in the place of each array that is given.
     structure: Any
     arrays: list[Any]
 
@@ -24,9 +24,9 @@ class Batch(NamedTuple):
         parts = as_arrays(x, "x"), as_arrays(y, "y"), as_arrays(weight, "sample_weight")
         if parts[0] is None:
             raise InputError(f"{name} has no inputs: x is None.")
-        arrays = [leaf for leaf in nest.flatten(parts) if leaf is not None]
+        structure, arrays = flatten(parts)
         row_count(arrays, name)
-        return cls(nest.map_structure(lambda leaf: None if leaf is None else True, parts), arrays)
+        return cls(structure, arrays)
 
     @classmethod
     def of_element(cls, element: Any, name: str) -> Batch:
@@ -42,8 +42,7 @@ class Batch(NamedTuple):
 
     def parts(self, arrays: Any = None) -> Any:
         """``(x, y, sample_weight)``, of this batch's arrays or of others in their place."""
-        each = iter(self.arrays if arrays is None else arrays)
-        return nest.map_structure(lambda present: next(each) if present else None, self.structure)
+        return pack(self.structure, self.arrays if arrays is None else arrays)
 
     def take(self, rows: Any) -> Batch:
         """Some of the rows, by a slice or an array of indices."""

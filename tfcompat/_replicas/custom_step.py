@@ -14,9 +14,8 @@ from tfcompat._data import arrays
 from tfcompat._errors import InputError
 from tfcompat._replicas.cache import ProgramCache
 from tfcompat._replicas.fingerprint import fingerprint
-from tfcompat._replicas.results import pack
 from tfcompat._replicas.trace import on_replicas, refuse_nesting
-from tfcompat._tf import dims, is_tensor, is_variable, nest, tf
+from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, pack, tf
 
 _programs = ProgramCache()
 # These mark the places of the arguments that are fed on each call.
@@ -49,13 +48,12 @@ class _Call:
             batch = arrays.as_arrays(
                 batch, "batch", keep=lambda leaf: is_tensor(leaf) or _is_spread(leaf)
             )
-            leaves = [leaf for leaf in nest.flatten(batch) if leaf is not None]
+            self.batch_structure, leaves = flatten(batch)
             if any(map(_is_spread, leaves)):
                 raise InputError(
                     "batch is already distributed. Pass a global batch, or pass this one in args."
                 )
             self.batch = [_narrowed(leaf) for leaf in leaves]
-            self.batch_structure = nest.map_structure(lambda leaf: leaf is not None, batch)
 
     def _take_out(self, leaf: Any) -> Any:
         if not _is_input(leaf):

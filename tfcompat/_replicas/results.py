@@ -5,13 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, NamedTuple, Sequence
 
 from tfcompat._errors import InputError
-from tfcompat._tf import dims, nest, tf
-
-
-def pack(structure: Any, tensors: Sequence[Any]) -> Any:
-    """Put tensors where ``structure`` holds ``True``, and ``None`` elsewhere."""
-    each = iter(tensors)
-    return nest.map_structure(lambda present: next(each) if present else None, structure)
+from tfcompat._tf import dims, tf
 
 
 class Results(NamedTuple):

@@ -15,7 +15,7 @@ from tfcompat._hooks import Hook, installed, unconverted
 from tfcompat._replicas import alone, gradients, metrics, scaling
 from tfcompat._replicas.results import Results
 from tfcompat._strategies import is_default, scope
-from tfcompat._tf import dims, is_tensor, is_variable, nest, tf
+from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, tf
 
 # Hooks change classes, so two threads must not install and remove them by turns.
 _tracing = threading.RLock()
@@ -48,8 +48,9 @@ def on_replicas(
         replicas.append(_context.Replica(len(replicas), count, share, as_one_device, graph))
         with _context.entered(replicas[-1]):
             result = nest.map_structure(_as_tensor, step(rows, parts))
-        structures.append(nest.map_structure(lambda leaf: leaf is not None, result))
-        return [leaf for leaf in nest.flatten(result) if leaf is not None]
+        structure, leaves = flatten(result)
+        structures.append(structure)
+        return leaves
 
     with _tracing, installed(_hooks(strategy, replicas, count, as_one_device)):
         if count == 1:

@@ -12,10 +12,9 @@ from tfcompat._adapters.base import FlatFunction, Spec
 from tfcompat._data.batch import Batch
 from tfcompat._errors import InputError, TfCompatError, UnsupportedError
 from tfcompat._hooks import installed
-from tfcompat._replicas.results import pack
 from tfcompat._replicas.sums import estimate
 from tfcompat._replicas.trace import on_replicas
-from tfcompat._tf import is_tensor, nest, tf
+from tfcompat._tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._training import inputs
 from tfcompat._training.models import memory_of
 
@@ -137,12 +136,12 @@ class Steps:
 
     def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
         data = inputs.conform(self.model, batch.parts(tensors), self.mode, self._memory.widen)
-        structure = nest.map_structure(lambda leaf: leaf is not None, data)
+        structure, columns = flatten(data)
         with installed(framework.step_hooks(self.model, self.mode)):
             results = on_replicas(
                 self._strategy,
                 lambda rows, _: self._replica_step(pack(structure, self._open(rows))),
-                [leaf for leaf in nest.flatten(data) if leaf is not None],
+                columns,
                 too_few_rows=batch.rows < self.replicas,
                 as_one_device=True,
             )
