@@ -11,23 +11,30 @@ os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # Whatever this machine has, the tests choose their devices themselves.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
-for name in (
-    *("COLAB_TPU_ADDR", "ISTPUVM", "KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME"),
-    *("TF_CONFIG", "TFCOMPAT_DEVICE", "TFCOMPAT_REPLICAS"),
-):
-    os.environ.pop(name, None)
+REAL_TPU = os.environ.get("TFCOMPAT_TEST_TPU") == "1"
+for name in list(os.environ):
+    is_tpu = name.startswith(("COLAB_TPU", "ISTPUVM", "KUBE_GOOGLE_CLOUD_TPU", "TPU_"))
+    if (is_tpu and not REAL_TPU) or name in ("TF_CONFIG", "TFCOMPAT_DEVICE", "TFCOMPAT_REPLICAS"):
+        del os.environ[name]
 
 import tensorflow as tf  # noqa: E402
 
 import tfcompat  # noqa: E402
+from tests.support.tpu import shared  # noqa: E402
 from tfcompat._tf import has  # noqa: E402
 
 assert tf.keras.Model  # Loads Keras, once for all forks.
+if has.sessions:
+    assert tf.contrib.tpu and tf.contrib.distribute
 # Tracing makes many small objects, and each full collection would walk all of TensorFlow's.
 gc.freeze()
 gc.set_threshold(20_000)
 _zygote = Zygote()
-tfcompat.get_strategy("cpu", replicas=8)
+if shared.REAL:
+    tfcompat.get_strategy("tpu")
+else:
+    shared.set_aside()
+    tfcompat.get_strategy("cpu", replicas=8)
 
 
 def pytest_report_header():

@@ -15,8 +15,8 @@ from tfcompat._capabilities import capabilities_of
 SOURCES = sorted((ROOT / "tfcompat").rglob("*.py"))
 #: A part of the package may import those before it.
 LAYERS = [
-    *("_releases", "_errors", "_checks", "_hooks", "_libraries", "_seeds", "_tpu"),
-    *("_capabilities", "_tf", "_context", "_adapters", "_strategies", "_data", "_replicas"),
+    *("_releases", "_errors", "_checks", "_hooks", "_libraries", "_seeds", "_chips", "_cluster"),
+    *("_capabilities", "_tpu", "_tf", "_context", "_adapters", "_strategies", "_data", "_replicas"),
     *("_training", "_api", "__init__"),
 ]
 

@@ -1,6 +1,5 @@
 """The second guarantee, against NumPy."""
 
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -130,20 +129,3 @@ def test_a_metric_that_returns_the_batchs_mean():
     x = reference.data(4)[0]  # Shards of 2, 1 and 1.
     assert_close(fit(model, x, x).history["mean_input"], [x.mean()])
     assert_replicas_agree(strategy, model)
-
-
-def test_equal_shards_for_a_tpu(monkeypatch, caplog):
-    """CPU replicas stand in for the cores."""
-    model, weights = softmax_regression(4), reference.initial_weights()
-    monkeypatch.setattr("tfcompat._adapters.runtime.is_tpu", lambda strategy: True)
-    x, y = reference.data(14)
-    assert_close(tfcompat.evaluate_dataset(model, x, y), reference.scores(weights, x, y))
-    assert_close(tfcompat.predict_dataset(model, x), reference.probabilities(weights, x))
-    assert "Dropped" not in caplog.text
-    fit(model, x, y)
-    assert_close(model.get_weights(), reference.sgd_step(weights, x[:12], y[:12], RATE))
-    assert "Dropped 2 row(s)" in caplog.text
-    with pytest.raises(tfcompat.InputError, match="multiple of 4"):
-        fit(model, x, y, batch_size=3)
-    with pytest.raises(tfcompat.InputError, match="multiple of 4"), scope(4):
-        tfcompat.run_replica(lambda x: x, batch=np.zeros(6))

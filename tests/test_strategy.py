@@ -50,12 +50,6 @@ def test_no_silent_fallback(device, replicas, error, message):
         pytest.fail("The scope was entered.")
 
 
-def test_several_workers_are_not_ignored(monkeypatch):
-    monkeypatch.setenv("TF_CONFIG", '{"cluster": {"worker": ["localhost:1", "localhost:2"]}}')
-    with pytest.raises(tfcompat.UnsupportedError, match="several workers"):
-        tfcompat.get_strategy()
-
-
 def test_the_users_own_strategy():
     devices = ["/cpu:1", "/cpu:2"]
     own = tf.distribute.MirroredStrategy(devices)

@@ -10,6 +10,7 @@ import functools
 import importlib
 from typing import Any, NamedTuple
 
+from tfcompat import _chips
 from tfcompat._errors import TensorFlowNotFoundError, UnsupportedError
 
 
@@ -51,10 +52,12 @@ class Capabilities(NamedTuple):
     deterministic_ops_variable: bool
     #: cuDNN is deterministic only through its front end (2.5).
     needs_cudnn_frontend: bool
-    #: Which steps connect a TPU: a key of ``_adapters.tpu.GENERATIONS``.
+    #: Which steps connect a TPU: a key of ``_adapters.tpu.connect.GENERATIONS``.
     tpu_generation: str
     #: A TPU attached to this machine can be reached as ``"local"`` (from 2.4).
     tpu_vm: bool
+    #: ``MultiWorkerMirroredStrategy`` has left ``experimental`` (from 2.4).
+    stable_multi_worker: bool
 
 
 def _line(version: str) -> tuple[int, ...]:
@@ -105,11 +108,40 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         needs_cudnn_frontend=tf == (2, 5),
         tpu_generation=tpu_generation,
         tpu_vm=tf >= (2, 4),
+        stable_multi_worker=tf >= (2, 4),
     )
+
+
+def same_line(one: str, other: str) -> bool:
+    """Whether two versions differ by no more than a patch."""
+    return _line(one) == _line(other)
+
+
+def installed_version(distribution: str) -> str | None:
+    """The version of a distribution, without importing it. Python 3.7 cannot tell."""
+    try:
+        return importlib.import_module("importlib.metadata").version(distribution)
+    except ImportError:  # Also the base of PackageNotFoundError.
+        return None
+
+
+def unmet_requirement(distribution: str, of: str) -> str | None:
+    """What the installed distribution ``of`` requires of another, if that is not what is there."""
+    from packaging.requirements import Requirement
+
+    version = installed_version(distribution)
+    for line in importlib.import_module("importlib.metadata").requires(of) or ():
+        wanted = Requirement(line)
+        if wanted.name == distribution:
+            if version is None or not wanted.specifier.contains(version, prereleases=True):
+                return f"{wanted.name}{wanted.specifier}"
+    return None
 
 
 def import_tensorflow() -> Any:
     """Import TensorFlow, whatever its distribution is called."""
+    if _chips.present():
+        _chips.prepare(has_tpu_wheel=installed_version("tensorflow-tpu") is not None)
     try:
         tf = importlib.import_module("tensorflow")
         version = tf.__version__

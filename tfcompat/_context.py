@@ -15,8 +15,9 @@ from tfcompat._tf import tf
 class Replica:
     """One replica's part in the step."""
 
-    index: int
-    #: The number of replicas that take part in this step.
+    #: Its number among all replicas. A tensor on a TPU, whose cores share one trace.
+    index: Any
+    #: The number of replicas that share the batch's rows.
     count: int
     #: This replica's fraction of the batch's rows, if the step has a batch.
     share: Any
@@ -25,6 +26,8 @@ class Replica:
     as_one_device: bool
     #: The graph of the step itself, as opposed to that of a branch or loop within it.
     graph: Any
+    #: Every replica runs the whole batch, and only the first one's results count.
+    copied: bool = False
     #: Inside an optimizer's ``apply_gradients``.
     applying: bool = False
     #: Gradients that already cover all replicas, by the ``id`` of their variable.
@@ -38,6 +41,11 @@ class Replica:
     def averages(self) -> bool:
         """Whether this replica's means are to be weighted with those of others."""
         return self.as_one_device and self.count > 1
+
+    @property
+    def has_peers(self) -> bool:
+        """Whether other replicas run the step as well."""
+        return self.count > 1 or self.copied
 
 
 _local = threading.local()

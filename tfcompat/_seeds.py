@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import itertools
 import random
+import zlib
 
 import numpy as np
 
 _seed: int | None = None
+#: Decides the orders in the absence of a seed, where several processes must agree on them.
+_shared: int | None = None
 _passes = itertools.count()
 
 
@@ -17,6 +20,12 @@ def restart(seed: int) -> None:
     _seed, _passes = seed, itertools.count()
     random.seed(seed)
     np.random.seed(seed)
+
+
+def share(cluster: str) -> None:
+    """Shuffle as every other process does that names the same cluster."""
+    global _shared
+    _shared = zlib.crc32(cluster.encode())
 
 
 def current() -> int | None:
@@ -34,6 +43,7 @@ def permutation(size: int, *stream: int) -> np.ndarray:
 
     ``RandomState`` is frozen, so the order is the same with every NumPy.
     """
-    if _seed is None:
+    seed = _shared if _seed is None else _seed
+    if seed is None:
         return np.random.permutation(size)
-    return np.random.RandomState([_seed, *stream]).permutation(size)
+    return np.random.RandomState([seed, *stream]).permutation(size)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import json
+import functools
 import logging
-import os
 import threading
 from typing import Any, Iterator
 
+from tfcompat import _seeds
 from tfcompat._adapters import framework, runtime
-from tfcompat._adapters.tpu import ConversionStrategy
+from tfcompat._adapters.tpu import files
+from tfcompat._adapters.tpu.connect import ConversionStrategy
 from tfcompat._errors import DeviceError, InputError, UnsupportedError
 from tfcompat._hooks import installed
 from tfcompat._tf import tf
@@ -24,22 +25,15 @@ _local = threading.local()
 
 def best_local_kind() -> str:
     """``"gpu"`` if there is one, else ``"cpu"``."""
-    if _cluster_size() > 1:
-        raise UnsupportedError(
-            "TF_CONFIG describes several workers, and this version of tfcompat trains on one "
-            'machine only. To have each train by itself, ask for "gpu" or "cpu".'
-        )
     return "gpu" if runtime.gpu_count() else "cpu"
 
 
-def _cluster_size() -> int:
-    try:
-        cluster = json.loads(os.environ.get("TF_CONFIG", "").strip() or "{}").get("cluster", {})
-        return sum(len(cluster.get(job, ())) for job in ("chief", "master", "worker"))
-    except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(
-            f"TF_CONFIG is not a cluster's JSON ({error}). Fix or unset it."
-        ) from error
+@functools.lru_cache(maxsize=None)
+def on_workers() -> Any:
+    """The strategy for the cluster in ``TF_CONFIG``. A process can join only one."""
+    runtime.check_mode()
+    logger.info("Waiting for the other workers in TF_CONFIG.")
+    return runtime.multi_worker()
 
 
 def on_devices(kind: str, replicas: int | None) -> Any:
@@ -73,7 +67,7 @@ def adopt(strategy: Any, replicas: int | None, description: str) -> Any:
 
 
 def _require_strategy(value: Any) -> None:
-    if not (runtime.is_strategy(value) or isinstance(value, ConversionStrategy)):
+    if not (runtime.is_strategy(value) or converts(value)):
         raise InputError(
             f"Unknown device or strategy: {value!r}. Use a tf.distribute strategy, such as "
             'get_strategy("tpu"), get_strategy("gpu") or get_strategy("cpu") returns.'
@@ -83,8 +77,9 @@ def _require_strategy(value: Any) -> None:
 def hand_out(strategy: Any, description: str) -> Any:
     """Note and log a strategy that the user is about to get."""
     runtime.check_mode()
-    if runtime.is_strategy(strategy):
-        runtime.prepare(strategy)
+    runtime.prepare(strategy)
+    if runtime.spans_workers(strategy):
+        _seeds.share(repr(sorted(strategy.extended._cluster_spec.as_dict().items())))
     if strategy not in _handed_out:
         _handed_out.append(strategy)
         logger.info("Using %s: %d replica(s).", description, strategy.num_replicas_in_sync)
@@ -94,6 +89,11 @@ def hand_out(strategy: Any, description: str) -> Any:
 def is_default(strategy: Any) -> bool:
     """Whether this strategy is the absence of one."""
     return strategy is runtime.default_strategy()
+
+
+def converts(strategy: Any) -> bool:
+    """Whether this stands in for 1.13's TPU, which runs converted models and no steps."""
+    return isinstance(strategy, ConversionStrategy)
 
 
 def active() -> Any:
@@ -119,7 +119,7 @@ def implied(given: Any) -> Any:
 
 def for_plain_models() -> Any:
     """The strategy of a model with plain variables, which is also how 1.13 builds for a TPU."""
-    converting = [each for each in _handed_out if isinstance(each, ConversionStrategy)]
+    converting = list(filter(converts, _handed_out))
     if converting and active() in (None, *converting):
         return converting[-1]
     return runtime.default_strategy()
@@ -128,17 +128,12 @@ def for_plain_models() -> Any:
 def check_usable(strategy: Any) -> None:
     """Refuse an execution mode or a strategy that our steps cannot run on."""
     runtime.check_mode()
-    if is_default(strategy):
+    if is_default(strategy) or converts(strategy) or runtime.spans_workers(strategy):
         return
-    if isinstance(strategy, ConversionStrategy):
-        raise UnsupportedError(
-            "This version of tfcompat cannot run steps on a TPU under TensorFlow 1.13. Call "
-            "tf.contrib.tpu.keras_to_tpu_model(model, strategy.assignment), or upgrade TensorFlow."
-        )
     if len(strategy.extended.worker_devices) < strategy.num_replicas_in_sync:
         raise UnsupportedError(
-            f"{type(strategy).__name__} has replicas on other machines, which tfcompat's steps do "
-            "not support. Use the devices of one machine."
+            f"{type(strategy).__name__} has replicas on other machines that do not run in step "
+            "with ours. Use MultiWorkerMirroredStrategy, or the devices of one machine."
         )
 
 
@@ -157,7 +152,7 @@ def scope(strategy: Any) -> Iterator[None]:
             if previous is None:
                 stack.enter_context(installed(framework.scope_hooks()))
             if not is_default(strategy):
-                stack.enter_context(installed(runtime.scope_hooks()))
+                stack.enter_context(installed([*runtime.scope_hooks(), *files.hooks(strategy)]))
                 if not tf.distribute.has_strategy():
                     stack.enter_context(strategy.scope())
             yield

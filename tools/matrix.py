@@ -40,6 +40,10 @@ def test(names: list[str]) -> int:
         names = [*CHECKS, *(r.name for r in RELEASES if r.default or names)]
     releases = select([name for name in names if name not in CHECKS])
     environments = [name for name in names if name in CHECKS] + [r.environment for r in releases]
+    # One test takes a worker from the oldest or the newest line, so those are installed first.
+    ends = [r for r in releases if r.name in (RELEASES[0].line, RELEASES[-1].line)]
+    if ends and releases[1:]:
+        tox(ends, "run", "--notest", "-e", ",".join(r.environment for r in ends))
     how = ["run-parallel", "--parallel-no-spinner"] if environments[1:] else ["run"]
     return tox(releases, *how, "-e", ",".join(environments))
 

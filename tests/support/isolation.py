@@ -18,11 +18,13 @@ TIMEOUT = 900
 
 
 class Zygote:
-    def __init__(self):
+    """Each call gets a new process. With ``keep``, all calls share one."""
+
+    def __init__(self, keep=False):
         self._requests, theirs = multiprocessing.Pipe()
         if os.fork() == 0:
             self._requests.close()
-            _serve(theirs)
+            _serve(theirs, _answer if keep else _answer_in_a_child)
         theirs.close()
 
     def __call__(self, function, *args):
@@ -33,18 +35,24 @@ class Zygote:
         return result
 
 
-def _serve(requests):
+def _serve(requests, answer):
     try:
         while True:
-            request = requests.recv_bytes()
-            child = os.fork()
-            if child == 0:
-                _answer(requests, request)
-            status = os.waitpid(child, 0)[1]
-            if status:
-                requests.send((False, f"The process ended with wait status {status}."))
+            answer(requests, requests.recv_bytes())
     finally:
+        for child in multiprocessing.active_children():
+            child.kill()
         os._exit(0)
+
+
+def _answer_in_a_child(requests, request):
+    child = os.fork()
+    if child == 0:
+        _answer(requests, request)
+        os._exit(0)
+    status = os.waitpid(child, 0)[1]
+    if status:
+        requests.send((False, f"The process ended with wait status {status}."))
 
 
 def _answer(requests, request):
@@ -54,7 +62,7 @@ def _answer(requests, request):
         requests.send((True, function(*args)))
     except BaseException:
         requests.send((False, traceback.format_exc()))
-    os._exit(0)
+    signal.alarm(0)
 
 
 def python(code, *options):

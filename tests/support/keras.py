@@ -15,7 +15,8 @@ FEW = 3
 
 
 def scope(replicas=1):
-    return tfcompat.strategy_scope("cpu", replicas=replicas)
+    """``None`` stands for whatever the environment has: a TPU, or a cluster."""
+    return tfcompat.strategy_scope(replicas and "cpu", replicas=replicas)
 
 
 def softmax_regression(replicas=1, l2=0.0, cls=tf.keras.Model, **optimizer):

@@ -37,3 +37,12 @@ def sgd_epoch(weights, x, y, batch_size, rate):
         rows = slice(start, start + batch_size)
         weights = sgd_step(weights, x[rows], y[rows], rate)
     return weights
+
+
+def momentum_epochs(weights, batches, rate, momentum):
+    velocities = [0 * weight for weight in weights]
+    for x, y in batches:
+        plain = sgd_step(weights, x, y, rate)
+        velocities = [momentum * v + new - old for v, new, old in zip(velocities, plain, weights)]
+        weights = [weight + velocity for weight, velocity in zip(weights, velocities)]
+    return weights

@@ -26,8 +26,9 @@ class Spec(NamedTuple):
 class Runtime(abc.ABC):
     """Devices, strategies and compiled functions."""
 
-    #: Whether ``compile`` can run several steps in one call.
-    loops = False
+    def loops(self, strategy: Any) -> bool:
+        """Whether ``compile`` can run several steps in one call."""
+        return True
 
     @abc.abstractmethod
     def check_mode(self) -> None:
@@ -72,6 +73,10 @@ class Runtime(abc.ABC):
         """A function that starts a pass over the dataset's elements."""
 
     @abc.abstractmethod
+    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+        """Like ``passes``, but in this process; ``None`` if ``passes`` reads it here anyway."""
+
+    @abc.abstractmethod
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The user's function, able to branch and loop on tensors."""
 
@@ -92,6 +97,16 @@ class Runtime(abc.ABC):
         ops = tf.distribute.ReductionToOneDevice() if on_cpu else None
         return tf.distribute.MirroredStrategy(devices, cross_device_ops=ops)
 
+    def multi_worker(self) -> Any:
+        """The strategy for the cluster in ``TF_CONFIG``."""
+        home = tf.distribute if has.stable_multi_worker else tf.distribute.experimental
+        try:
+            return home.MultiWorkerMirroredStrategy()
+        except RuntimeError as error:
+            if "program startup" not in str(error):
+                raise
+            raise too_late("With TF_CONFIG set, strategy_scope()") from error
+
     def is_strategy(self, value: Any) -> bool:
         """Whether this is a ``tf.distribute`` strategy."""
         return hasattr(value, "extended") and hasattr(value, "scope")
@@ -99,6 +114,19 @@ class Runtime(abc.ABC):
     def is_tpu(self, strategy: Any) -> bool:
         """Whether the replicas are TPU cores, which need shards of one fixed shape."""
         return any(cls.__name__.startswith("TPUStrategy") for cls in type(strategy).__mro__)
+
+    def spans_workers(self, strategy: Any) -> bool:
+        """Whether other processes run some of the replicas, in step with ours."""
+        return getattr(getattr(strategy, "extended", None), "_num_workers", 1) > 1
+
+    def replicas_here(self, strategy: Any) -> range:
+        """The numbers of the replicas that this process runs."""
+        if not self.spans_workers(strategy):
+            return range(strategy.num_replicas_in_sync)
+        extended = strategy.extended
+        after_chief = extended._task_type == "worker" and "chief" in extended._cluster_spec.jobs
+        worker, each = extended._task_id + after_chief, len(extended.worker_devices)
+        return range(worker * each, (worker + 1) * each)
 
     def default_strategy(self) -> Any:
         """The strategy that is in force outside all scopes."""
@@ -122,6 +150,8 @@ class Runtime(abc.ABC):
 
     def components(self, strategy: Any, value: Any) -> tuple[Any, ...]:
         """Each replica's part of a distributed value."""
+        if self.is_tpu(strategy) and self.is_distributed(value):
+            return tuple(value.values)  # Up to 2.1 the strategy puts task 10 before task 2.
         return tuple(strategy.experimental_local_results(value))
 
     def is_distributed(self, value: Any) -> bool:
@@ -130,6 +160,8 @@ class Runtime(abc.ABC):
 
     def is_mirrored(self, value: Any) -> bool:
         """Whether this is a distributed value that is the same on all replicas."""
+        if getattr(value, "_policy", None) and self.is_distributed(value):  # A TPU's variable.
+            return bool(value._is_mirrored())
         return isinstance(value, private("distribute.values").Mirrored)
 
     def as_mirrored(self, value: Any) -> Any:
@@ -173,8 +205,16 @@ def too_late(call: str) -> DeviceError:
 
 
 def _seed_per_replica(get_seed: Callable[..., Any], op_seed: Any) -> Any:
-    """A layer with a seed of its own would draw the same mask on every replica."""
+    """A layer with a seed of its own would draw the same mask on every replica.
+
+    So would any layer on every worker, since they all count their ops alike.
+    """
     replica = _context.current()
-    if replica and isinstance(op_seed, int):
-        op_seed += 1_000_003 * replica.index
-    return get_seed(op_seed)
+    if replica is None or not isinstance(replica.index, int):  # A TPU's cores ignore seeds.
+        return get_seed(op_seed)
+    offset = 1_000_003 * replica.index
+    if isinstance(op_seed, int):
+        return get_seed(op_seed + offset)
+    first, second = get_seed(op_seed)
+    workers = getattr(tf.distribute.get_strategy().extended, "_num_workers", 1)
+    return first, second + offset if workers > 1 and second is not None else second

@@ -6,6 +6,7 @@ import contextlib
 import os
 from typing import Any, Iterator
 
+from tfcompat import _cluster
 from tfcompat._api.tpu import TpuConnection, connect_tpu
 from tfcompat._checks import optional_count
 from tfcompat._errors import InputError
@@ -31,10 +32,16 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
     if replicas is None and (device is None or isinstance(device, str)):
         replicas = _default_replicas()
 
+    if device is None:
+        device = connect_tpu(required=False)
+    in_cluster = device is None and _cluster.trains_with_others()
+
     from tfcompat import _strategies
 
+    if in_cluster:
+        return _strategies.adopt(_strategies.on_workers(), replicas, "the workers in TF_CONFIG")
     if device is None:
-        device = connect_tpu(required=False) or _strategies.best_local_kind()
+        device = _strategies.best_local_kind()
     elif isinstance(device, str) and device == "tpu":
         device = connect_tpu()
     if isinstance(device, str):
@@ -52,8 +59,8 @@ def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterat
 
     Args:
         device: ``"tpu"``, ``"gpu"``, ``"cpu"``, a connection from :func:`connect_tpu`, or a
-            strategy of your own. By default ``TFCOMPAT_DEVICE``, else the first of: a TPU, all
-            GPUs, the CPU.
+            strategy of your own. By default ``TFCOMPAT_DEVICE``, else the first of: a TPU, the
+            workers in ``TF_CONFIG``, all GPUs, the CPU.
         replicas: How many GPUs to use, or into how many devices to split the CPU. By default
             ``TFCOMPAT_REPLICAS``, else all GPUs or one CPU device.
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tfcompat._capabilities import capabilities
-from tfcompat._errors import InputError, TpuError, TpuNotFoundError
+from tfcompat._errors import InputError, TfCompatError, TpuError, TpuNotFoundError
+
+if TYPE_CHECKING:
+    from tfcompat._tpu.contact import Patience
+    from tfcompat._tpu.discovery import Target
 
 
 class TpuConnection(NamedTuple):
@@ -15,13 +19,12 @@ class TpuConnection(NamedTuple):
 
     address: str
     resolver: Any
-    #: ``None`` on TensorFlow 1.13, which initialises the TPU when a model is converted.
     topology: Any
     strategy: Any
     num_replicas: int
 
 
-_connections: dict[tuple[str, str | None, str | None], TpuConnection] = {}
+_connections: dict[Target, TpuConnection] = {}
 
 
 def connect_tpu(
@@ -51,14 +54,14 @@ def connect_tpu(
         TpuNotFoundError: There is no TPU, and one is required. It is a ``ValueError``.
         TpuError: A TPU is there but cannot be used, whatever ``required`` is.
     """
-    from tfcompat._tpu import discovery
+    from tfcompat._tpu import contact, discovery
 
     if isinstance(timeout, bool) or not isinstance(timeout, Real) or not 0 < timeout < math.inf:
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     if tpu is None and _connections:
         key = list(_connections)[-1]
     elif tpu is not None:
-        key = discovery.normalise(tpu), zone, project
+        key = discovery.Target(discovery.normalise(tpu), zone, project)
     else:
         found = discovery.discover()
         if found is None:
@@ -69,39 +72,68 @@ def connect_tpu(
                 f"{', '.join(discovery.ADDRESS_VARIABLES)} is set. Choose a TPU runtime, pass the "
                 "TPU's name or address, or pass required=False to go on without one."
             )
-        key = found, zone, project
+        key = discovery.Target(found.tpu, zone or found.zone, project or found.project)
     if reset or key not in _connections:
-        _connections[key] = _connect(*key, float(timeout))
+        connect = _connect_local if key.tpu == discovery.LOCAL else _connect_remote
+        try:
+            _connections[key] = connect(key, contact.Patience(float(timeout)))
+        except TfCompatError:
+            raise
+        except Exception as error:
+            raise TpuError(
+                f"The TPU {key.tpu!r} cannot be used ({type(error).__name__}: {error}). Check "
+                "that it is healthy and that no other process uses it, or restart it."
+            ) from error
     return _connections[key]
 
 
-def _connect(tpu: str, zone: str | None, project: str | None, timeout: float) -> TpuConnection:
-    from tfcompat._tpu import contact, discovery
+def _connect_local(target: Target, _: Patience) -> TpuConnection:
+    from tfcompat._tpu import vm
 
-    if tpu.startswith("grpc://"):  # Before TensorFlow, whose import alone takes seconds.
-        contact.require_answer(discovery.endpoints(tpu), timeout)
-    has = capabilities()
-    if tpu == discovery.LOCAL and not has.tpu_vm:
+    vm.require_ready()
+    if not capabilities().tpu_vm:
         raise TpuError(
-            f"TensorFlow {has.tensorflow} cannot use a TPU VM's own chips. Install the "
+            f"TensorFlow {capabilities().tensorflow} cannot use a TPU VM's own chips. Install the "
             "tensorflow-tpu distribution."
         )
 
-    from tfcompat._adapters import tpu as steps
+    from tfcompat._adapters.tpu import connect
 
     try:
-        resolver = steps.resolver(tpu, zone, project)
-        address = tpu
-        if tpu != discovery.LOCAL and not tpu.startswith("grpc://"):
-            address = resolver.master()
-            contact.require_answer(discovery.endpoints(address), timeout)
-        topology, strategy = steps.GENERATIONS[has.tpu_generation](resolver)
-    except TpuError:
-        raise
+        return _initialised(target.tpu, connect.resolver(*target))
     except Exception as error:
+        cause = vm.diagnosis(error, connect.sees_local_chips())
+        if cause is None:
+            raise
+        raise cause from error
+
+
+def _connect_remote(target: Target, patience: Patience) -> TpuConnection:
+    from tfcompat._tpu import contact
+
+    if not target.is_name:  # Before TensorFlow, whose import alone takes seconds.
+        contact.require_answer(target.tpu, patience)
+
+    from tfcompat._adapters.tpu import connect
+
+    if target.is_name:
+        look_up = connect.name_service(*target)
+        resolver, address = patience.wait_for(look_up, "The Cloud TPU API")
+        contact.require_answer(address, patience)
+    else:
+        resolver, address = connect.resolver(*target), target.tpu
+    contact.require_same_release(address, patience)
+    master = address.partition(",")[0]
+    if not patience.wait_for(lambda: connect.has_chips(master), f"The TPU at {master}"):
         raise TpuError(
-            f"The TPU {tpu!r} cannot be used ({type(error).__name__}: {error}). Check that it "
-            f"exists, that no other process holds it, and that it runs TensorFlow "
-            f"{has.tensorflow}; a TPU VM needs the tensorflow-tpu distribution."
-        ) from error
+            f"A TensorFlow worker answers at {master}, but it has no TPU. Check the address, and "
+            "on Colab or Kaggle choose a TPU runtime."
+        )
+    return _initialised(address, resolver)
+
+
+def _initialised(address: str, resolver: Any) -> TpuConnection:
+    from tfcompat._adapters.tpu import connect
+
+    topology, strategy = connect.GENERATIONS[capabilities().tpu_generation](resolver)
     return TpuConnection(address, resolver, topology, strategy, strategy.num_replicas_in_sync)

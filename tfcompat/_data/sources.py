@@ -66,13 +66,28 @@ class Dataset(Source):
     def __init__(self, dataset: Any, batch_size: int | None, name: str) -> None:
         dataset = dataset if batch_size is None else dataset.batch(batch_size)
         self._name, self._elements = name, runtime.passes(dataset)
+        self._dataset, self._started = dataset, False
         size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
         self.steps = size if size >= 0 else None
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
 
     def batches(self, order: Order) -> Iterator[Batch]:
-        return (Batch.of_element(element, self._name) for element in self._elements())
+        return (Batch.of_element(element, self._name) for element in self._read())
+
+    def _read(self) -> Iterator[Any]:
+        """A TPU's host has neither our Python functions nor our files, and fails at once."""
+        try:
+            for element in self._elements():
+                self._started = True
+                yield element
+        except tf.errors.OpError:
+            here = None if self._started else runtime.local_passes(self._dataset)
+            if here is None:
+                raise
+            logger.info("The TPU's host cannot read %s, so this process does.", self._name)
+            self._elements, self._started = here, True
+            yield from here()
 
 
 class Generated(Source):

@@ -11,7 +11,8 @@ from tfcompat import _strategies
 from tfcompat._adapters import runtime
 from tfcompat._adapters.base import FlatFunction, Spec
 from tfcompat._data import arrays
-from tfcompat._errors import InputError
+from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._replicas import workers
 from tfcompat._replicas.cache import ProgramCache
 from tfcompat._replicas.fingerprint import fingerprint
 from tfcompat._replicas.trace import on_replicas, refuse_nesting
@@ -67,7 +68,7 @@ class _Call:
         """Build the step's graph on these tensors."""
 
         def step(rows: Sequence[Any], parts: Sequence[Any]) -> Any:
-            inputs = {id(_SHARED): iter(shared), id(_SPREAD): iter(parts)}
+            inputs = {id(_SHARED): iter(parts), id(_SPREAD): iter(parts[len(shared) :])}
             args, kwargs = _map(
                 lambda leaf: next(inputs[id(leaf)]) if id(leaf) in inputs else leaf, self.arguments
             )
@@ -76,7 +77,9 @@ class _Call:
                 args = (*(first if type(first) is tuple else [first]), *args)
             return runtime.autograph(self.function)(*args, **kwargs)
 
-        results = on_replicas(self.strategy, step, batch, spread, too_few_rows=too_few_rows)
+        results = on_replicas(
+            self.strategy, step, batch, [*shared, *spread], too_few_rows=too_few_rows
+        )
         return results.reduced(self.reduce)
 
 
@@ -87,6 +90,11 @@ def run(
     refuse_nesting("run_replica")
     strategy = _strategies.implied(strategy)
     _strategies.check_usable(strategy)
+    if _strategies.converts(strategy):
+        raise UnsupportedError(
+            "On a TPU, TensorFlow 1.13 has no replicas to run a step on: it can only convert a "
+            "compiled Keras model. Use fit_dataset, or upgrade to 1.14 or newer."
+        )
     call = _Call(function, arguments, batch, reduce, strategy)
     return _run_inline(call) if runtime.inside_function() else _run_compiled(call)
 
@@ -102,10 +110,10 @@ def _run_inline(call: _Call) -> Any:
         return tensors
 
     sizes = [(dims(column) or [None])[0] for column in batch]
-    if not batch or replicas == 1:
-        tensors = branch(False)
-    elif None not in sizes:
+    if batch and None not in sizes:
         tensors = branch(arrays.row_count(batch, "batch") < replicas)
+    elif not batch or replicas == 1 or runtime.is_tpu(call.strategy):
+        tensors = branch(False)
     else:
         too_few = tf.shape(batch[0])[0] < replicas
         # A constant leads, so that a step without results still gives both branches an output.
@@ -123,19 +131,15 @@ def _run_compiled(call: _Call) -> Any:
     shared_at, parts_at = len(call.batch), len(call.batch) + len(call.shared)
     rows = arrays.row_count(values[:shared_at], "batch") if call.batch else replicas
     too_few_rows = rows < replicas
-    if rows % replicas and runtime.is_tpu(strategy):
-        raise InputError(
-            f"A batch of {rows} rows cannot be split equally among {replicas} TPU cores. Give a "
-            f"multiple of {replicas}."
-        )
+    here = len(runtime.replicas_here(strategy))
 
     def compile() -> _Program:
         structures = []
 
         def step(inputs: Sequence[Any]) -> list[Any]:
             spread = [
-                runtime.per_replica(strategy, inputs[start : start + replicas])
-                for start in range(parts_at, len(inputs), replicas)
+                runtime.per_replica(strategy, inputs[start : start + here])
+                for start in range(parts_at, len(inputs), here)
             ]
             batch, shared = inputs[:shared_at], inputs[shared_at:parts_at]
             structure, tensors = call.trace(batch, shared, spread, too_few_rows)
@@ -152,6 +156,9 @@ def _run_compiled(call: _Call) -> Any:
     )
     key = (_code_of(call.function), call.reduce, specs)
     program = _programs.get(key, lambda: fingerprint(statics), compile)
+    if call.batch and runtime.spans_workers(strategy):
+        with _strategies.scope(strategy):
+            workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])
     return pack(program.structure, program.run(values))
 
 

@@ -15,16 +15,15 @@ from tfcompat._strategies import is_default
 from tfcompat._tf import is_variable, nest, tf
 
 
-def hooks(
-    strategy: Any, replicas: list[Replica], count: int, as_one_device: bool
-) -> Iterator[Hook]:
-    """Hooks on tapes, optimizers and the strategy's reduction, as far as this step needs them."""
-    averages = as_one_device and count > 1
-    if averages:
+def hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
+    """Hooks on tapes, optimizers and the strategy's reduction, for replicas like ``alike``."""
+    if alike.averages:
         yield wrap(tf.GradientTape, "gradient", _gradient_of_whole_batch)
-    takes_over = averages or not framework.applies_correctly
+    takes_over = alike.averages or not framework.applies_correctly
     yield from framework.apply_hooks(functools.partial(_apply, strategy, takes_over))
-    if takes_over and count > 1:
+    if alike.has_peers:  # Without merge_call, a sum would pass by the hooks on the strategy.
+        yield replace(strategy.extended, "_use_merge_call", lambda: True)
+    if takes_over and alike.has_peers:
         yield wrap(strategy.extended, "batch_reduce_to", functools.partial(_once, replicas))
 
 
@@ -77,7 +76,7 @@ def _apply(
     _require_made_under(strategy, variables)
     if not takes_over:
         return apply(gradients)
-    if replica.count > 1 and not summed:
+    if replica.has_peers and not summed:
         pending = [
             i for i, variable in enumerate(variables) if id(variable) not in replica.combined
         ]
@@ -96,7 +95,7 @@ def _require_made_under(strategy: Any, variables: list[Any]) -> None:
         if runtime.is_distributed(variable):
             foreign = runtime.strategy_of(variable) not in (None, strategy)
         else:
-            foreign = not is_default(strategy) and len(strategy.extended.worker_devices) > 1
+            foreign = not is_default(strategy) and strategy.num_replicas_in_sync > 1
         if foreign:
             raise InputError(
                 f"The step trains {variable.name}, which was made under another strategy than "

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, List, Sequence, Tuple
 
 import numpy as np
 
 from tfcompat import _context
 from tfcompat._adapters import framework, runtime
+from tfcompat._context import Replica
 from tfcompat._errors import InputError
 from tfcompat._hooks import Hook, installed, unconverted
-from tfcompat._replicas import alone, gradients, metrics, scaling
+from tfcompat._replicas import alone, copies, cores, gradients, metrics, scaling, workers
 from tfcompat._replicas.results import Results
 from tfcompat._strategies import is_default, scope
 from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, tf
 
 # Hooks change classes, so two threads must not install and remove them by turns.
 _tracing = threading.RLock()
+
+#: From a replica's number, its share, its rows and its parts to the leaves of its result.
+_Step = Callable[[Any, Any, Sequence[Any], Sequence[Any]], Any]
+#: The replicas' values of each leaf, and their shares.
+_Outcome = Tuple[Sequence[Sequence[Any]], List[Any]]
 
 
 def on_replicas(
@@ -33,39 +39,81 @@ def on_replicas(
     """Call ``step(rows, spread)`` on the replicas.
 
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
-    values in ``spread``, it gets its own part. With ``too_few_rows`` for all replicas to get one,
-    the first takes the whole batch and the others only receive its updates.
+    values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
+    for all replicas to get one, the first takes the whole batch and the others follow it.
     """
-    count = 1 if too_few_rows else strategy.num_replicas_in_sync
-    shards, shares = _split(batch, count)
+    size = strategy.num_replicas_in_sync
+    count = 1 if too_few_rows else size
+    tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
     graph = tf.compat.v1.get_default_graph()
-    replicas: list[_context.Replica] = []
+    alike = Replica(0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster))
+    replicas: list[Replica] = []
     structures = []
 
-    @unconverted
-    def replica_step(rows: Sequence[Any], share: Any, parts: Sequence[Any]) -> list[Any]:
-        # Replicas are traced one after another, in order.
-        replicas.append(_context.Replica(len(replicas), count, share, as_one_device, graph))
+    def replica_step(index: Any, share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+        replicas.append(Replica(index, count, share, as_one_device, graph, alike.copied))
         with _context.entered(replicas[-1]):
             result = nest.map_structure(_as_tensor, step(rows, parts))
         structure, leaves = flatten(result)
         structures.append(structure)
         return leaves
 
-    with _tracing, installed(_hooks(strategy, replicas, count, as_one_device)):
-        if count == 1:
-            parts = [runtime.components(strategy, value)[0] for value in spread]
-            with contextlib.nullcontext() if is_default(strategy) else alone.replica(strategy):
-                values = [replica_step(batch, None, parts)]
-        else:
-            rows = [runtime.per_replica(strategy, column) for column in zip(*shards)]
-            share = runtime.per_replica(strategy, shares) if batch else None
-            leaves = runtime.run(strategy, replica_step, (rows, share, list(spread)))
-            columns = [runtime.components(strategy, leaf) for leaf in leaves]
-            # What all replicas got from one merge_call, such as a metric's result, comes back once.
-            columns = [column * count if len(column) == 1 else column for column in columns]
-            values = [[column[index] for column in columns] for index in range(count)]
-    return Results(structures[0], values, shares if batch else None, strategy.num_replicas_in_sync)
+    run = _on_cores if tpu else _on_devices if alike.has_peers else _on_first
+    with _tracing, installed(_hooks(strategy, replicas, alike)):
+        columns, shares = run(strategy, replica_step, batch, spread, count)
+    values = [[column[index] for column in columns] for index in range(count)]
+    return Results(structures[0], values, shares if batch else None, size)
+
+
+def _on_first(
+    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+) -> _Outcome:
+    parts = [runtime.components(strategy, value)[0] for value in spread]
+    with contextlib.nullcontext() if is_default(strategy) else alone.replica(strategy):
+        return [[leaf] for leaf in step(0, None, batch, parts)], [1.0]
+
+
+def _on_devices(
+    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+) -> _Outcome:
+    """CPU devices and GPUs, of one machine or of several."""
+    size, here = strategy.num_replicas_in_sync, runtime.replicas_here(strategy)
+    shards, shares = _split(batch, count)
+    indices = iter(here)  # Replicas are traced one after another, in order.
+
+    def ours(column: Sequence[Any]) -> Any:
+        values = [column[index % count] for index in here]
+        return runtime.per_replica(strategy, values) if values[1:] else values[0]
+
+    @unconverted
+    def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+        index = next(indices)
+        leaves = step(index, share, rows, parts)
+        return leaves if len(here) == size else workers.gather(leaves, index, size)
+
+    rows = [ours(column) for column in zip(*shards)]
+    share = ours(shares) if batch and count > 1 else None
+    leaves = runtime.run(strategy, on_device, (share, rows, list(spread)))
+    if len(here) < size:
+        return [[runtime.components(strategy, v)[0] for v in each] for each in leaves], shares
+    # What all replicas got from one merge_call, such as a metric's result, comes back once.
+    return [(runtime.components(strategy, leaf) * count)[:count] for leaf in leaves], shares
+
+
+def _on_cores(
+    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+) -> _Outcome:
+    size = strategy.num_replicas_in_sync
+    parts = [runtime.components(strategy, value) for value in spread]
+    columns = [(each * size)[:size] for each in (*cores.split(batch, count), *parts)]
+
+    def on_core(inputs: Sequence[Any]) -> Any:
+        index = tf.distribute.get_replica_context().replica_id_in_sync_group
+        share = tf.constant(1 / count) if batch and count > 1 else None
+        return step(index, share, inputs[: len(batch)], inputs[len(batch) :])
+
+    dtypes = [value.dtype for value in (*batch, *(each[0] for each in parts))]
+    return cores.run(strategy, on_core, columns, dtypes), [1 / count] * count
 
 
 def refuse_nesting(name: str) -> None:
@@ -111,13 +159,13 @@ def _as_tensor(leaf: Any) -> Any:
         ) from error
 
 
-def _hooks(
-    strategy: Any, replicas: list[_context.Replica], count: int, as_one_device: bool
-) -> Iterator[Hook]:
+def _hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
     yield scope(strategy)
     yield from runtime.trace_hooks()
     yield from framework.trace_hooks()
     yield from metrics.hooks()
-    yield from gradients.hooks(strategy, replicas, count, as_one_device)
+    if alike.copied:
+        yield from copies.hooks(strategy, replicas)
+    yield from gradients.hooks(strategy, replicas, alike)
     if not is_default(strategy):
         yield from scaling.hooks(strategy)

@@ -1,1 +1,1 @@
-"""Find a TPU and make first contact, without TensorFlow."""
+"""Find a TPU, and what would keep it from working, before TensorFlow tries and hangs."""

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-from typing import Any
+import json
+from typing import Any, NamedTuple
 
+from tfcompat import _chips
+from tfcompat._chips import setting
 from tfcompat._errors import InputError, TpuError
 
 LOCAL = "local"
 #: In the order in which they are believed: Colab, GKE, then Kaggle's nodes and Cloud VMs.
 ADDRESS_VARIABLES = ("COLAB_TPU_ADDR", "KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME")
-PCI_DEVICES = Path("/sys/bus/pci/devices")
-_GOOGLE = "0x1ae0"
-#: The PCI device numbers of TPU chips, from v2 on. Google's network and disk devices have others.
-_CHIPS = {"0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076", "0x007c", "0x0083"}
+#: Set to 1 on Kaggle's and on Colab's TPU VMs.
+VM_VARIABLES = ("ISTPUVM", "COLAB_TPU_1VM")
+WORKER_PORT = 8470
+
+
+class Target(NamedTuple):
+    """A TPU, as :func:`normalise` spells it, and where to look up its name."""
+
+    tpu: str
+    zone: str | None = None
+    project: str | None = None
+
+    @property
+    def is_name(self) -> bool:
+        """Whether only the Cloud TPU API knows its address."""
+        return self.tpu != LOCAL and not self.tpu.startswith("grpc://")
 
 
 def normalise(tpu: Any) -> str:
@@ -39,23 +52,41 @@ def endpoints(address: str) -> list[tuple[str, int]]:
     return found
 
 
-def discover() -> str | None:
+def discover() -> Target | None:
     """What the environment points at, if anything."""
-    named = next(filter(None, (os.environ.get(n, "").strip() for n in ADDRESS_VARIABLES)), None)
-    if named is None and (os.environ.get("ISTPUVM", "").strip() == "1" or _has_chips()):
-        return LOCAL
     try:
-        return named and normalise(named)
+        return _from_environment()
     except InputError as error:  # A ValueError would be taken for "there is no TPU".
         raise TpuError(f"The environment names a TPU, but {error}") from error
 
 
-def _has_chips() -> bool:
-    try:
-        return any(
-            (device / "vendor").read_text().strip() == _GOOGLE
-            and (device / "device").read_text().strip() in _CHIPS
-            for device in PCI_DEVICES.iterdir()
+def _from_environment() -> Target | None:
+    is_vm = _chips.present() or any(setting(name) == "1" for name in VM_VARIABLES)
+    named = next(filter(None, map(setting, ADDRESS_VARIABLES)), None)
+    target = Target(normalise(named)) if named else _configured()
+    if target and not (is_vm and target.is_name):
+        return target
+    if not is_vm:
+        return None
+    if not _chips.are_served():
+        return Target(LOCAL)  # A name here is this machine's own.
+    hosts = list(filter(None, map(str.strip, setting("TPU_WORKER_HOSTNAMES").split(","))))
+    if hosts[1:]:
+        return Target(normalise(",".join(h if ":" in h else f"{h}:{WORKER_PORT}" for h in hosts)))
+    if target is None:
+        raise TpuError(
+            "TPU_LOAD_LIBRARY=0 leaves this machine's chips to a pod's workers, but nothing names "
+            "the pod. Set TPU_NAME, or unset TPU_LOAD_LIBRARY to use the chips directly."
         )
-    except OSError:
-        return False
+    return target
+
+
+def _configured() -> Target | None:
+    """Google's training service describes the TPU in JSON."""
+    if not setting("TPU_CONFIG"):
+        return None
+    try:
+        config = json.loads(setting("TPU_CONFIG"))
+        return Target(normalise(config["tpu_node_name"]), config.get("zone"), config.get("project"))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError("TPU_CONFIG is no JSON with a tpu_node_name. Fix or unset it.") from error

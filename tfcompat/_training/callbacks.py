@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfcompat._adapters import framework
+from tfcompat._adapters.tpu import files
 from tfcompat._errors import InputError
 from tfcompat._libraries import is_library
 from tfcompat._tf import nest, tf
@@ -37,6 +38,7 @@ class Callbacks:
                 raise InputError(
                     f"callbacks holds the class {callback.__name__}. Give an instance."
                 )
+            files.require_writable(callback)
         # The bar is ours to draw.
         self._all = [each for each in self._all if type(each) is not _keras.ProgbarLogger]
         self._all = [new for old in self._all for new in framework.adapt_callback(old, model)]

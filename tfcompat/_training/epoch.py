@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import time
-from typing import Any, Iterable, Iterator
+from typing import Any, Generator, Iterable, Iterator
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tfcompat._adapters import framework, runtime
 from tfcompat._data.batch import Batch
 from tfcompat._data.stream import Stream
 from tfcompat._errors import InputError
+from tfcompat._strategies import converts
 from tfcompat._tf import has, nest
 from tfcompat._training.callbacks import Callbacks
 from tfcompat._training.logs import Logs, as_logs
@@ -33,7 +35,9 @@ class Loop:
 
     def __init__(self, model: Any, mode: str, strategy: Any, stream: Stream) -> None:
         many = stream.steps is None or stream.steps >= GROUP_FROM
-        self.steps = Steps(model, mode, strategy, uniform=stream.source.uniform, many=many)
+        self.steps = _steps_for(strategy)(
+            model, mode, strategy, uniform=stream.source.uniform, many=many
+        )
         self.stream = stream
         self.steps.build(stream.peek())
         self._group_size = 1
@@ -46,12 +50,13 @@ class Loop:
     def logs(self, callbacks: Callbacks, progress: Progress, skip: int = 0) -> Logs:
         """Train or evaluate for one epoch. The caller has reset the metrics."""
         logs = Logs()
-        for logs in self._results(callbacks, progress, skip):  # noqa: B007 (the last one counts)
-            pass
+        with contextlib.closing(self._results(callbacks, progress, skip)) as results:
+            for logs in results:  # noqa: B007 (the last one counts)
+                pass
         if has.logs_from_metrics and self.steps.updates_all_metrics:
-            results = self.steps.model.get_metrics_result()
-            if set(results) == set(logs):
-                return as_logs(dict(zip(results, runtime.evaluate(list(results.values())))))
+            totals = self.steps.model.get_metrics_result()
+            if set(totals) == set(logs):
+                return as_logs(dict(zip(totals, runtime.evaluate(list(totals.values())))))
         return logs
 
     def evaluate(self, callbacks: Callbacks, progress: Progress) -> Logs:
@@ -77,22 +82,28 @@ class Loop:
         callbacks.on("predict_end", Logs())
         return nest.map_structure(_joined, *outputs)
 
-    def _results(self, callbacks: Callbacks, progress: Progress, skip: int) -> Iterator[Logs]:
+    def _results(
+        self, callbacks: Callbacks, progress: Progress, skip: int
+    ) -> Generator[Logs, None, None]:
         mode, model, done = self.steps.mode, self.steps.model, skip
-        grouped = self.steps.groups and not callbacks.want_batches(mode)
+        watched = callbacks.want_batches(mode)
         batches: Iterator[Batch] = itertools.islice(self.stream.epoch(), skip, None)
         if self.steps.tpu:
             batches = divisible(batches, self.steps.replicas, drop=mode == "train")
-        for group in self._groups(batches) if grouped else ([batch] for batch in batches):
-            callbacks.on_batch(mode, "begin", done, Logs())
-            result = self.steps.run(group)
-            logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
-            callbacks.on_batch(mode, "end", done, Logs(logs))
-            done += len(group)
-            progress.advance(done, logs)
-            yield logs
-            if mode == "train" and model.stop_training:
-                break
+        grouped = self.steps.groups and not watched
+        with contextlib.nullcontext() if watched else self.steps.resident():
+            for group in self._groups(batches) if grouped else ([batch] for batch in batches):
+                callbacks.on_batch(mode, "begin", done, Logs())
+                with self.steps.resident() if watched else contextlib.nullcontext():
+                    result = self.steps.run(group)
+                logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
+                callbacks.on_batch(mode, "end", done, Logs(logs))
+                done += len(group)
+                progress.advance(done, logs)
+                yield logs
+                if mode == "train" and model.stop_training:
+                    break
+        self.steps.end_pass()
         self.stream.end_epoch()
 
     def _groups(self, batches: Iterable[Batch]) -> Iterator[list[Batch]]:
@@ -106,6 +117,14 @@ class Loop:
                 yield group
                 fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))
                 self._group_size = max(1, min(fitting, GROUP_STEPS))
+
+
+def _steps_for(strategy: Any) -> type[Steps]:
+    if not converts(strategy):
+        return Steps
+    from tfcompat._training.converted import ConvertedSteps
+
+    return ConvertedSteps
 
 
 def _shape(batch: Batch) -> Any:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
+
+import numpy as np
 
 from tfcompat._adapters import framework
 from tfcompat._data.batch import Batch
@@ -14,7 +16,7 @@ def check(model: Any, batch: Batch, mode: str) -> None:
     """Refuse data that the model cannot take. A step of the user's decides for itself."""
     if framework.has_own(model, f"{mode}_step"):
         return
-    x, y, _ = _in_order(model, *batch.parts())
+    x, y, _ = in_order(model, *batch.parts())
     if (
         mode != "predict"
         and y is None
@@ -58,7 +60,7 @@ def conform(model: Any, parts: Any, mode: str, widen: bool) -> Any:
     x, y, weight = parts
     declared = None
     if not framework.has_own(model, f"{mode}_step"):
-        x, y, weight = _in_order(model, x, y, weight)
+        x, y, weight = in_order(model, x, y, weight)
         declared = framework.declared_inputs(model)
 
     def cast(value: Any, widen: bool) -> Any:
@@ -79,6 +81,30 @@ def conform(model: Any, parts: Any, mode: str, widen: bool) -> Any:
     return (x,) if isinstance(x, (tuple, list)) else x
 
 
+def made_floats(given: Sequence[Any], conformed: Sequence[Any]) -> list[tuple[int, Any]]:
+    """The positions of the integer tensors that ``conform`` cast to floats, with their dtypes."""
+    positions = {id(tensor): index for index, tensor in enumerate(given)}
+    found = []
+    for tensor in conformed:
+        source = tensor
+        while id(source) not in positions and source.op.inputs:
+            source = source.op.inputs[0]
+        if id(source) in positions and source.dtype.is_integer and tensor.dtype.is_floating:
+            found.append((positions[id(source)], tensor.dtype))
+    return found
+
+
+def require_exact(integers: np.ndarray, dtype: Any) -> None:
+    """Refuse integers, such as a token's number, that a float type would round."""
+    floats = integers.astype("float32").astype(dtype.as_numpy_dtype).astype("float64")
+    rounded = integers[floats != integers]
+    if rounded.size:
+        raise InputError(
+            f"The integer {rounded[0]} would be rounded by its cast to {dtype.name}. Give the "
+            'model\'s Input dtype="int32", or pass floats if rounding is fine.'
+        )
+
+
 def float_type(model: Any) -> str:
     """The dtype that all floats are given to the model in."""
     return "float64" if model.dtype == "float64" else str(tf.keras.backend.floatx())
@@ -96,7 +122,7 @@ def _as_input(value: Any, declared: Any) -> Any:
     return value if value.dtype == tf.string else tf.cast(value, declared.dtype)
 
 
-def _in_order(model: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+def in_order(model: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
     """Dicts by layer name, which releases read differently, as lists, which all read alike."""
     if framework.declared_inputs(model) is None:
         return x, y, weight

@@ -65,7 +65,7 @@ def strategy_for(model: Any, mode: str) -> Any:
 
 def _check_built_together(model: Any, mode: str, strategy: Any, variables: list[Any]) -> None:
     distributed = [runtime.is_distributed(variable) for variable in variables]
-    if strategy.num_replicas_in_sync == 1:
+    if strategy.num_replicas_in_sync == 1 or _strategies.converts(strategy):
         apart = any(distributed) and _strategies.is_default(strategy)
     else:
         apart = not all(distributed) or (

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+import contextlib
+from typing import Any, ContextManager, NamedTuple, Sequence
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tfcompat._adapters.base import FlatFunction, Spec
 from tfcompat._data.batch import Batch
 from tfcompat._errors import InputError, TfCompatError, UnsupportedError
 from tfcompat._hooks import installed
+from tfcompat._replicas import workers
 from tfcompat._replicas.sums import estimate
 from tfcompat._replicas.trace import on_replicas
 from tfcompat._tf import flatten, is_tensor, nest, pack, tf
@@ -25,6 +27,8 @@ class _Program(NamedTuple):
     structure: Any
     #: The step updates all of the model's metrics.
     complete: bool
+    #: On a TPU, the position of each integer array that becomes floats, and their dtype.
+    rounding: list[tuple[int, Any]]
 
 
 class Steps:
@@ -38,15 +42,20 @@ class Steps:
         # Telling sums from means on replicas needs a batch axis of unknown size.
         self._static = uniform and self.replicas == 1
         self.tpu = runtime.is_tpu(strategy)
+        self._cluster = runtime.spans_workers(strategy)
+        # A TPU compiles for one shape, and workers exchange tensors of one shape.
+        self._fixed = self.tpu or self._cluster
         self._eager = runtime.runs_eagerly(model)
-        if self._eager and self.replicas > 1:
+        if self._eager and (self.replicas > 1 or self.tpu):
             raise UnsupportedError(
-                "A model cannot run eagerly on several replicas. Debug it on one device, or "
-                "compile it without run_eagerly."
+                "A model cannot run eagerly on several replicas or on a TPU. Debug it on the "
+                "CPU, or compile it without run_eagerly."
             )
         #: Whether ``run`` takes several batches at once.
-        self.groups = many and runtime.loops and mode != "predict" and not self._eager
+        self.groups = many and runtime.loops(strategy) and mode != "predict"
+        self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
         self.updates_all_metrics = False
+        self._rounding: list[tuple[int, Any]] = []
 
     def build(self, batch: Batch) -> None:
         """Check the data, and have the model make its weights before any callback looks."""
@@ -63,19 +72,33 @@ class Steps:
         if self._eager:
             structure, outputs = self._step(first, [tf.convert_to_tensor(a) for a in first.arrays])
             return pack(structure, runtime.evaluate(outputs))
+        if self._cluster:  # The targets tell the examples, however x was augmented.
+            x, y, _ = first.parts()
+            workers.require_same_batch(self._strategy, flatten(x if y is None else y)[1])
         program = self._program(first)
         arrays = first.arrays
         if self.groups:
             columns = zip(*(batch.arrays for batch in batches))
             arrays = [np.stack(each) if each[1:] else each[0][None] for each in columns]
+        for index, dtype in program.rounding:
+            inputs.require_exact(arrays[index], dtype)
         self.updates_all_metrics = program.complete
         values = program.run(arrays)
         return pack(program.structure, [v.numpy() if is_tensor(v) else v for v in values])
 
+    def resident(self) -> ContextManager[None]:
+        """The time in which only steps use the weights; no callback looks at them."""
+        return contextlib.nullcontext()
+
+    def end_pass(self) -> None:
+        """Make sure that no other worker has batches left."""
+        if self._cluster:
+            workers.require_same_batch(self._strategy, [])
+
     def _program(self, batch: Batch) -> _Program:
         kinds = tuple((array.dtype, array.ndim) for array in batch.arrays)
         too_few_rows = batch.rows < self.replicas
-        fixed = tuple(array.shape for array in batch.arrays) if self.tpu else self._static
+        fixed = tuple(array.shape for array in batch.arrays) if self._fixed else self._static
         key = (self.mode, repr(batch.structure), kinds, fixed, too_few_rows, self.groups)
         program: _Program | None = self._memory.programs.get(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
@@ -123,7 +146,7 @@ class Steps:
         if not framework.has_own(self.model, f"{self.mode}_step"):
             framework.build(self.model, self._example(batch))
         run = runtime.compile(step, specs, loop=self.groups)
-        return _Program(specs, run, structures[0], self.updates_all_metrics)
+        return _Program(specs, run, structures[0], self.updates_all_metrics, self._rounding)
 
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""
@@ -137,6 +160,8 @@ class Steps:
     def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
         data = inputs.conform(self.model, batch.parts(tensors), self.mode, self._memory.widen)
         structure, columns = flatten(data)
+        if self.tpu:
+            self._rounding = inputs.made_floats(tensors, columns)
         with installed(framework.step_hooks(self.model, self.mode)):
             results = on_replicas(
                 self._strategy,
@@ -148,8 +173,8 @@ class Steps:
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
     def _open(self, rows: Sequence[Any]) -> Sequence[Any]:
-        """Hide a TPU's fixed batch size from the graph. The compiler still knows it."""
-        if not self.tpu:
+        """Hide a fixed batch size from the graph. A TPU's compiler still knows it."""
+        if not self._fixed or self.replicas == 1:
             return rows
         return [tf.compat.v1.placeholder_with_default(v, [None, *v.shape[1:]]) for v in rows]
 
@@ -157,7 +182,7 @@ class Steps:
         model, replica = self.model, _context.current()
         assert replica is not None
         step = framework.step(model, self.mode)
-        if self.replicas == 1 and not self._eager and framework.wants_xla(model):
+        if self.replicas == 1 and not (self._eager or self.tpu) and framework.wants_xla(model):
             step = tf.function(step, jit_compile=True, autograph=False)
         if self.mode == "predict":
             return step(data)

@@ -45,6 +45,8 @@ def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> lis
     for name, *values in zip(names, predictions, _each(y, names), _each(weight, names)):
         prediction = values[0]
         values.append(getattr(prediction, "_keras_mask", None))
+        if prediction.dtype in (tf.float16, tf.bfloat16):  # They would round a class's number.
+            prediction = tf.cast(prediction, tf.float32)
         target, weights, mask = (
             v if v is None else tf.cast(v, prediction.dtype) for v in values[1:]
         )

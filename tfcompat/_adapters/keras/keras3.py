@@ -114,22 +114,22 @@ class Keras3(Keras):
         its own metrics, or adds the total so far once per replica.
         """
         replica, mirrored = _context.current(), variable._value
-        if not (replica and replica.count > 1 and self.runtime.is_mirrored(mirrored)):
+        if not (replica and replica.has_peers and self.runtime.is_mirrored(mirrored)):
             return assign(variable, value)
-        own = self.runtime.components(tf.distribute.get_strategy(), mirrored)[replica.index]
-        value = tf.cast(value, own.dtype)
+        value = tf.cast(value, mirrored.dtype)
         if any(variable is each for metric in replica.metrics for each in metric.variables):
-            own.assign_add(*_context.all_sum([value - own]))
-        elif own.dtype.is_floating and not variable.trainable and not replica.applying:
-            own.assign(*_context.all_sum([value / replica.count]))
-        else:  # Counters, seeds and constrained weights: the same on every replica.
-            own.assign(value)
+            own = tf.convert_to_tensor(mirrored)
+            value = own + _context.all_sum([value - own])[0]
+        elif value.dtype.is_floating and not variable.trainable and not replica.applying:
+            (value,) = _context.all_sum([value / replica.count])
+        # The rest are counters, seeds and constrained weights: the same on every replica.
+        tf.raw_ops.AssignVariableOp(resource=mirrored.handle, value=value)  # This replica's copy.
         return None
 
 
 def _on_replicas() -> bool:
     replica = _context.current()
-    return replica is not None and replica.count > 1
+    return replica is not None and replica.has_peers
 
 
 def _functional(model: Any) -> Any:
@@ -176,8 +176,7 @@ def _seed_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) 
     seed, replica = next_seed(*args, **kwargs), _context.current()
     if replica is None or replica.count == 1:
         return seed
-    index = tf.distribute.get_replica_context().replica_id_in_sync_group
-    return seed + tf.cast(index * tf.constant([1_000_003, 0]), seed.dtype)
+    return seed + tf.cast(replica.index * tf.constant([1_000_003, 0]), seed.dtype)
 
 
 def _result_of_all_replicas(result: Callable[[Any], Any], metric: Any) -> Any:

@@ -10,7 +10,7 @@ import weakref
 from typing import Any, Callable, Iterator
 
 from tfcompat import _context
-from tfcompat._hooks import Hook, definers, replace, unconverted, wrap
+from tfcompat._hooks import Hook, definers, installed, replace, unconverted, wrap
 from tfcompat._tf import private, tf
 
 _Optimizer = tf.keras.optimizers.Optimizer
@@ -63,6 +63,15 @@ def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list
     settings = list(vars(optimizer).values())
     inherited = [] if known else [w for w in optimizer.weights if w not in settings]
     slots = known.setdefault(tuple(variable.name for variable in variables), inherited)
+    given = replace(optimizer, "get_gradients", lambda loss, params: gradients)
+    with given, installed(reusing(slots)):
+        updates = optimizer.get_updates(None, variables)
+    # An update may also be a pair of a variable and its new value.
+    return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
+
+
+def reusing(slots: list[Any]) -> Iterator[Hook]:
+    """Hooks that give an optimizer these slots, in order, and add the ones that it makes."""
     existing = iter(list(slots))
 
     def zeros(make: Callable[..., Any], shape: Any, *args: Any, **kwargs: Any) -> Any:
@@ -73,8 +82,5 @@ def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list
             slots.append(slot)
         return slot
 
-    given = replace(optimizer, "get_gradients", lambda loss, params: gradients)
-    with given, wrap(_backend, "zeros", zeros), replace(tf.keras.backend, "zeros", _backend.zeros):
-        updates = optimizer.get_updates(None, variables)
-    # An update may also be a pair of a variable and its new value.
-    return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
+    yield wrap(_backend, "zeros", zeros)
+    yield replace(tf.keras.backend, "zeros", _backend.zeros)

@@ -15,6 +15,8 @@ from tfcompat._tf import private, tf
 _flow = private("ops.control_flow_ops")
 
 _VARIABLES = {"VarHandleOp", "VariableV2"}
+#: On a TPU, one of these stands for each core's copy of a variable.
+_REPLICATED = "TPUReplicatedInput"
 _FORWARDING = {"Enter", "RefEnter", "Switch", "RefSwitch", "Identity"}
 _READING = {"ReadVariableOp", "ResourceGather", "ResourceGatherNd"}
 _INSPECTING = {"VariableShape", "VarIsInitializedOp", "IsVariableInitialized"}
@@ -24,7 +26,7 @@ _OTHER_EFFECTS = {"Assert", "PrintV2", "PyFunc", "EagerPyFunc"}
 def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """Build the function's graph. Returns its outputs, and the ops to run beside them."""
     graph = tf.compat.v1.get_default_graph()
-    start = graph.version
+    start, around = graph.version, graph._get_control_flow_context()
     outputs = list(function(inputs))
     ops = sorted((op for op in graph.get_operations() if op._id > start), key=lambda op: op._id)
     initialising = _ancestors(_initialisers(ops))
@@ -33,18 +35,34 @@ def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[lis
     writes: dict[Any, list[Any]] = collections.defaultdict(list)
     reads: dict[Any, list[Any]] = collections.defaultdict(list)
     for op in ops:
-        if op in initialising or op.type in _FORWARDING or op.type in _INSPECTING:
+        if _is_tpu_result(op):  # The cores' ops have their order, and run if a result is needed.
+            effects.append(op)
+        if op in initialising or op.type in {*_FORWARDING, *_INSPECTING, _REPLICATED}:
+            continue
+        if not _belongs_to(op, around):
             continue
         accesses = dict(_accesses(op))
         for variable, written in accesses.items():
             for earlier in writes[variable] + (reads[variable] if written else []):
                 _order(earlier, op)
-            if written and op._control_flow_context is None:  # It cannot be skipped.
+            if written and op._control_flow_context is around:  # It cannot be skipped.
                 del writes[variable], reads[variable]
             (writes if written else reads)[variable].append(op)
         if op.type in _OTHER_EFFECTS or any(accesses.values()):
-            effects.append(_completion(op, None))
+            effects.append(_completion(op, around))
     return outputs, effects
+
+
+def _is_tpu_result(op: Any) -> bool:
+    return any(tensor.op.type == "TPUReplicatedOutput" for tensor in op.inputs)
+
+
+def _belongs_to(op: Any, around: Any) -> bool:
+    """Whether an op lies within the context ``around``, and in no TPU computation below it."""
+    contexts = _contexts(op)
+    return around in contexts and not any(
+        context.IsXLAContext() for context in contexts[: contexts.index(around)]
+    )
 
 
 def _accesses(op: Any) -> Iterable[tuple[Any, bool]]:
@@ -54,7 +72,7 @@ def _accesses(op: Any) -> Iterable[tuple[Any, bool]]:
             source = tensor.op
             while source.type in _FORWARDING:
                 source = source.inputs[0].op
-            if source.type in _VARIABLES:
+            if source.type in _VARIABLES or source.type == _REPLICATED:
                 yield source, op.type not in _READING
 
 
@@ -119,7 +137,7 @@ def _completion(op: Any, outside: Any) -> Any:
 
 
 def _after_branch(op: Any, branch: Any) -> Any:
-    graph = op.graph
+    graph, before = op.graph, op.graph._get_control_flow_context()
     try:
         graph._set_control_flow_context(branch)
         with tf.control_dependencies([op]):
@@ -128,4 +146,4 @@ def _after_branch(op: Any, branch: Any) -> Any:
         skipped = _flow.switch(branch.pred, branch.pred)[1 - branch.branch]
         return _flow.merge([taken, skipped])[0].op
     finally:
-        graph._set_control_flow_context(None)
+        graph._set_control_flow_context(before)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from typing import Any, Callable, Iterator, Sequence
 
@@ -10,7 +11,7 @@ from tfcompat import _seeds
 from tfcompat._adapters.base import FlatFunction, Runtime, Spec, too_late
 from tfcompat._adapters.tf1 import layers, ordering, tape
 from tfcompat._errors import UnsupportedError
-from tfcompat._hooks import Hook, replace
+from tfcompat._hooks import Hook, replace, unconverted
 from tfcompat._tf import is_tensor, private, tf
 
 backend = private("keras.backend")
@@ -23,6 +24,11 @@ class SessionRuntime(Runtime):
         self._cpus = 1
         self._threads = 0
         self._autograph = False
+        self._server: Any = None
+
+    def loops(self, strategy: Any) -> bool:
+        """Only on a TPU, where each call crosses the network."""
+        return self.is_tpu(strategy)
 
     def check_mode(self) -> None:
         if private("framework.ops").executing_eagerly_outside_functions():
@@ -56,16 +62,29 @@ class SessionRuntime(Runtime):
             self.set_seed(seed)
         if strategy is self.default_strategy():
             return
-        session = _existing_session()
-        resolver = getattr(strategy.extended, "_tpu_cluster_resolver", None)
-        if resolver is not None:
-            if session is None or tf.compat.as_str(session.sess_str) != resolver.master():
-                self._open(strategy.update_config_proto(self._config()), resolver.master())
+        session, target = _existing_session(), self._target(strategy)
+        if target:
+            if session is None or tf.compat.as_str(session.sess_str) != target:
+                self._open(strategy.update_config_proto(self._config()), target)
             return
         devices = strategy.extended.worker_devices
         self._cpus = max(self._cpus, sum("CPU" in device.upper() for device in devices))
         if session is None or _cpus_of(session) < self._cpus:
             self._open(self._config())
+
+    def _target(self, strategy: Any) -> str | None:
+        """The server that runs the strategy's graphs, unless this process does so directly."""
+        extended = getattr(strategy, "extended", strategy)
+        if self.spans_workers(strategy):
+            self._server = self._server or tf.compat.v1.train.Server(
+                extended._cluster_spec,
+                extended._task_type,
+                extended._task_id,
+                config=strategy.update_config_proto(self._config()),
+            )
+            return tf.compat.as_str(self._server.target)
+        resolver = getattr(extended, "_tpu_cluster_resolver", None)
+        return resolver and tf.compat.as_str(resolver.master())
 
     def _config(self) -> Any:
         return tf.compat.v1.ConfigProto(
@@ -80,8 +99,11 @@ class SessionRuntime(Runtime):
         old, new = _existing_session(), tf.compat.v1.Session(target, config=config)
         if old is not None:
             known = {*backend._get_variables(new.graph), *tf.compat.v1.global_variables()}
-            # A distributed variable has no value yet: the old session lacks its devices.
             plain = [variable for variable in known if not self.is_distributed(variable)]
+            # The old session may lack the devices of the others, unless Keras has used them.
+            for variable in known.difference(plain):
+                if getattr(variable, "_keras_initialized", False):
+                    plain += self.components(self.strategy_of(variable), variable)
             ready = old.run([tf.compat.v1.is_variable_initialized(variable) for variable in plain])
             variables = list(itertools.compress(plain, ready))
             values = zip((v.initializer.inputs[1] for v in variables), old.run(variables))
@@ -91,19 +113,32 @@ class SessionRuntime(Runtime):
     def compile(
         self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
     ) -> FlatFunction:
-        inputs = [tf.compat.v1.placeholder(dtype, shape) for dtype, shape in specs]
+        leading = [None] if loop else []
+        inputs = [tf.compat.v1.placeholder(dtype, [*leading, *shape]) for dtype, shape in specs]
+        build = _looped if loop else ordering.in_program_order
         try:
-            outputs, effects = ordering.in_program_order(function, inputs)
+            outputs, effects = build(function, inputs)
         except TypeError as error:
             # AutoGraph is young here, so it only gets steps that cannot do without it.
             if "tf.Tensor" not in str(error) and "Tensor objects" not in str(error):
                 raise
             with replace(self, "_autograph", True):
-                outputs, effects = ordering.in_program_order(function, inputs)
+                outputs, effects = build(function, inputs)
         _initialise_variables()
         return lambda values: backend._get_session().run(
             [outputs, effects], dict(zip(inputs, values))
         )[0]
+
+    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        if not self.is_tpu(strategy):
+            return super().run(strategy, function, args)
+
+        def on_core(*inputs: Any) -> list[Any]:
+            outputs, effects = ordering.in_program_order(lambda _: function(*inputs), ())
+            with tf.control_dependencies(effects):
+                return [tf.identity(output) for output in outputs]
+
+        return super().run(strategy, unconverted(on_core), args)
 
     def evaluate(self, values: Sequence[Any]) -> list[Any]:
         return list(backend.get_session().run(list(values)))
@@ -114,17 +149,14 @@ class SessionRuntime(Runtime):
         return [next(results) if is_tensor(value) else value for value in values]
 
     def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
-        iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
-        element = iterator.get_next()
+        return _passes(dataset, backend.get_session)
 
-        def elements() -> Iterator[Any]:
-            session = backend.get_session()
-            session.run(iterator.initializer)
-            with contextlib.suppress(tf.errors.OutOfRangeError):
-                while True:
-                    yield session.run(element)
-
-        return elements
+    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+        session = _existing_session()
+        if session is None or not session.sess_str:
+            return None
+        config = tf.compat.v1.ConfigProto(graph_options={"place_pruned_graph": True})
+        return _passes(dataset, functools.lru_cache()(lambda: tf.compat.v1.Session(config=config)))
 
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
         function = getattr(function, "python_function", function)
@@ -142,6 +174,44 @@ class SessionRuntime(Runtime):
         yield from super().trace_hooks()
         yield from tape.hooks()
         yield from layers.hooks()
+
+
+def _passes(dataset: Any, get_session: Callable[[], Any]) -> Callable[[], Iterator[Any]]:
+    iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
+    element = iterator.get_next()
+
+    def elements() -> Iterator[Any]:
+        session = get_session()
+        session.run(iterator.initializer)
+        with contextlib.suppress(tf.errors.OutOfRangeError):
+            while True:
+                yield session.run(element)
+
+    return elements
+
+
+def _looped(function: FlatFunction, stacked: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """Run a step over the leading axis of its inputs.
+
+    Its outputs are not known before the loop is begun, so they travel serialised.
+    """
+    dtypes: list[Any] = []
+
+    def body(index: Any, _: Any) -> list[Any]:
+        outputs, effects = ordering.in_program_order(function, [each[index] for each in stacked])
+        dtypes.extend(output.dtype for output in outputs)
+        with tf.control_dependencies(effects):
+            return [index + 1, tf.stack(["", *map(tf.io.serialize_tensor, outputs)])]
+
+    done, last = tf.while_loop(
+        lambda index, _: index < tf.shape(stacked[0])[0],
+        body,
+        [tf.constant(0), tf.constant([""])],
+        shape_invariants=[tf.TensorShape([]), tf.TensorShape([None])],
+        parallel_iterations=1,
+        back_prop=False,
+    )
+    return [tf.io.parse_tensor(last[at], dtype) for at, dtype in enumerate(dtypes, 1)], [done.op]
 
 
 def _existing_session() -> Any:

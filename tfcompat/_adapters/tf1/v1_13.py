@@ -7,6 +7,7 @@ from typing import Any, Callable, Sequence
 from tfcompat._adapters.source import parseable
 from tfcompat._adapters.tf1 import autograph_1_13
 from tfcompat._adapters.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
+from tfcompat._errors import UnsupportedError
 from tfcompat._hooks import Hook, wrap
 from tfcompat._tf import private, tf
 
@@ -26,6 +27,12 @@ class OldestRuntime(EarlyRuntime):
         one_device = private("distribute.cross_device_ops").ReductionToOneDeviceCrossDeviceOps
         return tf.distribute.MirroredStrategy(
             devices, one_device() if "CPU" in devices[0] else None
+        )
+
+    def multi_worker(self) -> Any:
+        raise UnsupportedError(
+            "TF_CONFIG describes several workers, but TensorFlow 1.13 has no "
+            'MultiWorkerMirroredStrategy. Upgrade, or ask for "gpu" or "cpu" to train on one.'
         )
 
     def default_strategy(self) -> Any:

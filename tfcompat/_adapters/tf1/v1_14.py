@@ -10,6 +10,8 @@ from tfcompat._adapters.tf1.sessions import SessionRuntime
 from tfcompat._hooks import Hook, wrap
 from tfcompat._tf import private, tf
 
+_values = private("distribute.values")
+
 
 class EarlyRuntime(SessionRuntime):
     """Variables made in our scope get a subclass that enters it, as 1.15's do."""
@@ -19,6 +21,12 @@ class EarlyRuntime(SessionRuntime):
         yield wrap(
             private("distribute.mirrored_strategy"), "_create_mirrored_variable", self._bound
         )
+
+    def is_distributed(self, value: Any) -> bool:
+        return super().is_distributed(value) or isinstance(value, _values.TPUMirroredVariable)
+
+    def is_mirrored(self, value: Any) -> bool:
+        return super().is_mirrored(value) or isinstance(value, _values.TPUMirroredVariable)
 
     def _bound(self, create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         variable = create(*args, **kwargs)

@@ -15,12 +15,11 @@ from tfcompat._libraries import is_library
 from tfcompat._tf import private, tf
 
 _Function = private("eager.def_function").Function
+_HERE = "/job:localhost/replica:0/task:0/device:CPU:0"
 
 
 class FunctionRuntime(Runtime):
     """Steps are concrete functions."""
-
-    loops = True
 
     def check_mode(self) -> None:
         with tf.init_scope():
@@ -81,7 +80,26 @@ class FunctionRuntime(Runtime):
         return list(values)
 
     def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
-        return lambda: iter(dataset)
+        here = self.local_passes(dataset)
+        # A remote iterator that calls back into our Python deadlocks on some releases.
+        return here if here and _calls_python(dataset) else lambda: iter(dataset)
+
+    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+        if tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost"):
+            return None
+
+        def elements() -> Iterator[Any]:
+            with tf.device(_HERE):
+                copy = private("data.experimental.ops.distribute").replicate(dataset, [_HERE])
+                iterator = iter(copy[_HERE])
+            while True:
+                with tf.device(_HERE):
+                    element = next(iterator, None)
+                if element is None:
+                    return
+                yield element
+
+        return elements
 
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(function, _Function) or tf.executing_eagerly():
@@ -96,13 +114,26 @@ class FunctionRuntime(Runtime):
         yield wrap(_Function, "__call__", _inline_on_replicas)
 
 
+def _calls_python(dataset: Any) -> bool:
+    graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
+    return any(b"PyFunc" in graph.SerializeToString() for graph in graphs) or any(
+        map(_calls_python, dataset._inputs())
+    )
+
+
 def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
     held = [function]
-    step = tf.function(lambda *inputs: list(held[0](inputs)), autograph=False)
+
+    def step(*inputs: Any) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
+        return list(held[0](inputs))
+
+    compiled = tf.function(step, autograph=False)
     try:
-        return step.get_concrete_function(*(tf.TensorSpec(shape, dtype) for dtype, shape in specs))
+        return compiled.get_concrete_function(
+            *(tf.TensorSpec(shape, dtype) for dtype, shape in specs)
+        )
     finally:
-        held.clear()  # Some releases keep the lambda alive, and would keep the user's model.
+        held.clear()  # Some releases keep the function alive, and would keep the user's model.
 
 
 def _looped(step: Any) -> FlatFunction:

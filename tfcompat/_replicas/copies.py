@@ -1,0 +1,68 @@
+"""Run a batch with fewer rows than replicas on all of them, and count it once.
+
+A TPU's cores run one program, and a cluster's workers must meet in every step, so none can stay
+idle. Each gets the whole batch, and all but the first add zeros to sums and to metrics.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator
+
+from tfcompat import _context
+from tfcompat._adapters import runtime
+from tfcompat._context import Replica
+from tfcompat._hooks import Hook, definers, replace, wrap
+from tfcompat._tf import is_variable, private, tf
+
+
+def hooks(strategy: Any, replicas: list[Replica]) -> Iterator[Hook]:
+    """Hooks on the strategy's reductions, and on variables that each replica adds to."""
+    extended = strategy.extended
+    reduce_to = functools.partial(_reduce_to, strategy, replicas, extended.reduce_to)
+
+    def batch_reduce_to(reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any) -> Any:
+        return [reduce_to(reduce_op, *pair) for pair in value_destination_pairs]
+
+    yield replace(extended, "reduce_to", reduce_to)
+    yield replace(extended, "batch_reduce_to", batch_reduce_to)
+    for name in ("assign", "assign_add", "assign_sub"):
+        for cls in definers(private("distribute.values").DistributedVariable, name):
+            yield wrap(cls, name, functools.partial(_tally, name))
+
+
+def _if_first(replica: Replica, value: Any, otherwise: Any = None) -> Any:
+    if isinstance(value, tf.IndexedSlices):
+        return tf.IndexedSlices(_if_first(replica, value.values), value.indices, value.dense_shape)
+    first = tf.cast(tf.equal(replica.index, 0), value.dtype)
+    return value * first if otherwise is None else value * first + otherwise * (1 - first)
+
+
+def _reduce_to(
+    strategy: Any,
+    replicas: list[Replica],
+    reduce_to: Callable[..., Any],
+    reduce_op: Any,
+    value: Any,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """A variable, such as a metric's state, holds a true part on each replica."""
+    if is_variable(value):
+        return reduce_to(reduce_op, value, *args, **kwargs)
+    parts = runtime.components(strategy, value)
+    parts = [_if_first(*pair) for pair in zip(replicas, parts * len(replicas))]
+    value = runtime.per_replica(strategy, parts) if parts[1:] else parts[0]
+    return reduce_to(tf.distribute.ReduceOp.SUM, value, *args, **kwargs)
+
+
+def _tally(
+    method: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
+) -> Any:
+    replica = _context.current()
+    if replica is None or variable.aggregation.name != "SUM" or runtime.is_mirrored(variable):
+        return assign(variable, *args, **kwargs)
+    value, *rest = args or [kwargs.pop("value" if "value" in kwargs else "delta")]
+    before = tf.convert_to_tensor(variable) if method == "assign" else None
+    value = _if_first(replica, tf.convert_to_tensor(value, variable.dtype), before)
+    return assign(variable, value, *rest, **kwargs)
