@@ -21,6 +21,7 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
+from tests.support.marks import main_lines
 from tests.support.tpu.host import free_port
 from tfcompat._tf import has
 
@@ -128,6 +129,7 @@ def run_the_example(number):
 
 
 @has_workers
+@main_lines
 def test_the_example_runs_unchanged(fresh):
     first, second = fresh(in_cluster, run_the_example)
     assert first == second >= 0.97

@@ -3,7 +3,8 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from examples import classifier, gan
+import tfcompat
+from examples import classifier, gan, segmentation
 
 
 def test_classifier(fresh, replicas):
@@ -25,3 +26,15 @@ def test_gan_learns_where_the_ink_is(fresh):
     fakes = fresh(gan.main, ["--device", "cpu", "--replicas", "2", "--epochs", "10"])
     real = load_digits().data / 16
     assert np.corrcoef(fakes.mean(axis=0), real.mean(axis=0))[0, 1] > 0.8
+
+
+def test_segmentation_under_xla(fresh):
+    assert fresh(segmentation.main, []) > 0.85
+
+
+def test_the_examples_pass_the_tpu_check(fresh):
+    assert fresh(segmentation.main, ["--check"]).problems == ()
+    x, y, *_ = classifier.load(None)
+    model = classifier.build(x.shape[1:])
+    model.compile("sgd", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    assert tfcompat.check_tpu(model, x, y, batch_size=128).problems == ()

@@ -16,8 +16,18 @@ SOURCES = sorted((ROOT / "tfcompat").rglob("*.py"))
 #: A part of the package may import those before it.
 LAYERS = [
     *("_releases", "_errors", "_checks", "_hooks", "_libraries", "_seeds", "_chips", "_cluster"),
-    *("_capabilities", "_tpu", "_tf", "_context", "_adapters", "_strategies", "_data", "_replicas"),
-    *("_training", "_api", "__init__"),
+    *(
+        "_capabilities",
+        "_tpu",
+        "_tf",
+        "_context",
+        "_adapters",
+        "_draws",
+        "_strategies",
+        "_data",
+        "_replicas",
+    ),
+    *("_training", "_tpu_check", "layers", "_api", "__init__"),
 ]
 
 
@@ -26,11 +36,12 @@ def test_exports():
     assert functions == {
         *("connect_tpu", "strategy_scope", "set_deterministic", "run_replica", "fit_dataset"),
         *("get_strategy", "evaluate_dataset", "predict_dataset"),
-        *("batches", "average_loss", "read_metric"),
+        *("batches", "average_loss", "read_metric", "set_precision", "check_tpu"),
     }
     for name in set(tfcompat.__all__) - functions:
         assert issubclass(getattr(tfcompat, name), tfcompat.TfCompatError)
-    assert {name for name in vars(tfcompat) if not name.startswith("_")} == set(tfcompat.__all__)
+    assert tfcompat.layers.__all__ == ["RandomFlip", "RandomRotation"]
+    assert {name for name in vars(tfcompat) if name[0] != "_"} == {*tfcompat.__all__, "layers"}
     reference = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in tfcompat.__all__ if f"`{name}" not in reference] == []
 

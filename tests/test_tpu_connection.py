@@ -14,6 +14,7 @@ from examples import classifier
 from tests.support import reference
 from tests.support.isolation import ROOT
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
+from tests.support.marks import main_lines
 from tests.support.tpu import chip, host
 from tfcompat._tf import has
 
@@ -135,7 +136,8 @@ def test_a_tpu_vm(fresh, cores):
 
 
 def compile_for_the_cores():
-    with chip.remote(cores=2, xla=True):
+    # On 1.13 the cores share the optimizer's settings, and XLA on the CPU takes one device only.
+    with chip.remote(cores=2 if has.keras_knows_strategies else 1, xla=True):
         with tfcompat.strategy_scope():
             model = classifier.build((8, 8, 1))
             model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
@@ -154,6 +156,7 @@ def run_the_example():
         return classifier.main([])
 
 
+@main_lines
 def test_the_example_runs_unchanged(fresh):
     assert fresh(run_the_example) >= 0.97
 
@@ -173,6 +176,7 @@ def test_a_worker_without_chips(fresh):
     assert "but it has no TPU" in fresh(refusal_of, None)
 
 
+@main_lines
 def test_a_worker_on_another_release(fresh):
     """``make test`` installs the oldest and the newest line before it runs any."""
     line = "2.22" if has.sessions else "1.13"

@@ -336,3 +336,33 @@ def test_conversion_happens_once_and_says_what_it_cannot_do():
                 fit(model, **data)
         with pytest.raises(tfcompat.UnsupportedError, match="Use fit_dataset"):
             tfcompat.run_replica(print)
+
+
+@on_tpu
+def test_our_layers_draw_anew_for_each_core_and_step():
+    from tfcompat.layers import RandomFlip
+
+    with scope(None):
+        x = tf.keras.Input((1, 2, 1))
+        flat = layers.Flatten()(RandomFlip("horizontal", seed=1)(x))
+        model = tf.keras.Model(x, layers.Dense(1, kernel_initializer="ones")(flat))
+        model.compile(tf.keras.optimizers.SGD(0.0), "mae")
+    model.set_weights([np.array([[1.0], [0.0]]), np.zeros(1)])
+    images = np.tile([[[[0.0], [1.0]]]], (8, 1, 1, 1))
+    flipped = np.round(8 * np.array(fit(model, images, np.zeros(8), epochs=12).history["loss"]))
+    # Cores that drew alike would flip a multiple of their number.
+    assert len(set(flipped)) > 1 and any(flipped % 2) and 30 < flipped.sum() < 66
+    assert tfcompat.evaluate_dataset(model, images, np.zeros(8))["loss"] == 0
+
+
+@pytest.mark.skipif(not (REAL or has.cpu_bfloat16), reason="the CPU must stand in, in bfloat16")
+@on_tpu
+def test_mixed_precision():
+    tfcompat.get_strategy()
+    try:
+        assert tfcompat.set_precision("mixed") == "bfloat16"
+        model = softmax_regression(None)
+        fit(model, X, Y, batch_size=48)
+    finally:
+        tfcompat.set_precision("float32")
+    keras.assert_close(model.get_weights(), reference.sgd_step(START, X, Y, RATE), 3e-2)

@@ -1,6 +1,8 @@
 """One TensorFlow training script, on every release from 1.13 on, with the same results."""
 
+from tfcompat._api.check import check_tpu
 from tfcompat._api.determinism import set_deterministic
+from tfcompat._api.precision import set_precision
 from tfcompat._api.replica import average_loss, batches, read_metric, run_replica
 from tfcompat._api.strategy import get_strategy, strategy_scope
 from tfcompat._api.tpu import connect_tpu
@@ -27,6 +29,7 @@ __all__ = [
     "UnsupportedError",
     "average_loss",
     "batches",
+    "check_tpu",
     "connect_tpu",
     "evaluate_dataset",
     "fit_dataset",
@@ -35,5 +38,15 @@ __all__ = [
     "read_metric",
     "run_replica",
     "set_deterministic",
+    "set_precision",
     "strategy_scope",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """``tfcompat.layers`` needs TensorFlow, so it is imported on first use."""
+    if name != "layers":
+        raise AttributeError(f"module 'tfcompat' has no attribute {name!r}")
+    import importlib
+
+    return importlib.import_module("tfcompat.layers")

@@ -58,6 +58,16 @@ class Capabilities(NamedTuple):
     tpu_vm: bool
     #: ``MultiWorkerMirroredStrategy`` has left ``experimental`` (from 2.4).
     stable_multi_worker: bool
+    #: Keras has policies of mixed precision (from 2.0).
+    mixed_precision: bool
+    #: They are set with ``set_global_policy`` (from 2.4).
+    global_policy: bool
+    #: The CPU has kernels for the usual layers in bfloat16 (from 2.15).
+    cpu_bfloat16: bool
+    #: ``tf.function`` takes ``jit_compile`` (from 2.5).
+    jit_compile: bool
+    #: A model saves a custom layer under the name that it was registered with (from 2.2).
+    registered_layer_names: bool
 
 
 def _line(version: str) -> tuple[int, ...]:
@@ -109,6 +119,11 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         tpu_generation=tpu_generation,
         tpu_vm=tf >= (2, 4),
         stable_multi_worker=tf >= (2, 4),
+        mixed_precision=tf >= (2, 0),
+        global_policy=tf >= (2, 4),
+        cpu_bfloat16=tf >= (2, 15),
+        jit_compile=tf >= (2, 5),
+        registered_layer_names=tf >= (2, 2),
     )
 
 

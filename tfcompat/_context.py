@@ -30,6 +30,10 @@ class Replica:
     copied: bool = False
     #: Inside an optimizer's ``apply_gradients``.
     applying: bool = False
+    #: The step has had an optimizer scale its loss.
+    scales_loss: bool = False
+    #: The optimizer whose scale we have applied to the step's gradients, and taken off again.
+    scaled_for: Any = None
     #: Gradients that already cover all replicas, by the ``id`` of their variable.
     combined: dict[int, Any] = dataclasses.field(default_factory=dict)
     #: On 1.x, the ``(layer, tensor)`` pairs that ``add_loss`` received.

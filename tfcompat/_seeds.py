@@ -12,12 +12,13 @@ _seed: int | None = None
 #: Decides the orders in the absence of a seed, where several processes must agree on them.
 _shared: int | None = None
 _passes = itertools.count()
+_layers = itertools.count()
 
 
 def restart(seed: int) -> None:
     """Seed Python and NumPy, and start all orders again."""
-    global _seed, _passes
-    _seed, _passes = seed, itertools.count()
+    global _seed, _passes, _layers
+    _seed, _passes, _layers = seed, itertools.count(), itertools.count()
     random.seed(seed)
     np.random.seed(seed)
 
@@ -36,6 +37,13 @@ def current() -> int | None:
 def next_pass() -> int:
     """Number the shuffled passes that belong to no model."""
     return next(_passes)
+
+
+def for_layer() -> int:
+    """A seed for a layer of ours that was given none."""
+    if _seed is None:
+        return random.getrandbits(32)
+    return int(np.random.RandomState([_seed, 2, next(_layers)]).randint(2**31 - 1))
 
 
 def permutation(size: int, *stream: int) -> np.ndarray:

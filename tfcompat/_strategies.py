@@ -28,6 +28,18 @@ def best_local_kind() -> str:
     return "gpu" if runtime.gpu_count() else "cpu"
 
 
+def latest_kind() -> str | None:
+    """The kind of device of the active strategy, else of the last new one that was handed out."""
+    strategy = active() or next(reversed(_handed_out), None)
+    if strategy is None:
+        return None
+    if converts(strategy) or runtime.is_tpu(strategy):
+        return "tpu"
+    if is_default(strategy):
+        return best_local_kind()
+    return "gpu" if "GPU" in strategy.extended.worker_devices[0].upper() else "cpu"
+
+
 @functools.lru_cache(maxsize=None)
 def on_workers() -> Any:
     """The strategy for the cluster in ``TF_CONFIG``. A process can join only one."""

@@ -36,6 +36,8 @@ def tox(releases: list[Release], *arguments: str) -> int:
 
 def test(names: list[str]) -> int:
     """Run the suite on the named lines, on ``all``, or on the default ones with the checks."""
+    if names == ["all"]:
+        os.environ["TFCOMPAT_TEST_ALL"] = "1"
     if names in ([], ["all"]):
         names = [*CHECKS, *(r.name for r in RELEASES if r.default or names)]
     releases = select([name for name in names if name not in CHECKS])

@@ -10,7 +10,7 @@ from tfcompat import _context
 from tfcompat._adapters.source import parseable
 from tfcompat._errors import DeviceError
 from tfcompat._hooks import Hook, wrap
-from tfcompat._tf import has, nest, private, tf
+from tfcompat._tf import flatten, has, nest, pack, private, tf
 
 #: Takes and returns flat lists: of tensors when traced, and of values when run.
 FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
@@ -21,6 +21,16 @@ class Spec(NamedTuple):
 
     dtype: Any
     shape: tuple[int | None, ...]
+
+
+class Rehearsal(NamedTuple):
+    """A traced function, apart from the program's variables."""
+
+    graph: Any
+    #: The ops that give its results and make its updates.
+    roots: list[Any]
+    #: Runs it once, on copies.
+    run: Callable[[], None]
 
 
 class Runtime(abc.ABC):
@@ -80,6 +90,34 @@ class Runtime(abc.ABC):
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The user's function, able to branch and loop on tensors."""
 
+    def xla(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """The step, compiled as a whole by XLA. Call it while a graph is traced."""
+
+        def compiled(data: Any) -> Any:
+            structures = []
+
+            def flat() -> list[Any]:
+                structure, leaves = flatten(step(data))
+                structures.append(structure)
+                # A constant leads, so that there is a result to wait for.
+                return [tf.constant(0), *map(tf.convert_to_tensor, leaves)]
+
+            _, *leaves = self._cluster(flat)
+            return pack(structures[0], leaves)
+
+        return compiled
+
+    def _cluster(self, function: Callable[[], list[Any]]) -> list[Any]:
+        return list(tf.xla.experimental.compile(function))
+
+    @abc.abstractmethod
+    def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
+        """Trace ``function``, in which ``xla`` is used, for a run that changes no variable."""
+
+    def trial_hooks(self) -> Iterator[Hook]:
+        """Hooks under which a rehearsal leaves no marks."""
+        yield from ()
+
     def element_shapes(self, dataset: Any) -> list[list[int | None] | None]:
         """The static shapes in a dataset's elements."""
         shapes = getattr(dataset, "output_shapes", None)
@@ -114,6 +152,11 @@ class Runtime(abc.ABC):
     def is_tpu(self, strategy: Any) -> bool:
         """Whether the replicas are TPU cores, which need shards of one fixed shape."""
         return any(cls.__name__.startswith("TPUStrategy") for cls in type(strategy).__mro__)
+
+    def replica_number(self) -> Any:
+        """The number of the replica that is being traced, also in a step that is not ours."""
+        replica = tf.distribute.get_replica_context()
+        return 0 if replica is None else replica.replica_id_in_sync_group
 
     def spans_workers(self, strategy: Any) -> bool:
         """Whether other processes run some of the replicas, in step with ours."""

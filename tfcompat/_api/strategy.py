@@ -7,7 +7,7 @@ import os
 from typing import Any, Iterator
 
 from tfcompat import _cluster
-from tfcompat._api.tpu import TpuConnection, connect_tpu
+from tfcompat._api.tpu import TpuConnection, connect_tpu, is_connected
 from tfcompat._checks import optional_count
 from tfcompat._errors import InputError
 
@@ -23,12 +23,7 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
     if device is None:
         device = _setting("TFCOMPAT_DEVICE")
     if isinstance(device, str):
-        if device.strip().lower() not in _KINDS:
-            raise InputError(
-                f'Unknown device {device!r}. Use "tpu", "gpu" or "cpu" (also in TFCOMPAT_DEVICE); '
-                "for a TPU by name or address, pass connect_tpu(name)."
-            )
-        device = device.strip().lower()
+        device = _kind(device)
     if replicas is None and (device is None or isinstance(device, str)):
         replicas = _default_replicas()
 
@@ -74,6 +69,29 @@ def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterat
 
     with _strategies.scope(strategy):
         yield strategy
+
+
+def expected_kind(device: Any) -> str:
+    """The kind of device that is named, in use, or next to be chosen. It connects to nothing."""
+    if device is not None:
+        return _kind(device)
+
+    from tfcompat import _strategies
+    from tfcompat._tpu.discovery import discover
+
+    used, named = _strategies.latest_kind(), _setting("TFCOMPAT_DEVICE")
+    if used or named:
+        return used or _kind(named)
+    return "tpu" if is_connected() or discover() else _strategies.best_local_kind()
+
+
+def _kind(device: Any) -> str:
+    if not isinstance(device, str) or device.strip().lower() not in _KINDS:
+        raise InputError(
+            f'Unknown device {device!r}. Use "tpu", "gpu" or "cpu" (also in TFCOMPAT_DEVICE); '
+            "for a TPU by name or address, pass connect_tpu(name)."
+        )
+    return device.strip().lower()
 
 
 def _setting(name: str) -> str | None:

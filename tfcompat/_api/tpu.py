@@ -87,6 +87,11 @@ def connect_tpu(
     return _connections[key]
 
 
+def is_connected() -> bool:
+    """Whether :func:`connect_tpu` has succeeded in this process."""
+    return bool(_connections)
+
+
 def _connect_local(target: Target, _: Patience) -> TpuConnection:
     from tfcompat._tpu import vm
 

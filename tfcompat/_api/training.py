@@ -31,6 +31,7 @@ def fit_dataset(
     workers: int = 1,
     max_queue_size: int = 10,
     use_multiprocessing: bool = False,
+    jit_compile: bool = False,
 ) -> Any:
     """Train a compiled model, under the strategy that it was built under.
 
@@ -52,6 +53,8 @@ def fit_dataset(
         workers: Threads that load a Sequence's batches, in order. After ``set_deterministic``
             there is one, so that loaders draw random numbers in a fixed order.
         use_multiprocessing: Accepted for ``fit``'s sake; workers are always threads.
+        jit_compile: Compile the training step with XLA, on any release. It applies to one CPU
+            or GPU; a TPU always does it.
 
     Returns:
         Keras's ``History``, with today's keys and Python floats.
@@ -87,7 +90,7 @@ def fit_dataset(
             transform=None if class_weight is None else ClassWeights(class_weight),
         )
         stream.require_passes(len(span))
-        training = Loop(model, "train", strategy, stream)
+        training = Loop(model, "train", strategy, stream, jit_compile)
         if validation_data is not None:
             held_out = validation.source_of(
                 validation_data, validation_batch_size, stream.peek(), batch_size, **loading

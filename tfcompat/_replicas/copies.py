@@ -6,13 +6,16 @@ idle. Each gets the whole batch, and all but the first add zeros to sums and to 
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from itertools import cycle
 from typing import Any, Callable, Iterator
 
 from tfcompat import _context
 from tfcompat._adapters import runtime
 from tfcompat._context import Replica
 from tfcompat._hooks import Hook, definers, replace, wrap
+from tfcompat._replicas.gradients import scaled
 from tfcompat._tf import is_variable, private, tf
 
 
@@ -32,10 +35,8 @@ def hooks(strategy: Any, replicas: list[Replica]) -> Iterator[Hook]:
 
 
 def _if_first(replica: Replica, value: Any, otherwise: Any = None) -> Any:
-    if isinstance(value, tf.IndexedSlices):
-        return tf.IndexedSlices(_if_first(replica, value.values), value.indices, value.dense_shape)
     first = tf.cast(tf.equal(replica.index, 0), value.dtype)
-    return value * first if otherwise is None else value * first + otherwise * (1 - first)
+    return scaled(value, first) if otherwise is None else value * first + otherwise * (1 - first)
 
 
 def _reduce_to(
@@ -50,8 +51,11 @@ def _reduce_to(
     """A variable, such as a metric's state, holds a true part on each replica."""
     if is_variable(value):
         return reduce_to(reduce_op, value, *args, **kwargs)
-    parts = runtime.components(strategy, value)
-    parts = [_if_first(*pair) for pair in zip(replicas, parts * len(replicas))]
+    parts = []
+    devices = [None] if runtime.is_tpu(strategy) else strategy.extended.worker_devices
+    for replica, part, device in zip(replicas, cycle(runtime.components(strategy, value)), devices):
+        with tf.device(device) if device else contextlib.nullcontext():
+            parts.append(_if_first(replica, part))
     value = runtime.per_replica(strategy, parts) if parts[1:] else parts[0]
     return reduce_to(tf.distribute.ReduceOp.SUM, value, *args, **kwargs)
 

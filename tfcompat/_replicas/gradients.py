@@ -82,7 +82,7 @@ def _apply(
         ]
         own = [gradients[index] for index in pending]
         if replica.averages:
-            own = [_scaled(gradient, replica.share) for gradient in own]
+            own = [scaled(gradient, replica.share) for gradient in own]
         for index, total in zip(pending, _all_sum(own)):
             gradients[index] = total
     with replace(replica, "applying", True):
@@ -103,9 +103,10 @@ def _require_made_under(strategy: Any, variables: list[Any]) -> None:
             )
 
 
-def _scaled(gradient: Any, factor: Any) -> Any:
+def scaled(gradient: Any, factor: Any) -> Any:
+    """A gradient, which may be sparse or ``None``, times a number."""
     if isinstance(gradient, tf.IndexedSlices):
-        values = _scaled(gradient.values, factor)
+        values = scaled(gradient.values, factor)
         return tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)
     return None if gradient is None else gradient * tf.cast(factor, gradient.dtype)
 

@@ -13,7 +13,16 @@ from tfcompat._adapters import framework, runtime
 from tfcompat._context import Replica
 from tfcompat._errors import InputError
 from tfcompat._hooks import Hook, installed, unconverted
-from tfcompat._replicas import alone, copies, cores, gradients, metrics, scaling, workers
+from tfcompat._replicas import (
+    alone,
+    copies,
+    cores,
+    gradients,
+    loss_scale,
+    metrics,
+    scaling,
+    workers,
+)
 from tfcompat._replicas.results import Results
 from tfcompat._strategies import is_default, scope
 from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, tf
@@ -89,7 +98,7 @@ def _on_devices(
     def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
         index = next(indices)
         leaves = step(index, share, rows, parts)
-        return leaves if len(here) == size else workers.gather(leaves, index, size)
+        return leaves if len(here) == size else workers.gather(leaves, index % count, count)
 
     rows = [ours(column) for column in zip(*shards)]
     share = ours(shares) if batch and count > 1 else None
@@ -164,6 +173,7 @@ def _hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[H
     yield from runtime.trace_hooks()
     yield from framework.trace_hooks()
     yield from metrics.hooks()
+    yield from loss_scale.hooks()
     if alike.copied:
         yield from copies.hooks(strategy, replicas)
     yield from gradients.hooks(strategy, replicas, alike)

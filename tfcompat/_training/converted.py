@@ -22,7 +22,7 @@ from tfcompat._training.steps import Steps
 class ConvertedSteps(Steps):
     """Converts the model once for each ``compile``."""
 
-    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, many: bool) -> None:
+    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, **_: bool) -> None:
         super().__init__(model, mode, strategy, uniform=uniform, many=False)
         self.tpu = True
 

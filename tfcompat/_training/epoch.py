@@ -33,10 +33,12 @@ GROUP_FROM = 16
 class Loop:
     """Runs epochs of one step over one stream."""
 
-    def __init__(self, model: Any, mode: str, strategy: Any, stream: Stream) -> None:
+    def __init__(
+        self, model: Any, mode: str, strategy: Any, stream: Stream, xla: bool = False
+    ) -> None:
         many = stream.steps is None or stream.steps >= GROUP_FROM
         self.steps = _steps_for(strategy)(
-            model, mode, strategy, uniform=stream.source.uniform, many=many
+            model, mode, strategy, uniform=stream.source.uniform, many=many, xla=xla
         )
         self.stream = stream
         self.steps.build(stream.peek())

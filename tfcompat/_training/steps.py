@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, ContextManager, NamedTuple, Sequence
+import logging
+from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
@@ -12,13 +13,16 @@ from tfcompat._adapters import framework, runtime
 from tfcompat._adapters.base import FlatFunction, Spec
 from tfcompat._data.batch import Batch
 from tfcompat._errors import InputError, TfCompatError, UnsupportedError
-from tfcompat._hooks import installed
-from tfcompat._replicas import workers
+from tfcompat._hooks import Hook, installed
+from tfcompat._replicas import loss_scale, workers
 from tfcompat._replicas.sums import estimate
 from tfcompat._replicas.trace import on_replicas
 from tfcompat._tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._training import inputs
 from tfcompat._training.models import memory_of
+
+logger = logging.getLogger("tfcompat")
+Traced = TypeVar("Traced")
 
 
 class _Program(NamedTuple):
@@ -34,7 +38,9 @@ class _Program(NamedTuple):
 class Steps:
     """One model's step in one mode. Its methods are called inside the strategy's scope."""
 
-    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, many: bool) -> None:
+    def __init__(
+        self, model: Any, mode: str, strategy: Any, *, uniform: bool, many: bool, xla: bool = False
+    ) -> None:
         """``uniform``: all batches have one size. ``many``: they are worth compiling a loop for."""
         self.model, self.mode, self._strategy = model, mode, strategy
         self._memory = memory_of(model)
@@ -51,6 +57,11 @@ class Steps:
                 "A model cannot run eagerly on several replicas or on a TPU. Debug it on the "
                 "CPU, or compile it without run_eagerly."
             )
+        # XLA compiles all that a TPU runs. Other replicas cannot meet inside one of its clusters.
+        alone = self.replicas == 1 and not (self._eager or self.tpu)
+        self._xla = alone and (xla or framework.wants_xla(model))
+        if xla and not (self._xla or self.tpu):
+            logger.warning("jit_compile has no effect on several replicas, or with run_eagerly.")
         #: Whether ``run`` takes several batches at once.
         self.groups = many and runtime.loops(strategy) and mode != "predict"
         self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
@@ -97,9 +108,16 @@ class Steps:
 
     def _program(self, batch: Batch) -> _Program:
         kinds = tuple((array.dtype, array.ndim) for array in batch.arrays)
-        too_few_rows = batch.rows < self.replicas
         fixed = tuple(array.shape for array in batch.arrays) if self._fixed else self._static
-        key = (self.mode, repr(batch.structure), kinds, fixed, too_few_rows, self.groups)
+        key = (
+            self.mode,
+            repr(batch.structure),
+            kinds,
+            fixed,
+            self._too_few(batch),
+            self.groups,
+            self._xla,
+        )
         program: _Program | None = self._memory.programs.get(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
         if program is not None:  # An axis that has had two sizes is left open from then on.
@@ -113,27 +131,29 @@ class Steps:
         specs = [
             Spec(tf.as_dtype(array.dtype), shape) for array, shape in zip(batch.arrays, shapes)
         ]
-        program = self._memory.programs[key] = self._compile_widening(batch, specs)
+        program = self._memory.programs[key] = self._widening(
+            batch, lambda: self._compile(batch, specs)
+        )
         return program
 
-    def _compile_widening(self, batch: Batch, specs: list[Spec]) -> _Program:
+    def _widening(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
         """Integer inputs stay as they are if the model can take them, and become floats if not."""
         x = nest.flatten(batch.parts()[0])
         narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
         if narrow and not self._memory.widen:
             try:
                 with framework.attempt(self.model):
-                    return self._compile(batch, specs)
+                    return trace()
             except TfCompatError:
                 raise
             except Exception:
                 self._memory.widen = True
                 try:
-                    return self._compile(batch, specs)
+                    return trace()
                 except Exception:
                     self._memory.widen = False
                     raise
-        return self._compile(batch, specs)
+        return trace()
 
     def _compile(self, batch: Batch, specs: list[Spec]) -> _Program:
         structures = []
@@ -162,15 +182,26 @@ class Steps:
         structure, columns = flatten(data)
         if self.tpu:
             self._rounding = inputs.made_floats(tensors, columns)
-        with installed(framework.step_hooks(self.model, self.mode)):
+        with installed(self._hooks()):
             results = on_replicas(
                 self._strategy,
                 lambda rows, _: self._replica_step(pack(structure, self._open(rows))),
                 columns,
-                too_few_rows=batch.rows < self.replicas,
+                too_few_rows=self._too_few(batch),
                 as_one_device=True,
             )
         return results.reduced("concat" if self.mode == "predict" else "mean")
+
+    def _too_few(self, batch: Batch) -> bool:
+        return bool(batch.rows < self.replicas)
+
+    def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return runtime.xla(step) if self._xla else step
+
+    def _hooks(self) -> Iterator[Hook]:
+        yield from framework.step_hooks(self.model, self.mode)
+        if self.mode == "train":
+            yield from loss_scale.step_hooks(self.model)
 
     def _open(self, rows: Sequence[Any]) -> Sequence[Any]:
         """Hide a fixed batch size from the graph. A TPU's compiler still knows it."""
@@ -181,9 +212,7 @@ class Steps:
     def _replica_step(self, data: Any) -> Any:
         model, replica = self.model, _context.current()
         assert replica is not None
-        step = framework.step(model, self.mode)
-        if self.replicas == 1 and not (self._eager or self.tpu) and framework.wants_xla(model):
-            step = tf.function(step, jit_compile=True, autograph=False)
+        step = self._compiled(framework.step(model, self.mode))
         if self.mode == "predict":
             return step(data)
         try:

@@ -160,6 +160,9 @@ class Rewriter:
             pieces.append(
                 f"{split.name}:output:{core}" if self._in_function else f"{split.name}:{core}"
             )
+        if cores == 1:
+            add("Identity", "", pieces)
+            return made
         joined = add("ConcatV2", "", [*pieces, axis("concat_dimension")], N=cores)
         joined.attr["Tidx"].type = tf.int32.as_datatype_enum
         return made

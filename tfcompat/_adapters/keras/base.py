@@ -7,6 +7,7 @@ import contextlib
 from typing import Any, Callable, Iterator, Mapping
 
 from tfcompat._adapters.base import Runtime
+from tfcompat._adapters.keras import trial
 from tfcompat._hooks import Hook, definers, wrap
 from tfcompat._libraries import is_library
 from tfcompat._tf import has, tf
@@ -22,11 +23,16 @@ class Keras(abc.ABC):
     #: Whether ``apply_gradients`` sums over replicas, then clips, without our help.
     applies_correctly = has.optimizer_clips
 
+    #: The method with which an optimizer scales a loss.
+    scaling_method = "get_scaled_loss"
+
     #: What this release's callbacks expect in ``params``, beside today's keys.
     callback_params: Mapping[str, Any] = {}
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        #: The policy that ``set_precision`` chose last.
+        self.policy = "float32"
 
     @abc.abstractmethod
     def compilation(self, model: Any) -> Any:
@@ -83,6 +89,15 @@ class Keras(abc.ABC):
         """Hooks for the time that this model's step is traced."""
         if getattr(model, "_compiled_trainable_state", None):
             yield _trainable_as_compiled(model)
+
+    def trial_hooks(self, model: Any) -> Iterator[Hook]:
+        """Hooks under which a trace of this model's step leaves no marks."""
+        yield trial.spare_optimizers(model, tuple(self.optimizer_classes()), self.spare)
+        yield trial.same_seeds()
+
+    def spare(self, optimizer: Any) -> Any:
+        """Another optimizer with the same settings."""
+        return type(optimizer).from_config(optimizer.get_config())
 
     def build(self, model: Any, x: Any) -> None:
         """Called with a batch before the model's first step is traced."""
@@ -144,6 +159,18 @@ class Keras(abc.ABC):
         """Seed the generators that Keras has of its own."""
         if hasattr(tf.keras.utils, "set_random_seed"):
             tf.keras.utils.set_random_seed(seed)
+
+    def set_policy(self, name: str) -> None:
+        """Set the dtype policy of the layers that are made from now on."""
+        api = tf.keras.mixed_precision
+        (api.set_global_policy if has.global_policy else api.experimental.set_policy)(name)
+        self.policy = name
+
+    def loss_scalers(self) -> list[type]:
+        """The classes of the optimizers that scale the loss, and define ``scaling_method``."""
+        api = tf.keras.mixed_precision
+        base = (api if has.global_policy else api.experimental).LossScaleOptimizer
+        return definers(base, self.scaling_method)
 
     def optimizer_classes(self) -> list[type]:
         """The bases of all optimizers."""

@@ -21,6 +21,7 @@ class Keras3(Keras):
 
     # It clips each replica's gradient before the sum, and up to 3.4 forgets the sum.
     applies_correctly = False
+    scaling_method = "scale_loss"
 
     def compilation(self, model: Any) -> Any:
         return model._loss_tracker if model.compiled else None
@@ -53,6 +54,11 @@ class Keras3(Keras):
 
     def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
         return output_losses.hooks(model)
+
+    def trial_hooks(self, model: Any) -> Iterator[Hook]:
+        yield from super().trial_hooks(model)
+        state = keras.src.backend.common.global_state.GLOBAL_STATE_TRACKER
+        yield replace(state, "global_seed_generator", getattr(state, "global_seed_generator", None))
 
     def reset_metrics(self, model: Any) -> None:
         model.reset_metrics()

@@ -108,6 +108,10 @@ class SteplessKeras(Keras):
         if has.sessions:
             yield learning_phase(mode == "train")
 
+    def trial_hooks(self, model: Any) -> Iterator[Hook]:
+        yield from super().trial_hooks(model)
+        yield replace(self, "_compiled", weakref.WeakKeyDictionary())
+
     def scope_hooks(self) -> Iterator[Hook]:
         yield wrap(Model, "compile", _allow_no_loss)
         # It refuses what only Keras's own distributed fit cannot do, such as subclassed models.

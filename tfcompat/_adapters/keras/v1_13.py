@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import weakref
 from typing import Any, Callable, Iterator
 
@@ -87,6 +88,10 @@ class OldestKeras(SteplessKeras):
                     tf.contrib.graph_editor.graph_replace(loss, mapping) if mapping else loss
                 )
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def spare(self, optimizer: Any) -> Any:
+        """Its config would be read through a session. It keeps slots only by rebinding a list."""
+        return copy.copy(optimizer)
 
     def optimizer_classes(self) -> list[type]:
         return [

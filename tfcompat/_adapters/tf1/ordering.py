@@ -7,9 +7,10 @@ of the variables that the step creates, and they pass over loops.
 from __future__ import annotations
 
 import collections
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from tfcompat._adapters.base import FlatFunction
+from tfcompat._hooks import unconverted
 from tfcompat._tf import private, tf
 
 _flow = private("ops.control_flow_ops")
@@ -29,13 +30,15 @@ def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[lis
     start, around = graph.version, graph._get_control_flow_context()
     outputs = list(function(inputs))
     ops = sorted((op for op in graph.get_operations() if op._id > start), key=lambda op: op._id)
-    initialising = _ancestors(_initialisers(ops))
+    initialising = ancestors(_initialisers(ops))
 
     effects = []
     writes: dict[Any, list[Any]] = collections.defaultdict(list)
     reads: dict[Any, list[Any]] = collections.defaultdict(list)
     for op in ops:
-        if _is_tpu_result(op):  # The cores' ops have their order, and run if a result is needed.
+        if _is_cluster_result(
+            op
+        ):  # A cluster's ops have their order, and run if a result is needed.
             effects.append(op)
         if op in initialising or op.type in {*_FORWARDING, *_INSPECTING, _REPLICATED}:
             continue
@@ -53,12 +56,14 @@ def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[lis
     return outputs, effects
 
 
-def _is_tpu_result(op: Any) -> bool:
-    return any(tensor.op.type == "TPUReplicatedOutput" for tensor in op.inputs)
+def _is_cluster_result(op: Any) -> bool:
+    return any(
+        tensor.op.type in ("TPUReplicatedOutput", "XlaClusterOutput") for tensor in op.inputs
+    )
 
 
 def _belongs_to(op: Any, around: Any) -> bool:
-    """Whether an op lies within the context ``around``, and in no TPU computation below it."""
+    """Whether an op lies within the context ``around``, and in no cluster for XLA below it."""
     contexts = _contexts(op)
     return around in contexts and not any(
         context.IsXLAContext() for context in contexts[: contexts.index(around)]
@@ -88,12 +93,14 @@ def _initialisers(ops: Sequence[Any]) -> list[Any]:
     return [*first.values(), *own_reads]
 
 
-def _ancestors(ops: Sequence[Any]) -> set[Any]:
+def ancestors(ops: Sequence[Any], with_control: bool = False) -> set[Any]:
+    """The ops, and all that they are computed from."""
     found, todo = set(ops), list(ops)
     while todo:
-        new = {tensor.op for tensor in todo.pop().inputs} - found
+        op = todo.pop()
+        new = {*(tensor.op for tensor in op.inputs), *(op.control_inputs if with_control else ())}
+        todo.extend(new - found)
         found |= new
-        todo.extend(new)
     return found
 
 
@@ -147,3 +154,15 @@ def _after_branch(op: Any, branch: Any) -> Any:
         return _flow.merge([taken, skipped])[0].op
     finally:
         graph._set_control_flow_context(before)
+
+
+def ordered(function: Callable[..., Any]) -> Callable[..., list[Any]]:
+    """The function, with results that wait for all of its updates. For the inside of a cluster."""
+
+    @unconverted
+    def in_order(*inputs: Any) -> list[Any]:
+        outputs, effects = in_program_order(lambda _: function(*inputs), ())
+        with tf.control_dependencies(effects):
+            return [tf.identity(output) for output in outputs]
+
+    return in_order

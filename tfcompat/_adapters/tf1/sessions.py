@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import itertools
 from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat import _seeds
-from tfcompat._adapters.base import FlatFunction, Runtime, Spec, too_late
-from tfcompat._adapters.tf1 import layers, ordering, tape
+from tfcompat._adapters.base import FlatFunction, Rehearsal, Runtime, Spec, too_late
+from tfcompat._adapters.tf1 import layers, ordering, rehearsal, tape
 from tfcompat._errors import UnsupportedError
-from tfcompat._hooks import Hook, replace, unconverted
+from tfcompat._hooks import Hook, replace
 from tfcompat._tf import is_tensor, private, tf
 
 backend = private("keras.backend")
@@ -116,29 +117,43 @@ class SessionRuntime(Runtime):
         leading = [None] if loop else []
         inputs = [tf.compat.v1.placeholder(dtype, [*leading, *shape]) for dtype, shape in specs]
         build = _looped if loop else ordering.in_program_order
-        try:
-            outputs, effects = build(function, inputs)
-        except TypeError as error:
-            # AutoGraph is young here, so it only gets steps that cannot do without it.
-            if "tf.Tensor" not in str(error) and "Tensor objects" not in str(error):
-                raise
-            with replace(self, "_autograph", True):
-                outputs, effects = build(function, inputs)
+        outputs, effects = self._built(build, function, inputs)
         _initialise_variables()
         return lambda values: backend._get_session().run(
             [outputs, effects], dict(zip(inputs, values))
         )[0]
 
+    def _built(self, build: Callable[..., Any], function: FlatFunction, inputs: list[Any]) -> Any:
+        try:
+            return build(function, inputs)
+        except TypeError as error:
+            # AutoGraph is young here, so it only gets steps that cannot do without it.
+            if "tf.Tensor" not in str(error) and "Tensor objects" not in str(error):
+                raise
+            with replace(self, "_autograph", True):
+                return build(function, inputs)
+
     def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-        if not self.is_tpu(strategy):
-            return super().run(strategy, function, args)
+        function = ordering.ordered(function) if self.is_tpu(strategy) else function
+        return super().run(strategy, function, args)
 
-        def on_core(*inputs: Any) -> list[Any]:
-            outputs, effects = ordering.in_program_order(lambda _: function(*inputs), ())
-            with tf.control_dependencies(effects):
-                return [tf.identity(output) for output in outputs]
+    def _cluster(self, function: Callable[[], list[Any]]) -> list[Any]:
+        compile = importlib.import_module("tensorflow.contrib.compiler.xla").compile
+        return list(compile(ordering.ordered(function)))
 
-        return super().run(strategy, unconverted(on_core), args)
+    def trial_hooks(self) -> Iterator[Hook]:
+        yield rehearsal.forgotten()
+
+    def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
+        def unmarked(step: Callable[[], list[Any]]) -> list[Any]:
+            return rehearsal.unmarked(ordering.ordered(step))
+
+        with replace(self, "_cluster", unmarked):
+            inputs = [tf.compat.v1.placeholder(tf.as_dtype(a.dtype), a.shape) for a in arrays]
+            outputs, effects = self._built(ordering.in_program_order, function, inputs)
+        roots = [*(output.op for output in outputs), *effects]
+        run = functools.partial(rehearsal.run, roots, dict(zip(inputs, arrays)))
+        return Rehearsal(tf.compat.v1.get_default_graph(), roots, run)
 
     def evaluate(self, values: Sequence[Any]) -> list[Any]:
         return list(backend.get_session().run(list(values)))

@@ -8,11 +8,11 @@ from typing import Any, Callable, Iterator, Sequence
 import numpy as np
 
 from tfcompat import _context
-from tfcompat._adapters.base import FlatFunction, Runtime, Spec, too_late
+from tfcompat._adapters.base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._errors import UnsupportedError
 from tfcompat._hooks import Hook, wrap
 from tfcompat._libraries import is_library
-from tfcompat._tf import private, tf
+from tfcompat._tf import has, private, tf
 
 _Function = private("eager.def_function").Function
 _HERE = "/job:localhost/replica:0/task:0/device:CPU:0"
@@ -73,6 +73,22 @@ class FunctionRuntime(Runtime):
             step = _trace(_looped(step), stacked)
         return lambda values: step(*[tf.convert_to_tensor(value) for value in values]) or []
 
+    def xla(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        if has.jit_compile:
+            return tf.function(step, jit_compile=True, autograph=False)
+        return super().xla(step)
+
+    def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
+        step = _trace(function, [Spec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
+
+        def run() -> None:
+            with tf.device(_HERE):
+                copies = [_copy(value) for value in step.captured_inputs]
+                step._call_flat([tf.constant(array) for array in arrays], copies)
+
+        graph = step.graph
+        return Rehearsal(graph, [*(out.op for out in graph.outputs), *graph.control_outputs], run)
+
     def evaluate(self, values: Sequence[Any]) -> list[Any]:
         return [value.numpy() if hasattr(value, "numpy") else np.asarray(value) for value in values]
 
@@ -114,6 +130,26 @@ class FunctionRuntime(Runtime):
         yield wrap(_Function, "__call__", _inline_on_replicas)
 
 
+def _copy(captured: Any) -> Any:
+    """The handle of a new variable with the same value. Anything else stays as it is."""
+    if captured.dtype != tf.resource:
+        return captured
+    described = private("ops.resource_variable_ops").get_eager_safe_handle_data(captured)
+    if not described.shape_and_type:
+        return captured
+    with tf.device(captured.device):
+        dtype = tf.as_dtype(described.shape_and_type[0].dtype)
+        value = tf.raw_ops.ReadVariableOp(resource=captured, dtype=dtype)
+    with tf.variable_creator_scope(_plain_variable):
+        copy = tf.Variable(value.numpy())
+    copy.handle.owner = copy  # A variable takes its value with it when it goes.
+    return copy.handle
+
+
+def _plain_variable(_: Any, initial_value: Any, **kwargs: Any) -> Any:
+    return private("ops.resource_variable_ops").ResourceVariable(initial_value)
+
+
 def _calls_python(dataset: Any) -> bool:
     graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
     return any(b"PyFunc" in graph.SerializeToString() for graph in graphs) or any(
@@ -125,7 +161,13 @@ def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
     held = [function]
 
     def step(*inputs: Any) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
-        return list(held[0](inputs))
+        outputs, graph = list(held[0](inputs)), tf.compat.v1.get_default_graph()
+        if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
+            # Some releases take a collective's key for an argument, unless a capture precedes it.
+            with tf.init_scope():
+                too_large_to_inline = tf.zeros(256)
+            graph.capture(too_large_to_inline)
+        return outputs
 
     compiled = tf.function(step, autograph=False)
     try:

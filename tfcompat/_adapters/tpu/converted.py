@@ -46,6 +46,7 @@ class Converted:
         self._variables: list[Any] = []
         self._slots: list[Any] = []
         self._optimizer: Any = None
+        self._core: Any = 0
         self._pushed = self._trained = False
 
     def run(self, model: Any, x: Any, y: Any) -> tuple[list[Any], float]:
@@ -99,10 +100,17 @@ class Converted:
         yield replace(
             self._copy, "_initialize_weights", functools.partial(self._push, model, train)
         )
+        yield wrap(keras_support, "_read_tpu_coreid_from_infeed", self._note_core)
+        yield replace(self._framework.runtime, "replica_number", lambda: self._core)
         yield wrap(keras_support.models, "clone_model", functools.partial(_clone, model))
         yield wrap(tf.keras.Model, "_make_fit_function", functools.partial(self._training, model))
         yield wrap(tf.keras.Model, "_make_predict_function", _predicting)
         yield wrap(keras_support.KerasCrossShardOptimizer, "get_gradients", self._clipped)
+
+    def _note_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        core, rest = read(*args, **kwargs)
+        self._core = 0 if core is None else core
+        return core, rest
 
     def _training(self, model: Any, make: Callable[[Any], None], clone: Any) -> None:
         trains = {id(variable) for variable in model._collected_trainable_weights}

@@ -1,0 +1,6 @@
+"""Keras layers that exist on every release, compile for a TPU, and follow ``set_deterministic``."""
+
+from tfcompat.layers._flip import RandomFlip
+from tfcompat.layers._rotation import RandomRotation
+
+__all__ = ["RandomFlip", "RandomRotation"]
