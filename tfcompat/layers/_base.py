@@ -60,7 +60,7 @@ class _Counter:
             return tf.identity(count)
 
 
-class Augmentation(tf.keras.layers.Layer):  # type: ignore[name-defined]
+class Augmentation(tf.keras.layers.Layer):
     """Applies one random change to each image, and the same one to its mask."""
 
     def __init__(self, seed: int | None, data_format: str | None, **kwargs: Any) -> None:
@@ -145,7 +145,7 @@ class Augmentation(tf.keras.layers.Layer):  # type: ignore[name-defined]
 
 
 def _resolved(training: Any) -> Any:
-    """Like today's Keras, augment unless told not to. On 1.x the learning phase does the telling."""
+    """Like today's Keras, augment unless told not to; on 1.x, by the learning phase."""
     if training is not None:
         return training
     if not has.sessions:
@@ -166,7 +166,8 @@ def _image_and_mask(inputs: Any) -> tuple[Any, Any]:
         pair = list(inputs) if isinstance(inputs, (tuple, list)) else [inputs, None]
     if len(pair) != 2:
         raise InputError(f"Give images, or the pair (images, masks), not {len(pair)} values.")
-    image, mask = (each if each is None else tf.convert_to_tensor(each) for each in pair)
+    image = tf.convert_to_tensor(pair[0])
+    mask = None if pair[1] is None else tf.convert_to_tensor(pair[1])
     if len(dims(image) or ()) not in (3, 4):
         raise InputError(
             f"Images need 4 axes, or 3 for a single one, but have the shape {image.shape}. If that "
