@@ -31,9 +31,8 @@ def by_a_mask(x):
 
 
 def by_a_count(x):
-    return x + tf.reduce_sum(
-        tf.random.uniform([tf.cast(tf.abs(x[0, 0]) + 1, tf.int32) ** 2], seed=1)
-    )
+    draws = tf.random.uniform([tf.cast(tf.abs(x[0, 0]) + 1, tf.int32) ** 2], seed=1)
+    return x + tf.reduce_sum(draws)
 
 
 def without_a_kernel(x):

@@ -87,7 +87,7 @@ def train(number):
 
     for data, message in [
         ((X[number::2][:16], Y[number::2][:16]), "have read different batches"),
-        ((X[: 16 + 16 * number], Y[: 16 + 16 * number]), r"batches have \[0, 16\] rows"),
+        ((X[: 16 + 16 * number], Y[: 16 + 16 * number]), r"have \[(0, 16|16, 0)\] rows"),
     ]:
         with pytest.raises(tfcompat.InputError, match=message):
             fit(model, *data, batch_size=16)

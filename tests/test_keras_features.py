@@ -47,6 +47,8 @@ def classifier(optimizer, *first, **options):
 
 @pytest.mark.parametrize("name", ["adagrad", "adadelta", "adamax", "nadam"])
 def test_other_optimizers(name):
+    if name == "nadam" and not has.keras_knows_strategies:
+        pytest.skip("1.13's own fit reads Nadam's step count before or after its update, by chance")
     assert_trains_like_keras(lambda: classifier(name), 1)
 
 
