@@ -101,8 +101,3 @@ def test_the_extreme_seeds_are_accepted():
                 )
             )
         )
-
-
-def test_portable_mode_is_refused_rather_than_ignored():
-    with pytest.raises(tfcompat.UnsupportedError, match="no portable mode"):
-        tfcompat.set_deterministic(1, portable=True)

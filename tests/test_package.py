@@ -16,18 +16,9 @@ SOURCES = sorted((ROOT / "tfcompat").rglob("*.py"))
 #: A part of the package may import those before it.
 LAYERS = [
     *("_releases", "_errors", "_checks", "_hooks", "_libraries", "_seeds", "_chips", "_cluster"),
-    *(
-        "_capabilities",
-        "_tpu",
-        "_tf",
-        "_context",
-        "_adapters",
-        "_draws",
-        "_strategies",
-        "_data",
-        "_replicas",
-    ),
-    *("_training", "_tpu_check", "layers", "_api", "__init__"),
+    *("_capabilities", "_tpu", "_tf", "_context", "_adapters", "_draws", "_structure", "_portable"),
+    *("_strategies", "_data", "_replicas", "_training", "_tpu_check", "layers", "_checkpoints"),
+    *("_api", "__init__"),
 ]
 
 
@@ -37,10 +28,11 @@ def test_exports():
         *("connect_tpu", "strategy_scope", "set_deterministic", "run_replica", "fit_dataset"),
         *("get_strategy", "evaluate_dataset", "predict_dataset"),
         *("batches", "average_loss", "read_metric", "set_precision", "check_tpu"),
+        *("save_checkpoint", "load_checkpoint"),
     }
     for name in set(tfcompat.__all__) - functions:
         assert issubclass(getattr(tfcompat, name), tfcompat.TfCompatError)
-    assert tfcompat.layers.__all__ == ["RandomFlip", "RandomRotation"]
+    assert tfcompat.layers.__all__ == ["RandomFlip", "RandomRotation", "UpSampling2D"]
     assert {name for name in vars(tfcompat) if name[0] != "_"} == {*tfcompat.__all__, "layers"}
     reference = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in tfcompat.__all__ if f"`{name}" not in reference] == []

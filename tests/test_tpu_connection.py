@@ -145,7 +145,10 @@ def compile_for_the_cores():
         return losses[-1] / losses[0], tfcompat.predict_dataset(model, x[:3]).shape
 
 
-@pytest.mark.skipif(not has.keras_knows_strategies, reason="XLA on the CPU lacks 1.13's infeed")
+@pytest.mark.skipif(
+    not has.variables_enter_scope,
+    reason="XLA on the CPU lacks 1.13's infeed, and the ops that 1.14 fuses for a CPU",
+)
 def test_xla_compiles_what_the_cores_are_given(fresh):
     ratio, shape = fresh(compile_for_the_cores)
     assert ratio < 0.9 and shape == (3, 10)

@@ -1,6 +1,7 @@
 """One TensorFlow training script, on every release from 1.13 on, with the same results."""
 
 from tfcompat._api.check import check_tpu
+from tfcompat._api.checkpoint import load_checkpoint, save_checkpoint
 from tfcompat._api.determinism import set_deterministic
 from tfcompat._api.precision import set_precision
 from tfcompat._api.replica import average_loss, batches, read_metric, run_replica
@@ -8,8 +9,10 @@ from tfcompat._api.strategy import get_strategy, strategy_scope
 from tfcompat._api.tpu import connect_tpu
 from tfcompat._api.training import evaluate_dataset, fit_dataset, predict_dataset
 from tfcompat._errors import (
+    CheckpointError,
     DeviceError,
     InputError,
+    LoaderError,
     TensorFlowNotFoundError,
     TfCompatError,
     TpuError,
@@ -20,8 +23,10 @@ from tfcompat._errors import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "CheckpointError",
     "DeviceError",
     "InputError",
+    "LoaderError",
     "TensorFlowNotFoundError",
     "TfCompatError",
     "TpuError",
@@ -34,9 +39,11 @@ __all__ = [
     "evaluate_dataset",
     "fit_dataset",
     "get_strategy",
+    "load_checkpoint",
     "predict_dataset",
     "read_metric",
     "run_replica",
+    "save_checkpoint",
     "set_deterministic",
     "set_precision",
     "strategy_scope",

@@ -50,8 +50,20 @@ class Capabilities(NamedTuple):
     op_determinism: bool
     #: ``TF_DETERMINISTIC_OPS`` is read (from 2.1).
     deterministic_ops_variable: bool
-    #: cuDNN is deterministic only through its front end (2.5).
+    #: ``TF_CUDNN_DETERMINISTIC`` is read (from 1.14).
+    cudnn_variable: bool
+    #: cuDNN is deterministic only through its front end (2.5 to 2.7).
     needs_cudnn_frontend: bool
+    #: What varies from run to run on a GPU, whatever is set.
+    gpu_varies: tuple[str, ...]
+    #: What raises an error there instead, once determinism is on.
+    gpu_refuses: tuple[str, ...]
+    #: Keras leaves XLA off once determinism is on (all but 3.0 to 3.6).
+    xla_yields_to_determinism: bool
+    #: Cross-entropy is computed from the logits behind any softmax or sigmoid (from 2.4).
+    finds_logits: bool
+    #: An activity regulariser is divided by the number of rows (all but Keras 3.0 to 3.13).
+    activity_by_rows: bool
     #: Which steps connect a TPU: a key of ``_adapters.tpu.connect.GENERATIONS``.
     tpu_generation: str
     #: A TPU attached to this machine can be reached as ``"local"`` (from 2.4).
@@ -68,6 +80,26 @@ class Capabilities(NamedTuple):
     jit_compile: bool
     #: A model saves a custom layer under the name that it was registered with (from 2.2).
     registered_layer_names: bool
+
+
+#: From NVIDIA's framework-reproducibility notes: the line from which an op no longer varies in
+#: silence, and that from which it has a deterministic kernel. Between the two it raises.
+_GPU_GAPS: dict[str, tuple[tuple[int, int], tuple[int, int] | None]] = {
+    "cuDNN's convolutions and max pooling": ((1, 14), (1, 14)),
+    "sums compiled by XLA": ((2, 2), (2, 2)),
+    "the gradient of bilinear resizing": ((2, 4), (2, 4)),
+    "segment sums, as in an embedding's gradient": ((2, 5), (2, 7)),
+    "softmax cross-entropy": ((2, 6), (2, 6)),
+    "sparse softmax cross-entropy": ((2, 6), (2, 7)),
+    "the gradient of ctc_loss": ((2, 6), (2, 6)),
+    "the gradient of crop_and_resize": ((2, 6), None),
+    "scatter_nd": ((2, 7), (2, 7)),
+    "the gradient of depthwise convolutions": ((2, 7), (2, 10)),
+    "the gradient of nearest-neighbour resizing (use tfcompat.layers.UpSampling2D)": ((2, 7), None),
+    "the gradient of fused batch norm with training=False": ((2, 7), None),
+    "bincount and adjust_contrast": ((2, 7), None),
+    "sparse_dense_matmul": ((2, 8), None),
+}
 
 
 def _line(version: str) -> tuple[int, ...]:
@@ -115,7 +147,17 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         output_losses_by_rows=keras_line >= (3, 16),
         op_determinism=tf >= (2, 8),
         deterministic_ops_variable=tf >= (2, 1),
-        needs_cudnn_frontend=tf == (2, 5),
+        cudnn_variable=tf >= (1, 14),
+        needs_cudnn_frontend=(2, 5) <= tf < (2, 8),
+        gpu_varies=tuple(name for name, (raises, _) in _GPU_GAPS.items() if tf < raises),
+        gpu_refuses=tuple(
+            name
+            for name, (raises, mended) in _GPU_GAPS.items()
+            if raises <= tf and (mended is None or tf < mended)
+        ),
+        xla_yields_to_determinism=not (3, 0) <= keras_line < (3, 7),
+        finds_logits=tf >= (2, 4),
+        activity_by_rows=not (3, 0) <= keras_line < (3, 14),
         tpu_generation=tpu_generation,
         tpu_vm=tf >= (2, 4),
         stable_multi_worker=tf >= (2, 4),

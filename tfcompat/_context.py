@@ -8,7 +8,7 @@ import threading
 from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._hooks import unconverted
-from tfcompat._tf import tf
+from tfcompat._tf import has, tf
 
 
 @dataclasses.dataclass
@@ -28,6 +28,10 @@ class Replica:
     graph: Any
     #: Every replica runs the whole batch, and only the first one's results count.
     copied: bool = False
+    #: Its number of rows, if it shares a batch with others.
+    rows: Any = None
+    #: In portable mode, what its random layers draw from.
+    draws: Any = None
     #: Inside an optimizer's ``apply_gradients``.
     applying: bool = False
     #: The step has had an optimizer scale its loss.
@@ -83,10 +87,22 @@ def all_sum(values: Sequence[Any]) -> list[Any]:
     """Sum each value over the replicas."""
 
     def merge(strategy: Any, values: Sequence[Any]) -> Any:
-        pairs = [(value, value) for value in values]
+        pairs = [(value, _destination(strategy, value)) for value in values]
         return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
 
     return list(across_replicas(merge, list(values)))
+
+
+def _destination(strategy: Any, value: Any) -> Any:
+    """A worker with one replica has plain values, which early releases refuse as a destination."""
+    is_plain = isinstance(value, (tf.Tensor, tf.IndexedSlices))
+    if (
+        is_plain
+        and not has.stable_multi_worker
+        and getattr(strategy.extended, "_num_workers", 1) > 1
+    ):
+        return value.device or strategy.extended.worker_devices[0]
+    return value
 
 
 def outside_replicas(create: Callable[[], None]) -> None:

@@ -20,6 +20,14 @@ class UnsupportedError(TfCompatError, RuntimeError):
     """The installed TensorFlow cannot do what was asked."""
 
 
+class LoaderError(TfCompatError, RuntimeError):
+    """A process that loads batches has died, or cannot send what it has."""
+
+
+class CheckpointError(InputError):
+    """A checkpoint is missing, damaged, too new, or does not fit what it is loaded into."""
+
+
 class TensorFlowNotFoundError(TfCompatError, ImportError):
     """TensorFlow is not installed, or cannot be imported."""
 

@@ -1,13 +1,14 @@
 """Temporary replacement of attributes in TensorFlow and Keras.
 
-A hook is a context manager. It exists inside ``strategy_scope`` or while a step is traced, and
-leaves nothing behind. ``docs/internals.md`` lists them all.
+A hook is a context manager, and leaves nothing behind. It exists inside ``strategy_scope``, while a
+step is traced, or for as long as ``set_deterministic`` asks. ``docs/internals.md`` lists them all.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import types
 from typing import Any, Callable, ContextManager, Iterable, Iterator, TypeVar
 
@@ -47,8 +48,25 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return around(original, *args, **kwargs)
 
+    # Keras reads signatures in a way that does not follow ``wraps``.
+    with contextlib.suppress(TypeError, ValueError):
+        wrapper.__signature__ = inspect.signature(original)  # type: ignore[attr-defined]
     with replace(owner, name, unconverted(wrapper)):
         yield
+
+
+@contextlib.contextmanager
+def override(layer: Any, **values: Any) -> Iterator[None]:
+    """Set attributes of one Keras layer, without its tracking taking note."""
+    own = vars(layer)
+    previous = {name: own[name] for name in values if name in own}
+    own.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del own[name]
+        own.update(previous)
 
 
 @contextlib.contextmanager
@@ -60,10 +78,15 @@ def installed(hooks: Iterable[Hook]) -> Iterator[None]:
         yield
 
 
-def definers(base: type, name: str) -> list[type]:
-    """``base`` and its subclasses, as far as they define the method ``name`` themselves."""
+def subclasses(base: type) -> list[type]:
+    """``base``, and all classes that derive from it."""
     family = [base]
     for cls in family:
         children: list[type] = type.__subclasses__(cls)
         family.extend(child for child in children if child not in family)
-    return [cls for cls in family if name in vars(cls)]
+    return family
+
+
+def definers(base: type, name: str) -> list[type]:
+    """``base`` and its subclasses, as far as they define the method ``name`` themselves."""
+    return [cls for cls in subclasses(base) if name in vars(cls)]

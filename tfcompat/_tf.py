@@ -37,6 +37,12 @@ def dims(tensor: Any) -> list[int | None] | None:
     return None if shape.ndims is None else list(shape.as_list())
 
 
+def sizes_of(tensor: Any) -> list[Any]:
+    """The shape of a tensor of known rank: integers, and tensors for what is not known."""
+    known = dims(tensor) or []
+    return [tf.shape(tensor)[axis] if size is None else size for axis, size in enumerate(known)]
+
+
 def plain(value: Any) -> Any:
     """A Python float for a single NumPy number; anything else stays as it is."""
     is_number = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"

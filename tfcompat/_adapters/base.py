@@ -197,6 +197,13 @@ class Runtime(abc.ABC):
             return tuple(value.values)  # Up to 2.1 the strategy puts task 10 before task 2.
         return tuple(strategy.experimental_local_results(value))
 
+    def first_copy(self, variable: Any) -> Any:
+        """The first replica's copy of a variable, if it has several."""
+        variable = getattr(variable, "_variable", variable)  # Mixed precision wraps it.
+        if not self.is_distributed(variable):
+            return variable
+        return self.components(self.strategy_of(variable), variable)[0]
+
     def is_distributed(self, value: Any) -> bool:
         """Whether this holds a value for each replica."""
         return isinstance(value, private("distribute.values").DistributedValues)
@@ -218,6 +225,10 @@ class Runtime(abc.ABC):
     def inside_function(self) -> bool:
         """Whether a ``tf.function`` is being traced."""
         return bool(tf.compat.v1.get_default_graph().building_function)
+
+    @abc.abstractmethod
+    def enclosing_loops(self) -> list[Any]:
+        """The loops whose bodies are being traced."""
 
     def runs_eagerly(self, model: Any) -> bool:
         """Whether the user has asked to run the model's steps as plain Python."""

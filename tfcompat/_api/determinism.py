@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import sys
 from typing import NamedTuple
 
 from tfcompat._capabilities import capabilities
 from tfcompat._checks import is_integer, optional_count
-from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._errors import InputError
 
 
 class DeterminismReport(NamedTuple):
@@ -35,7 +37,8 @@ def set_deterministic(
     Args:
         seed: An integer from 0 to 2**32 - 1.
         ops: Also ask for deterministic kernels, which can be slower on a GPU.
-        portable: The same results on every release. This version refuses it.
+        portable: Also give the same initial weights, masks and updates on every release and on
+            any number of replicas. It lasts until the next call, and warns of what it cannot cover.
         threads: The size of TensorFlow's two thread pools, which can be set only before its
             runtime starts.
 
@@ -45,14 +48,10 @@ def set_deterministic(
     if not is_integer(seed) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")
     seed, threads = int(seed), optional_count("threads", threads)
-    if portable:
-        raise UnsupportedError(
-            "This version of tfcompat has no portable mode. Leave out portable=True; runs are "
-            "then repeatable within one TensorFlow release."
-        )
 
     from tfcompat import _seeds
     from tfcompat._adapters import framework, kernels, runtime
+    from tfcompat._portable import mode
 
     applied = ["the seeds of Python, NumPy, TensorFlow, Keras and tfcompat's shuffling"]
     if threads is not None:  # First, since it is the one step that can be refused.
@@ -60,14 +59,37 @@ def set_deterministic(
         applied.append(f"{threads} thread(s) in each of TensorFlow's pools")
     runtime.set_seed(seed)
     framework.seed(seed)
-    _seeds.restart(seed)
+    _seeds.restart(seed, bool(portable))
+    mode.restart()
 
     gaps = ["other releases and other hardware, which round and draw differently"]
+    if portable:
+        applied += mode.COVERED
+        gaps = list(mode.NOT_COVERED)
     if ops:
         applied += kernels.make_deterministic()
         gaps += kernels.known_gaps()
     else:
         gaps.append("kernels, which on a GPU may add in any order (ops=False)")
-    if not os.environ.get("PYTHONHASHSEED", "").isdecimal():
-        gaps.append("the order of sets of strings: set PYTHONHASHSEED before Python starts")
+    if not _hashes_are_fixed():
+        gaps.append(
+            "the order of sets of strings: PYTHONHASHSEED has no effect once Python runs, so set "
+            "it before"
+        )
+    if not os.environ.get("PYTHONHASHSEED"):
+        os.environ["PYTHONHASHSEED"] = str(seed)
+        applied.append(f"PYTHONHASHSEED={seed}, for the processes that this one starts")
     return DeterminismReport(seed, tuple(applied), tuple(gaps))
+
+
+@functools.lru_cache(maxsize=None)
+def _hashes_are_fixed() -> bool:
+    """Scripts often set the variable themselves, too late, so Linux is asked how we started."""
+    if not sys.flags.hash_randomization:
+        return True
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            at_start = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
+    except OSError:
+        return False
+    return at_start.get(b"PYTHONHASHSEED", b"").isdigit() and not sys.flags.ignore_environment

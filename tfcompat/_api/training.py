@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Container, Iterator, Mapping, Sequence
+import os
+from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
 from tfcompat._checks import count, optional_count
 from tfcompat._errors import InputError
+
+if TYPE_CHECKING:
+    from tfcompat._data.indexed import Loading
 
 
 def fit_dataset(
@@ -32,6 +36,7 @@ def fit_dataset(
     max_queue_size: int = 10,
     use_multiprocessing: bool = False,
     jit_compile: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Any:
     """Train a compiled model, under the strategy that it was built under.
 
@@ -50,23 +55,29 @@ def fit_dataset(
             restarts when it ends.
         shuffle: Shuffle arrays and Sequences, by the seed and the number of epochs that the
             model has trained. Datasets and generators keep their own order.
-        workers: Threads that load a Sequence's batches, in order. After ``set_deterministic``
-            there is one, so that loaders draw random numbers in a fixed order.
-        use_multiprocessing: Accepted for ``fit``'s sake; workers are always threads.
+        workers: How many of a Sequence's batches are loaded at once. They arrive in order. After
+            ``set_deterministic`` workers are processes, and each batch has its own seed, so their
+            number does not change the results.
+        use_multiprocessing: Use processes also without ``set_deterministic``, and not threads.
         jit_compile: Compile the training step with XLA, on any release. It applies to one CPU
             or GPU; a TPU always does it.
+        checkpoint: A file that is saved after each epoch. If it exists, training goes on from it.
 
     Returns:
         Keras's ``History``, with today's keys and Python floats.
 
     Raises:
         InputError: The model, the data or an argument cannot be used, or a generator is spent.
+        LoaderError: A worker has died.
+        CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
     from tfcompat._data.batch import ClassWeights
     from tfcompat._data.sources import source_of
     from tfcompat._data.stream import Stream
+    from tfcompat._seeds import Use
     from tfcompat._training import fit, validation
     from tfcompat._training.epoch import Loop
+    from tfcompat._training.models import memory_of
 
     span = range(count("initial_epoch", initial_epoch, 0), count("epochs", epochs, 0))
     batch_size = optional_count("batch_size", batch_size)
@@ -74,10 +85,13 @@ def fit_dataset(
     validation_batch_size = optional_count("validation_batch_size", validation_batch_size)
     validation_steps = optional_count("validation_steps", validation_steps)
     validates, level = validation.schedule(validation_freq), _verbosity(verbose)
-    loading = _loading(workers, max_queue_size)
+    loading = _loading(workers, max_queue_size, use_multiprocessing)
 
-    with _running(model, "train") as strategy:
-        source = source_of(x, y, sample_weight, batch_size=batch_size, **loading)
+    with _running(model, "train") as strategy, contextlib.ExitStack() as cleanup:
+        memory = memory_of(model)
+        memory.epochs = max(memory.epochs, span.start)
+        journal = fit.Journal() if checkpoint is None else _journal(model, checkpoint, span)
+        source = source_of(x, y, sample_weight, batch_size=batch_size, loading=loading)
         held_out = None
         if validation_split and validation_data is None:
             source, held_out = validation.split(source, validation_split, validation_batch_size)
@@ -85,21 +99,29 @@ def fit_dataset(
             source,
             steps,
             "steps_per_epoch",
-            continues=True,
-            order=fit.shuffler(model, span.start) if shuffle else None,
+            Use.TRAINING,
+            lambda: memory.epochs,
+            shuffle=bool(shuffle),
             transform=None if class_weight is None else ClassWeights(class_weight),
         )
+        cleanup.callback(stream.close)
         stream.require_passes(len(span))
         training = Loop(model, "train", strategy, stream, jit_compile)
         if validation_data is not None:
             held_out = validation.source_of(
-                validation_data, validation_batch_size, stream.peek(), batch_size, **loading
+                validation_data, validation_batch_size, stream.peek(), batch_size, loading
             )
         validating = None
         if held_out is not None:
-            validating = Loop(
-                model, "test", strategy, Stream(held_out, validation_steps, "validation_steps")
+            held_back = Stream(
+                held_out,
+                validation_steps,
+                "validation_steps",
+                Use.VALIDATION,
+                lambda: memory.epochs,
             )
+            cleanup.callback(held_back.close)
+            validating = Loop(model, "test", strategy, held_back)
             validating.stream.require_passes(sum(map(validates, span)))
         return fit.fit(
             training,
@@ -108,6 +130,7 @@ def fit_dataset(
             validates=validates,
             callbacks=callbacks,
             verbose=level,
+            journal=journal,
         )
 
 
@@ -129,7 +152,7 @@ def evaluate_dataset(
 
     Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches.
     """
-    loading = _loading(workers, max_queue_size)
+    loading = _loading(workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
         return loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
 
@@ -151,7 +174,7 @@ def predict_dataset(
     Takes the inputs of :func:`fit_dataset`, and ignores any targets in them. The model need not
     be compiled. ``steps`` stops after that many batches.
     """
-    loading = _loading(workers, max_queue_size)
+    loading = _loading(workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "predict", (x,), batch_size, steps, loading) as loop:
         return loop.predict(*loop.listeners(callbacks, _verbosity(verbose)))
 
@@ -173,22 +196,32 @@ def _one_pass(
     data: tuple[Any, ...],
     batch_size: Any,
     steps: Any,
-    loading: dict[str, Any],
+    loading: Loading,
 ) -> Iterator[Any]:
     from tfcompat._data.sources import source_of
     from tfcompat._data.stream import Stream
+    from tfcompat._seeds import Use, take
     from tfcompat._training.epoch import Loop
 
+    batch_size, steps = optional_count("batch_size", batch_size), optional_count("steps", steps)
     with _running(model, mode) as strategy:
-        source = source_of(*data, batch_size=optional_count("batch_size", batch_size), **loading)
-        yield Loop(model, mode, strategy, Stream(source, optional_count("steps", steps), "steps"))
+        source = source_of(*data, batch_size=batch_size, loading=loading)
+        stream = Stream(source, steps, "steps", Use.INFERENCE, lambda: take("inference passes"))
+        with contextlib.closing(stream):
+            yield Loop(model, mode, strategy, stream)
 
 
-def _loading(workers: Any, max_queue_size: Any) -> dict[str, Any]:
-    return {
-        "workers": count("workers", workers, 0),
-        "queue_size": count("max_queue_size", max_queue_size),
-    }
+def _journal(model: Any, path: Any, epochs: range) -> Any:
+    from tfcompat._checkpoints import archive, resuming
+
+    return resuming.Checkpointed(model, archive.checked(path), epochs)
+
+
+def _loading(workers: Any, max_queue_size: Any, use_multiprocessing: Any) -> Loading:
+    from tfcompat._data.indexed import Loading
+
+    queue_size = count("max_queue_size", max_queue_size)
+    return Loading(count("workers", workers, 0), queue_size, bool(use_multiprocessing))
 
 
 def _verbosity(verbose: Any) -> int:

@@ -56,7 +56,12 @@ def _as_array(value: Any, name: str) -> Any:
             f"{name} ({type(value).__name__}) is not an array of numbers or strings with rows of "
             f"one length: {error}"
         ) from error
-    return array.astype(object) if array.dtype.kind in "US" else array
+    return array.astype(object) if array.dtype.kind in "US" else _usual(array)
+
+
+def _usual(array: np.ndarray) -> np.ndarray:
+    """NumPy has a second, equal type for 64-bit integers, which older releases cannot convert."""
+    return array.view(array.dtype.str) if array.dtype.char in "qQ" else array
 
 
 def _table(frame: Any, name: str) -> Any:
@@ -100,4 +105,4 @@ def row_count(leaves: Sequence[Any], name: str) -> int:
 
 def narrowed(array: np.ndarray) -> np.ndarray:
     """Doubles as Keras's float type, as ``fit`` would make them."""
-    return array.astype(tf.keras.backend.floatx()) if array.dtype == np.float64 else array
+    return array.astype(tf.keras.backend.floatx()) if array.dtype == np.float64 else _usual(array)

@@ -1,48 +1,22 @@
-"""One class for each kind of input."""
+"""Recognise each kind of input, and read the plain ones."""
 
 from __future__ import annotations
 
-import abc
-import collections
-import concurrent.futures
-import itertools
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Callable, Optional
+from typing import Any, Callable
 
-import numpy as np
-
-from tfcompat import _seeds
 from tfcompat._adapters import runtime
+from tfcompat._data.base import SKIPPED, Batches, Source
 from tfcompat._data.batch import Batch
+from tfcompat._data.indexed import Indexed, Loading
 from tfcompat._errors import InputError
+from tfcompat._seeds import Pass
 from tfcompat._tf import tf
 
 logger = logging.getLogger("tfcompat")
 
-#: Gives a permutation of the size asked for; ``None`` keeps the order.
-Order = Optional[Callable[[int], np.ndarray]]
 DEFAULT_BATCH_SIZE = 32
-
-
-class Source(abc.ABC):
-    """Gives passes over the data."""
-
-    #: Batches in a pass, if known.
-    steps: int | None = None
-    #: Known never to end.
-    endless = False
-    #: Known to have batches of one size only.
-    uniform = False
-    #: A new pass starts from the beginning.
-    restarts = True
-
-    @abc.abstractmethod
-    def batches(self, order: Order) -> Iterator[Batch]:
-        """One pass."""
-
-    def notify(self, event: str) -> None:
-        """Pass on ``on_epoch_begin`` or ``on_epoch_end`` to an input that has them."""
 
 
 class Arrays(Source):
@@ -53,11 +27,12 @@ class Arrays(Source):
         self.steps = -(-data.rows // self.batch_size)
         self.uniform = self.steps == 1 or data.rows % self.batch_size == 0
 
-    def batches(self, order: Order) -> Iterator[Batch]:
-        indices = None if order is None else order(self.data.rows)
+    def batches(self, this_pass: Pass) -> Batches:
+        indices = this_pass.order(self.data.rows)
         for start in range(0, self.data.rows, self.batch_size):
             rows = slice(start, start + self.batch_size)
-            yield self.data.take(rows if indices is None else indices[rows]).dense()
+            chosen = rows if indices is None else indices[rows]
+            yield SKIPPED if self.skipping else self.data.take(chosen).dense()
 
 
 class Dataset(Source):
@@ -72,7 +47,7 @@ class Dataset(Source):
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
 
-    def batches(self, order: Order) -> Iterator[Batch]:
+    def batches(self, this_pass: Pass) -> Batches:
         return (Batch.of_element(element, self._name) for element in self._read())
 
     def _read(self) -> Iterator[Any]:
@@ -96,7 +71,7 @@ class Generated(Source):
     def __init__(self, start: Callable[[], Any], name: str, restarts: bool) -> None:
         self._start, self._name, self.restarts = start, name, restarts
 
-    def batches(self, order: Order) -> Iterator[Batch]:
+    def batches(self, this_pass: Pass) -> Batches:
         elements = self._start()
         if not isinstance(elements, Iterable):
             raise InputError(
@@ -104,51 +79,6 @@ class Generated(Source):
                 "must return a generator of batches."
             )
         return (Batch.of_element(element, self._name) for element in elements)
-
-
-class Indexed(Source):
-    """A ``Sequence`` or a ``PyDataset``."""
-
-    def __init__(self, sequence: Any, name: str, workers: int, queue_size: int) -> None:
-        self._sequence, self._name = sequence, name
-        self._workers, self._queue_size = workers, queue_size
-        self.steps = self._length()
-        self.endless = self.steps is None
-
-    def _length(self) -> int | None:
-        if hasattr(type(self._sequence), "__len__"):
-            return len(self._sequence)
-        return self._sequence.num_batches
-
-    def batches(self, order: Order) -> Iterator[Batch]:
-        size = self._length()  # ``on_epoch_end`` may have changed it.
-        indices: Iterable[int]
-        if size is None:
-            indices = itertools.count()
-        else:
-            indices = range(size) if order is None else order(size).tolist()
-        return (Batch.of_element(element, self._name) for element in self._load(indices))
-
-    def _load(self, indices: Iterable[int]) -> Iterator[Any]:
-        # Threads would draw from the seeded global generators in no fixed order.
-        if self._workers < 2 or _seeds.current() is not None:
-            yield from (self._sequence[index] for index in indices)
-            return
-        queue: collections.deque[concurrent.futures.Future[Any]] = collections.deque()
-        with concurrent.futures.ThreadPoolExecutor(self._workers) as pool:
-            try:
-                for index in indices:
-                    queue.append(pool.submit(self._sequence.__getitem__, index))
-                    if len(queue) > self._queue_size:
-                        yield queue.popleft().result()
-                while queue:
-                    yield queue.popleft().result()
-            finally:
-                for future in queue:
-                    future.cancel()
-
-    def notify(self, event: str) -> None:
-        getattr(self._sequence, event, lambda: None)()
 
 
 def is_dataset(x: Any) -> bool:
@@ -176,8 +106,7 @@ def source_of(
     *,
     batch_size: int | None,
     name: str = "x",
-    workers: int = 1,
-    queue_size: int = 10,
+    loading: Loading | None = None,
 ) -> Source:
     """Recognise the kind of input."""
     if is_arrays(x):
@@ -194,7 +123,7 @@ def source_of(
     if batch_size is not None:
         logger.warning("batch_size has no effect: %s makes its own batches.", type(x).__name__)
     if _is_sequence(x):
-        return Indexed(x, name, max(workers, getattr(x, "_workers", None) or 1), queue_size)
+        return Indexed(x, name, loading or Loading())
     if isinstance(x, Iterable):
         return Generated(lambda: x, name, restarts=not isinstance(x, Iterator))
     return Generated(x, name, restarts=True)

@@ -7,25 +7,30 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from tfcompat import _strategies
-from tfcompat._adapters import runtime
+from tfcompat import _seeds, _strategies
+from tfcompat._adapters import kernels, runtime
 from tfcompat._adapters.base import FlatFunction, Spec
 from tfcompat._data import arrays
 from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._portable.draws import Moment, elsewhere
 from tfcompat._replicas import workers
 from tfcompat._replicas.cache import ProgramCache
 from tfcompat._replicas.fingerprint import fingerprint
 from tfcompat._replicas.trace import on_replicas, refuse_nesting
+from tfcompat._seeds import Use
 from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, pack, tf
 
 _programs = ProgramCache()
 # These mark the places of the arguments that are fed on each call.
 _SHARED, _SPREAD = object(), object()
+_STEPS = "custom steps"
 
 
 class _Program(NamedTuple):
     run: FlatFunction
     structure: Any
+    #: It has portable random layers, so that its calls are counted.
+    draws: bool
 
 
 class _Call:
@@ -40,6 +45,7 @@ class _Call:
         strategy: Any,
     ) -> None:
         self.function, self.reduce, self.strategy = function, reduce, strategy
+        self.moment: Moment | None = None
         self.shared: list[Any] = []
         self.spread: list[Any] = []
         self.arguments = _map(self._take_out, arguments)
@@ -78,7 +84,12 @@ class _Call:
             return runtime.autograph(self.function)(*args, **kwargs)
 
         results = on_replicas(
-            self.strategy, step, batch, [*shared, *spread], too_few_rows=too_few_rows
+            self.strategy,
+            step,
+            batch,
+            [*shared, *spread],
+            too_few_rows=too_few_rows,
+            moment=self.moment,
         )
         return results.reduced(self.reduce)
 
@@ -103,6 +114,8 @@ def _run_inline(call: _Call) -> Any:
     """Inside the user's ``tf.function``, the step becomes part of their graph."""
     batch, shared = ([tf.convert_to_tensor(v) for v in each] for each in (call.batch, call.shared))
     replicas, structures = call.strategy.num_replicas_in_sync, []
+    if _seeds.is_portable():
+        call.moment = Moment(Use.ELSEWHERE, elsewhere.take())
 
     def branch(too_few_rows: bool) -> list[Any]:
         structure, tensors = call.trace(batch, shared, call.spread, too_few_rows)
@@ -133,10 +146,17 @@ def _run_compiled(call: _Call) -> Any:
     too_few_rows = rows < replicas
     here = len(runtime.replicas_here(strategy))
 
+    numbered = _seeds.is_portable()
+    if numbered:
+        values, specs = [*values, np.int32(_seeds.counts[_STEPS])], (*specs, Spec(tf.int32, ()))
+
     def compile() -> _Program:
         structures = []
 
         def step(inputs: Sequence[Any]) -> list[Any]:
+            if numbered:
+                *inputs, number = inputs
+                call.moment = Moment(Use.CUSTOM_STEP, number)
             spread = [
                 runtime.per_replica(strategy, inputs[start : start + here])
                 for start in range(parts_at, len(inputs), here)
@@ -148,18 +168,21 @@ def _run_compiled(call: _Call) -> Any:
 
         runtime.prepare(strategy)
         with _strategies.scope(strategy):
-            return _Program(runtime.compile(step, specs), structures[0])
+            compiled = runtime.compile(step, specs)
+        return _Program(compiled, structures[0], bool(call.moment and call.moment.drew))
 
     graph = tf.compat.v1.get_default_graph()  # clear_session() ends what was built in it.
     statics = functools.partial(
         call.function, call.arguments, call.batch_structure, graph, strategy
     )
-    key = (_code_of(call.function), call.reduce, specs)
+    key = (_code_of(call.function), call.reduce, specs, _seeds.generation())
     program = _programs.get(key, lambda: fingerprint(statics), compile)
     if call.batch and runtime.spans_workers(strategy):
         with _strategies.scope(strategy):
             workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])
-    return pack(program.structure, program.run(values))
+    _seeds.take(_STEPS, program.draws)
+    with kernels.explained():
+        return pack(program.structure, program.run(values))
 
 
 def _code_of(function: Any) -> Any:

@@ -13,6 +13,8 @@ from tfcompat._adapters import framework, runtime
 from tfcompat._context import Replica
 from tfcompat._errors import InputError
 from tfcompat._hooks import Hook, installed, unconverted
+from tfcompat._portable import mode
+from tfcompat._portable.draws import Moment, ReplicaDraws
 from tfcompat._replicas import (
     alone,
     copies,
@@ -44,12 +46,14 @@ def on_replicas(
     *,
     too_few_rows: bool = False,
     as_one_device: bool = False,
+    moment: Moment | None = None,
 ) -> Results:
     """Call ``step(rows, spread)`` on the replicas.
 
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
     values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
-    for all replicas to get one, the first takes the whole batch and the others follow it.
+    for all replicas to get one, the first takes the whole batch and the others follow it. In
+    portable mode, ``moment`` says which step this is.
     """
     size = strategy.num_replicas_in_sync
     count = 1 if too_few_rows else size
@@ -60,13 +64,20 @@ def on_replicas(
     structures = []
 
     def replica_step(index: Any, share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
-        replicas.append(Replica(index, count, share, as_one_device, graph, alike.copied))
-        with _context.entered(replicas[-1]):
+        replica = Replica(index, count, share, as_one_device, graph, alike.copied)
+        replicas.append(replica)
+        if share is not None:
+            replica.rows = tf.shape(rows[0])[0]
+        if moment is not None:
+            *parts, number = parts
+            replica.draws = ReplicaDraws(moment, number)
+        with _context.entered(replica):
             result = nest.map_structure(_as_tensor, step(rows, parts))
         structure, leaves = flatten(result)
         structures.append(structure)
         return leaves
 
+    spread = spread if moment is None else [*spread, moment.number]
     run = _on_cores if tpu else _on_devices if alike.has_peers else _on_first
     with _tracing, installed(_hooks(strategy, replicas, alike)):
         columns, shares = run(strategy, replica_step, batch, spread, count)
@@ -179,3 +190,4 @@ def _hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[H
     yield from gradients.hooks(strategy, replicas, alike)
     if not is_default(strategy):
         yield from scaling.hooks(strategy)
+    yield from mode.trace_hooks()

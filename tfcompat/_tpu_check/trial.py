@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import random
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfcompat import _strategies
+from tfcompat import _seeds, _strategies
 from tfcompat._adapters import framework, runtime
 from tfcompat._adapters.base import FlatFunction, Rehearsal
 from tfcompat._data.arrays import narrowed
+from tfcompat._data.base import Source
 from tfcompat._data.batch import Batch
-from tfcompat._data.sources import Source
 from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._hooks import Hook, installed
 from tfcompat._tf import has, nest, tf
@@ -41,15 +39,15 @@ def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem],
             'a model for the check inside strategy_scope("cpu").'
         )
     strategy = runtime.default_strategy() if _strategies.converts(strategy) else strategy
-    with _same_draws():
-        batch = next(make_source().batches(None), None)
+    with _seeds.unmoved():
+        batch = next(make_source().batches(_seeds.Pass((_seeds.Use.TRAINING,))), None)
     if batch is None:
         raise InputError("The data has no rows: it gave no batch.")
 
     with _strategies.scope(strategy):
         trial = _Trial(model, strategy)
         trial.build(batch)
-        with _same_draws():
+        with _seeds.unmoved():
             found = trial.problems(batch)
     unknown = list(UNKNOWN)
     if batch.rows % 8:
@@ -80,7 +78,8 @@ class _Trial(Steps):
     def _rehearse(self, batch: Batch) -> Rehearsal:
         self._origins = Origins()
         with installed(self._origins.hooks()):
-            return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], batch.arrays)
+            arrays = [*batch.arrays, *[np.zeros((), "int32")] * self._numbered]
+            return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], arrays)
 
     def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         # Its graph is taken apart when it goes.
@@ -130,13 +129,3 @@ def _xla_works() -> bool:
         return _refusal(sound) is None and _refusal(faulty) is not None
     except (AttributeError, ImportError, ValueError):
         return False
-
-
-@contextlib.contextmanager
-def _same_draws() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

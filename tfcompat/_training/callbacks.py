@@ -27,8 +27,8 @@ class Callbacks:
         history: Any = None,
     ) -> None:
         given = getattr(given, "callbacks", given)  # A CallbackList.
-        self._all = [] if given is None else nest.flatten(given)
-        for callback in self._all:
+        self.all = [] if given is None else nest.flatten(given)
+        for callback in self.all:
             if not (hasattr(callback, "set_model") and hasattr(callback, "on_epoch_end")):
                 raise InputError(
                     f"callbacks holds a {type(callback).__name__}. Give instances of "
@@ -40,15 +40,15 @@ class Callbacks:
                 )
             files.require_writable(callback)
         # The bar is ours to draw.
-        self._all = [each for each in self._all if type(each) is not _keras.ProgbarLogger]
-        self._all = [new for old in self._all for new in framework.adapt_callback(old, model)]
-        self._all += [history] if history else []
+        self.all = [each for each in self.all if type(each) is not _keras.ProgbarLogger]
+        self.all = [new for old in self.all for new in framework.adapt_callback(old, model)]
+        self.all += [history] if history else []
         params = {**framework.callback_params, "verbose": verbose, "epochs": epochs, "steps": steps}
-        for callback in self._all:
+        for callback in self.all:
             callback.set_model(model)
             callback.set_params(params)
         self._per_batch = {
-            mode: [callback for callback in self._all if _has_batch_hooks(callback, mode)]
+            mode: [callback for callback in self.all if _has_batch_hooks(callback, mode)]
             for mode in ("train", "test", "predict")
         }
 
@@ -62,7 +62,7 @@ class Callbacks:
 
     def on(self, event: str, *args: Any) -> None:
         """Call ``on_<event>``, with the logs as the last argument."""
-        _call(self._all, f"on_{event}", *args)
+        _call(self.all, f"on_{event}", *args)
 
 
 def _call(callbacks: list[Any], hook: str, *args: Any) -> None:

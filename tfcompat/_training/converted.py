@@ -38,6 +38,7 @@ class ConvertedSteps(Steps):
             self._memory.programs[Converted] = Converted(
                 self.model, self._strategy.assignment, framework
             )
+        self._memory.converted |= self.mode == "train"
         self._converted: Converted = self._memory.programs[Converted]
 
     def _obstacles(self, batch: Batch) -> Iterator[str]:
@@ -50,6 +51,8 @@ class ConvertedSteps(Steps):
         for method in (f"{self.mode}_step", "compute_loss", "compute_metrics"):
             if framework.has_own(model, method):
                 yield f"a {method} of its own"
+        if self._numbered and self.mode == "train":
+            yield "portable mode's masks and updates"
         if model.stateful:
             yield "stateful layers"
         for tensor in model.inputs:

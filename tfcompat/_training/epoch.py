@@ -44,6 +44,16 @@ class Loop:
         self.steps.build(stream.peek())
         self._group_size = 1
 
+    def prepare(self) -> None:
+        """Trace the step for the first batch, without running it."""
+        batches = iter([self.stream.peek()])
+        self.steps.prepare(next(self._for_cores(batches)))
+
+    def _for_cores(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        if not self.steps.tpu:
+            return batches
+        return divisible(batches, self.steps.replicas, drop=self.steps.mode == "train")
+
     def listeners(self, callbacks: Any, verbose: int) -> tuple[Callbacks, Progress]:
         """The callbacks and the bar for a pass outside ``fit``."""
         model, steps = self.steps.model, self.stream.steps
@@ -89,9 +99,7 @@ class Loop:
     ) -> Generator[Logs, None, None]:
         mode, model, done = self.steps.mode, self.steps.model, skip
         watched = callbacks.want_batches(mode)
-        batches: Iterator[Batch] = itertools.islice(self.stream.epoch(), skip, None)
-        if self.steps.tpu:
-            batches = divisible(batches, self.steps.replicas, drop=mode == "train")
+        batches = self._for_cores(itertools.islice(self.stream.epoch(), skip, None))
         grouped = self.steps.groups and not watched
         with contextlib.nullcontext() if watched else self.steps.resident():
             for group in self._groups(batches) if grouped else ([batch] for batch in batches):

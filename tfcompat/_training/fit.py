@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any, Callable
 
-from tfcompat import _seeds
 from tfcompat._adapters import framework
-from tfcompat._data.sources import Order
 from tfcompat._tf import tf
 from tfcompat._training.callbacks import Callbacks
 from tfcompat._training.epoch import Loop
@@ -16,17 +13,23 @@ from tfcompat._training.models import memory_of
 from tfcompat._training.progress import Progress
 
 
-def shuffler(model: Any, initial_epoch: int) -> Callable[[], Order]:
-    """Orders that depend on the seed and on the number of epochs that the model has trained."""
-    memory = memory_of(model)
-    memory.epochs = max(memory.epochs, initial_epoch)
-    passes: dict[int, Any] = {}  # With steps_per_epoch, several can start in one epoch.
+class Journal:
+    """Keeps a run from one process to the next. This one keeps nothing."""
 
-    def next_order() -> Order:
-        stream = 0, memory.epochs, next(passes.setdefault(memory.epochs, itertools.count()))
-        return lambda size: _seeds.permutation(size, *stream)
+    def resume(
+        self, training: Loop, validation: Loop | None, validates: Callable[[int], bool]
+    ) -> int:
+        """Bring the model and the data to where they were. Returns the epoch to start with."""
+        return 0
 
-    return next_order
+    def begin(self, callbacks: list[Any], history: Any) -> None:
+        """Called after ``on_train_begin``, which resets the callbacks."""
+
+    def before_callbacks(self) -> None:
+        """Called before ``on_epoch_end``."""
+
+    def record(self, epoch: int, callbacks: list[Any], history: Any) -> None:
+        """Called after ``on_epoch_end``."""
 
 
 def fit(
@@ -37,10 +40,12 @@ def fit(
     validates: Callable[[int], bool],
     callbacks: Any,
     verbose: int,
+    journal: Journal,
 ) -> Any:
     """Train, inside the strategy's scope, and return the ``History``."""
     model, stream = training.steps.model, training.stream
     memory = memory_of(model)
+    start = max(epochs.start, journal.resume(training, validation, validates))
 
     history = tf.keras.callbacks.History()
     listeners = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, history)
@@ -49,8 +54,9 @@ def fit(
     listeners.on("train_begin", Logs())
     history.history = Logs()
     model.history = history
-    first, skip = framework.resume(model, epochs.start, stream.steps)
-    if first > memory.epochs:
+    journal.begin(listeners.all, history)
+    first, skip = framework.resume(model, start, stream.steps)
+    if first > max(start, memory.epochs):
         memory.epochs = first
         stream.rewind()
 
@@ -62,16 +68,18 @@ def fit(
             stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None
         )
         logs = training.logs(listeners, progress, skip if epoch == first else 0)
-        memory.epochs += 1
+        framework.synchronise(model)
         if validation is not None and validates(epoch):
             results = validation.evaluate(listeners, Progress(0))
             logs.update((f"val_{name}", value) for name, value in results.items())
+        memory.epochs += 1
         progress.end(logs)
+        journal.before_callbacks()
         listeners.on("epoch_end", epoch, logs)
+        journal.record(epoch, listeners.all, history)
         if model.stop_training:
             break
     if epochs.stop > 0:
         framework.finish(model)
-    framework.synchronise(model)
     listeners.on("train_end", logs)
     return history

@@ -153,3 +153,24 @@ def _by_names(values: dict[str, Any], names: list[str], name: str, what: str) ->
             "those names, or a list in that order."
         )
     return [values[each] for each in names]
+
+
+def described(x: Any) -> Any:
+    """The structure, shapes and dtypes of a batch's inputs, in a form that JSON takes."""
+    if isinstance(x, dict):
+        return {"dict": {str(key): described(value) for key, value in x.items()}}
+    if isinstance(x, (list, tuple)):
+        return {"list": list(map(described, x))}
+    return x if x is None else {"shape": list(x.shape[1:]), "dtype": x.dtype.name}
+
+
+def example(description: Any) -> Any:
+    """One row of zeros, as ``described`` says."""
+    if description is None:
+        return None
+    if "dict" in description:
+        return {key: example(value) for key, value in description["dict"].items()}
+    if "list" in description:
+        return list(map(example, description["list"]))
+    dtype = description["dtype"]
+    return np.full([1, *description["shape"]], "" if dtype == "object" else 0, dtype)

@@ -18,8 +18,14 @@ class Memory:
 
     #: Epochs trained, which decides the next order of examples.
     epochs: int = 0
+    #: Steps trained, which decides the next masks in portable mode.
+    steps: int = 0
     #: The model turned out to need floats where it was given integers or booleans.
     widen: bool = False
+    #: The inputs that it was last given, described so that a checkpoint can build it again.
+    inputs: Any = None
+    #: It has trained as a converted copy, on a TPU of 1.13.
+    converted: bool = False
     compilation: Any = None
     programs: dict[Any, Any] = dataclasses.field(default_factory=dict)
 

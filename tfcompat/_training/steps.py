@@ -8,18 +8,21 @@ from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from tfcompat import _context
-from tfcompat._adapters import framework, runtime
+from tfcompat import _context, _seeds, _strategies
+from tfcompat._adapters import framework, kernels, runtime
 from tfcompat._adapters.base import FlatFunction, Spec
 from tfcompat._data.batch import Batch
 from tfcompat._errors import InputError, TfCompatError, UnsupportedError
 from tfcompat._hooks import Hook, installed
+from tfcompat._portable import defaults, uncovered
+from tfcompat._portable.draws import Moment
 from tfcompat._replicas import loss_scale, workers
 from tfcompat._replicas.sums import estimate
 from tfcompat._replicas.trace import on_replicas
+from tfcompat._seeds import Use
 from tfcompat._tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._training import inputs
-from tfcompat._training.models import memory_of
+from tfcompat._training.models import memory_of, strategy_for
 
 logger = logging.getLogger("tfcompat")
 Traced = TypeVar("Traced")
@@ -33,6 +36,8 @@ class _Program(NamedTuple):
     complete: bool
     #: On a TPU, the position of each integer array that becomes floats, and their dtype.
     rounding: list[tuple[int, Any]]
+    #: It has portable random layers.
+    draws: bool
 
 
 class Steps:
@@ -67,10 +72,18 @@ class Steps:
         self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
         self.updates_all_metrics = False
         self._rounding: list[tuple[int, Any]] = []
+        #: In portable mode a step's number is one more input, after the batch's arrays.
+        self._numbered = _seeds.is_portable()
+        self._moment: Moment | None = None
 
     def build(self, batch: Batch) -> None:
         """Check the data, and have the model make its weights before any callback looks."""
         inputs.check(self.model, batch, self.mode)
+        if not framework.has_own(self.model, f"{self.mode}_step"):
+            self._memory.inputs = inputs.described(batch.parts()[0])
+        if self._numbered and self.mode == "train":
+            uncovered.check(self.model)
+            defaults.check(self.model)
         unbuilt = not self.model.built or not framework.variables(self.model)
         if unbuilt and not self._eager and not framework.has_own(self.model, f"{self.mode}_step"):
             Steps(self.model, "predict", self._strategy, uniform=self._static, many=False)._program(
@@ -81,7 +94,8 @@ class Steps:
         """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
         first = batches[0]
         if self._eager:
-            structure, outputs = self._step(first, [tf.convert_to_tensor(a) for a in first.arrays])
+            arrays = [*first.arrays, *self._numbers(1, draws=True)[: self._numbered]]
+            structure, outputs = self._step(first, [tf.convert_to_tensor(a) for a in arrays])
             return pack(structure, runtime.evaluate(outputs))
         if self._cluster:  # The targets tell the examples, however x was augmented.
             x, y, _ = first.parts()
@@ -94,8 +108,26 @@ class Steps:
         for index, dtype in program.rounding:
             inputs.require_exact(arrays[index], dtype)
         self.updates_all_metrics = program.complete
-        values = program.run(arrays)
+        numbers = self._numbers(len(batches), program.draws)
+        if self._numbered:
+            arrays = [*arrays, numbers if self.groups else numbers[0]]
+        with kernels.explained():
+            values = program.run(arrays)
         return pack(program.structure, [v.numpy() if is_tensor(v) else v for v in values])
+
+    def _numbers(self, count: int, draws: bool) -> np.ndarray:
+        """Count the next steps: in training the model's own, and else all that draw."""
+        if self.mode == "train":
+            first = self._memory.steps
+            self._memory.steps += count
+        else:
+            first = _seeds.take("inference steps", count * draws)
+        return np.arange(first, first + count).astype("int32")
+
+    def prepare(self, batch: Batch) -> None:
+        """Trace the step now, so that the weights that only it makes exist."""
+        if not self._eager:
+            self._program(batch)
 
     def resident(self) -> ContextManager[None]:
         """The time in which only steps use the weights; no callback looks at them."""
@@ -117,6 +149,7 @@ class Steps:
             self._too_few(batch),
             self.groups,
             self._xla,
+            _seeds.generation(),
         )
         program: _Program | None = self._memory.programs.get(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
@@ -165,8 +198,10 @@ class Steps:
 
         if not framework.has_own(self.model, f"{self.mode}_step"):
             framework.build(self.model, self._example(batch))
-        run = runtime.compile(step, specs, loop=self.groups)
-        return _Program(specs, run, structures[0], self.updates_all_metrics, self._rounding)
+        number = [Spec(tf.int32, ())] if self._numbered else []
+        run = runtime.compile(step, [*specs, *number], loop=self.groups)
+        draws = bool(self._moment and self._moment.drew)
+        return _Program(specs, run, structures[0], self.updates_all_metrics, self._rounding, draws)
 
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""
@@ -178,6 +213,9 @@ class Steps:
         return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
 
     def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
+        if self._numbered:
+            *tensors, number = tensors
+            self._moment = Moment(Use.TRAINING if self.mode == "train" else Use.INFERENCE, number)
         data = inputs.conform(self.model, batch.parts(tensors), self.mode, self._memory.widen)
         structure, columns = flatten(data)
         if self.tpu:
@@ -189,6 +227,7 @@ class Steps:
                 columns,
                 too_few_rows=self._too_few(batch),
                 as_one_device=True,
+                moment=self._moment,
             )
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
@@ -233,6 +272,15 @@ class Steps:
         if replica.averages:
             logs = {k: estimate(v, replica.share) if is_tensor(v) else v for k, v in logs.items()}
         return logs
+
+
+def build_from(model: Any, described: Any) -> None:
+    """Have a model that has no weights yet make them, for inputs like those described."""
+    if not framework.variables(model):
+        strategy = strategy_for(model, "predict")
+        with _strategies.scope(strategy):
+            batch = Batch.of(inputs.example(described), None, None, "the example")
+            Steps(model, "predict", strategy, uniform=False, many=False).build(batch)
 
 
 def _flat(logs: dict[str, Any]) -> dict[str, Any]:

@@ -9,13 +9,13 @@ from typing import Any, Callable
 from tfcompat import _checks
 from tfcompat._adapters import runtime
 from tfcompat._data import sources
+from tfcompat._data.base import Source
 from tfcompat._data.batch import Batch, unpack
+from tfcompat._data.indexed import Loading
 from tfcompat._errors import InputError
 
 
-def split(
-    training: sources.Source, fraction: Any, batch_size: int | None
-) -> tuple[sources.Source, sources.Source]:
+def split(training: Source, fraction: Any, batch_size: int | None) -> tuple[Source, Source]:
     """Hold out the last rows, before any shuffling, as Keras does."""
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
         raise InputError(f"validation_split must lie between 0 and 1, not {fraction!r}.")
@@ -39,8 +39,8 @@ def source_of(
     batch_size: int | None,
     training_batch: Batch,
     fit_batch_size: int | None,
-    **loading: int,
-) -> sources.Source:
+    loading: Loading,
+) -> Source:
     """The source for ``validation_data``. ``batch_size`` is ``validation_batch_size``."""
     x, y, weight = unpack(data, "validation_data")
     if batch_size is None and sources.is_arrays(x):
@@ -50,7 +50,9 @@ def source_of(
         shape = runtime.element_shapes(x)[0]
         if shape is None or len(shape) < training_batch.arrays[0].ndim:
             batch_size = fit_batch_size
-    return sources.source_of(x, y, weight, batch_size=batch_size, name="validation_data", **loading)
+    return sources.source_of(
+        x, y, weight, batch_size=batch_size, name="validation_data", loading=loading
+    )
 
 
 def schedule(frequency: Any) -> Callable[[int], bool]:

@@ -2,5 +2,6 @@
 
 from tfcompat.layers._flip import RandomFlip
 from tfcompat.layers._rotation import RandomRotation
+from tfcompat.layers._upsampling import UpSampling2D
 
-__all__ = ["RandomFlip", "RandomRotation"]
+__all__ = ["RandomFlip", "RandomRotation", "UpSampling2D"]

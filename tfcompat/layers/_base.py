@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Callable, TypeVar
 
+import numpy as np
+
 from tfcompat import _context, _draws, _seeds
+from tfcompat._adapters import framework
 from tfcompat._checks import is_integer
 from tfcompat._errors import InputError
 from tfcompat._hooks import unconverted
@@ -76,6 +79,17 @@ class Augmentation(tf.keras.layers.Layer):
             private("keras.backend").track_variable(self._counter.variable)
         else:
             self._track_trackable(self._counter.variable, "draws")
+
+    def position(self) -> list[int]:
+        """Where its stream of draws stands, for a checkpoint."""
+        return [self._key, int(framework.values([self._counter.variable])[0])]
+
+    def go_to(self, key: int, calls: int) -> None:
+        """Go on from a ``position``."""
+        if key != self._key and self.seed is None:
+            self._key = key
+            _seeds.outdate_programs()
+        framework.assign([(self._counter.variable, np.int64(calls))])
 
     def change(self, values: Any, draw: Draw, is_mask: bool) -> Any:
         """Change a batch of the shape (rows, height, width, channels)."""

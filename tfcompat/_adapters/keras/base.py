@@ -120,16 +120,29 @@ class Keras(abc.ABC):
 
     def synchronise(self, model: Any) -> None:
         """Give all replicas the mean of batch norm's statistics, which each keeps by itself."""
+        strategy, runtime = self.strategy_of(model), self.runtime
         local = [
             variable
             for variable in model.non_trainable_weights
-            if self.runtime.is_distributed(variable)
+            if runtime.is_distributed(variable)
             and variable.aggregation.name == "MEAN"
-            and not self.runtime.is_mirrored(variable)
+            and not runtime.is_mirrored(variable)
         ]
+        if local and not runtime.spans_workers(strategy):
+            # The mean of equal copies may be rounded, so those stay as they are.
+            copies = [runtime.evaluate(runtime.components(strategy, each)) for each in local]
+            local = [v for v, each in zip(local, copies) if any((c != each[0]).any() for c in each)]
         if local:
-            backend = tf.keras.backend
-            backend.batch_set_value(list(zip(local, backend.batch_get_value(local))))
+            self.assign(list(zip(local, tf.keras.backend.batch_get_value(local))))
+
+    def values(self, variables: list[Any]) -> list[Any]:
+        """The NumPy value of each variable's first copy."""
+        first = [self.runtime.first_copy(self.tf_variable(each)) for each in variables]
+        return self.runtime.evaluate(first) if first else []
+
+    def assign(self, pairs: list[tuple[Any, Any]]) -> None:
+        """Give each variable its value, on all replicas."""
+        tf.keras.backend.batch_set_value(pairs)
 
     def wants_xla(self, model: Any) -> bool:
         """Whether the model was compiled with ``jit_compile``."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, NamedTuple
 
-from tfcompat import _context
+from tfcompat import _context, _seeds
 from tfcompat._errors import InputError
 from tfcompat._hooks import unconverted
 from tfcompat._tf import dims, nest, private, tf
@@ -130,7 +130,8 @@ class CompiledLoss:
 
     def track(self, tracker: Any, output: Output, value: Any) -> None:
         """Add a batch to that metric."""
-        tracker.update_state(value)
+        rows = tf.shape(output.y_pred)[0] if _seeds.is_portable() else None
+        tracker.update_state(value, sample_weight=rows)
 
 
 class CompiledMetrics:

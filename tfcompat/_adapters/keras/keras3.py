@@ -9,6 +9,7 @@ import keras.src.backend
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 from tfcompat import _context
+from tfcompat._adapters import kernels
 from tfcompat._adapters.keras import output_losses
 from tfcompat._adapters.keras.base import AroundApply, Keras
 from tfcompat._errors import UnsupportedError
@@ -68,6 +69,13 @@ class Keras3(Keras):
     def synchronise(self, model: Any) -> None:
         """``_assign`` keeps the replicas' statistics equal."""
 
+    def assign(self, pairs: list[tuple[Any, Any]]) -> None:
+        for variable, value in pairs:
+            variable.assign(value)
+
+    def wants_xla(self, model: Any) -> bool:
+        return super().wants_xla(model) and not kernels.are_deterministic()
+
     def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
         return getattr(model, "_initial_epoch", None) or epoch, 0
 
@@ -103,6 +111,8 @@ class Keras3(Keras):
     def scope_hooks(self) -> Iterator[Hook]:
         if hasattr(keras.src.backend.Variable, "_map_aggregation"):
             yield wrap(keras.src.backend.Variable, "_map_aggregation", _no_mean_of_integers)
+        if not has.xla_yields_to_determinism:
+            yield wrap(tf.keras.Model, "_resolve_auto_jit_compile", _unless_deterministic)
 
     def trace_hooks(self) -> Iterator[Hook]:
         yield wrap(keras.src.backend.Variable, "_direct_assign", self._assign)
@@ -169,6 +179,11 @@ def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, nam
     return map_aggregation(
         variable, "only_first_replica" if is_integer and name == "mean" else name
     )
+
+
+def _unless_deterministic(wants_xla: Callable[[Any], bool], model: Any) -> bool:
+    """Under XLA, max pooling has no deterministic gradient (tf#69417)."""
+    return not kernels.are_deterministic() and wants_xla(model)
 
 
 def _outside_the_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:

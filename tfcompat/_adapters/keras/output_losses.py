@@ -8,7 +8,7 @@ import types
 import weakref
 from typing import Any, Callable, Iterator
 
-from tfcompat import _context
+from tfcompat import _context, _seeds
 from tfcompat._hooks import Hook, replace, wrap
 from tfcompat._tf import has, nest, tf
 
@@ -30,7 +30,7 @@ def hooks(model: Any) -> Iterator[Hook]:
         return
     if not has.output_losses:
         yield wrap(type(compiled), "call", _track)
-    elif has.output_losses_by_rows:
+    elif has.output_losses_by_rows or _seeds.is_portable():
         yield wrap(type(compiled), "call", _note_rows)
         yield replace(type(compiled), "metrics", property(_weighted_by_rows))
 
@@ -75,11 +75,13 @@ def _weighted_by_rows(compiled: Any) -> Any:
     """Keras weights a batch by its static size, and by 1 where that is unknown, as it is here."""
     if not hasattr(_batch, "rows"):
         return compiled._metrics
+    # Keras 3.5 and 3.6 also report each loss times its weight.
+    factors = getattr(compiled, "flat_loss_weights", None) or [None] * len(compiled._metrics)
     return [
-        types.SimpleNamespace(update_state=functools.partial(_update, metric))
-        for metric in compiled._metrics
+        metric and types.SimpleNamespace(update_state=functools.partial(_update, metric, factor))
+        for metric, factor in zip(compiled._metrics, factors)
     ]
 
 
-def _update(metric: Any, value: Any, sample_weight: Any) -> None:
-    metric.update_state(value, sample_weight=_batch.rows)
+def _update(metric: Any, factor: float | None, value: Any, sample_weight: Any = None) -> None:
+    metric.update_state(value / factor if factor else value, sample_weight=_batch.rows)

@@ -6,7 +6,7 @@ import copy
 import weakref
 from typing import Any, Callable, Iterator
 
-from tfcompat import _context
+from tfcompat import _context, _seeds
 from tfcompat._adapters.base import Runtime
 from tfcompat._adapters.keras import optimizers_1_13
 from tfcompat._adapters.keras.compiled import CompiledLoss, Output
@@ -18,12 +18,22 @@ from tfcompat._tf import nest, private, tf
 _utils = private("keras.engine.training_utils")
 
 
+class LossObject(private("keras.losses").Loss):  # type: ignore[misc]
+    """A loss function with today's reduction."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        super().__init__()
+        self.call = function
+
+
 class _OldestLoss(CompiledLoss):
     """1.13 divides a loss function's weighted sum by the sum of the weights, not the count."""
 
     def loss_of(self, output: Output, function: Any) -> Any:
         if isinstance(function, private("keras.losses").Loss):
             return super().loss_of(output, function)
+        if _seeds.is_portable():
+            return super().loss_of(output, LossObject(function))
         weight, replica = output.masked_weight, _context.current()
         loss = _utils.weighted_masked_objective(function)(output.y, output.y_pred, weight)
         if weight is None or replica is None or not replica.averages:
@@ -33,10 +43,15 @@ class _OldestLoss(CompiledLoss):
         return loss * tf.stop_gradient(portion / tf.cast(replica.share, loss.dtype))
 
     def tracker(self, function: Any, name: str) -> Any:
+        if _seeds.is_portable():
+            return super().tracker(function, name)
         return private("keras.metrics").MeanMetricWrapper(function, name=name)
 
     def track(self, tracker: Any, output: Output, value: Any) -> None:
-        tracker.update_state(output.y, output.y_pred, sample_weight=output.masked_weight)
+        if isinstance(tracker, private("keras.metrics").MeanMetricWrapper):
+            tracker.update_state(output.y, output.y_pred, sample_weight=output.masked_weight)
+        else:
+            super().track(tracker, output, value)
 
 
 class OldestKeras(SteplessKeras):

@@ -36,9 +36,7 @@ def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[lis
     writes: dict[Any, list[Any]] = collections.defaultdict(list)
     reads: dict[Any, list[Any]] = collections.defaultdict(list)
     for op in ops:
-        if _is_cluster_result(
-            op
-        ):  # A cluster's ops have their order, and run if a result is needed.
+        if _is_cluster_result(op):  # A cluster orders its own ops, and runs if a result is needed.
             effects.append(op)
         if op in initialising or op.type in {*_FORWARDING, *_INSPECTING, _REPLICATED}:
             continue
@@ -105,8 +103,12 @@ def ancestors(ops: Sequence[Any], with_control: bool = False) -> set[Any]:
 
 
 def _contexts(op: Any) -> list[Any]:
-    """The branches and loops around an op, from the inside out, ending with ``None``."""
-    chain = [op._control_flow_context]
+    return contexts_from(op._control_flow_context)
+
+
+def contexts_from(innermost: Any) -> list[Any]:
+    """A branch or loop and those around it, from the inside out, ending with ``None``."""
+    chain = [innermost]
     while chain[-1] is not None:
         chain.append(chain[-1].outer_context)
     return chain

@@ -181,6 +181,10 @@ class SessionRuntime(Runtime):
         convert = private("autograph.impl.api").convert
         return convert(recursive=True, optional_features=None)(function)
 
+    def enclosing_loops(self) -> list[Any]:
+        contexts = ordering.contexts_from(tf.compat.v1.get_default_graph()._control_flow_context)
+        return [context for context in contexts[:-1] if context.IsWhileContext()]
+
     def scope_hooks(self) -> Iterator[Hook]:
         # compile() under a strategy opens a new session, which loses every variable's value.
         yield replace(backend, "configure_and_create_distributed_session", lambda strategy: None)

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfcompat import _context
+from tfcompat import _context, _seeds
 from tfcompat._adapters.base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._errors import UnsupportedError
 from tfcompat._hooks import Hook, wrap
@@ -105,8 +105,9 @@ class FunctionRuntime(Runtime):
             return None
 
         def elements() -> Iterator[Any]:
-            with tf.device(_HERE):
+            with tf.device(dataset._variant_tensor.device):
                 copy = private("data.experimental.ops.distribute").replicate(dataset, [_HERE])
+            with tf.device(_HERE):
                 iterator = iter(copy[_HERE])
             while True:
                 with tf.device(_HERE):
@@ -121,6 +122,12 @@ class FunctionRuntime(Runtime):
         if isinstance(function, _Function) or tf.executing_eagerly():
             return function
         return _converted(function)
+
+    def enclosing_loops(self) -> list[Any]:
+        graphs = [tf.compat.v1.get_default_graph()]
+        while graphs[-1].building_function:
+            graphs.append(graphs[-1].outer_graph)
+        return [graph for graph in graphs if type(graph).__name__.startswith("While")]
 
     def runs_eagerly(self, model: Any) -> bool:
         return bool(model.run_eagerly)
@@ -217,13 +224,14 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
 def _inline_on_replicas(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
     """Trace the user's nested ``tf.function`` in place.
 
-    Replicas cannot synchronise inside one, and its cached graph would serve the wrong replica.
+    Replicas cannot synchronise inside one, and its cached graph would serve the wrong replica. In
+    portable mode it would hold the draws of another trace.
     """
     python = function.python_function
+    replicated = tf.distribute.has_strategy() and not getattr(function, "_jit_compile", None)
     if (
         _context.current()
-        and tf.distribute.has_strategy()
-        and not getattr(function, "_jit_compile", None)
+        and (replicated or _seeds.is_portable())
         and not is_library(getattr(python, "__module__", None))
     ):
         return _converted(python)(*args, **kwargs)

@@ -1,0 +1,1 @@
+"""Portable mode, once in Keras and once in NumPy alone."""

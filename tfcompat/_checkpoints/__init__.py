@@ -1,0 +1,1 @@
+"""Checkpoints that open on every release. ``docs/checkpoints.md`` defines the format."""

@@ -1,0 +1,1 @@
+"""Portable mode: the same initial weights, draws and arithmetic on every release."""
