@@ -12,6 +12,8 @@ import tfcompat
 from tests.support import reference
 from tests.support.isolation import python
 from tests.support.keras import FEW, fit, layers, scope
+from tfcompat._adapters import kernels
+from tfcompat._capabilities import capabilities_of
 from tfcompat._tf import has
 
 
@@ -101,3 +103,82 @@ def test_the_extreme_seeds_are_accepted():
                 )
             )
         )
+
+
+def hashes_are_fixed(code, **environment):
+    setting = "".join(f"os.environ[{name!r}] = {value!r}\n" for name, value in environment.items())
+    probe = "from tfcompat._api.determinism import _hashes_are_fixed as f; print(f())"
+    child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {code + probe!r}])"
+    return python(f"import os\nos.environ.pop('PYTHONHASHSEED', 0)\n{setting}{child}").strip()
+
+
+def test_a_hash_seed_counts_only_if_python_started_with_it():
+    assert hashes_are_fixed("", PYTHONHASHSEED="7") == "True"
+    assert hashes_are_fixed("import os; os.environ['PYTHONHASHSEED'] = '7'; ") == "False"
+
+
+@pytest.mark.parametrize(
+    ("version", "varies", "refuses", "neither"),
+    [
+        ("1.13.2", "cuDNN", None, None),
+        ("2.4.4", "segment sums", None, "cuDNN"),
+        ("2.6.5", "nearest", "sparse softmax", "bilinear"),
+        ("2.22.0", None, "nearest", "segment sums"),
+    ],
+)
+def test_each_release_lists_its_own_gaps(version, varies, refuses, neither):
+    found = capabilities_of(version, "2.4")
+    for name, listed in [(varies, found.gpu_varies), (refuses, found.gpu_refuses)]:
+        assert name in " ".join(listed) if name else not listed
+    assert not neither or neither not in " ".join(found.gpu_varies + found.gpu_refuses)
+
+
+def bias_gradient(layout):
+    report = tfcompat.set_deterministic(1)
+    values, kinds = np.arange(24.0, dtype="float32").reshape(2, 2, 3, 2), set()
+
+    def step(x):
+        bias = tf.zeros(2)
+        with tf.GradientTape() as tape:
+            tape.watch(bias)
+            total = tf.nn.bias_add(x, bias, layout) * x
+        gradient = tape.gradient(total, bias)
+        kinds.update(op.type for op in gradient.graph.get_operations())
+        return gradient
+
+    gradient = np.asarray(tfcompat.run_replica(step, (values,), reduce="sum"))
+    assert np.array_equal(gradient, values.sum((0, 1, 2) if layout == "NHWC" else (0, 2, 3)))
+    return kinds, str(report)
+
+
+@pytest.mark.skipif(has.deterministic_ops_variable, reason="this release sees to it itself")
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_bias_add_has_the_gradient_that_nvidias_patch_gives_it(fresh, layout):
+    kinds, report = fresh(bias_gradient, layout)
+    assert "Sum" in kinds and "BiasAddGrad" not in kinds and "bias_add as a plain sum" in report
+
+
+def xla_beside_a_gpu(ops):
+    tfcompat.set_deterministic(1, ops=ops)
+    with scope():
+        model = tf.keras.Sequential([layers.InputLayer((4, 1)), layers.MaxPool1D()])
+        tf.config.list_physical_devices = lambda *_: [tf.config.PhysicalDevice("/GPU:0", "GPU")]
+        model.compile("sgd", "mse")
+    return model.jit_compile
+
+
+@pytest.mark.skipif(not has.keras3, reason="only Keras 3 turns XLA on by itself")
+def test_determinism_keeps_xla_off(fresh):
+    assert fresh(xla_beside_a_gpu, False) and not fresh(xla_beside_a_gpu, True)
+
+
+def refusal():
+    tfcompat.set_deterministic(1)
+    said = "A deterministic GPU implementation of ResizeNearestNeighborGrad is not available."
+    with pytest.raises(tfcompat.UnsupportedError) as caught, kernels.explained():
+        raise tf.errors.UnimplementedError(None, None, said)  # As only a GPU's kernel would.
+    return str(caught.value)
+
+
+def test_a_refusing_kernel_gets_its_remedy(fresh):
+    assert "tfcompat.layers.UpSampling2D" in fresh(refusal)

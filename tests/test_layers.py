@@ -148,3 +148,47 @@ def test_only_training_augments(tmp_path):
 def test_bad_input(make, message):
     with pytest.raises(tfcompat.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("size", "layout"),
+    [(2, "channels_last"), ((1, 3), "channels_last"), ((3, 2), "channels_first")],
+)
+def test_upsampling_equals_kerass_in_value_and_gradient(size, layout):
+    ours, theirs = (home.UpSampling2D(size, layout) for home in (tfcompat.layers, tf.keras.layers))
+    kinds = set()
+
+    def step(x):
+        results = []
+        for layer in (ours, theirs):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = layer(x)
+                total = y * tf.reshape(tf.range(tf.cast(tf.size(y), y.dtype)), tf.shape(y))
+            results.append([y, tape.gradient(total, x)])
+            if layer is ours:
+                kinds.update(op.type for op in x.graph.get_operations())
+        return results
+
+    images = np.random.RandomState(0).normal(size=(2, 3, 4, 5))
+    with scope():
+        found, expected = tfcompat.run_replica(step, (images,), reduce="sum")
+    assert_close(list(map(np.asarray, found)), list(map(np.asarray, expected)), 0)
+    assert "Pack" in kinds and not any("Resize" in kind or "Segment" in kind for kind in kinds)
+
+
+def test_upsampling_compiles_serialises_and_takes_any_size(tmp_path):
+    x = tf.keras.Input((None, None, 1))
+    with scope():
+        hidden = tfcompat.layers.UpSampling2D((2, 3))(tf.keras.layers.Conv2D(2, 1)(x))
+        model = tf.keras.Model(x, hidden)
+        model.compile("sgd", "mean_squared_error")
+    images = np.ones((8, 2, 2, 1))
+    assert tuple(model.output_shape) == (None, None, None, 2)
+    assert tfcompat.check_tpu(model, images, np.ones((8, 4, 6, 2))).ok
+    path = str(tmp_path / ("model.keras" if has.keras3 else "model.h5"))
+    model.save(path)
+    assert tfcompat.predict_dataset(tf.keras.models.load_model(path), images).shape == (8, 4, 6, 2)
+    for arguments in ({"size": 0}, {"size": (2, 2, 2)}, {"interpolation": "bilinear"}):
+        with pytest.raises(tfcompat.InputError, match=next(iter(arguments))):
+            tfcompat.layers.UpSampling2D(**arguments)

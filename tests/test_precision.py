@@ -11,6 +11,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases
 from tests.support.keras import assert_close, fit, layers, scope
+from tfcompat._adapters import runtime
 from tfcompat._tf import has
 
 needs_policy = pytest.mark.skipif(not has.mixed_precision, reason="1.x has no mixed precision")
@@ -38,11 +39,13 @@ def test_bad_arguments():
 
 
 def choices():
+    if not has.global_policy:  # Its float16 policy makes variables, and so fixes the devices.
+        runtime.cpu_devices(2)
     found = [tfcompat.set_precision("mixed")]
     for name, value in [("ISTPUVM", "1"), ("TFCOMPAT_DEVICE", "gpu")]:
         os.environ[name] = value
         found.append(tfcompat.set_precision("mixed"))
-    tfcompat.get_strategy("cpu", replicas=2)  # Nothing has started the runtime.
+    tfcompat.get_strategy("cpu", replicas=2)  # It is not too late.
     assert layers.Dense(1)(tf.keras.Input((1,))).dtype == found[-1]
     return [*found, tfcompat.set_precision("mixed")]
 

@@ -64,6 +64,8 @@ class Capabilities(NamedTuple):
     finds_logits: bool
     #: An activity regulariser is divided by the number of rows (all but Keras 3.0 to 3.13).
     activity_by_rows: bool
+    #: Recurrent layers and their wrappers hand on their input's mask (up to Keras 3.15).
+    recurrent_layers_pass_masks: bool
     #: Which steps connect a TPU: a key of ``_adapters.tpu.connect.GENERATIONS``.
     tpu_generation: str
     #: A TPU attached to this machine can be reached as ``"local"`` (from 2.4).
@@ -158,6 +160,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         xla_yields_to_determinism=not (3, 0) <= keras_line < (3, 7),
         finds_logits=tf >= (2, 4),
         activity_by_rows=not (3, 0) <= keras_line < (3, 14),
+        recurrent_layers_pass_masks=keras_line < (3, 16),
         tpu_generation=tpu_generation,
         tpu_vm=tf >= (2, 4),
         stable_multi_worker=tf >= (2, 4),

@@ -14,11 +14,13 @@ from tfcompat._libraries import is_library
 from tfcompat._tf import has, is_variable, tf
 
 _Layer = tf.keras.layers.Layer
-#: Attributes in which Keras lists the layers once more, in an order of its own.
+#: Attributes in which Keras keeps counters, or lists layers and weights in an order of its own.
 _BOOKKEEPING = (
     *("_layers", "_functional", "_operations", "_input_", "_output_layers", "_output_coordinates"),
     *("_self_", "_unconditional_", "_trackable_", "_compiled_", "_inbound_", "_outbound_"),
     *("_nodes_", "_obj_reference", "_distributed_", "_callback_model", "_replicated_model"),
+    *("_trainable_", "_non_trainable_", "_collected_", "_initial_weights", "_extra_variables"),
+    *("_steps_per_execution", "_train_counter", "_test_counter", "_predict_counter", "_tracker"),
 )
 
 
@@ -75,19 +77,23 @@ def weights(model: Any) -> list[Weight]:
     """The model's weights, each once. The state of metrics is none."""
     found: dict[int, Weight] = {}
     for path, layer in layers(model):
-        for index, variable in enumerate(_own_weights(layer)):
-            found.setdefault(id(variable), Weight(f"{path}{index}", _kind(layer), variable))
+        for name, variable in _own_weights(layer):
+            found.setdefault(id(variable), Weight(f"{path}{name}", _kind(layer), variable))
     return list(found.values())
 
 
-def _own_weights(layer: Any) -> list[Any]:
+def _own_weights(layer: Any) -> list[tuple[str, Any]]:
+    """By attribute in the user's own layers; Keras has renamed its own, but kept the order."""
     suffix = "variables" if has.keras3 else "weights"
     lists = [vars(layer).get(f"_{kind}_{suffix}", ()) for kind in ("trainable", "non_trainable")]
-    own = [each for each in (*lists[0], *lists[1]) if is_variable(each)]
-    held = (each for _, each in attributes(layer, lambda cls: issubclass(cls, tf.Variable)))
-    # A stateful layer's states belong to the data that it has just seen.
-    others = [] if is_library(type(layer).__module__) else list(held)
-    return list({id(each): each for each in own + others}.values())
+    named = list(attributes(layer, _is_variable_class)) if _kind(layer) == "Layer" else []
+    taken = {id(variable) for _, variable in named}
+    others = [v for v in (*lists[0], *lists[1]) if is_variable(v) and id(v) not in taken]
+    return [*((str(index), variable) for index, variable in enumerate(others)), *named]
+
+
+def _is_variable_class(cls: type) -> bool:
+    return hasattr(cls, "assign_sub") and hasattr(cls, "dtype")
 
 
 def _kind(layer: Any) -> str:

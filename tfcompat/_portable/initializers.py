@@ -11,7 +11,7 @@ import numpy as np
 from tfcompat import _seeds
 from tfcompat._checks import is_integer
 from tfcompat._hooks import Hook, wrap
-from tfcompat._libraries import is_library
+from tfcompat._libraries import callers, is_library
 from tfcompat._seeds import Use
 from tfcompat._tf import has, private, tf
 
@@ -101,11 +101,19 @@ def _initial_value(
     if seed is None:
         # Counting each shape by itself allows for releases that build their layers in other orders.
         key = [_seeds.current() or 0, Use.WEIGHTS, _seeds.built[sizes], *sizes]
-        _seeds.built[sizes] += 1
+        _seeds.built[sizes] += not _is_preview()
     else:
         key = [seed % 2**32, Use.OWN_SEED]
     values = np.asarray(draw(initializer, np.random.RandomState(key), sizes))
     return tf.cast(tf.constant(values if kind == tf.float64 else values.astype("float32")), kind)
+
+
+def _is_preview() -> bool:
+    """While Keras 3 works out shapes, reading a weight that is yet to be made draws a stand-in."""
+    return has.keras3 and any(
+        frame.f_code.co_name == "value" and frame.f_globals["__name__"].endswith(".variables")
+        for frame in callers()
+    )
 
 
 def _static(shape: Any) -> tuple[int, ...] | None:

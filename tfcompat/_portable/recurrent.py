@@ -11,16 +11,25 @@ from tfcompat._hooks import Hook, definers, installed, override, unconverted, wr
 from tfcompat._libraries import is_library
 from tfcompat._portable import uncovered
 from tfcompat._portable.draws import is_training, noise_for
-from tfcompat._tf import is_tensor, nest, sizes_of, tf
+from tfcompat._tf import has, is_tensor, nest, sizes_of, tf
 
 _CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell")
 
 
 def hooks() -> Iterator[Hook]:
-    """Hooks on the recurrent layers' ``call``."""
+    """Hooks on the recurrent layers."""
     for cls in definers(tf.keras.layers.RNN, "call"):
         if is_library(cls.__module__):
             yield wrap(cls, "call", _call)
+    if not has.recurrent_layers_pass_masks:
+        for name in ("RNN", "Bidirectional", "TimeDistributed"):
+            yield wrap(getattr(tf.keras.layers, name), "__init__", _passing_masks)
+
+
+def _passing_masks(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    """Otherwise later layers, and the loss, would take the padding for data."""
+    init(*args, **kwargs)
+    args[0].supports_masking = True
 
 
 def _call(call: Callable[..., Any], layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:

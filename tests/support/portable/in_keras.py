@@ -33,7 +33,7 @@ def optimizer_of(name):
 
 
 def build(name, optimizer, replicas=1):
-    tfcompat.set_deterministic(SEED, portable=True)
+    tfcompat.set_deterministic(SEED, ops=False, portable=True)
     with scope(replicas):
         model = tf.keras.Sequential([*body(name), layers.Dense(3, "softmax")])
         model.compile(optimizer_of(optimizer), "sparse_categorical_crossentropy")

@@ -139,9 +139,6 @@ class OldestState(State):
             first = list(map(_first, variables))
             _updates(self.optimizer, list(map(tf.zeros_like, first)), first)  # They are never run.
 
-    def scalars(self) -> dict[str, Any]:
-        return {**super().scalars(), "iterations": self.optimizer.iterations}
-
     def _slots(self, variable: Any) -> dict[str, Any] | None:
         slots = _by_variable(self.optimizer).get(_first(variable).name)
         if slots is None:

@@ -53,7 +53,8 @@ class State(abc.ABC):
     def scalars(self) -> dict[str, Any]:
         """Its step count, a learning rate that is no schedule, and the like."""
         own = vars(self.optimizer)
-        found = {"iterations": own.get("_iterations"), "learning_rate": self._learning_rate()}
+        steps = own.get("_iterations", own.get("iterations"))
+        found = {"iterations": steps, "learning_rate": self._learning_rate()}
         found["momentum_product"] = next((own[name] for name in _PRODUCT if name in own), None)
         if self.given is not self.optimizer:
             holder = getattr(self.given, "_loss_scale", None) or self.given
