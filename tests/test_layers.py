@@ -189,6 +189,9 @@ def test_upsampling_compiles_serialises_and_takes_any_size(tmp_path):
     path = str(tmp_path / ("model.keras" if has.keras3 else "model.h5"))
     model.save(path)
     assert tfcompat.predict_dataset(tf.keras.models.load_model(path), images).shape == (8, 4, 6, 2)
+    if has.config_api:  # Keras's own layer of that name still loads as itself.
+        theirs = tf.keras.layers.serialize(tf.keras.layers.UpSampling2D(interpolation="bilinear"))
+        assert type(tf.keras.layers.deserialize(theirs)) is tf.keras.layers.UpSampling2D
     for arguments in ({"size": 0}, {"size": (2, 2, 2)}, {"interpolation": "bilinear"}):
         with pytest.raises(tfcompat.InputError, match=next(iter(arguments))):
             tfcompat.layers.UpSampling2D(**arguments)

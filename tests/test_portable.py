@@ -1,6 +1,5 @@
 """Portable mode gives, on every release, what NumPy computes from the documented streams."""
 
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -106,9 +105,10 @@ def test_noise_layers(replicas):
     x = np.random.RandomState(0).normal(size=(11, 4, 3))
     with scope(min(replicas, FEW)) as strategy:
         shared, seeded = layers.Dropout(0.4), layers.Dropout(0.5, seed=9)
-        noisy = [shared, seeded, shared, layers.SpatialDropout1D(0.3), layers.GaussianNoise(2.0)]
+        noisy = [shared, seeded, shared, layers.SpatialDropout1D(0.3), layers.GaussianNoise(0.7)]
         noisy += [layers.GaussianDropout(0.2), layers.AlphaDropout(0.1)]
         noisy += [layers.TimeDistributed(layers.Dropout(0.5)), layers.Dropout(0.5, (1, 4, 1))]
+        noisy[-2](tf.keras.Input((4, 3)))  # On 1.13 it would insist on its first batch's size.
 
     def step(x):
         return [layer(x, training=True) for layer in noisy], shared(x, training=False)
@@ -125,7 +125,7 @@ def test_noise_layers(replicas):
             rows * streams.mask((9, 1, streams.CUSTOM_STEP, 0), number, shape, 0.5),
             rows * streams.mask(site(1), number, shape, 0.4),
             rows * streams.mask(site(2), number, (len(rows), 1, 3), 0.3),
-            rows + 2 * streams.normal(site(3), number, shape),
+            rows + 0.7 * streams.normal(site(3), number, shape),
             rows * (1 + 0.5 * streams.normal(site(4), number, shape)),
             (alpha - 0.1 * floor) / np.sqrt(0.9 * (1 + 0.1 * floor**2)),
             rows * streams.mask(site(6), number, (len(rows) * 4, 3), 0.5).reshape(shape),
@@ -279,7 +279,7 @@ def load(path):
 
 def test_the_model_loads_without_portable_mode(tmp_path, fresh):
     with scope():
-        first = [layers.InputLayer((5,)), layers.Dense(4), layers.Dropout(0.5)]
+        first = [layers.Dense(4, input_shape=(5,)), layers.Dropout(0.5)]
         model = tf.keras.Sequential(
             [*first, layers.BatchNormalization(), layers.Dense(3, "softmax")]
         )

@@ -188,8 +188,12 @@ def python_dataset():
 
 def local_file():
     np.savetxt("rows.csv", np.column_stack([X, Y]), delimiter=",")
-    rows = tf.data.TextLineDataset("rows.csv").map(lambda line: tf.io.decode_csv(line, [[0.0]] * 6))
-    return rows.map(lambda *columns: (tf.stack(columns[:5]), columns[5])).batch(16)
+
+    def parse(line):
+        columns = tf.io.decode_csv(line, [[0.0]] * 6)
+        return tf.stack(columns[:5]), columns[5]
+
+    return tf.data.TextLineDataset("rows.csv").map(parse).batch(16)
 
 
 def tensors():
@@ -203,7 +207,14 @@ def test_inputs_that_the_host_cannot_read_itself(tmp_path):
     expected = reference.sgd_epoch(START, np.tile(X, (2, 1)), np.tile(Y, 2), 16, RATE)
     for make in (Rows, lambda: lambda: iter(Rows()), python_dataset, local_file, tensors):
         model.set_weights(START)
-        fit(model, make(), epochs=2)
+        if make is python_dataset and not has.copies_python_datasets:
+            with pytest.raises(tfcompat.UnsupportedError, match="/job:localhost"):
+                fit(model, make())
+            with tf.device("/job:localhost"):
+                data = make()
+        else:
+            data = make()
+        fit(model, data, epochs=2)
         assert_close(model.get_weights(), expected)
 
 

@@ -176,14 +176,14 @@ def test_ctrl_c_leaves_no_process():
 
 
 def test_an_error_in_a_callback_leaves_no_process():
-    failing = callbacks.LambdaCallback(on_batch_end=lambda batch, _: 1 // (batch - 3))
+    failing = callbacks.LambdaCallback(on_batch_end=lambda batch, logs: 1 // (batch - 3))
     with pytest.raises(ZeroDivisionError):
         fit(softmax_regression(), Augmenting(), workers=3, callbacks=[failing])
     assert not children()
 
 
 def die_while_loading(pipe):
-    def report_and_die(batch, _):
+    def report_and_die(batch, logs):
         if batch == 2:
             pipe.send(children())
             os.kill(os.getpid(), signal.SIGKILL)

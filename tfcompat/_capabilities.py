@@ -70,6 +70,8 @@ class Capabilities(NamedTuple):
     tpu_generation: str
     #: A TPU attached to this machine can be reached as ``"local"`` (from 2.4).
     tpu_vm: bool
+    #: A Dataset that calls Python can be moved from a TPU's host (all but 2.0 to 2.2).
+    copies_python_datasets: bool
     #: ``MultiWorkerMirroredStrategy`` has left ``experimental`` (from 2.4).
     stable_multi_worker: bool
     #: Keras has policies of mixed precision (from 2.0).
@@ -80,7 +82,9 @@ class Capabilities(NamedTuple):
     cpu_bfloat16: bool
     #: ``tf.function`` takes ``jit_compile`` (from 2.5).
     jit_compile: bool
-    #: A model saves a custom layer under the name that it was registered with (from 2.2).
+    #: Integer targets are not cast to the dtype of the output (from 2.3).
+    integer_targets: bool
+    #: Every format saves a custom layer under the name that it was registered with (from 2.3).
     registered_layer_names: bool
 
 
@@ -163,12 +167,14 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         recurrent_layers_pass_masks=keras_line < (3, 16),
         tpu_generation=tpu_generation,
         tpu_vm=tf >= (2, 4),
+        copies_python_datasets=not (2, 0) <= tf < (2, 3),
         stable_multi_worker=tf >= (2, 4),
         mixed_precision=tf >= (2, 0),
         global_policy=tf >= (2, 4),
         cpu_bfloat16=tf >= (2, 15),
         jit_compile=tf >= (2, 5),
-        registered_layer_names=tf >= (2, 2),
+        integer_targets=tf >= (2, 3),
+        registered_layer_names=tf >= (2, 3),
     )
 
 

@@ -156,3 +156,5 @@ class Loading:
         for key, variable in state.scalars().items():
             if key in saved["scalars"]:
                 self._set(f"{name}'s {key}", variable, self._arrays[saved["scalars"][key]])
+            elif key == "momentum_product":  # It was saved before its first step.
+                self._set(f"{name}'s {key}", variable, state.start_of(key, variable))

@@ -62,6 +62,10 @@ class ReplicaDraws:
         self._loops = len(runtime.enclosing_loops())
         self._calls: collections.Counter[int | None] = collections.Counter()
 
+    def restart(self) -> None:
+        """Count from the first call again."""
+        self._calls.clear()
+
     def take(self, layer: Any, seed: int | None) -> Noise | None:
         """Nothing in a loop, whose rounds would all get the same draws."""
         if len(runtime.enclosing_loops()) > self._loops:

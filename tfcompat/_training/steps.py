@@ -235,10 +235,18 @@ class Steps:
         return bool(batch.rows < self.replicas)
 
     def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        return runtime.xla(step) if self._xla else step
+        def traced_anew(data: Any) -> Any:
+            replica = _context.current()
+            if replica and replica.draws:  # A step that makes variables is traced twice.
+                replica.draws.restart()
+            return step(data)
+
+        return runtime.xla(traced_anew) if self._xla else step
 
     def _hooks(self) -> Iterator[Hook]:
         yield from framework.step_hooks(self.model, self.mode)
+        if self._xla:
+            yield from framework.xla_hooks()
         if self.mode == "train":
             yield from loss_scale.step_hooks(self.model)
 
@@ -276,7 +284,7 @@ class Steps:
 
 def build_from(model: Any, described: Any) -> None:
     """Have a model that has no weights yet make them, for inputs like those described."""
-    if not framework.variables(model):
+    if not (model.built and framework.variables(model)):
         strategy = strategy_for(model, "predict")
         with _strategies.scope(strategy):
             batch = Batch.of(inputs.example(described), None, None, "the example")

@@ -24,9 +24,31 @@ def registered(cls: Class) -> Class:
     cls.__module__ = "tfcompat.layers"
     known = tf.keras.utils.get_custom_objects()
     if not has.registered_layer_names:
-        known[cls.__name__] = known[f"tfcompat>{cls.__name__}"] = cls
-        return cls
-    return tf.keras.utils.register_keras_serializable("tfcompat")(cls)
+        known[cls.__name__] = _Namesakes(cls)
+    register = getattr(tf.keras.utils, "register_keras_serializable", None)
+    if register is None:
+        known[f"tfcompat>{cls.__name__}"] = cls
+    else:
+        register("tfcompat")(cls)
+    return cls
+
+
+class _Namesakes:
+    """Old releases save our layer and Keras's under one name, so the config must tell."""
+
+    def __init__(self, ours: Any) -> None:
+        self._ours = ours
+
+    def from_config(self, config: dict[str, Any]) -> Any:
+        name = self._ours.__name__
+        is_theirs = "data_format" not in config
+        if name == "UpSampling2D":
+            is_theirs = config.get("interpolation", "nearest") != "nearest"
+        if not is_theirs:
+            return self._ours.from_config(config)
+        layers = tf.keras.layers
+        home = layers if hasattr(layers, name) else layers.experimental.preprocessing
+        return getattr(home, name).from_config(config)
 
 
 def choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:

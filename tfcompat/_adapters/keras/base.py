@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator, Mapping
 
 from tfcompat._adapters.base import Runtime
 from tfcompat._adapters.keras import trial
-from tfcompat._hooks import Hook, definers, wrap
+from tfcompat._hooks import Hook, definers, override, wrap
 from tfcompat._libraries import is_library
 from tfcompat._tf import has, tf
 
@@ -89,6 +89,12 @@ class Keras(abc.ABC):
         """Hooks for the time that this model's step is traced."""
         if getattr(model, "_compiled_trainable_state", None):
             yield _trainable_as_compiled(model)
+
+    def xla_hooks(self) -> Iterator[Hook]:
+        """Hooks for the time that a step is traced for XLA."""
+        if not (has.sessions or has.jit_compile):
+            for layer in (tf.keras.layers.LSTM, tf.keras.layers.GRU):
+                yield wrap(layer, "call", _without_cudnn)
 
     def trial_hooks(self, model: Any) -> Iterator[Hook]:
         """Hooks under which a trace of this model's step leaves no marks."""
@@ -244,6 +250,12 @@ class Keras(abc.ABC):
         """Hooks for the time that any step is traced."""
         if "_get_reduction" in vars(self.loss_class()):
             yield wrap(self.loss_class(), "_get_reduction", _allow_mean)
+
+
+def _without_cudnn(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """The function that would choose between cuDNN and plain ops breaks an early XLA cluster."""
+    with override(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
+        return call(layer, *args, **kwargs)
 
 
 def _allow_mean(get_reduction: Callable[[Any], str], loss: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._adapters.keras import newer_methods
 from tfcompat._adapters.keras.base import Keras
 from tfcompat._hooks import Hook, replace, wrap
-from tfcompat._tf import has, tf
+from tfcompat._tf import has, private, tf
 
 
 class Keras2(Keras):
@@ -48,6 +48,8 @@ class Keras2(Keras):
         yield from super().trace_hooks()
         if not has.optimizer_clips:  # ``clip`` takes its place, also under a strategy.
             yield replace(tf.keras.optimizers.Optimizer, "_clip_gradients", lambda _, grads: grads)
+        if not has.integer_targets:
+            yield wrap(private("keras.engine.compile_utils"), "match_dtype_and_rank", _unrounded)
         if not has.compute_loss:
             yield from newer_methods.hooks()
 
@@ -61,6 +63,14 @@ def _with_metrics(
         build = getattr(metrics, "build", None) or metrics._build
         build(y_pred, metrics._conform_to_outputs(y_pred, y_true))
     return call(loss, y_true, y_pred, *a, **kw)
+
+
+def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:
+    """Half precision would round a class's number."""
+    if y_true.dtype.is_integer and y_pred.dtype in (tf.float16, tf.bfloat16):
+        mask, y_pred = getattr(y_pred, "_keras_mask", None), tf.cast(y_pred, tf.float32)
+        y_pred._keras_mask = mask
+    return match(y_true, y_pred, weight)
 
 
 def _allow_clipping(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:

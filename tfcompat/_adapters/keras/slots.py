@@ -48,7 +48,9 @@ class State(abc.ABC):
         """A slot's value before the first step."""
         names = ("initial_accumulator_value", "_initial_accumulator_value")
         start = next((vars(self.optimizer)[n] for n in names if n in vars(self.optimizer)), 0)
-        return np.full(tuple(map(int, slot.shape)), start if name == "accumulator" else 0)
+        return np.full(
+            tuple(map(int, slot.shape)), {"accumulator": start, "momentum_product": 1}.get(name, 0)
+        )
 
     def scalars(self) -> dict[str, Any]:
         """Its step count, a learning rate that is no schedule, and the like."""

@@ -97,8 +97,17 @@ class FunctionRuntime(Runtime):
 
     def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
         here = self.local_passes(dataset)
-        # A remote iterator that calls back into our Python deadlocks on some releases.
-        return here if here and _calls_python(dataset) else lambda: iter(dataset)
+        if here is None:
+            return lambda: iter(dataset)
+        if not _calls_python(dataset):
+            return lambda: _remote_elements(dataset)
+        if not has.copies_python_datasets:
+            raise UnsupportedError(
+                f"The Dataset calls Python, which a TPU's host cannot, and TensorFlow "
+                f"{has.tensorflow} cannot move it here. Pass the generator's function or a "
+                'Sequence, or make the Dataset under tf.device("/job:localhost").'
+            )
+        return here  # A remote iterator that calls back into our Python deadlocks on some releases.
 
     def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
         if tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost"):
@@ -155,6 +164,16 @@ def _copy(captured: Any) -> Any:
 
 def _plain_variable(_: Any, initial_value: Any, **kwargs: Any) -> Any:
     return private("ops.resource_variable_ops").ResourceVariable(initial_value)
+
+
+def _remote_elements(dataset: Any) -> Iterator[Any]:
+    """A plain ``next`` learns of the end by an error, which can arrive after an empty element."""
+    iterator = iter(dataset)
+    while True:
+        element = tf.data.experimental.get_next_as_optional(iterator)
+        if not element.has_value():
+            return
+        yield element.get_value()
 
 
 def _calls_python(dataset: Any) -> bool:
