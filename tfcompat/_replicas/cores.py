@@ -49,10 +49,13 @@ def run(
 
     inputs = [runtime.per_replica(strategy, list(map(_crossing, column))) for column in columns]
     _, *outputs = runtime.run(strategy, on_core, (inputs,))
-    return [
-        [tf.cast(part, dtype) for part in runtime.components(strategy, output)]
-        for output, dtype in zip(outputs, returned)
-    ]
+    results = [runtime.components(strategy, output) for output in outputs]
+    # Any result waits for all cores. On 2.2 a host that ends early leaves the others waiting.
+    with tf.control_dependencies([tf.group([part for column in results for part in column])]):
+        return [
+            [tf.identity(tf.cast(part, dtype)) for part in column]
+            for column, dtype in zip(results, returned)
+        ]
 
 
 def _crossing(value: Any) -> Any:
