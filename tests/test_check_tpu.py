@@ -104,6 +104,8 @@ def test_kerass_rotation_is_flagged():
 
 @pytest.mark.parametrize("case", [cases.subclassed, cases.embedding, cases.masked_lstm])
 def test_sound_models_pass(case):
+    if case is cases.masked_lstm and has.tensorflow.startswith("2.0."):
+        pytest.skip("2.0's XLA cannot compile the gradient of an LSTM's sequences")
     with scope(2 if case is cases.embedding else 1):
         model, data = case()
     report = tfcompat.check_tpu(model, data["x"], data["y"])

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import time
 import traceback
 
 import numpy as np
@@ -53,9 +54,13 @@ def in_cluster(function, jobs=("worker", "worker")):
     for worker in workers:
         worker.start()
     try:
-        found = {}
+        found, deadline = {}, time.monotonic() + 400
         for _ in workers:
-            number, succeeded, found[number] = results.get(timeout=400)
+            while results.empty():
+                assert all(worker.is_alive() for worker in workers), "A worker has crashed."
+                assert time.monotonic() < deadline, "The workers hang."
+                time.sleep(0.05)
+            number, succeeded, found[number] = results.get()
             assert succeeded, found[number]
         return [found[number] for number in sorted(found)]
     finally:

@@ -270,3 +270,17 @@ def test_gradient_accumulation():
     assert_trains_like_keras(build, 1)
     with scope(2), pytest.raises(tfcompat.UnsupportedError, match="gradient_accumulation_steps"):
         fit(build(), X, Y)
+
+
+class Penalty(layers.Layer):
+    def call(self, x):
+        self.add_loss(tf.reduce_mean(x**2))
+        return x
+
+
+def test_a_layers_loss_stays_its_replicas_own_across_batch_norm():
+    with scope(2):
+        x = tf.keras.Input((5,))
+        model = tf.keras.Model(x, layers.BatchNormalization()(Penalty()(x)))
+        model.compile("sgd", lambda y, y_pred: 0 * y_pred)
+    assert_close(fit(model, X, X, batch_size=33).history["loss"], [(X**2).mean()])

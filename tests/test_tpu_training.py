@@ -205,7 +205,13 @@ def test_inputs_that_the_host_cannot_read_itself(tmp_path):
     os.chdir(tmp_path)  # The host has another working directory.
     model = softmax_regression(None)
     expected = reference.sgd_epoch(START, np.tile(X, (2, 1)), np.tile(Y, 2), 16, RATE)
-    for make in (Rows, lambda: lambda: iter(Rows()), python_dataset, local_file, tensors):
+    for make in (
+        Rows,
+        lambda: lambda: (Rows()[at] for at in range(3)),
+        python_dataset,
+        local_file,
+        tensors,
+    ):
         model.set_weights(START)
         if make is python_dataset and not has.copies_python_datasets:
             with pytest.raises(tfcompat.UnsupportedError, match="/job:localhost"):

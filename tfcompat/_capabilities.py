@@ -82,7 +82,7 @@ class Capabilities(NamedTuple):
     cpu_bfloat16: bool
     #: ``tf.function`` takes ``jit_compile`` (from 2.5).
     jit_compile: bool
-    #: Integer targets are not cast to the dtype of the output (from 2.3).
+    #: Integer targets are not cast to the dtype of the output (from 2.7).
     integer_targets: bool
     #: Every format saves a custom layer under the name that it was registered with (from 2.3).
     registered_layer_names: bool
@@ -173,7 +173,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         global_policy=tf >= (2, 4),
         cpu_bfloat16=tf >= (2, 15),
         jit_compile=tf >= (2, 5),
-        integer_targets=tf >= (2, 3),
+        integer_targets=tf >= (2, 7),
         registered_layer_names=tf >= (2, 3),
     )
 

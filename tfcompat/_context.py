@@ -40,7 +40,7 @@ class Replica:
     scaled_for: Any = None
     #: Gradients that already cover all replicas, by the ``id`` of their variable.
     combined: dict[int, Any] = dataclasses.field(default_factory=dict)
-    #: On 1.x, the ``(layer, tensor)`` pairs that ``add_loss`` received.
+    #: What ``add_loss`` received: ``(layer, tensor)`` on 1.x, and ``(layer, list)`` on Keras 3.
     losses: list[tuple[Any, Any]] = dataclasses.field(default_factory=list)
     #: The metrics that the step has updated.
     metrics: list[Any] = dataclasses.field(default_factory=list)
@@ -94,11 +94,11 @@ def all_sum(values: Sequence[Any]) -> list[Any]:
 
 
 def _destination(strategy: Any, value: Any) -> Any:
-    """A worker with one replica has plain values, which early releases refuse as a destination."""
-    is_plain = isinstance(value, (tf.Tensor, tf.IndexedSlices))
+    """A worker with one replica has plain values, which 1.14 refuses as a destination."""
+    is_plain = isinstance(value, tf.Tensor)
     if (
         is_plain
-        and not has.stable_multi_worker
+        and not has.variables_enter_scope
         and getattr(strategy.extended, "_num_workers", 1) > 1
     ):
         return value.device or strategy.extended.worker_devices[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
@@ -117,6 +118,10 @@ class Runtime(abc.ABC):
     def trial_hooks(self) -> Iterator[Hook]:
         """Hooks under which a rehearsal leaves no marks."""
         yield from ()
+
+    def beside(self, dataset: Any) -> Hook:
+        """The device scope for ops on a dataset, which cannot move to another machine."""
+        return contextlib.nullcontext()
 
     def element_shapes(self, dataset: Any) -> list[list[int | None] | None]:
         """The static shapes in a dataset's elements."""

@@ -39,10 +39,11 @@ class Dataset(Source):
     """A ``tf.data.Dataset``, read on the host."""
 
     def __init__(self, dataset: Any, batch_size: int | None, name: str) -> None:
-        dataset = dataset if batch_size is None else dataset.batch(batch_size)
+        with runtime.beside(dataset):
+            dataset = dataset if batch_size is None else dataset.batch(batch_size)
+            size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
         self._name, self._elements = name, runtime.passes(dataset)
         self._dataset, self._started = dataset, False
-        size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
         self.steps = size if size >= 0 else None
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))

@@ -12,7 +12,7 @@ from tfcompat._errors import InputError
 from tfcompat._hooks import Hook, replace, wrap
 from tfcompat._replicas.sums import sums_in
 from tfcompat._strategies import is_default
-from tfcompat._tf import is_variable, nest, tf
+from tfcompat._tf import has, is_variable, nest, tf
 
 
 def hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
@@ -113,8 +113,22 @@ def scaled(gradient: Any, factor: Any) -> Any:
 
 def _all_sum(gradients: Sequence[Any]) -> list[Any]:
     present = [gradient for gradient in gradients if gradient is not None]
-    totals = iter(_context.all_sum(present) if present else ())
+    if not has.stable_multi_worker and runtime.spans_workers(tf.distribute.get_strategy()):
+        totals = iter([_sum_as_dense(gradient) for gradient in present])
+    else:
+        totals = iter(_context.all_sum(present) if present else ())
     return [None if gradient is None else next(totals) for gradient in gradients]
+
+
+def _sum_as_dense(gradient: Any) -> Any:
+    """Early workers cannot exchange slices of different lengths. Optimizers still get slices."""
+    if not isinstance(gradient, tf.IndexedSlices):
+        return _context.all_sum([gradient])[0]
+    ones, shape = tf.ones_like(gradient.indices, tf.float32), gradient.dense_shape
+    uses = tf.math.unsorted_segment_sum(ones, gradient.indices, shape[0])
+    total, uses = (_context.all_sum([each])[0] for each in (tf.convert_to_tensor(gradient), uses))
+    rows = tf.compat.v1.where(uses > 0)[:, 0]
+    return tf.IndexedSlices(tf.gather(total, rows), rows, shape)
 
 
 def _once(

@@ -43,7 +43,7 @@ class _Namesakes:
         name = self._ours.__name__
         is_theirs = "data_format" not in config
         if name == "UpSampling2D":
-            is_theirs = config.get("interpolation", "nearest") != "nearest"
+            is_theirs = config.get("interpolation") != "nearest"
         if not is_theirs:
             return self._ours.from_config(config)
         layers = tf.keras.layers

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any, Callable, Iterator
 
 from tfcompat._adapters.keras import newer_methods
 from tfcompat._adapters.keras.base import Keras
 from tfcompat._hooks import Hook, replace, wrap
-from tfcompat._tf import has, private, tf
+from tfcompat._tf import has, tf
 
 
 class Keras2(Keras):
@@ -19,6 +20,9 @@ class Keras2(Keras):
 
     def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
         yield from super().step_hooks(model, mode)
+        if self.compilation(model) is not None and not has.integer_targets:
+            module = sys.modules[type(model.compiled_loss).__module__]
+            yield wrap(module, "match_dtype_and_rank", _unrounded)
         if self.compilation(model) is not None and self.has_own(model, f"{mode}_step"):
             yield wrap(
                 type(model.compiled_loss), "__call__", functools.partial(_with_metrics, model)
@@ -48,8 +52,6 @@ class Keras2(Keras):
         yield from super().trace_hooks()
         if not has.optimizer_clips:  # ``clip`` takes its place, also under a strategy.
             yield replace(tf.keras.optimizers.Optimizer, "_clip_gradients", lambda _, grads: grads)
-        if not has.integer_targets:
-            yield wrap(private("keras.engine.compile_utils"), "match_dtype_and_rank", _unrounded)
         if not has.compute_loss:
             yield from newer_methods.hooks()
 

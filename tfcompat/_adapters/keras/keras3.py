@@ -14,7 +14,7 @@ from tfcompat._adapters.keras import output_losses
 from tfcompat._adapters.keras.base import AroundApply, Keras
 from tfcompat._errors import UnsupportedError
 from tfcompat._hooks import Hook, definers, replace, unconverted, wrap
-from tfcompat._tf import has, nest, tf
+from tfcompat._tf import has, is_tensor, nest, private, tf
 
 
 class Keras3(Keras):
@@ -111,12 +111,15 @@ class Keras3(Keras):
     def scope_hooks(self) -> Iterator[Hook]:
         if hasattr(keras.src.backend.Variable, "_map_aggregation"):
             yield wrap(keras.src.backend.Variable, "_map_aggregation", _no_mean_of_integers)
+        for name in ("broadcast_send", "broadcast_recv"):
+            yield wrap(private("ops.collective_ops"), name, _with_signed_integers)
         if not has.xla_yields_to_determinism:
             yield wrap(tf.keras.Model, "_resolve_auto_jit_compile", _unless_deterministic)
 
     def trace_hooks(self) -> Iterator[Hook]:
         yield wrap(keras.src.backend.Variable, "_direct_assign", self._assign)
         yield wrap(keras.src.backend.Variable, "__init__", _outside_the_graph)
+        yield replace(tf.keras.layers.Layer, "_losses", property(_own_losses, _set_losses))
         yield replace(tf.keras.Model, "compiled_loss", _compiled_loss)
         yield replace(tf.keras.Model, "_compiled_metrics_update_state", _update_compiled_metrics)
         yield wrap(keras.random.SeedGenerator, "next", _seed_per_replica)
@@ -146,6 +149,22 @@ class Keras3(Keras):
 def _on_replicas() -> bool:
     replica = _context.current()
     return replica is not None and replica.has_peers
+
+
+def _own_losses(layer: Any) -> list[Any]:
+    """Replicas take turns wherever they meet, and would clear and read each other's losses."""
+    replica = _context.current()
+    if replica is None or not replica.has_peers:
+        return vars(layer)["_losses"]
+    for owner, losses in replica.losses:
+        if owner is layer:
+            return losses
+    replica.losses.append((layer, []))
+    return replica.losses[-1][1]
+
+
+def _set_losses(layer: Any, losses: list[Any]) -> None:
+    vars(layer)["_losses"] = losses
 
 
 def _functional(model: Any) -> Any:
@@ -178,6 +197,16 @@ def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, nam
     is_integer = "int" in str(variable.dtype)
     return map_aggregation(
         variable, "only_first_replica" if is_integer and name == "mean" else name
+    )
+
+
+def _with_signed_integers(broadcast: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Early versions keep a seed in uint32, which a cluster's workers cannot send."""
+    if not any(each is tf.uint32 for each in args):
+        return broadcast(*args, **kwargs)
+    values = (tf.cast(each, tf.int64) if is_tensor(each) else each for each in args)
+    return tf.cast(
+        broadcast(*(tf.int64 if v is tf.uint32 else v for v in values), **kwargs), tf.uint32
     )
 
 

@@ -97,10 +97,8 @@ class FunctionRuntime(Runtime):
 
     def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
         here = self.local_passes(dataset)
-        if here is None:
-            return lambda: iter(dataset)
-        if not _calls_python(dataset):
-            return lambda: _remote_elements(dataset)
+        if here is None or not _calls_python(dataset):
+            return lambda: self._elements(dataset)
         if not has.copies_python_datasets:
             raise UnsupportedError(
                 f"The Dataset calls Python, which a TPU's host cannot, and TensorFlow "
@@ -109,21 +107,27 @@ class FunctionRuntime(Runtime):
             )
         return here  # A remote iterator that calls back into our Python deadlocks on some releases.
 
+    def beside(self, dataset: Any) -> Hook:
+        return tf.device(dataset._variant_tensor.device)
+
+    def _elements(self, dataset: Any) -> Iterator[Any]:
+        with self.beside(dataset):
+            iterator = iter(dataset)
+        while True:
+            with self.beside(dataset):
+                element = next(iterator, None)
+            if element is None:
+                return
+            yield element
+
     def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
         if tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost"):
             return None
 
         def elements() -> Iterator[Any]:
-            with tf.device(dataset._variant_tensor.device):
+            with self.beside(dataset):
                 copy = private("data.experimental.ops.distribute").replicate(dataset, [_HERE])
-            with tf.device(_HERE):
-                iterator = iter(copy[_HERE])
-            while True:
-                with tf.device(_HERE):
-                    element = next(iterator, None)
-                if element is None:
-                    return
-                yield element
+            return self._elements(copy[_HERE])
 
         return elements
 
@@ -164,16 +168,6 @@ def _copy(captured: Any) -> Any:
 
 def _plain_variable(_: Any, initial_value: Any, **kwargs: Any) -> Any:
     return private("ops.resource_variable_ops").ResourceVariable(initial_value)
-
-
-def _remote_elements(dataset: Any) -> Iterator[Any]:
-    """A plain ``next`` learns of the end by an error, which can arrive after an empty element."""
-    iterator = iter(dataset)
-    while True:
-        element = tf.data.experimental.get_next_as_optional(iterator)
-        if not element.has_value():
-            return
-        yield element.get_value()
 
 
 def _calls_python(dataset: Any) -> bool:
