@@ -59,8 +59,9 @@ def hooks() -> Iterator[Hook]:
     """Hooks on plain ``fit``, and on the functions from which all other draws get their seeds."""
     yield wrap(tf.keras.Model, "fit", _plain_fit)
     yield wrap(private("framework.random_seed"), "get_seed", _draw)
-    if hasattr(tf.random, "Generator"):
-        yield wrap(tf.random.Generator, "make_seeds", _draw)
+    generator = getattr(getattr(tf.random, "experimental", None), "Generator", None)
+    for name in ("uniform", "uniform_full_int", "normal", "truncated_normal") if generator else ():
+        yield wrap(generator, name, _draw)
     if has.keras3:
         module = importlib.import_module("keras.src.backend.tensorflow.random")
         yield wrap(module, "draw_seed", _draw)
