@@ -1,5 +1,6 @@
 """Two real worker processes on loopback, and faulty ``TF_CONFIG``s."""
 
+import functools
 import json
 import multiprocessing
 import os
@@ -23,6 +24,7 @@ from tests.support.keras import (
     softmax_regression,
 )
 from tests.support.marks import main_lines
+from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.host import free_port
 from tfcompat._tf import has
 
@@ -109,6 +111,20 @@ def train(number):
 def test_two_workers_match_numpy(fresh):
     first, second = fresh(in_cluster, train, ("worker", "chief"))
     assert first == second
+
+
+def resume(path, number):
+    for epochs in (4, in_numpy.EPOCHS):
+        model = in_keras.build("mlp", "rmsprop", None)
+        results = in_keras.train(model, "mlp", epochs, checkpoint=path)
+    return results
+
+
+@has_workers
+@main_lines
+def test_portable_mode_and_a_shared_checkpoint(fresh, tmp_path):
+    for results in fresh(in_cluster, functools.partial(resume, tmp_path / "run")):
+        assert in_numpy.difference(results, in_numpy.stored("mlp", "rmsprop")) < 1e-4
 
 
 def train_cases(number):

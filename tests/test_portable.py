@@ -290,5 +290,5 @@ def test_the_model_loads_without_portable_mode(tmp_path, fresh):
     config, predictions = fresh(load, path)
     assert "tfcompat" not in config
     assert_close(predictions, tfcompat.predict_dataset(model, X))
-    if not has.sessions:
+    if not (has.sessions or has.keras3):  # Keras 2 exports each layer's training mode too.
         tf.saved_model.save(model, str(tmp_path / "exported"))

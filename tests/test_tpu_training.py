@@ -15,6 +15,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases, keras, reference
 from tests.support.keras import RATE, fit, layers, randomise, scope, softmax_regression
+from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
 from tfcompat._tf import has
 
@@ -383,3 +384,17 @@ def test_mixed_precision():
     finally:
         tfcompat.set_precision("float32")
     keras.assert_close(model.get_weights(), reference.sgd_step(START, X, Y, RATE), 3e-2)
+
+
+@pytest.mark.skipif(not has.keras_knows_strategies, reason="1.13's conversion refuses both")
+@on_tpu
+def test_portable_mode_and_checkpoints(tmp_path):
+    if in_numpy.ROWS % in_numpy.BATCH % cores():
+        pytest.skip("this TPU would drop rows of the last batch")
+    try:
+        for epochs in (4, in_numpy.EPOCHS):
+            model = in_keras.build("mlp", "adam", None)
+            results = in_keras.train(model, "mlp", epochs, checkpoint=tmp_path / "run")
+    finally:
+        tfcompat.set_deterministic(0, ops=False)
+    assert in_numpy.difference(results, in_numpy.stored("mlp", "adam")) < (1e-1 if REAL else 1e-4)

@@ -16,7 +16,7 @@ from tfcompat._errors import InputError
 from tfcompat._replicas.trace import refuse_nesting
 from tfcompat._structure import Weight
 from tfcompat._tf import is_variable, tf
-from tfcompat.layers._base import Augmentation
+from tfcompat.layers._augmentation import Augmentation
 
 #: The name under which a model is stored that is given by itself.
 ONLY = "model"

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tfcompat._tf import tf
-from tfcompat.layers._base import Augmentation, Draw, choice, registered
+from tfcompat.layers._augmentation import Augmentation, Draw
+from tfcompat.layers._base import choice, registered
 
 
 @registered

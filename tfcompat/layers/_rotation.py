@@ -8,7 +8,8 @@ from typing import Any
 
 from tfcompat._errors import InputError
 from tfcompat._tf import tf
-from tfcompat.layers._base import Augmentation, Draw, choice, registered
+from tfcompat.layers._augmentation import Augmentation, Draw
+from tfcompat.layers._base import choice, registered
 
 
 @registered

@@ -154,6 +154,8 @@ def _on_replicas() -> bool:
 def _own_losses(layer: Any) -> list[Any]:
     """Replicas take turns wherever they meet, and would clear and read each other's losses."""
     replica = _context.current()
+    if "_losses" not in vars(layer):  # It is just being made.
+        raise AttributeError("_losses")
     if replica is None or not replica.has_peers:
         return vars(layer)["_losses"]
     for owner, losses in replica.losses:
