@@ -12,6 +12,7 @@ import tfcompat
 from tests.support import reference
 from tests.support.isolation import python
 from tests.support.keras import FEW, fit, layers, scope
+from tests.support.marks import main_lines
 from tfcompat._adapters import kernels
 from tfcompat._capabilities import capabilities_of
 from tfcompat._tf import has
@@ -40,6 +41,7 @@ def seeded_runs(seeds, replicas):
     return digests
 
 
+@main_lines
 def test_same_seed_same_bits_in_one_process_and_in_two(fresh):
     first, again, other = fresh(seeded_runs, [1, 1, 2], 1)
     assert first == again != other

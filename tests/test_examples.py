@@ -5,6 +5,7 @@ from sklearn.datasets import load_digits
 
 import tfcompat
 from examples import classifier, gan, segmentation
+from tests.support.marks import main_lines
 
 
 def test_classifier(fresh, replicas):
@@ -22,6 +23,7 @@ def test_classifier_reads_mnists_format(tmp_path):
     assert tuple(classifier.build(x.shape[1:]).output_shape) == (None, 10)
 
 
+@main_lines
 def test_gan_learns_where_the_ink_is(fresh):
     fakes = fresh(gan.main, ["--device", "cpu", "--replicas", "2", "--epochs", "10"])
     real = load_digits().data / 16
@@ -32,6 +34,7 @@ def test_segmentation_under_xla(fresh):
     assert fresh(segmentation.main, []) > 0.85
 
 
+@main_lines
 def test_the_examples_pass_the_tpu_check(fresh):
     assert fresh(segmentation.main, ["--check"]).problems == ()
     x, y, *_ = classifier.load(None)

@@ -10,6 +10,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases, reference
 from tests.support.keras import fit, layers, scope, softmax_regression
+from tests.support.marks import main_lines
 from tests.test_workers import Augmenting
 
 callbacks = tf.keras.callbacks
@@ -62,6 +63,7 @@ def kill():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+@main_lines
 def test_after_kill_9(fresh, tmp_path):
     path = tmp_path / "runs" / "one"
     with pytest.raises(AssertionError, match="wait status 9"):

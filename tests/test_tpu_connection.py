@@ -149,6 +149,7 @@ def compile_for_the_cores():
     not has.variables_enter_scope,
     reason="XLA on the CPU lacks 1.13's infeed, and the ops that 1.14 fuses for a CPU",
 )
+@main_lines
 def test_xla_compiles_what_the_cores_are_given(fresh):
     ratio, shape = fresh(compile_for_the_cores)
     assert ratio < 0.9 and shape == (3, 10)

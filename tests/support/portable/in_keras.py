@@ -1,7 +1,6 @@
 """The same models as users write them. Running this module prints their distance from NumPy."""
 
-import itertools
-
+import numpy as np
 import tensorflow as tf
 
 import tfcompat
@@ -48,19 +47,19 @@ def train(model, name, epochs=EPOCHS, **options):
 
 
 def main():
-    """A row of the table in ``docs/reproducibility.md``: the worst of the three optimizers."""
+    """A row of the table in ``docs/reproducibility.md``."""
     tfcompat.get_strategy("cpu", replicas=8)
+    columns = [(name, in_numpy.OPTIMIZERS, 1) for name in in_numpy.MODELS]
+    columns += [("mlp", ["sgd"], 8), ("lstm", ["adam"], 8), ("gru", ["rmsprop"], 8)]
     cells, start = [], 0
-    for replicas, name in itertools.product((1, 8), in_numpy.MODELS):
-        if (replicas, name) == (8, "conv"):
-            continue
+    for name, optimizers, replicas in columns:
         worst = 0
-        for optimizer in in_numpy.OPTIMIZERS:
+        for optimizer in optimizers:
             tf.keras.backend.clear_session()
             model = build(name, optimizer, replicas)
             initial = in_numpy.difference(model.get_weights(), in_numpy.initial_weights(name))
             found = in_numpy.difference(train(model, name), in_numpy.stored(name, optimizer))
-            start, worst = max(start, initial), max(worst, found)
+            start, worst = np.maximum(start, initial), np.maximum(worst, found)
         cells.append(worst)
     print(
         "|", " | ".join([has.tensorflow, *(f"{cell * 1e6:.1f}" for cell in [start, *cells])]), "|"

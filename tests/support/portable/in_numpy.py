@@ -124,7 +124,7 @@ def stored(name, optimizer):
 def difference(actual, expected):
     """The largest, relative to each tensor's largest value."""
     assert [np.shape(each) for each in actual] == [each.shape for each in expected]
-    return max(np.abs(a - e).max() / (np.abs(e).max() or 1) for a, e in zip(actual, expected))
+    return np.max([np.abs(a - e).max() / (np.abs(e).max() or 1) for a, e in zip(actual, expected)])
 
 
 if __name__ == "__main__":
