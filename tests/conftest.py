@@ -38,6 +38,9 @@ else:
     tfcompat.get_strategy("cpu", replicas=8)
 
 
+collect_ignore = ["commands"]  # They run once, where there is no TensorFlow.
+
+
 def pytest_report_header():
     return f"TensorFlow {has.tensorflow}, Keras {has.keras} ({tf.keras.Model.__module__})"
 

@@ -15,10 +15,11 @@ from tfcompat._capabilities import capabilities_of
 SOURCES = sorted((ROOT / "tfcompat").rglob("*.py"))
 #: A part of the package may import those before it.
 LAYERS = [
-    *("_releases", "_errors", "_checks", "_hooks", "_libraries", "_seeds", "_chips", "_cluster"),
+    *("_errors", "_releases", "_checks", "_hooks", "_libraries", "_seeds", "_chips", "_cluster"),
     *("_capabilities", "_tpu", "_tf", "_context", "_adapters", "_draws", "_structure", "_portable"),
     *("_strategies", "_data", "_replicas", "_training", "_tpu_check", "layers", "_checkpoints"),
-    *("_api", "__init__"),
+    *("_api", "__init__", "_files", "_installed", "_children", "_recorder", "_environments"),
+    *("_compare", "_doctor", "_matrix", "_cli", "__main__", "_pytest_plugin"),
 ]
 
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 import importlib
-from typing import Any, NamedTuple
+import re
+from typing import Any, Mapping, NamedTuple
 
 from tfcompat import _chips
-from tfcompat._errors import TensorFlowNotFoundError, UnsupportedError
+from tfcompat._errors import InputError, TensorFlowNotFoundError, UnsupportedError
 
 
 class Capabilities(NamedTuple):
@@ -109,10 +110,11 @@ _GPU_GAPS: dict[str, tuple[tuple[int, int], tuple[int, int] | None]] = {
 
 
 def _line(version: str) -> tuple[int, ...]:
-    """Major and minor version, so that ``2.4.0-rc1`` counts as 2.4."""
-    from packaging.version import Version
+    """Major and minor version, so that ``2.4.0-rc1`` counts as 2.4.
 
-    return Version(version.replace("-tf", "")).release[:2]
+    ``compare`` and ``doctor`` run this in environments that may lack ``packaging``.
+    """
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def require_supported(tensorflow: str) -> None:
@@ -183,6 +185,51 @@ def same_line(one: str, other: str) -> bool:
     return _line(one) == _line(other)
 
 
+def own_version() -> str:
+    """The version of tfcompat."""
+    return importlib.import_module("tfcompat").__version__
+
+
+def line_of(version: str) -> str:
+    """``2.4`` for ``2.4.0-rc1``."""
+    return ".".join(map(str, _line(version)))
+
+
+def satisfies(version: str, specifiers: str) -> bool:
+    """Whether a version meets specifiers such as ``>=2.8,<2.16``, by pip's rules."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+    from packaging.version import InvalidVersion
+
+    try:
+        return SpecifierSet(specifiers).contains(version.replace("-tf", ""), prereleases=True)
+    except InvalidVersion:
+        return False
+    except InvalidSpecifier as error:
+        raise InputError(f'{specifiers!r} is no range of versions. Write ">=2.8,<2.16".') from error
+
+
+def line_satisfies(version: str, specifiers: str) -> bool:
+    """Like ``satisfies``, but ``2.8`` stands for all of its patches and release candidates."""
+    return all(
+        satisfies(version if each.count(".") > 1 else line_of(version), each)
+        for each in specifiers.split(",")
+    )
+
+
+def requirement(line: str, variables: Mapping[str, str]) -> tuple[str, str] | None:
+    """The name and the specifiers in a requirement, if it is one and its markers hold there."""
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import canonicalize_name
+
+    try:
+        wanted = Requirement(line)
+    except InvalidRequirement:
+        return None
+    if wanted.marker and not wanted.marker.evaluate({"extra": "", **variables}):
+        return None
+    return canonicalize_name(wanted.name), str(wanted.specifier)
+
+
 def installed_version(distribution: str) -> str | None:
     """The version of a distribution, without importing it. Python 3.7 cannot tell."""
     try:
@@ -193,14 +240,11 @@ def installed_version(distribution: str) -> str | None:
 
 def unmet_requirement(distribution: str, of: str) -> str | None:
     """What the installed distribution ``of`` requires of another, if that is not what is there."""
-    from packaging.requirements import Requirement
-
     version = installed_version(distribution)
     for line in importlib.import_module("importlib.metadata").requires(of) or ():
-        wanted = Requirement(line)
-        if wanted.name == distribution:
-            if version is None or not wanted.specifier.contains(version, prereleases=True):
-                return f"{wanted.name}{wanted.specifier}"
+        name, specifiers = requirement(line, {}) or ("", "")
+        if name == distribution and (version is None or not satisfies(version, specifiers)):
+            return name + specifiers
     return None
 
 
@@ -218,7 +262,7 @@ def import_tensorflow() -> Any:
             problem = (
                 f"TensorFlow cannot be imported ({type(error).__name__}: {error}). "
                 "Reinstall it with dependencies of its own age; protobuf and NumPy are the "
-                "usual causes."
+                "usual causes, and `tfcompat doctor` prints the command."
             )
         raise TensorFlowNotFoundError(problem) from error
     require_supported(version)
@@ -231,5 +275,6 @@ def capabilities() -> Capabilities:
     tf = import_tensorflow()
     # Keras 2 moves in step with TensorFlow, and does not always tell its own version.
     package = tf.keras.Model.__module__.partition(".")[0]
-    keras = getattr(importlib.import_module(package), "__version__", tf.__version__)
+    home = tf.keras if package == "tensorflow" else importlib.import_module(package)
+    keras = getattr(home, "__version__", tf.__version__)
     return capabilities_of(tf.__version__, keras)

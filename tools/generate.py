@@ -8,16 +8,17 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from tfcompat._releases import RELEASES, Release
+from tfcompat._releases import RELEASES
 
 ROOT = Path(__file__).resolve().parent.parent
 _MARKED = re.compile(r"(begin: from the release table.*?\n).*?([^\n]*end: from the release)", re.S)
 
 
 def _tox() -> list[str]:
-    lines = ["env_list =", "    lint", "    types"]
+    every = ", ".join(release.environment for release in RELEASES)
+    lines = ["env_list =", "    lint", "    types", "    commands"]
     lines += [f"    {release.environment}" for release in RELEASES if release.default]
-    lines += ["labels =", f"    all = lint, types, {', '.join(r.environment for r in RELEASES)}"]
+    lines += ["labels =", f"    all = lint, types, commands, {every}"]
     for release in RELEASES:
         lines += ["", f"[testenv:{release.environment}]", f"base_python = python{release.python}"]
         lines += ["set_env =", "    {[testenv]set_env}", f"    TFCOMPAT_RELEASE = {release.name}"]
@@ -29,11 +30,6 @@ def _workflow() -> list[str]:
     return [f'          - "{release.name}"' for release in RELEASES]
 
 
-def _pinned(release: Release, package: str) -> str | None:
-    match = re.search(rf"^{package}==(\S+)", release.pins.read_text(), re.M)
-    return match.group(1) if match else None
-
-
 def _support() -> list[str]:
     lines = [
         "",
@@ -41,10 +37,11 @@ def _support() -> list[str]:
         "|---" * 6 + "|",
     ]
     for release in RELEASES:
-        keras = _pinned(release, "keras") or "bundled"
+        pins = release.pinned()
+        keras = pins.get("keras", "bundled")
         if release.legacy_keras:
-            keras = f"`tf_keras` {_pinned(release, 'tf-keras')}"
-        cells = (release.name, release.version, release.python, keras, _pinned(release, "numpy"))
+            keras = f"`tf_keras` {pins['tf-keras']}"
+        cells = (release.name, release.version, release.python, keras, pins["numpy"])
         lines.append(f"| {' | '.join(map(str, cells))} | {'yes' if release.default else ''} |")
     return [*lines, ""]
 

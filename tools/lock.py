@@ -7,9 +7,9 @@ import sys
 
 from uv import find_uv_bin
 
+from tfcompat._environments.pythons import find_or_fetch
 from tfcompat._releases import RELEASES, Release
-from tools.matrix import select
-from tools.pythons import find_or_fetch
+from tools.matrix import HOME, select
 
 
 def lock(release: Release) -> None:
@@ -17,7 +17,7 @@ def lock(release: Release) -> None:
     resolved = subprocess.run(
         [
             *(find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate"),
-            *("--python", str(find_or_fetch(release.python))),
+            *("--python", str(find_or_fetch(release.python, HOME))),
             *("--exclude-newer", f"{release.date}T00:00:00Z"),
         ],
         input="\n".join(release.requirements),

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+from tfcompat._environments.pythons import find_or_fetch
 from tfcompat._releases import RELEASES, Release
-from tools.pythons import HOME, find_or_fetch
 
-CHECKS = ["lint", "types"]
+CHECKS = ["lint", "types", "commands"]
+HOME = Path(__file__).resolve().parent.parent / ".tools" / "pythons"
 
 
 def select(names: list[str]) -> list[Release]:
@@ -28,7 +30,7 @@ def tox(releases: list[Release], *arguments: str) -> int:
     links.mkdir(parents=True, exist_ok=True)
     for version in sorted({release.python for release in releases}):
         (links / f"python{version}").unlink(missing_ok=True)
-        (links / f"python{version}").symlink_to(find_or_fetch(version))
+        (links / f"python{version}").symlink_to(find_or_fetch(version, HOME))
     path = os.pathsep.join([str(links), os.environ.get("PATH", "")])
     command = [sys.executable, "-m", "tox", *arguments]
     return subprocess.call(command, env={**os.environ, "PATH": path})

@@ -18,6 +18,7 @@ jobs:
       matrix:
         line:
           - lint types
+          - commands
           # begin: from the release table (make generate)
           - "1.13"
           - "1.14"

@@ -48,7 +48,18 @@ class Release(NamedTuple):
         """The file with the exact version of TensorFlow and of all that it depends on."""
         return Path(__file__).parent / "pins" / f"{self.name}.txt"
 
+    def pinned(self) -> dict[str, str]:
+        """The version of each package in the pins."""
+        lines = self.pins.read_text().splitlines()[1:]
+        return {name: version for name, _, version in (line.partition("==") for line in lines)}
 
+
+#: The names under which TensorFlow is distributed.
+DISTRIBUTIONS = (
+    *("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-tpu", "tensorflow-macos"),
+    *("tensorflow-aarch64", "tensorflow-cpu-aws", "tensorflow-intel", "tensorflow-rocm"),
+    *("intel-tensorflow", "tf-nightly", "tf-nightly-cpu", "tf-nightly-gpu"),
+)
 _WITHOUT_CPU_WHEEL = ("1.13", "1.14", "1.15", "2.0")
 _EARLY = ("numpy<1.17", "gast==0.2.2")
 

@@ -32,7 +32,7 @@ class Keras(abc.ABC):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         #: The policy that ``set_precision`` chose last.
-        self.policy = "float32"
+        self.policy: str | None = None
 
     @abc.abstractmethod
     def compilation(self, model: Any) -> Any:
@@ -179,9 +179,10 @@ class Keras(abc.ABC):
         if hasattr(tf.keras.utils, "set_random_seed"):
             tf.keras.utils.set_random_seed(seed)
 
-    def set_policy(self, name: str) -> None:
-        """Set the dtype policy of the layers that are made from now on."""
+    def set_policy(self, name: str | None) -> None:
+        """Set the dtype policy of the layers that are made from now on, or ``None`` for none."""
         api = tf.keras.mixed_precision
+        name = name or (tf.keras.backend.floatx() if has.keras3 else None)
         (api.set_global_policy if has.global_policy else api.experimental.set_policy)(name)
         self.policy = name
 

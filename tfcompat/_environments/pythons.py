@@ -7,47 +7,52 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Iterator
 
-HOME = Path(__file__).resolve().parent.parent / ".tools" / "pythons"
+from tfcompat._environments.locks import locked
+from tfcompat._errors import UnsupportedError
+
+_PROBE = "import ctypes, sqlite3, ssl, sys; print('%d.%d' % sys.version_info[:2], sys.executable)"
 
 
-def find_or_fetch(version: str) -> Path:
-    """Return a working interpreter for a version such as ``3.7``."""
+def find_or_fetch(version: str, home: Path) -> Path:
+    """A working interpreter for a version such as ``3.7``. Fetched ones are kept in ``home``."""
     for candidate in _candidates(version):
         executable = _real_executable(candidate, version)
         if executable:
             return executable
-    return _fetch(version)
+    prefix = home / version
+    with locked(home / f"{version}.lock"):
+        if not (prefix / "fetched").exists():
+            _fetch(version, prefix)
+            (prefix / "fetched").touch()
+    return prefix / "bin" / f"python{version}"
 
 
 def _candidates(version: str) -> Iterator[Path]:
     name = f"python{version}"
-    yield HOME / version / "bin" / name
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     yield from sorted(pyenv.glob(f"versions/{version}.*/bin/{name}"), reverse=True)
+    yield from Path.home().glob(f".local/share/uv/python/cpython-{version}.*/bin/{name}")
     for folder in os.get_exec_path():
         yield Path(folder) / name
 
 
 def _real_executable(candidate: Path, version: str) -> Path | None:
     """Run the candidate, since a pyenv shim exists even for a version that it will not start."""
-    probe = (
-        "import ctypes, sqlite3, ssl, sys; print('%d.%d' % sys.version_info[:2], sys.executable)"
-    )
     try:
-        answer = subprocess.run([candidate, "-c", probe], capture_output=True, text=True).stdout
+        answer = subprocess.run([candidate, "-c", _PROBE], capture_output=True, text=True).stdout
     except OSError:
         return None
     found, _, executable = answer.strip().partition(" ")
     return Path(executable).resolve() if found == version else None
 
 
-def _fetch(version: str) -> Path:
-    import rattler
+def _fetch(version: str, prefix: Path) -> None:
+    async def install() -> None:
+        import rattler
 
-    async def install(prefix: Path) -> None:
         records = await rattler.solve(
             ["conda-forge"],
             [f"python {version}.*"],
@@ -56,7 +61,11 @@ def _fetch(version: str) -> Path:
         await rattler.install(records, prefix, show_progress=False)
 
     print(f"Python {version} is not on this machine; fetching it from conda-forge", file=sys.stderr)
-    prefix = HOME / version
     shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted fetch left.
-    asyncio.run(install(prefix))
-    return prefix / "bin" / f"python{version}"
+    try:
+        asyncio.run(install())
+    except Exception as error:
+        raise UnsupportedError(
+            f"Python {version} could not be fetched ({error}). Put a python{version} on the PATH, "
+            "or install tfcompat's extra [compare] under Python 3.10 or newer, and go online."
+        ) from error

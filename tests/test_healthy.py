@@ -1,0 +1,12 @@
+"""``doctor`` finds nothing wrong with any release's pins."""
+
+import sys
+
+from tfcompat._doctor.diagnosis import CHECKS, examine
+from tfcompat._tf import has
+
+
+def test_no_false_alarm():
+    found = examine(sys.executable, 600)
+    assert (found.checks, found.causes, found.remedy) == (dict.fromkeys(CHECKS), [], None)
+    assert found.facts["tensorflow"] == has.tensorflow and len(found.facts["paths"]) == 5

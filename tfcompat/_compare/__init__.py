@@ -1,0 +1,1 @@
+"""Run a script on several releases, and find where they part. Needs no NumPy."""

@@ -1,0 +1,1 @@
+"""Build and cache a pinned environment for a release. Nothing here imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""The files that give the user's project a matrix of releases."""
