@@ -9,7 +9,10 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases, reference
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
+from tests.support.marks import tpu_lines
 from tfcompat._tf import has
+
+pytestmark = tpu_lines
 
 X, Y = reference.data(16)
 

@@ -23,7 +23,7 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
-from tests.support.marks import main_lines
+from tests.support.marks import main_lines, main_lines_and
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.host import free_port
 from tfcompat._tf import has
@@ -138,6 +138,7 @@ def train_cases(number):
 
 
 @has_workers
+@main_lines_and("2.2", "2.15")
 def test_two_workers_match_one_process(fresh):
     expected = train_cases(None)
     for results in fresh(in_cluster, train_cases):

@@ -1,6 +1,7 @@
 """The examples, unchanged."""
 
 import numpy as np
+import pytest
 from sklearn.datasets import load_digits
 
 import tfcompat
@@ -8,6 +9,7 @@ from examples import classifier, gan, segmentation
 from tests.support.marks import main_lines
 
 
+@pytest.mark.parametrize("replicas", [1, pytest.param(8, marks=main_lines)])
 def test_classifier(fresh, replicas):
     accuracy = fresh(classifier.main, ["--device", "cpu", "--replicas", str(replicas)])
     assert accuracy >= 0.97

@@ -2,10 +2,12 @@
 
 import sys
 
+from tests.support.marks import main_lines
 from tfcompat._doctor.diagnosis import CHECKS, examine
 from tfcompat._tf import has
 
 
+@main_lines
 def test_no_false_alarm():
     found = examine(sys.executable, 600)
     assert (found.checks, found.causes, found.remedy) == (dict.fromkeys(CHECKS), [], None)

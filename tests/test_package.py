@@ -34,7 +34,7 @@ def test_exports():
     for name in set(tfcompat.__all__) - functions:
         assert issubclass(getattr(tfcompat, name), tfcompat.TfCompatError)
     assert tfcompat.layers.__all__ == ["RandomFlip", "RandomRotation", "UpSampling2D"]
-    assert {name for name in vars(tfcompat) if name[0] != "_"} == {*tfcompat.__all__, "layers"}
+    assert {name for name in vars(tfcompat) if name[0].isalpha()} == {*tfcompat.__all__, "layers"}
     reference = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in tfcompat.__all__ if f"`{name}" not in reference] == []
 

@@ -13,6 +13,8 @@ from tests.support.keras import fit, layers, scope, softmax_regression
 from tests.support.marks import main_lines
 from tests.test_workers import Augmenting
 
+pytestmark = main_lines
+
 callbacks = tf.keras.callbacks
 X, Y = reference.data(48)
 
@@ -63,7 +65,6 @@ def kill():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-@main_lines
 def test_after_kill_9(fresh, tmp_path):
     path = tmp_path / "runs" / "one"
     with pytest.raises(AssertionError, match="wait status 9"):

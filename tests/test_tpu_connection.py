@@ -14,9 +14,11 @@ from examples import classifier
 from tests.support import reference
 from tests.support.isolation import ROOT
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
-from tests.support.marks import main_lines
+from tests.support.marks import main_lines, tpu_lines
 from tests.support.tpu import chip, host
 from tfcompat._tf import has
+
+pytestmark = tpu_lines
 
 START = reference.initial_weights()
 X, Y = reference.data(32)

@@ -15,9 +15,12 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases, keras, reference
 from tests.support.keras import RATE, fit, layers, randomise, scope, softmax_regression
+from tests.support.marks import tpu_lines
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
 from tfcompat._tf import has
+
+pytestmark = tpu_lines
 
 CONVERTS = not has.keras_knows_strategies
 with_replicas = pytest.mark.skipif(CONVERTS, reason="1.13 has no replicas on a TPU")

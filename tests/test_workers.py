@@ -15,6 +15,9 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import fit, softmax_regression
+from tests.support.marks import main_lines
+
+pytestmark = main_lines
 
 callbacks = tf.keras.callbacks
 X, Y = reference.data(48)

@@ -55,7 +55,8 @@ def interpreter(given: str) -> str:
     """The Python that is meant by a path, a command's name or an environment's folder."""
     path = os.path.expanduser(given)
     inside = [os.path.join(path, "bin", "python"), os.path.join(path, "Scripts", "python.exe")]
-    found = next(filter(None, map(shutil.which, [path, *inside])), None)
+    # The folder comes first: "env" is also a command's name.
+    found = next(filter(None, map(shutil.which, [*inside, path])), None)
     if found is None:
         raise InputError(f"There is no Python at {given}. Give an interpreter, or a venv's folder.")
     return os.path.abspath(found)  # Following its link would leave the environment.

@@ -12,7 +12,7 @@ jobs:
   test:
     name: ${{ matrix.line }}
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -54,3 +54,5 @@ jobs:
         with:
           python-version: "3.12"
       - run: make test TF="${{ matrix.line }}"
+        env:
+          TFCOMPAT_TEST_ALL: "1"

@@ -47,7 +47,7 @@ def test_each_release_draws_its_own_weights_and_order():
 
 
 def test_the_stored_baseline_holds_on_other_releases():
-    runs = compare(*AGAINST, "--tf", "1.13", "2.22")
+    runs = compare(*AGAINST, "--tf", "2.8", "2.22")
     assert verdicts(runs) == ["reference", "within tolerance", "within tolerance"]
     assert verdicts(compare(*AGAINST, "--tf", "2.8", "--rtol", "0", status=1))[1] == "differs"
 
@@ -73,7 +73,7 @@ def test_the_lr_that_2_11_ignores_and_keras_3_refuses():
 
 
 def test_own_environments_baselines_and_nan():
-    python = environment("an env", "1.13")
+    python = environment("an env", "1.15")
     runs = compare(
         "--python", python, "--python", "an env", "--save", "a b/base.json", "--", "--fixed"
     )

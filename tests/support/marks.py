@@ -1,12 +1,20 @@
-"""Marks that several test files use."""
+"""Marks that keep ``make test`` short. With ``TFCOMPAT_TEST_ALL=1``, none of them skips."""
 
 import os
 
 import pytest
 
-#: For tests that take long and little depend on the release. ``make test TF=all`` runs them on all.
-main_lines = pytest.mark.skipif(
-    os.environ.get("TFCOMPAT_RELEASE", "2.22") not in ("1.13", "1.15", "2.8", "2.22")
-    and not os.environ.get("TFCOMPAT_TEST_ALL"),
-    reason="by default it runs on 1.13, 1.15, 2.8 and 2.22",
-)
+
+def main_lines_and(*more):
+    lines = ["1.13", "1.15", "2.8", "2.22", *more]
+    return pytest.mark.skipif(
+        os.environ.get("TFCOMPAT_RELEASE", "2.22") not in lines
+        and not os.environ.get("TFCOMPAT_TEST_ALL"),
+        reason=f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines)}",
+    )
+
+
+#: For tests that take long and little depend on the release.
+main_lines = main_lines_and()
+#: With these, each generation of TPU set-up has a line.
+tpu_lines = main_lines_and("1.14", "2.0", "2.2")

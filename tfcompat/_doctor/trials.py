@@ -80,7 +80,7 @@ def _h5() -> None:
             tf.keras.models.load_model(path, compile=False)
 
 
-def _magnitude(value: Any) -> Any:
+def _magnitude(value):  # type: ignore[no-untyped-def]  # 1.13's AutoGraph fails on annotations.
     if value < 0:
         value = -value
     return value
