@@ -250,6 +250,20 @@ def test_backslash_continuation_and_if_on_a_tensor(form, caplog, capfd):
     assert "could not" not in caplog.text + capfd.readouterr().err
 
 
+class Annotated:
+    def step(self, x: tf.Tensor, limit: float = 5) -> tf.Tensor:
+        total: tf.Tensor = tf.reduce_sum(x)
+        if total > limit:
+            total = total * 2
+        return total
+
+
+def test_type_annotations_and_if_on_a_tensor():
+    with scope(2):
+        results = run_replica(Annotated().step, batch=np.array([1.0, 9.0]))
+    assert [float(result) for result in results] == [1, 18]
+
+
 @pytest.mark.skipif(has.sessions, reason="1.x runs graphs in sessions, not in tf.function")
 @pytest.mark.parametrize("signature", [None, [(None, 5), (None,)]], ids=["static", "dynamic"])
 def test_inside_and_around_the_users_tf_function(signature):

@@ -8,7 +8,7 @@ import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from tfcompat import _context
-from tfcompat._adapters.source import parseable
+from tfcompat._adapters.source import parseable, unannotated
 from tfcompat._errors import DeviceError
 from tfcompat._hooks import Hook, wrap
 from tfcompat._tf import flatten, has, nest, pack, private, tf
@@ -251,7 +251,8 @@ class Runtime(abc.ABC):
 
     def source_hook(self) -> Hook:
         """The hook on the function with which AutoGraph reads source code."""
-        return wrap(private("autograph.pyct.inspect_utils"), "getimmediatesource", parseable)
+        reader = unannotated if has.sessions else parseable
+        return wrap(private("autograph.pyct.inspect_utils"), "getimmediatesource", reader)
 
 
 def too_late(call: str) -> DeviceError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import linecache
+import textwrap
 import types
 from typing import Any, Callable
 
@@ -17,6 +18,34 @@ def parseable(get_source: Callable[[Any], str], function: Any) -> str:
             return alone
     # It cannot dedent a method with a backslash continuation (tf#35765).
     return get_source(function).replace("\\\n", "")
+
+
+def unannotated(get_source: Callable[[Any], str], function: Any) -> str:
+    """The same for 1.x, whose AutoGraph also fails on type annotations."""
+    source = parseable(get_source, function)
+    try:
+        tree = ast.parse(textwrap.dedent(source))
+    except SyntaxError:
+        return source
+    before = ast.dump(tree)
+    _Unannotate().visit(tree)
+    return source if ast.dump(tree) == before else _unparse(tree).lstrip()
+
+
+class _Unannotate(ast.NodeTransformer):
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        return ast.Assign([node.target], node.value) if node.value else ast.Pass()
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        return node  # Its annotations may be a named tuple's fields.
 
 
 def _lambda_alone(function: types.FunctionType) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
-from tfcompat._adapters.source import parseable
+from tfcompat._adapters.source import unannotated
 from tfcompat._adapters.tf1 import autograph_1_13
 from tfcompat._adapters.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
 from tfcompat._errors import UnsupportedError
@@ -55,7 +55,7 @@ class OldestRuntime(EarlyRuntime):
         return _Mirrored if self.is_mirrored(variable) else _ReplicaLocal
 
     def source_hook(self) -> Hook:
-        return wrap(private("autograph.pyct.parser").tf_inspect, "getsource", parseable)
+        return wrap(private("autograph.pyct.parser").tf_inspect, "getsource", unannotated)
 
 
 class _Readable:
