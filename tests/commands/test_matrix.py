@@ -90,8 +90,9 @@ def test_the_workflow_passes_actionlint(tmp_path):
     call(*actionlint, status=1)
 
 
-def test_a_requirement_that_defeats_the_matrix_is_reported():
-    Path("my reqs.txt").write_text("tensorflow==2.8.4  # ours\n")
+@pytest.mark.parametrize("newline", ["\n", "\r"])
+def test_a_requirement_that_defeats_the_matrix_is_reported(newline):
+    Path("my reqs.txt").write_text("# All:\ntensorflow==2.8.4  # ours\n", newline=newline)
     found = report("matrix", "--tf", "2.8", "2.9", "-r", "my reqs.txt", status=1)
     assert found["warnings"] == [
         "Your requirement tensorflow==2.8.4 does not fit 2.9. Loosen or remove it."

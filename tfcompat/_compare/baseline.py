@@ -36,7 +36,7 @@ def load(path: Path, portable: bool) -> tuple[Run, list[str]]:
         raise InputError(f"{path} is no baseline. Write one with tfcompat compare --save.")
     if stored.get("version") != VERSION:
         raise InputError(
-            f"The baseline {path} has format version {stored.get('version')}, and this tfcompat "
+            f"The baseline {path} has format version {stored.get('version')!r}, and this tfcompat "
             f"reads version {VERSION}. Upgrade tfcompat."
         )
     content: Any = stored.get("content")

@@ -31,8 +31,8 @@ def read(paths: Iterable[Path]) -> list[Line]:
 def _lines(path: Path, constraint: bool, within: tuple[Path, ...]) -> Iterator[Line]:
     if path.resolve() in within:
         raise InputError(f"{path} includes itself. Remove that -r or -c line.")
-    text = re.sub(r"(^|\s)#.*", "", _files.read_text(path), flags=re.MULTILINE)
-    for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+    lines = [re.sub(r"(^|\s)#.*", "", line) for line in _files.read_text(path).splitlines()]
+    for line in "\n".join(lines).replace("\\\n", " ").splitlines():
         line = re.sub(r"\s--hash[=\s]\S+", "", line).strip()
         included = _INCLUDE.fullmatch(line)
         if included:

@@ -40,7 +40,7 @@ class ToxIni:
             )
         self._theirs = configparser.ConfigParser(interpolation=None)
         try:
-            self._theirs.read_string(theirs, str(self.path))
+            self._theirs.read_file(theirs.splitlines(), str(self.path))
         except configparser.Error as error:
             raise InputError(f"tox could not read {self.path}. Mend it first: {error}") from error
 
