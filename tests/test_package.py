@@ -19,7 +19,7 @@ LAYERS = [
     *("_capabilities", "_tpu", "_tf", "_context", "_adapters", "_draws", "_structure", "_portable"),
     *("_strategies", "_data", "_replicas", "_training", "_tpu_check", "layers", "_checkpoints"),
     *("_api", "__init__", "_files", "_installed", "_children", "_recorder", "_environments"),
-    *("_compare", "_doctor", "_matrix", "_cli", "__main__", "_pytest_plugin"),
+    *("_compare", "_doctor", "_matrix", "_migrate", "_cli", "__main__", "_pytest_plugin"),
 ]
 
 

@@ -150,11 +150,14 @@ def evaluate_dataset(
 ) -> dict[str, float]:
     """Return the loss and the metrics, by name, over every example once.
 
-    Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches.
+    Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches. The losses
+    come first, then the metrics, as in the list that Keras 2 returns.
     """
     loading = _loading(workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
-        return loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
+        scores = loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
+    losses = ["loss", *(f"{name}_loss" for name in getattr(model, "output_names", None) or ())]
+    return type(scores)(sorted(scores.items(), key=lambda item: item[0] not in losses))
 
 
 def predict_dataset(

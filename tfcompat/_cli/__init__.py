@@ -10,13 +10,14 @@ from typing import Any, Sequence
 
 import tfcompat
 from tfcompat._capabilities import own_version
-from tfcompat._cli import cache, compare, doctor, matrix, pin
+from tfcompat._cli import cache, compare, doctor, matrix, migrate, pin
 
 COMMANDS: dict[str, Any] = {
     "compare": compare,
     "doctor": doctor,
     "pin": pin,
     "matrix": matrix,
+    "migrate": migrate,
     "cache": cache,
 }
 

@@ -1,0 +1,317 @@
+"""``tfcompat migrate``'s rules. Each case is a diff, below ``import tensorflow as tf``."""
+
+import ast
+
+import pytest
+
+from tests.support.eras import ERAS, era, sides
+from tfcompat._migrate import documents, engine
+
+
+def migrate(code):
+    return engine.migrate(documents.Document(code.encode()))
+
+
+def cases(text):
+    """Each starts with ``== title``."""
+    parts = [part.partition("\n")[::2] for part in text.split("\n== ")[1:]]
+    return [pytest.param(title, body + "\n", id=title) for title, body in parts]
+
+
+@pytest.mark.parametrize("name", ERAS)
+def test_each_era(name):
+    before, after = era(name)
+    outcome = migrate(before)
+    assert outcome.cells == [after] and not outcome.after
+    assert all(notice.rewritten for notice in outcome.before)
+
+
+REWRITES = """
+== connect() and a fallback to all GPUs
+ try:
+-    tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect('local')
+-    strategy = tf.distribute.TPUStrategy(tpu)
++    tpu = tfcompat.connect_tpu('local').resolver
++    strategy = tfcompat.get_strategy("tpu")
+ except ValueError:
+     strategy = tf.distribute.MirroredStrategy()
+== a name that may be empty, with zone and project
+-r = tf.contrib.cluster_resolver.TPUClusterResolver(FLAGS.tpu, zone, project=p)
+-topology = tf.tpu.experimental.initialize_tpu_system(r)
++r = tfcompat.connect_tpu(FLAGS.tpu or None, zone=zone, project=p).resolver
++topology = tfcompat.connect_tpu().topology
+== a resolver in place
+-s = tf.distribute.TPUStrategy(tf.distribute.cluster_resolver.TPUClusterResolver(tpu=''))
++s = tfcompat.get_strategy(tfcompat.connect_tpu(tpu=None))
+== comments stay, no block is left empty, and initialising again still frees memory
+-self.tpu = tf.distribute.cluster_resolver.TPUClusterResolver()
++self.tpu = tfcompat.connect_tpu().resolver
+ if self.tpu is not None:
+     # Above.
+-    tf.config.experimental_connect_to_cluster(self.tpu)  # Beside.
+-    tf.tpu.experimental.initialize_tpu_system(self.tpu)
++    # Beside.
++    pass
+ for fold in range(5):
+-    tf.tpu.experimental.initialize_tpu_system(self.tpu)
++    tfcompat.connect_tpu(reset=True)
+== a conversion on condition
+ def main(use_tpu):
+-  model = tf.keras.Sequential()
+-  model.add(tf.keras.layers.Dense(1))
++  with tfcompat.strategy_scope("tpu" if use_tpu else tf.distribute.get_strategy()):
++    model = tf.keras.Sequential()
++    model.add(tf.keras.layers.Dense(1))
+   if use_tpu:
+-    tpu = tf.contrib.cluster_resolver.TPUClusterResolver()
+-    strategy = tf.contrib.tpu.TPUDistributionStrategy(tpu)
+-    model = tf.contrib.tpu.keras_to_tpu_model(model, strategy=strategy)
+-  model.compile("sgd", "mse")
+-  model.fit(x, y, 64)
++    tpu = tfcompat.connect_tpu().resolver
++    strategy = tfcompat.get_strategy("tpu")
++  with tfcompat.strategy_scope("tpu" if use_tpu else tf.distribute.get_strategy()):
++    model.compile("sgd", "mse")
++  tfcompat.fit_dataset(model, x, y, batch_size=64)
+== a conversion with a late address, and data from a function
+ def data(): return tf.data.Dataset.range(1)
+-base = tf.keras.applications.VGG16()
++with tfcompat.strategy_scope(tfcompat.connect_tpu(tpu="grpc://h:1")):
++    base = tf.keras.applications.VGG16()
+ WORKER = "grpc://h:1"
+-model = tf.keras.Sequential([base])
+-fast = tf.contrib.tpu.keras_to_tpu_model(model, tf.contrib.tpu.TPUDistributionStrategy(
+-    tf.contrib.cluster_resolver.TPUClusterResolver(WORKER)))
+-fast.fit(data, steps_per_epoch=1)
++with tfcompat.strategy_scope(tfcompat.connect_tpu(tpu="grpc://h:1")):
++    model = tf.keras.Sequential([base])
++    fast = model
++tfcompat.fit_dataset(fast, data(), steps_per_epoch=1)
+== op determinism where it was asked for, beside PyTorch
+ def seed_everything(seed):
+     import os, numpy, torch
+-    os.environ["TF_DETERMINISTIC_OPS"] = "1"
+-    os.environ["TF_CUDNN_DETERMINISTIC"] = "1"
+-    numpy.random.seed(seed); torch.manual_seed(seed)
+-    tf.compat.v1.set_random_seed(seed=seed)
++    pass; torch.manual_seed(seed)
++    tfcompat.set_deterministic(seed=seed)
+== Keras's own recipe
+-tf.keras.utils.set_random_seed(1)
+-tf.config.experimental.enable_op_determinism()
++tfcompat.set_deterministic(1)
+== a seed that may be None, but is tested
+ def setup(seed=None):
+     if seed is not None:
+-        tf.random.set_seed(seed)
++        tfcompat.set_deterministic(seed, ops=False)
+== results of replicas
+ strategy = tf.distribute.MirroredStrategy()
+ @tf.function
+ def step(x):
+-    loss, hits = strategy.run(one, args=(x,),)
+-    each = strategy.extended.call_for_each_replica(other).values
+-    return strategy.reduce("MEAN", loss, axis=None), strategy.reduce("mean", hits, None), each
++    loss, hits = tfcompat.run_replica(one, args=(x,), reduce="mean", strategy=strategy,)
++    each = tfcompat.run_replica(other, strategy=strategy)
++    return loss, hits, each
+== generators and workers
+ def build():
+     return tf.keras.Sequential()
+ model = build()
+-history = model.fit_generator(
++history = tfcompat.fit_dataset(model,
+     flow,  # Endless.
+-    100, epochs=2, workers=6)
+-model.fit(x=flow, use_multiprocessing=True)
+-print(model.predict_generator(flow, 3), model.evaluate_generator(flow)[1])
++    steps_per_epoch=100, epochs=2, workers=6)
++tfcompat.fit_dataset(model, x=flow, use_multiprocessing=True)
++print(tfcompat.predict_dataset(model, flow, steps=3), \
+list(tfcompat.evaluate_dataset(model, flow).values())[1])
+"""
+
+
+@pytest.mark.parametrize("title, diff", cases(REWRITES))
+def test_rewrites(title, diff):
+    before, after = sides(f" import tensorflow as tf\n+import tfcompat\n{diff}")
+    outcome = migrate(before)
+    assert outcome.cells == [after] and not outcome.after and ast.parse(after)
+
+
+def test_names_follow_imports_and_aliases():
+    before, after = sides(
+        ''' """A docstring."""
+ from __future__ import division
++import tfcompat
+ def main():
+     import tensorflow.compat.v1 as one
+-    from tensorflow.contrib import cluster_resolver as found, layers, distribute
++    from tensorflow.contrib import layers
+     draws = one.random
+-    draws.set_random_seed(1)
+-    resolver = found.TPUClusterResolver()
+-    distribute.initialize_tpu_system(resolver)
++    tfcompat.set_deterministic(1, ops=False)
++    resolver = tfcompat.connect_tpu().resolver
+     return layers.flatten
+'''
+    )
+    outcome = migrate(before)
+    assert outcome.cells == [after] and [n.code for n in outcome.after] == ["TFC208"]
+
+
+LEFT_ALONE = """
+== shadowed
+def f(tf):
+    tf.random.set_seed(1)
+class Own:
+    def fit_generator(self, data): ...
+Own().fit_generator(data)
+== other libraries
+import numpy as np, torch
+from sklearn.svm import SVC
+np.random.seed(1); torch.manual_seed(1); torch.optim.Adam(lr=1)
+model = SVC()
+model.fit(x, y, workers=2)
+session.run(op, args=())
+== plain Keras that is fine
+model = tf.keras.Sequential([tf.keras.layers.UpSampling2D()])
+model.compile(metrics=["acc"])
+print(model.fit(x, y).history["acc"], "tf.contrib", tf.keras.optimizers.legacy.Adam(lr=1))
+== two views of one image, and a backslash that AutoGraph never sees
+flip = tf.keras.layers.RandomFlip()
+class Pairs(tf.keras.Model):
+    def views(self, image):
+        return flip(image), \\
+            flip(image)
+== told to
+tf.random.set_seed(1)  # tfcompat: ignore
+"""
+
+
+@pytest.mark.parametrize("title, code", cases(LEFT_ALONE))
+def test_look_alikes(title, code):
+    code = f"import tensorflow as tf\n{code}"
+    assert migrate(code) == ([code], [], [])
+
+
+#: The title is the code, the line within the case, and a part of the message.
+REPORTS = """
+== TFC101 1 not always initialised
+tpu = tf.distribute.cluster_resolver.TPUClusterResolver()
+if FLAGS.use_tpu:
+    strategy = tf.distribute.TPUStrategy(tpu)
+== TFC101 1 no place for the options
+tpu = tf.distribute.cluster_resolver.TPUClusterResolver()
+strategy = tf.distribute.TPUStrategy(tpu, experimental_device_assignment=half)
+== TFC101 1 runs its own graphs
+tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
+tf.compat.v1.Session(tpu.master())
+== TFC101 2 not in sight
+def start(tpu):
+    tf.tpu.experimental.initialize_tpu_system(tpu)
+== TFC101 1 a comment
+tpu = tf.distribute.cluster_resolver.TPUClusterResolver()
+strategy = tf.distribute.TPUStrategy(  # Mine.
+    tpu)
+== TFC103 2 the seeds differ
+np.random.seed(1)
+tf.random.set_seed(2)
+== TFC103 3 seeds elsewhere
+np.random.seed(1)
+x = np.random.rand(3)
+tf.random.set_seed(1)
+== TFC103 2 could then repeat
+for fold in range(5):
+    tf.random.set_seed(1)
+== TFC103 2 must always be an integer
+def setup(seed=None):
+    tf.random.set_seed(seed)
+== TFC103 2 of its own
+tfcompat = 1
+tf.random.set_seed(1)
+== TFC104 1 may run eagerly
+strategy.experimental_run_v2(step)
+== TFC104 3 used other than
+@tf.function
+def train():
+    return strategy.reduce("sum", strategy.experimental_run_v2(step), axis=0)
+== TFC104 3 several ways
+@tf.function
+def train():
+    loss = strategy.experimental_run_v2(step)
+    return strategy.reduce("sum", loss, axis=None), loss.values
+== TFC105 2 a number or a list
+model = tf.keras.Sequential()
+print(model.evaluate_generator(flow))
+== TFC105 2 has no nb_epoch=
+model = tf.keras.Sequential()
+model.fit_generator(flow, nb_epoch=3)
+== TFC105 2 import Keras from tensorflow
+import keras
+keras.Sequential().fit_generator(flow)
+== TFC105 1 cannot be told
+thing.fit(x, workers=2)
+== TFC201 5 within parentheses
+class Net(tf.keras.Model):
+    def call(self, x):
+        return self.twice(x)
+    def twice(self, x):
+        return x + \\
+            x
+== TFC202 5 tfcompat.layers.RandomFlip
+class Net(tf.keras.Model):
+    def __init__(self):
+        self.augment = tf.keras.Sequential([tf.keras.layers.RandomRotation(0.1)])
+    def train_step(self, data):
+        x = self.augment(data[0])
+== TFC203 3 (image, mask)
+flip = tf.keras.layers.experimental.preprocessing.RandomFlip()
+def augment(image, mask):
+    return flip(image), flip(mask)
+== TFC204 2 tfcompat.layers.UpSampling2D
+os.environ["TF_DETERMINISTIC_OPS"] = "1"
+tf.keras.layers.UpSampling2D(2), tf.keras.layers.UpSampling2D(interpolation="bilinear")
+== TFC205 1 learning_rate=
+tf.keras.optimizers.Adam(lr=0.1)
+== TFC206 2 "val_accuracy"
+history = model.fit(x).history
+print(history["val_acc"], scores["acc"])
+== TFC207 1 Write 'TF_DETERMINISTIC_OPS'
+os.environ["TF_DETERMINISTIC_OPS "] = "1"
+== TFC208 1 tf.contrib.layers.flatten is gone
+tf.contrib.layers.flatten(x)
+"""
+
+
+@pytest.mark.parametrize("title, code", cases(REPORTS))
+def test_reports(title, code):
+    code = f"import os, numpy as np, tensorflow as tf\n{code}"
+    outcome, (name, line, words) = migrate(code), title.split(" ", 2)
+    (notice,) = outcome.before
+    assert (notice.code, notice.line - 1, notice.rewritten) == (name, int(line), False)
+    assert words in notice.message and outcome.cells == [code]
+
+
+@pytest.mark.parametrize(
+    "before, after, reason",
+    [
+        ("", "train(fast)", "may need the TPU"),
+        ("model.fit(x, y)", "", "runs before it is converted"),
+        ("model.add(tf.keras.layers.Dense(1, name='''a\nb'''))", "", "string of several lines"),
+        ("def grow(): model.add(layer)", "", "built elsewhere"),
+    ],
+)
+def test_a_conversion_is_rewritten_whole_or_not_at_all(before, after, reason):
+    code = f"""import tensorflow as tf
+model = tf.keras.Sequential()
+{before}
+where = tf.contrib.cluster_resolver.TPUClusterResolver()
+fast = tf.contrib.tpu.keras_to_tpu_model(model, tf.contrib.tpu.TPUDistributionStrategy(where))
+fast.fit_generator(flow)
+{after}
+"""
+    outcome = migrate(code)
+    assert outcome.cells == [code]
+    assert [reason in n.message for n in outcome.before if n.code == "TFC102"] == [True]

@@ -1,0 +1,55 @@
+"""What ``tfcompat migrate`` makes of each era's script trains as NumPy does, on an emulated TPU."""
+
+import contextlib
+import runpy
+
+import pytest
+import tensorflow as tf
+
+import tfcompat
+from tests.support import reference
+from tests.support.eras import ERAS, era
+from tests.support.keras import RATE, assert_close, layers
+from tests.support.marks import main_lines
+from tests.support.tpu import chip, host
+from tfcompat._tf import has
+
+pytestmark = main_lines
+START = reference.initial_weights()
+X, Y = reference.data(32)
+GIVEN = {"X": X.astype("float32"), "Y": Y.astype("int32"), "START": START, "RATE": RATE}
+
+
+def run(path, has_tpu):
+    host.stub_metadata_service()
+    with chip.remote(cores=2) if has_tpu else contextlib.nullcontext() as tpu:
+        left = runpy.run_path(path, {**GIVEN, "LOSS": "sparse_categorical_crossentropy"})
+        expected = reference.sgd_epoch(START, X, Y, 16, RATE)
+        assert_close(left["model"].get_weights(), expected)
+        for name, value in reference.scores(expected, X, Y).items():
+            if name in left:
+                assert_close([left[name]], [value])
+        return (tpu.starts, tpu.computations) if has_tpu else left["strategy"].num_replicas_in_sync
+
+
+@pytest.mark.parametrize("name", ERAS)
+def test_on_a_tpu(fresh, tmp_path, name):
+    if name == "custom_loop" and has.sessions:
+        pytest.skip("the script's own loop needs eager execution")
+    (tmp_path / "script.py").write_text(era(name)[1])
+    starts, computations = fresh(run, str(tmp_path / "script.py"), True)
+    # On 1.13, plain fit stays on the CPU.
+    assert starts and bool(computations) == (name != "kaggle" or has.keras_knows_strategies)
+
+
+def test_scores_unpack_in_the_order_of_evaluate_generator():
+    inputs = tf.keras.Input((5,))
+    model = tf.keras.Model(inputs, [layers.Dense(1, name=name)(inputs) for name in "za"])
+    model.compile("sgd", "mse", metrics={"z": "mse", "a": "mae"})
+    names = list(tfcompat.evaluate_dataset(model, X, [X[:, :1]] * 2))
+    assert names == ["loss", "z_loss", "a_loss", "z_mse", "a_mae"]
+
+
+def test_the_fallback_is_one_device(fresh, tmp_path):
+    (tmp_path / "script.py").write_text(era("kaggle")[1])
+    assert fresh(run, str(tmp_path / "script.py"), False) == 1
