@@ -96,6 +96,11 @@ REWRITES = """
 -    tf.compat.v1.set_random_seed(seed=seed)
 +    pass; torch.manual_seed(seed)
 +    tfcompat.set_deterministic(seed=seed)
+== on one line, with a name from import *
+ pass
+ from helpers import *
+-def seed(n): random.seed(n); tf.random.set_seed(n)
++def seed(n): pass; tfcompat.set_deterministic(n, ops=False)
 == Keras's own recipe
 -tf.keras.utils.set_random_seed(1)
 -tf.config.experimental.enable_op_determinism()

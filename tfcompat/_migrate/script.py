@@ -15,6 +15,8 @@ _OTHER_MODES = (
     r"tf\.(disable_v2_behavior|(dis|en)able_eager_execution|.*Estimator|estimator\.RunConfig"
     r"|keras\.(estimator\..*|backend\.set_session))"
 )
+#: What these mean if nothing binds them but an ``import *``.
+_CUSTOMARY = {"tf": "tf", "np": "numpy", "os": "os", "random": "random"}
 SESSION = r"tf\.(Interactive)?Session"
 
 
@@ -35,6 +37,8 @@ class Script(Tree):
                 self._names[node] = _canonical(f"{self.name(node.value)}.{node.attr.value}")
             elif isinstance(node, cst.Name):
                 meanings = {self._meaning(each) for each in self._bindings(node)}
+                if not meanings and self._scopes.get(node) and self._by_type[cst.ImportStar]:
+                    meanings = {_CUSTOMARY.get(node.value, "")}
                 self._names[node] = meanings.pop() if len(meanings) == 1 else ""
         return self._names[node]
 

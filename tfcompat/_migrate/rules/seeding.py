@@ -57,7 +57,8 @@ def _is_inert(script: Script, statement: Node) -> bool:
     calls = script.all(cst.Call, within=statement)
     if isinstance(statement, cst.FunctionDef):
         return True
-    allowed = f"{_SEEDERS}|{switches.CALLS}|{_INERT}" if _is_line(statement) else _INERT
+    is_compound = isinstance(statement, cst.BaseCompoundStatement)
+    allowed = _INERT if is_compound else f"{_SEEDERS}|{switches.CALLS}|{_INERT}"
     return all(
         re.fullmatch(allowed, script.callee(call)) or script.text(call.func) in ("str", "print")
         for call in calls
