@@ -141,7 +141,7 @@ def test_environments_and_ignored_files_are_skipped_among_a_thousand():
     found = report("migrate", "src", status=1)["files"]
     assert time.monotonic() - started < 20
     assert [each["path"] for each in found] == ["src/lib/kept.py", "src/train.py"]
-    assert report("migrate", "src/made_1.py", status=1)["files"]
+    assert len(report("migrate", "src/made_1.py", "src/build", status=1)["files"]) == 2
 
 
 def test_as_a_pre_commit_hook(tmp_path):

@@ -47,11 +47,11 @@ def _is_foreign(folder: Path) -> bool:
 
 
 def _inherited(folder: Path) -> Ignores:
-    """Those of the folders above, within its repository."""
+    """Those of the folders above, within its repository, unless they ignore it as a whole."""
     ignores: Ignores = []
     for child, parent in zip([folder, *folder.parents], folder.parents):
         if (child / ".git").exists():
-            return ignores
+            return [] if _is_ignored(folder, "/", ignores) else ignores
         ignores = _own(parent) + ignores
     return []
 
