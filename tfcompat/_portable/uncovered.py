@@ -62,6 +62,9 @@ def hooks() -> Iterator[Hook]:
     generator = getattr(getattr(tf.random, "experimental", None), "Generator", None)
     for name in ("uniform", "uniform_full_int", "normal", "truncated_normal") if generator else ():
         yield wrap(generator, name, _draw)
+    flip = getattr(tf.keras.layers, "RandomFlip", None)
+    if not has.keras3 and hasattr(flip, "get_random_transformation"):  # It draws with NumPy.
+        yield wrap(flip, "get_random_transformation", _draw)
     if has.keras3:
         module = importlib.import_module("keras.src.backend.tensorflow.random")
         yield wrap(module, "draw_seed", _draw)
