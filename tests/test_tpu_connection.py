@@ -108,7 +108,7 @@ def train_on_a_pod_by_name():
             tfcompat.connect_tpu(**{**by_name, "tpu": "slow"}, timeout=0.3)
         connection = tfcompat.connect_tpu(**by_name)
         assert connection.num_replicas == 4 and connection.address.count("grpc://") == 2
-        if has.keras_knows_strategies:
+        if has.keras_knows_strategies and has.functions_span_hosts:
             assert_trains(None)
         else:
             with pytest.raises(tfcompat.UnsupportedError, match="several hosts"):

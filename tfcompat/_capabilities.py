@@ -73,6 +73,8 @@ class Capabilities(NamedTuple):
     tpu_vm: bool
     #: A Dataset that calls Python can be moved from a TPU's host (all but 2.0 to 2.2).
     copies_python_datasets: bool
+    #: A function that runs on several hosts does not hang now and then (all but 2.2).
+    functions_span_hosts: bool
     #: ``MultiWorkerMirroredStrategy`` has left ``experimental`` (from 2.4).
     stable_multi_worker: bool
     #: Keras has policies of mixed precision (from 2.0).
@@ -170,6 +172,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         tpu_generation=tpu_generation,
         tpu_vm=tf >= (2, 4),
         copies_python_datasets=not (2, 0) <= tf < (2, 3),
+        functions_span_hosts=tf != (2, 2),
         stable_multi_worker=tf >= (2, 4),
         mixed_precision=tf >= (2, 0),
         global_policy=tf >= (2, 4),

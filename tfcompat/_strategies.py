@@ -14,7 +14,7 @@ from tfcompat._adapters.tpu import files
 from tfcompat._adapters.tpu.connect import ConversionStrategy
 from tfcompat._errors import DeviceError, InputError, UnsupportedError
 from tfcompat._hooks import installed
-from tfcompat._tf import tf
+from tfcompat._tf import has, tf
 
 logger = logging.getLogger("tfcompat")
 
@@ -142,6 +142,12 @@ def check_usable(strategy: Any) -> None:
     runtime.check_mode()
     if is_default(strategy) or converts(strategy) or runtime.spans_workers(strategy):
         return
+    if not has.functions_span_hosts and runtime.is_tpu(strategy):
+        if strategy.extended.num_hosts > 1:
+            raise UnsupportedError(
+                f"On TensorFlow {has.tensorflow}, a step on the cores of several hosts can hang. "
+                "Use a TPU with one host, or upgrade to 2.3 or newer."
+            )
     if len(strategy.extended.worker_devices) < strategy.num_replicas_in_sync:
         raise UnsupportedError(
             f"{type(strategy).__name__} has replicas on other machines that do not run in step "

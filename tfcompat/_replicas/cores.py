@@ -50,7 +50,7 @@ def run(
     inputs = [runtime.per_replica(strategy, list(map(_crossing, column))) for column in columns]
     _, *outputs = runtime.run(strategy, on_core, (inputs,))
     results = [runtime.components(strategy, output) for output in outputs]
-    # Any result waits for all cores. On 2.2 a host that ends early leaves the others waiting.
+    # Any result waits for all cores, so that no host ends while another needs it.
     with tf.control_dependencies([tf.group([part for column in results for part in column])]):
         return [
             [tf.identity(tf.cast(part, dtype)) for part in column]
