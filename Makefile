@@ -1,7 +1,7 @@
 # Needs only python3 (3.10 or newer) and make. Everything else is installed under .tools and .tox.
 #
 #   make demo                  the example, on the oldest and the newest TensorFlow
-#   make test                  lint, types, and the lines where behaviour changes
+#   make test                  lint, types, the commands, and the lines where behaviour changes
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every line
 
