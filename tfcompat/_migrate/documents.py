@@ -57,7 +57,7 @@ class Notebook(Document):
                 code[index + 1] = _spans(text, start)["source"]
         self.numbers, self._spans = list(code), list(code.values())
         try:
-            self.cells = ["".join(json.loads(text[start:end])) for start, end in self._spans]
+            self.cells = ["".join(whole["cells"][number - 1]["source"]) for number in code]
         except TypeError as error:
             raise ValueError("a cell's source is not text") from error
 

@@ -11,7 +11,7 @@ import libcst as cst
 import tfcompat
 from tfcompat._migrate import edits
 from tfcompat._migrate.edits import Edit
-from tfcompat._migrate.script import Script, UnsafeError, imported, method_of
+from tfcompat._migrate.script import Script, UnsafeError, method_of
 from tfcompat._migrate.tree import Node, arguments, is_plain
 
 #: Each method's leading parameters, as far as all releases agree on their order.
@@ -54,8 +54,7 @@ def _gives_model(script: Script, value: Node, seen: tuple[Node, ...]) -> bool | 
 
 def uses_other_keras(script: Script) -> bool:
     """Whether it imports a Keras that on some releases is not ``tf.keras``."""
-    imports = script.all(cst.Import, cst.ImportFrom)
-    return any(re.match(_OTHER_KERAS, name) for each in imports for *_, name in imported(each))
+    return any(re.match(_OTHER_KERAS, name) for _, name in script.imports())
 
 
 def function_for(call: Node) -> str:

@@ -62,9 +62,13 @@ class Script(Tree):
         """The name of what a call calls. Empty for other nodes."""
         return self.name(node.func) if isinstance(node, cst.Call) else ""
 
+    def is_call(self, node: Node, pattern: str) -> bool:
+        """Whether it calls something with such a name."""
+        return bool(re.fullmatch(pattern, self.callee(node)))
+
     def calls(self, pattern: str, within: Node = None) -> list[Node]:
         """The calls of whatever has such a name."""
-        found = [call for call in self._calls if re.fullmatch(pattern, self.callee(call))]
+        found = [call for call in self._calls if self.is_call(call, pattern)]
         return [call for call in found if not within or self.holds(within, call)]
 
     def method_calls(self, *names: str) -> list[Node]:
@@ -93,6 +97,11 @@ class Script(Tree):
             return [node for node in self._namesakes(variable) if not self._is_target(node)]
         found = {use.node for each in self._bindings(variable) for use in each.references}
         return sorted(found, key=self.span)
+
+    def imports(self) -> list[tuple[Node, str]]:
+        """Each part of each import, and what it means."""
+        statements = self.all(cst.Import, cst.ImportFrom)
+        return [(alias, name) for each in statements for alias, _, name in imported(each)]
 
     def is_used(self, alias: Node) -> bool:
         """Whether the name that a part of an import binds is read."""

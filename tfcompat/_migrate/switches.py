@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import libcst as cst
@@ -33,6 +32,6 @@ def assignment(script: Script, statement: Node) -> tuple[Any, Node]:
 def is_switch(script: Script, statement: Node) -> bool:
     """Whether the statement turns op determinism on."""
     if isinstance(statement, cst.Expr):
-        return bool(re.fullmatch(CALLS, script.callee(statement.value)))
+        return script.is_call(statement.value, CALLS)
     name, value = assignment(script, statement)
     return name == "TF_DETERMINISTIC_OPS" and str(literal(value)).lower() in ("1", "true")

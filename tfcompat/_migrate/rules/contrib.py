@@ -8,7 +8,7 @@ from typing import Iterator
 import libcst as cst
 
 from tfcompat._migrate.edits import Finding
-from tfcompat._migrate.script import Script, imported
+from tfcompat._migrate.script import Script
 
 _CONTRIB = re.compile(r"tf\.contrib\b")
 _MESSAGE = "{} is gone from 2.0 on. Look for its successor in tf, tf.keras or tf.compat.v1."
@@ -20,7 +20,6 @@ def find(script: Script) -> Iterator[Finding]:
         if is_whole and _CONTRIB.match(script.name(node)):
             if not any(script.ancestors(node, cst.Import, cst.ImportFrom)):
                 yield Finding(node, _MESSAGE.format(script.name(node)))
-    for statement in script.all(cst.Import, cst.ImportFrom):
-        for alias, _, name in imported(statement):
-            if _CONTRIB.match(name) and not script.is_used(alias):
-                yield Finding(alias, _MESSAGE.format(name))
+    for alias, name in script.imports():
+        if _CONTRIB.match(name) and not script.is_used(alias):
+            yield Finding(alias, _MESSAGE.format(name))

@@ -41,7 +41,7 @@ def _plan(script: Script, call: Node) -> Iterator[Edit]:
         raise UnsafeError("it is not of the form name = keras_to_tpu_model(model, strategy)")
     model, strategy = given["model"].value, script.constant(given["strategy"].value)
     resolver = script.constant(strategy.args[0].value) if getattr(strategy, "args", ()) else None
-    if not re.fullmatch(resolvers.RESOLVER, script.callee(resolver)) or strategy.args[1:]:
+    if not script.is_call(resolver, resolvers.RESOLVER) or strategy.args[1:]:
         raise UnsafeError("its strategy and its resolver are not each made just once")
     if script.calls(resolvers.CONVERSION) != [call] or models.uses_other_keras(script):
         raise UnsafeError("the script converts several models, or mixes two Kerases")

@@ -5,11 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Iterator
 
-import libcst as cst
-
 from tfcompat._migrate import edits, models
 from tfcompat._migrate.edits import Edit, Finding
-from tfcompat._migrate.script import Script, UnsafeError, imported, method_of
+from tfcompat._migrate.script import Script, UnsafeError, method_of
 from tfcompat._migrate.tree import Node
 
 _OF_THE_WORKERS = {"workers", "use_multiprocessing", "max_queue_size"}
@@ -38,5 +36,5 @@ def _plan(script: Script, call: Node, is_model: bool | None) -> Iterator[Edit]:
 
 
 def _has_keras(script: Script) -> bool:
-    names = [n for each in script.all(cst.Import, cst.ImportFrom) for *_, n in imported(each)]
+    names = [name for _, name in script.imports()]
     return any(name.startswith("tf.keras") for name in names) or bool(script.calls(r"tf\.keras.*"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from typing import Iterator
 
 import libcst as cst
@@ -25,7 +24,7 @@ def find(script: Script) -> Iterator[Finding]:
         if isinstance(strategy, cst.Attribute) and strategy.attr.value == "extended":
             strategy = strategy.value
         values = [value for value in script.values(strategy) if not is_none(value)]
-        is_known = values and all(re.fullmatch(_STRATEGY, script.callee(v)) for v in values)
+        is_known = values and all(script.is_call(v, _STRATEGY) for v in values)
         if is_known or method_of(call) != "run":
             plan = functools.partial(_plan, script, call, strategy)
             yield edits.rewrite(script, call, _REMEDY, plan)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from typing import Iterator, NamedTuple, Sequence
 
 import libcst as cst
@@ -54,14 +53,13 @@ def _is_line(node: Node) -> bool:
 
 
 def _is_inert(script: Script, statement: Node) -> bool:
-    calls = script.all(cst.Call, within=statement)
     if isinstance(statement, cst.FunctionDef):
         return True
     is_compound = isinstance(statement, cst.BaseCompoundStatement)
     allowed = _INERT if is_compound else f"{_SEEDERS}|{switches.CALLS}|{_INERT}"
     return all(
-        re.fullmatch(allowed, script.callee(call)) or script.text(call.func) in ("str", "print")
-        for call in calls
+        script.is_call(call, allowed) or script.text(call.func) in ("str", "print")
+        for call in script.all(cst.Call, within=statement)
     )
 
 
@@ -113,15 +111,14 @@ def _require_valid(script: Script, call: Node, seed: Node, run: _Run) -> None:
 def _require_undisturbed(script: Script, call: Node, seeders: Sequence[Node], library: str) -> None:
     """Ours seeds that library too, which must not start a stream again that is in use."""
     seeding = rf"{library}\.seed|(tf\.)?keras\.utils\.set_random_seed"
-    if any(re.fullmatch(seeding, script.callee(each)) for each in seeders):
+    if any(script.is_call(each, seeding) for each in seeders):
         return
     if script.calls(seeding):
         raise UnsafeError(f"it would seed {library} too, which the script seeds elsewhere")
-    again = script.calls(rf"{_TENSORFLOW}|tfcompat\.set_deterministic") != [call] or any(
-        script.ancestors(call, cst.FunctionDef)
-    )
+    is_alone = script.calls(rf"{_TENSORFLOW}|tfcompat\.set_deterministic") == [call]
+    again = not is_alone or any(script.ancestors(call, cst.FunctionDef, cst.For, cst.While))
     # Other libraries draw from NumPy's unseen, scikit-learn's splits for one.
     in_loop = library == "numpy.random" and any(script.ancestors(call, cst.For, cst.While))
     draws = script.calls(rf"{library}\.(?!default_rng)[a-z]\w+")
-    if in_loop or (draws and (again or any(script.ancestors(call, cst.For, cst.While)))):
+    if in_loop or (draws and again):
         raise UnsafeError(f"it would seed {library} too, whose draws could then repeat")

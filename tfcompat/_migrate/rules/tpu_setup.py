@@ -7,7 +7,6 @@ Each call is replaced where it stands, and the resolver stays a resolver. So a `
 from __future__ import annotations
 
 import functools
-import re
 from typing import Iterator, Sequence
 
 import libcst as cst
@@ -37,15 +36,11 @@ def find(script: Script) -> Iterator[Finding]:
             plan = functools.partial(_plan, script, made, own)
             yield edits.rewrite(script, made[0], _REMEDY, plan)
     for step in steps:
-        if step.args or not _is(script, step, _STRATEGY):
+        if step.args or not script.is_call(step, _STRATEGY):
             if not script.callee(step).endswith("_host"):  # That also serves other workers.
                 yield Finding(step, f"{_REMEDY} Not rewritten: its resolver is not in sight.")
         else:
             yield edits.rewrite(script, step, _REMEDY, functools.partial(_plan, script, [], [step]))
-
-
-def _is(script: Script, call: Node, pattern: str) -> bool:
-    return bool(re.fullmatch(pattern, script.callee(call)))
 
 
 def _subject(script: Script, step: Node) -> Node:
@@ -67,34 +62,34 @@ def _plan(script: Script, made: Sequence[Node], steps: Sequence[Node]) -> Iterat
         # steps_per_run only decides how often 1.x returns to the host.
         if given is None or list(given)[1:] not in ([], ["steps_per_run"]):
             raise UnsafeError(f"connect_tpu has no place for the options of {script.callee(step)}")
-        if _is(script, step, _STRATEGY):
+        if script.is_call(step, _STRATEGY):
             yield from _strategy(script, step, made)
         elif _subject(script, step) in made:
             raise UnsafeError("its resolver has no name")
-        elif _is(script, step, _INITIALISE) and not _is_first(script, step, made, steps):
+        elif script.is_call(step, _INITIALISE) and not _is_first(script, step, made, steps):
             is_used = not isinstance(script.parent(step), cst.Expr)
             text = "tfcompat.connect_tpu(reset=True)" + ".topology" * is_used
             yield edits.replace(script, step, text)
         elif isinstance(script.parent(step), cst.Expr):
             spent.append(script.parent(step))
-        elif _is(script, step, _INITIALISE):
+        elif script.is_call(step, _INITIALISE):
             yield edits.replace(script, step, "tfcompat.connect_tpu().topology")
         else:
             raise UnsafeError("the connection is made within an expression")
     yield from edits.remove(script, spent)
-    yield from _scopes(script, [step for step in steps if _is(script, step, _STRATEGY)])
+    yield from _scopes(script, [step for step in steps if script.is_call(step, _STRATEGY)])
 
 
 def _require_set_up(script: Script, resolver: Node, steps: Sequence[Node]) -> None:
     """``connect_tpu`` initialises at once, so the script must have been sure to do that too."""
     variable = script.target_of(resolver)
     values = script.values(variable) if variable else []
-    if not all(is_none(value) or _is(script, value, RESOLVER) for value in values):
+    if not all(is_none(value) or script.is_call(value, RESOLVER) for value in values):
         raise UnsafeError("the resolver's variable also holds other things")
     others = [n for n in script.calls(RESOLVER) if n not in values and n is not resolver]
     if any(_address(script, other) != _address(script, resolver) for other in others):
         raise UnsafeError("the script may use several TPUs")
-    starting = [step for step in steps if not _is(script, step, _CONNECT)]
+    starting = [step for step in steps if not script.is_call(step, _CONNECT)]
     if method_of(resolver) != "connect" and not any(
         _follows(script, step, resolver) for step in starting
     ):
@@ -123,7 +118,7 @@ def _follows(script: Script, step: Node, resolver: Node) -> bool:
 def _is_first(script: Script, step: Node, made: Sequence[Node], steps: Sequence[Node]) -> bool:
     """Later initialisations are there to free the TPU's memory."""
     earlier = [n for n in [*made, *steps] if script.span(n) < script.span(step)]
-    earlier = [node for node in earlier if not _is(script, node, _CONNECT)]
+    earlier = [node for node in earlier if not script.is_call(node, _CONNECT)]
     last = max(earlier, key=script.span, default=None)
     return last in made and _follows(script, step, last)
 
