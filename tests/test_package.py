@@ -49,6 +49,11 @@ def test_importing_loads_nothing_heavy_and_changes_nothing():
     assert printed.split() == ["set()", "True"]
 
 
+def test_hooks_that_last_leave_quietly():
+    code = "import sys, tfcompat; tfcompat.set_deterministic(1, portable=True)"
+    assert "Exception ignored" not in python(f"{code}; sys.stderr = sys.__stderr__ = sys.stdout")
+
+
 def test_without_tensorflow(tmp_path):
     """``-S`` leaves out site-packages, and only our own two dependencies are put back."""
     site = Path(np.__file__).parents[1]

@@ -11,7 +11,6 @@ import importlib
 import re
 from typing import Any, Mapping, NamedTuple
 
-from tfcompat import _chips
 from tfcompat._errors import InputError, TensorFlowNotFoundError, UnsupportedError
 
 
@@ -253,6 +252,8 @@ def unmet_requirement(distribution: str, of: str) -> str | None:
 
 def import_tensorflow() -> Any:
     """Import TensorFlow, whatever its distribution is called."""
+    from tfcompat import _chips
+
     if _chips.present():
         _chips.prepare(has_tpu_wheel=installed_version("tensorflow-tpu") is not None)
     try:

@@ -57,14 +57,28 @@ def uniform(*keys: Any) -> Any:
 
 
 def grid(keys: Sequence[int], step: Any, rows: Any, columns: Any) -> Any:
-    """Floats between 0 and 1, for each of the ``rows`` and so many ``columns``.
+    """32 random bits, for each of the ``rows`` and so many ``columns``.
 
     Rows and columns are hashed apart, so that each element costs only one more round.
     """
     by_row = _mixed(rows + (step * _signed(_GOLDEN) + _signed(_folded([*keys, 0]))))
     by_column = _mixed(tf.range(columns) + _signed(_folded([*keys, 1])))
-    bits = (tf.reshape(by_row, [-1, 1]) + by_column) * _signed(0x85EBCA6B)
-    return _fraction(_shifted(_mixed(bits, [(16, 0xC2B2AE35)]), 9))
+    factor = _signed(0x85EBCA6B)
+    return _mixed(tf.reshape(by_row * factor, [-1, 1]) + by_column * factor, [(16, 0xC2B2AE35)])
+
+
+def as_fraction(bits: Any) -> Any:
+    """Floats between 0 and 1, from the highest 23 bits."""
+    return _fraction(_shifted(bits, 9))
+
+
+def at_least(bits: Any, bound: Any) -> Any:
+    """``as_fraction(bits) >= bound`` in float32. For a plain number it takes fewer ops."""
+    least = np.ceil(float(np.float32(bound)) * 2**23 - 0.5) if isinstance(bound, float) else -1
+    if not 0 <= least < 2**23:
+        return as_fraction(bits) >= tf.cast(bound, tf.float32)
+    # With the sign bit flipped, int32 is ordered as uint32 would be.
+    return tf.bitwise.bitwise_xor(bits, _signed(2**31)) >= (int(least) << 9) - 2**31
 
 
 def global_rows(rows: Any) -> Any:

@@ -6,9 +6,9 @@ step is traced, or for as long as ``set_deterministic`` asks. ``docs/internals.m
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
-import inspect
 import types
 from typing import Any, Callable, ContextManager, Iterable, Iterator, TypeVar
 
@@ -42,6 +42,8 @@ def replace(owner: Any, name: str, value: Any) -> Iterator[None]:
 @contextlib.contextmanager
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]:
     """Route calls through ``around(original, *args, **kwargs)``."""
+    import inspect  # It would be a third of the time of ``import tfcompat``.
+
     original = getattr(owner, name)
 
     @functools.wraps(original)
@@ -76,6 +78,14 @@ def installed(hooks: Iterable[Hook]) -> Iterator[None]:
         for hook in hooks:
             stack.enter_context(hook)
         yield
+
+
+def lasting(hooks: Iterable[Hook]) -> contextlib.ExitStack:
+    """Enter hooks until the result is closed, or the program ends."""
+    stack = contextlib.ExitStack()
+    stack.enter_context(installed(hooks))
+    atexit.register(stack.close)  # Left to the interpreter's teardown, they would print errors.
+    return stack
 
 
 def subclasses(base: type) -> list[type]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -13,12 +14,17 @@ tf: Any = import_tensorflow()
 has = capabilities()
 
 
+@functools.lru_cache(maxsize=None)
 def private(name: str) -> Any:
     """A module below ``tensorflow.python``. ``docs/internals.md`` lists every use."""
     return importlib.import_module(f"tensorflow.python.{name}")
 
 
 nest: Any = tf.nest if has.config_api else private("util.nest")
+
+#: Looked up once, since each step asks for these and the way to them is slow on some releases.
+default_graph: Callable[[], Any] = tf.compat.v1.get_default_graph
+as_dtype: Callable[[Any], Any] = functools.lru_cache(maxsize=None)(tf.as_dtype)
 
 
 def is_tensor(value: Any) -> bool:
@@ -51,11 +57,15 @@ def plain(value: Any) -> Any:
 
 def flatten(value: Any) -> tuple[Any, list[Any]]:
     """A nested value's structure, and its leaves other than ``None``. ``pack`` undoes it."""
+    if type(value) is tuple and all(type(leaf) is np.ndarray for leaf in value):
+        return (True,) * len(value), list(value)  # The usual batch, at a tenth of the cost.
     structure = nest.map_structure(lambda leaf: leaf is not None, value)
     return structure, [leaf for leaf in nest.flatten(value) if leaf is not None]
 
 
 def pack(structure: Any, leaves: Sequence[Any]) -> Any:
     """Put the leaves where ``structure`` holds ``True``, and ``None`` elsewhere."""
+    if isinstance(structure, bool):
+        return leaves[0] if structure else None
     each = iter(leaves)
     return nest.map_structure(lambda present: next(each) if present else None, structure)

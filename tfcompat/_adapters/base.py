@@ -11,7 +11,7 @@ from tfcompat import _context
 from tfcompat._adapters.source import parseable, unannotated
 from tfcompat._errors import DeviceError
 from tfcompat._hooks import Hook, wrap
-from tfcompat._tf import flatten, has, nest, pack, private, tf
+from tfcompat._tf import default_graph, flatten, has, nest, pack, private, tf
 
 #: Takes and returns flat lists: of tensors when traced, and of values when run.
 FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
@@ -229,7 +229,7 @@ class Runtime(abc.ABC):
 
     def inside_function(self) -> bool:
         """Whether a ``tf.function`` is being traced."""
-        return bool(tf.compat.v1.get_default_graph().building_function)
+        return bool(default_graph().building_function)
 
     @abc.abstractmethod
     def enclosing_loops(self) -> list[Any]:

@@ -7,11 +7,9 @@ import os
 from typing import Any, Callable, Iterator
 
 from tfcompat._errors import UnsupportedError
-from tfcompat._hooks import wrap
+from tfcompat._hooks import lasting, wrap
 from tfcompat._tf import has, private, tf
 
-#: Like the switches, its hook stays for the life of the process.
-_lasting = contextlib.ExitStack()
 _switched_on = False
 
 
@@ -35,7 +33,7 @@ def make_deterministic() -> list[str]:
     applied = [f"{name}=1" + " (for NVIDIA's builds)" * (not read) for name, read in heeded.items()]
     if not has.deterministic_ops_variable:
         if first:
-            _lasting.enter_context(wrap(private("ops.gen_nn_ops"), "bias_add_grad", _plain_sum))
+            lasting([wrap(private("ops.gen_nn_ops"), "bias_add_grad", _plain_sum)])
         applied.append("the gradient of bias_add as a plain sum")
     return applied
 

@@ -6,7 +6,6 @@ import contextlib
 import os
 from typing import Any, Iterator
 
-from tfcompat import _cluster
 from tfcompat._api.tpu import TpuConnection, connect_tpu, is_connected
 from tfcompat._checks import optional_count
 from tfcompat._errors import InputError
@@ -29,7 +28,10 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
 
     if device is None:
         device = connect_tpu(required=False)
-    in_cluster = device is None and _cluster.trains_with_others()
+
+    from tfcompat._cluster import trains_with_others
+
+    in_cluster = device is None and trains_with_others()
 
     from tfcompat import _strategies
 

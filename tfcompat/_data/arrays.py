@@ -16,6 +16,8 @@ from tfcompat._tf import is_tensor, is_variable, tf
 
 def as_arrays(value: Any, name: str, keep: Callable[[Any], bool] = lambda leaf: False) -> Any:
     """An array, or tuples, lists and dicts of arrays. Nothing that is one already is copied."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return _usual(value)
     if keep(value):
         return value
     if type(value).__name__.startswith(("SparseTensor", "RaggedTensor")):
@@ -23,18 +25,20 @@ def as_arrays(value: Any, name: str, keep: Callable[[Any], bool] = lambda leaf: 
             f"{name} is a {type(value).__name__}, which cannot be split into rows here. Make it "
             "dense: tf.sparse.to_dense, or to_tensor() with a masking layer."
         )
-    if isinstance(value, Mapping):
-        return {key: as_arrays(item, f"{name}[{key!r}]", keep) for key, item in value.items()}
     if isinstance(value, (list, tuple)) and not _is_literal(value):
         items = [as_arrays(item, f"{name}[{index}]", keep) for index, item in enumerate(value)]
         if hasattr(value, "_fields"):
             return type(value)(*items)
         return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, Mapping):
+        return {key: as_arrays(item, f"{name}[{key!r}]", keep) for key, item in value.items()}
     return None if value is None else _as_array(value, name)
 
 
 def _is_literal(value: Sequence[Any]) -> bool:
     """Whether a list is one array written out, rather than a list of arrays."""
+    if value and isinstance(value[0], np.ndarray):
+        return False
     if not value or isinstance(value[0], (Number, np.generic, str, bytes)):
         return True
     return isinstance(value, list) and isinstance(value[0], (list, tuple)) and _is_literal(value[0])
@@ -105,4 +109,4 @@ def row_count(leaves: Sequence[Any], name: str) -> int:
 
 def narrowed(array: np.ndarray) -> np.ndarray:
     """Doubles as Keras's float type, as ``fit`` would make them."""
-    return array.astype(tf.keras.backend.floatx()) if array.dtype == np.float64 else _usual(array)
+    return array.astype(tf.keras.backend.floatx()) if array.dtype.char == "d" else _usual(array)

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Callable
 
+import numpy as np
+
 from tfcompat._adapters import runtime
 from tfcompat._data.base import SKIPPED, Batches, Source
 from tfcompat._data.batch import Batch
@@ -17,22 +19,32 @@ from tfcompat._tf import tf
 logger = logging.getLogger("tfcompat")
 
 DEFAULT_BATCH_SIZE = 32
+#: Small batches of arrays are gathered several at a time, up to this size, which is much faster.
+READ_BYTES = 1 << 19
 
 
 class Arrays(Source):
-    """Arrays in memory or on disk, of which only a batch at a time is read."""
+    """Arrays in memory or on disk, of which only a little at a time is read."""
 
     def __init__(self, data: Batch, batch_size: int | None) -> None:
         self.data, self.batch_size = data, batch_size or DEFAULT_BATCH_SIZE
         self.steps = -(-data.rows // self.batch_size)
         self.uniform = self.steps == 1 or data.rows % self.batch_size == 0
+        row = sum(array.dtype.itemsize * int(np.prod(array.shape[1:])) for array in data.arrays)
+        self._at_once = max(1, READ_BYTES // max(1, row * self.batch_size))
 
     def batches(self, this_pass: Pass) -> Batches:
         indices = this_pass.order(self.data.rows)
-        for start in range(0, self.data.rows, self.batch_size):
-            rows = slice(start, start + self.batch_size)
-            chosen = rows if indices is None else indices[rows]
-            yield SKIPPED if self.skipping else self.data.take(chosen).dense()
+        size, start = self.batch_size, 0
+        while start < self.data.rows:
+            rows = slice(start, start + size * (1 if self.skipping else self._at_once))
+            start = rows.stop
+            if self.skipping:
+                yield SKIPPED
+                continue
+            structure, arrays = self.data.take(rows if indices is None else indices[rows]).dense()
+            for at in range(0, len(arrays[0]), size):
+                yield Batch(structure, [array[at : at + size] for array in arrays])
 
 
 class Dataset(Source):

@@ -13,7 +13,7 @@ from tfcompat._adapters import runtime
 from tfcompat._checks import is_integer
 from tfcompat._libraries import callers
 from tfcompat._seeds import Use
-from tfcompat._tf import has, is_tensor, private, tf
+from tfcompat._tf import default_graph, has, is_tensor, private, tf
 
 
 class Noise(NamedTuple):
@@ -22,8 +22,8 @@ class Noise(NamedTuple):
     keys: tuple[int, ...]
     step: Any
 
-    def uniform(self, shape: Sequence[Any], part: int = 0) -> Any:
-        """Floats between 0 and 1. The first axis counts the rows, unless its size is fixed at 1."""
+    def _bits(self, shape: Sequence[Any], part: int) -> Any:
+        """The first axis counts the rows, unless its size is fixed at 1."""
         rows, *others = shape or [1]
         shared = not is_tensor(rows) and rows == 1 and _context.current() is not None
         positions = tf.constant([0]) if shared else _draws.global_rows(rows)
@@ -32,6 +32,10 @@ class Noise(NamedTuple):
             columns = columns * size
         return tf.reshape(_draws.grid((*self.keys, part), self.step, positions, columns), shape)
 
+    def uniform(self, shape: Sequence[Any], part: int = 0) -> Any:
+        """Floats between 0 and 1."""
+        return _draws.as_fraction(self._bits(shape, part))
+
     def normal(self, shape: Sequence[Any]) -> Any:
         """Standard normal floats, by the Box-Muller transform."""
         radius = tf.sqrt(-2 * tf.math.log(self.uniform(shape, 0)))
@@ -39,7 +43,7 @@ class Noise(NamedTuple):
 
     def kept(self, shape: Sequence[Any], rate: Any, dtype: Any, part: int = 0) -> Any:
         """A dropout mask: zero with the chance ``rate``, and else what keeps the mean at one."""
-        mask = tf.cast(self.uniform(shape, part) >= tf.cast(rate, tf.float32), dtype)
+        mask = tf.cast(_draws.at_least(self._bits(shape, part), rate), dtype)
         if isinstance(rate, (int, float)):
             return mask * (1 / (1 - rate) if rate < 1 else 0)
         return mask / tf.cast(tf.maximum(1 - rate, 1e-7), dtype)
@@ -85,7 +89,7 @@ class Clock:
 
     def _exists(self) -> bool:
         if has.sessions and self._variable is not None:
-            return self._variable.graph is tf.compat.v1.get_default_graph()
+            return self._variable.graph is default_graph()
         return self._variable is not None
 
     def take(self) -> Any:

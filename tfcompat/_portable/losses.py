@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 from tfcompat import _context
 from tfcompat._adapters import framework
 from tfcompat._hooks import Hook, override, replace, wrap
-from tfcompat._tf import dims, has, is_tensor, private, tf
+from tfcompat._tf import default_graph, dims, has, is_tensor, private, tf
 
 _MEANS = ("auto", "sum_over_batch_size")
 
@@ -32,7 +32,7 @@ def _over_unmasked(
     weight = tf.cast(mask, tf.float32)
     if loss.reduction in _MEANS:
         unmasked = tf.reduce_sum(weight)
-        if replica.count > 1 and tf.compat.v1.get_default_graph() is replica.graph:
+        if replica.count > 1 and default_graph() is replica.graph:
             share = 1 / replica.count if replica.share is None else replica.share
             unmasked = _context.all_sum([unmasked])[0] * share
         factor = tf.compat.v1.div_no_nan(tf.cast(tf.size(weight), tf.float32), unmasked)

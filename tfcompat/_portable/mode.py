@@ -6,7 +6,7 @@ import contextlib
 from typing import Iterator
 
 from tfcompat import _seeds
-from tfcompat._hooks import Hook, installed
+from tfcompat._hooks import Hook, lasting
 from tfcompat._portable import (
     defaults,
     draws,
@@ -39,8 +39,7 @@ def restart() -> None:
     uncovered.forget()
     if _seeds.is_portable() and not _lasting:
         uncovered.note_earlier_models()
-        _lasting.append(contextlib.ExitStack())
-        _lasting[0].enter_context(installed(_lasting_hooks()))
+        _lasting.append(lasting(_lasting_hooks()))
     elif _lasting and not _seeds.is_portable():
         _lasting.pop().close()
 

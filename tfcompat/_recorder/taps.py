@@ -16,7 +16,7 @@ import numpy as np
 import tfcompat
 from tfcompat import _seeds
 from tfcompat._adapters import framework, runtime
-from tfcompat._hooks import Hook, installed, wrap
+from tfcompat._hooks import Hook, lasting, wrap
 from tfcompat._recorder import digests
 from tfcompat._recorder.plain_fit import Watcher
 from tfcompat._recorder.training import Training, totals_of
@@ -43,8 +43,7 @@ class Recorder:
         self._fitting: set[int] = set()
         self._stepping: Training | None = None
         self._warnings: list[str] = []
-        self._lasting = contextlib.ExitStack()
-        self._lasting.enter_context(installed(self._hooks()))
+        lasting(self._hooks())
         logging.getLogger("tfcompat").addFilter(self._note_warning)
 
     def finish(self) -> dict[str, Any]:

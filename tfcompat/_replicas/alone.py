@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 from tfcompat import _context
 from tfcompat._adapters import runtime
 from tfcompat._hooks import Hook, definers, installed, wrap
-from tfcompat._tf import private, tf
+from tfcompat._tf import default_graph, private, tf
 
 
 @contextlib.contextmanager
@@ -55,7 +55,7 @@ def _assign_all_copies(
         return assign(variable, *args, **kwargs)
     kwargs.pop("name", None)  # It may be exact, and so fit one op only.
     results = []
-    with tf.compat.v1.get_default_graph().colocate_with(None, ignore_existing=True):
+    with default_graph().colocate_with(None, ignore_existing=True):
         for copy in runtime.components(strategy, variable):
             with tf.device(copy.device):
                 results.append(getattr(copy, method)(*args, **kwargs))

@@ -36,12 +36,11 @@ class ProgramCache:
     ) -> Any:
         """The program for this key whose captured values are still current."""
         before = fingerprint()
-        similar = [item for item in list(self._entries.items()) if item[1].key == key]
-        for handle, entry in reversed(similar):
-            if entry.required.items() <= before.items():
+        for handle, entry in reversed(list(self._entries.items())):
+            if entry.key == key and entry.required.items() <= before.items():
                 self._entries.move_to_end(handle)
                 return entry.program
-        if len(similar) == PATIENCE:
+        if sum(entry.key == key for entry in list(self._entries.values())) == PATIENCE:
             logger.warning(
                 "run_replica has compiled the same step %d times, because a value that it captures "
                 "or an int among its arguments keeps changing. Pass it as a float or an array.",

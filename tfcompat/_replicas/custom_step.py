@@ -18,7 +18,17 @@ from tfcompat._replicas.cache import ProgramCache
 from tfcompat._replicas.fingerprint import fingerprint
 from tfcompat._replicas.trace import on_replicas, refuse_nesting
 from tfcompat._seeds import Use
-from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, pack, tf
+from tfcompat._tf import (
+    as_dtype,
+    default_graph,
+    dims,
+    flatten,
+    is_tensor,
+    is_variable,
+    nest,
+    pack,
+    tf,
+)
 
 _programs = ProgramCache()
 # These mark the places of the arguments that are fed on each call.
@@ -48,7 +58,7 @@ class _Call:
         self.moment: Moment | None = None
         self.shared: list[Any] = []
         self.spread: list[Any] = []
-        self.arguments = _map(self._take_out, arguments)
+        self.arguments = _map(self._take_out, arguments) if any(arguments) else arguments
         self.batch: list[Any] = []
         self.batch_structure = None
         if batch is not None:
@@ -140,7 +150,7 @@ def _run_compiled(call: _Call) -> Any:
     strategy, replicas = call.strategy, call.strategy.num_replicas_in_sync
     parts = [part for value in call.spread for part in runtime.components(strategy, value)]
     values = runtime.feedable([*call.batch, *call.shared, *parts])
-    specs = tuple(Spec(tf.as_dtype(value.dtype), tuple(value.shape)) for value in values)
+    specs = tuple(Spec(as_dtype(value.dtype), tuple(value.shape)) for value in values)
     shared_at, parts_at = len(call.batch), len(call.batch) + len(call.shared)
     rows = arrays.row_count(values[:shared_at], "batch") if call.batch else replicas
     too_few_rows = rows < replicas
@@ -171,12 +181,12 @@ def _run_compiled(call: _Call) -> Any:
             compiled = runtime.compile(step, specs)
         return _Program(compiled, structures[0], bool(call.moment and call.moment.drew))
 
-    graph = tf.compat.v1.get_default_graph()  # clear_session() ends what was built in it.
-    statics = functools.partial(
-        call.function, call.arguments, call.batch_structure, graph, strategy
+    owners = default_graph(), strategy  # clear_session() ends what was built in the graph.
+    form = repr(call.batch_structure), call.reduce, specs
+    key = (_code_of(call.function), form, _seeds.generation())
+    program = _programs.get(
+        key, lambda: fingerprint(call.function, call.arguments, owners), compile
     )
-    key = (_code_of(call.function), call.reduce, specs, _seeds.generation())
-    program = _programs.get(key, lambda: fingerprint(statics), compile)
     if call.batch and runtime.spans_workers(strategy):
         with _strategies.scope(strategy):
             workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])
@@ -203,7 +213,7 @@ def _map(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def _is_spread(leaf: Any) -> bool:
-    return runtime.is_distributed(leaf) and not is_variable(leaf)
+    return type(leaf) is not np.ndarray and runtime.is_distributed(leaf) and not is_variable(leaf)
 
 
 def _is_input(leaf: Any) -> bool:

@@ -13,7 +13,7 @@ import functools
 import types
 import weakref
 import zlib
-from typing import Any, Dict, Hashable, Tuple
+from typing import Any, Dict, Hashable, Sequence, Tuple
 
 import numpy as np
 
@@ -48,10 +48,12 @@ class Identity:
         return self._id
 
 
-def fingerprint(value: Any) -> Fingerprint:
-    """The fingerprint of a function and its static arguments."""
-    walk = _Walk()
-    walk.visit((), value, frozenset())
+def fingerprint(function: Any, arguments: tuple[Any, Any], owners: Sequence[Any]) -> Fingerprint:
+    """Of a function and its static args and kwargs. The ``owners`` count by their identity."""
+    walk, names = _Walk(), names_in(function)
+    walk.tokens.update({(index,): Identity(owner) for index, owner in enumerate(owners)})
+    walk.visit(("func",), function, names)
+    walk.visit(("args", 0), arguments if any(arguments) else None, names)
     return walk.tokens
 
 
@@ -64,6 +66,8 @@ class _Walk:
         """``names`` are the attributes that the code around this value could read."""
         if isinstance(value, _BY_VALUE):
             self.tokens[path] = (type(value), value)
+        elif isinstance(value, types.ModuleType) and is_library(value.__name__):
+            self.tokens[path] = value.__name__
         elif isinstance(value, (float, np.generic)):
             self.tokens[path] = (type(value), repr(value))  # NaN equals itself here.
         elif isinstance(value, np.ndarray):
@@ -111,7 +115,7 @@ class _Walk:
         if names & _TRAINABLE and isinstance(value, tf.keras.layers.Layer) and value.built:
             # Freezing a layer deep inside changes what the step trains.
             self.tokens[(*path, _TRAINABLE)] = tuple(map(id, value.trainable_weights))
-        for name in sorted(names):
+        for name in sorted([name for name in names if name in own or name in methods]):
             found = own.get(name, methods.get(name, _ABSENT))
             if isinstance(found, types.MemberDescriptorType):  # A slot.
                 found = getattr(value, name, _ABSENT)
@@ -120,9 +124,7 @@ class _Walk:
 
 
 def _is_library_name(value: Any) -> bool:
-    """Modules, classes and functions of libraries hold no settings of the user's."""
-    if isinstance(value, types.ModuleType):
-        return is_library(value.__name__)
+    """Classes and functions of libraries hold no settings of the user's."""
     return isinstance(value, (type, types.FunctionType)) and is_library(value.__module__)
 
 
@@ -141,10 +143,10 @@ def _captured(function: types.FunctionType) -> list[tuple[Hashable, Any]]:
 
 def _reachable(cls: type, names: frozenset[str]) -> tuple[frozenset[str], dict[str, Any]]:
     """The members of the user's class that the names lead to, and the names that those use."""
+    if is_library(cls.__module__):
+        return names, {}
     classes = [each for each in reversed(cls.__mro__) if not is_library(each.__module__)]
     members = {name: member for each in classes for name, member in vars(each).items()}
-    if not members:
-        return names, {}
     todo = [name for name in (*names, "__call__", "call") if name in members]
     found: dict[str, Any] = {}
     while todo:

@@ -12,7 +12,7 @@ from tfcompat._errors import InputError
 from tfcompat._hooks import Hook, replace, wrap
 from tfcompat._replicas.sums import sums_in
 from tfcompat._strategies import is_default
-from tfcompat._tf import has, is_variable, nest, tf
+from tfcompat._tf import default_graph, has, is_variable, nest, tf
 
 
 def hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
@@ -41,7 +41,7 @@ def _gradient_of_whole_batch(
     if not (
         replica
         and all(map(is_variable, variables))  # Not so for a gradient penalty.
-        and tf.compat.v1.get_default_graph() is replica.graph  # Replicas cannot meet in a loop.
+        and default_graph() is replica.graph  # Replicas cannot meet in a loop.
     ):
         return gradient(tape, target, sources, output_gradients, *args, **kwargs)
 

@@ -27,7 +27,7 @@ from tfcompat._replicas import (
 )
 from tfcompat._replicas.results import Results
 from tfcompat._strategies import is_default, scope
-from tfcompat._tf import dims, flatten, is_tensor, is_variable, nest, tf
+from tfcompat._tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
 
 # Hooks change classes, so two threads must not install and remove them by turns.
 _tracing = threading.RLock()
@@ -58,7 +58,7 @@ def on_replicas(
     size = strategy.num_replicas_in_sync
     count = 1 if too_few_rows else size
     tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
-    graph = tf.compat.v1.get_default_graph()
+    graph = default_graph()
     alike = Replica(0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster))
     replicas: list[Replica] = []
     structures = []

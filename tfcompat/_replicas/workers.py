@@ -13,7 +13,7 @@ from tfcompat._adapters import runtime
 from tfcompat._adapters.base import Spec
 from tfcompat._errors import InputError
 from tfcompat._hooks import unconverted
-from tfcompat._tf import dims, tf
+from tfcompat._tf import default_graph, dims, tf
 
 _SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
 #: For each graph and strategy, the program that compares the workers' batches.
@@ -73,7 +73,7 @@ def require_same_batch(strategy: Any, arrays: Sequence[Any]) -> None:
 
 
 def _comparison(strategy: Any) -> Any:
-    programs = _comparisons.setdefault(tf.compat.v1.get_default_graph(), {})
+    programs = _comparisons.setdefault(default_graph(), {})
     if strategy not in programs:
         indices = iter(runtime.replicas_here(strategy))
 

@@ -90,6 +90,16 @@ def _has_batch_hooks(callback: Any, mode: str) -> bool:
         if getattr(method, "__func__", method) is not getattr(_keras.Callback, name, None)
     ]
     if all(is_library(getattr(method, "__module__", None)) for method in overrides):
-        if getattr(callback, "save_freq", None) == "epoch":
-            return False  # Keras's savers have the hooks, but use them only to save by batches.
-    return bool(overrides)
+        return bool(overrides) and not _hooks_are_idle(callback, overrides)
+    return True
+
+
+def _hooks_are_idle(callback: Any, hooks: list[Any]) -> bool:
+    """Some of Keras's callbacks have batch hooks that do nothing unless they are asked to."""
+    if isinstance(callback, _keras.LambdaCallback):
+        return all(getattr(hook, "__name__", None) == "<lambda>" for hook in hooks)
+    if isinstance(callback, _keras.TensorBoard):
+        profiles = getattr(callback, "_should_trace", True)
+        times = getattr(callback, "write_steps_per_second", False)
+        return not (profiles or times) and callback.update_freq == "epoch"
+    return getattr(callback, "save_freq", None) == "epoch"

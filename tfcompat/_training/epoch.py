@@ -23,7 +23,7 @@ from tfcompat._training.steps import Steps
 
 # A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
 # memory small. Results do not depend on the grouping.
-GROUP_STEPS = 64
+GROUP_STEPS = 256
 GROUP_SECONDS = 0.1
 GROUP_BYTES = 16 << 20
 #: Shorter epochs gain less from a loop than it takes to compile.
@@ -43,6 +43,7 @@ class Loop:
         self.stream = stream
         self.steps.build(stream.peek())
         self._group_size = 1
+        self._per_execution = framework.steps_per_execution(model)
 
     def prepare(self) -> None:
         """Trace the step for the first batch, without running it."""
@@ -98,31 +99,40 @@ class Loop:
         self, callbacks: Callbacks, progress: Progress, skip: int
     ) -> Generator[Logs, None, None]:
         mode, model, done = self.steps.mode, self.steps.model, skip
-        watched = callbacks.want_batches(mode)
         batches = self._for_cores(itertools.islice(self.stream.epoch(), skip, None))
-        grouped = self.steps.groups and not watched
-        with contextlib.nullcontext() if watched else self.steps.resident():
-            for group in self._groups(batches) if grouped else ([batch] for batch in batches):
-                callbacks.on_batch(mode, "begin", done, Logs())
-                with self.steps.resident() if watched else contextlib.nullcontext():
+        # Callbacks with batch hooks look on after each execution, as in Keras.
+        watched = callbacks.want_batches(mode)
+        more = self._per_execution - 1 if watched else None
+        for first in batches:
+            callbacks.on_batch(mode, "begin", done, Logs())
+            execution, outputs = itertools.chain([first], itertools.islice(batches, more)), []
+            with self.steps.resident():
+                for group in self._groups(execution):
                     result = self.steps.run(group)
-                logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
-                callbacks.on_batch(mode, "end", done, Logs(logs))
-                done += len(group)
-                progress.advance(done, logs)
-                yield logs
-                if mode == "train" and model.stop_training:
-                    break
+                    logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
+                    outputs += [result] if watched and mode == "predict" else []
+                    done += len(group)
+                    progress.advance(done, logs)
+                    yield logs
+                    if not watched and mode == "train" and model.stop_training:
+                        break
+            seen = Logs(outputs=nest.map_structure(_joined, *outputs)) if outputs else Logs(logs)
+            callbacks.on_batch(mode, "end", done - 1, seen)
+            if mode == "train" and model.stop_training:
+                break
         self.steps.end_pass()
         self.stream.end_epoch()
 
     def _groups(self, batches: Iterable[Batch]) -> Iterator[list[Batch]]:
         """Consecutive batches of one shape; fewer of them if they take long."""
+        if not self.steps.groups:
+            yield from ([batch] for batch in batches)
+            return
         for _, alike in itertools.groupby(batches, _shape):
             for first in alike:
                 started = time.perf_counter()
                 room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
-                more = max(0, min(self._group_size, room) - 1)
+                more = max(0, min(max(self._group_size, self._per_execution), room) - 1)
                 group = [first, *itertools.islice(alike, more)]  # noqa: B031 (it reads on)
                 yield group
                 fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))

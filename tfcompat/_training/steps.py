@@ -104,7 +104,7 @@ class Steps:
         arrays = first.arrays
         if self.groups:
             columns = zip(*(batch.arrays for batch in batches))
-            arrays = [np.stack(each) if each[1:] else each[0][None] for each in columns]
+            arrays = [_stacked(each) for each in columns]
         for index, dtype in program.rounding:
             inputs.require_exact(arrays[index], dtype)
         self.updates_all_metrics = program.complete
@@ -289,6 +289,12 @@ def build_from(model: Any, described: Any) -> None:
         with _strategies.scope(strategy):
             batch = Batch.of(inputs.example(described), None, None, "the example")
             Steps(model, "predict", strategy, uniform=False, many=False).build(batch)
+
+
+def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """As ``np.stack``, which spends more on each small array than copying it takes."""
+    joined = np.concatenate(arrays) if arrays[1:] else arrays[0]
+    return joined.reshape(len(arrays), *arrays[0].shape)
 
 
 def _flat(logs: dict[str, Any]) -> dict[str, Any]:

@@ -154,6 +154,10 @@ class Keras(abc.ABC):
         """Whether the model was compiled with ``jit_compile``."""
         return getattr(model, "_jit_compile", None) is True
 
+    def steps_per_execution(self, model: Any) -> int:
+        """The batches in one call that ``compile`` was asked for."""
+        return 1
+
     def adapt_callback(self, callback: Any, model: Any) -> list[Any]:
         """The callback, or stand-ins if it reaches into this release's own ``fit``."""
         return [callback]

@@ -28,6 +28,10 @@ class Keras2(Keras):
                 type(model.compiled_loss), "__call__", functools.partial(_with_metrics, model)
             )
 
+    def steps_per_execution(self, model: Any) -> int:
+        variable = getattr(model, "_steps_per_execution", None)
+        return 1 if variable is None else int(self.values([variable])[0])
+
     def count_step(self, model: Any, mode: str) -> None:
         counter = getattr(model, f"_{mode}_counter", None)  # TensorBoard's step.
         if counter is not None:

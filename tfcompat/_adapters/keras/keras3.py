@@ -76,6 +76,9 @@ class Keras3(Keras):
     def wants_xla(self, model: Any) -> bool:
         return super().wants_xla(model) and not kernels.are_deterministic()
 
+    def steps_per_execution(self, model: Any) -> int:
+        return int(model.steps_per_execution or 1)
+
     def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
         return getattr(model, "_initial_epoch", None) or epoch, 0
 

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat import _context
 from tfcompat._hooks import Hook, definers, installed, replace, wrap
-from tfcompat._tf import nest, private, tf
+from tfcompat._tf import default_graph, nest, private, tf
 
 _Layer = tf.keras.layers.Layer
 _backend = private("keras.backend")
@@ -79,7 +79,7 @@ def _phase_of_this_call(global_phase: Callable[[], Any]) -> Any:
 @contextlib.contextmanager
 def learning_phase(training: bool) -> Iterator[None]:
     """Tell layers that get no ``training`` argument whether they train."""
-    phases, graph = _backend._GRAPH_LEARNING_PHASES, tf.compat.v1.get_default_graph()
+    phases, graph = _backend._GRAPH_LEARNING_PHASES, default_graph()
     previous = _backend.learning_phase()
     phases[graph] = int(training)
     try:

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterable, Sequence
 
 from tfcompat._adapters.base import FlatFunction
 from tfcompat._hooks import unconverted
-from tfcompat._tf import private, tf
+from tfcompat._tf import default_graph, private, tf
 
 _flow = private("ops.control_flow_ops")
 
@@ -26,7 +26,7 @@ _OTHER_EFFECTS = {"Assert", "PrintV2", "PyFunc", "EagerPyFunc"}
 
 def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """Build the function's graph. Returns its outputs, and the ops to run beside them."""
-    graph = tf.compat.v1.get_default_graph()
+    graph = default_graph()
     start, around = graph.version, graph._get_control_flow_context()
     outputs = list(function(inputs))
     ops = sorted((op for op in graph.get_operations() if op._id > start), key=lambda op: op._id)

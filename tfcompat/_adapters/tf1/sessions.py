@@ -11,9 +11,10 @@ from typing import Any, Callable, Iterator, Sequence
 from tfcompat import _seeds
 from tfcompat._adapters.base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._adapters.tf1 import layers, ordering, rehearsal, tape
+from tfcompat._adapters.tf1.callables import GraphCall
 from tfcompat._errors import UnsupportedError
 from tfcompat._hooks import Hook, replace
-from tfcompat._tf import is_tensor, private, tf
+from tfcompat._tf import default_graph, is_tensor, private, tf
 
 backend = private("keras.backend")
 
@@ -32,7 +33,8 @@ class SessionRuntime(Runtime):
         return self.is_tpu(strategy)
 
     def check_mode(self) -> None:
-        if private("framework.ops").executing_eagerly_outside_functions():
+        outside = private("framework.ops").executing_eagerly_outside_functions  # It is slow.
+        if outside() if self.inside_function() else tf.executing_eagerly():
             raise UnsupportedError(
                 "On TensorFlow 1, tfcompat needs graph execution. Remove the call to "
                 "enable_eager_execution(); run_replica returns plain values without it."
@@ -59,7 +61,7 @@ class SessionRuntime(Runtime):
 
     def prepare(self, strategy: Any) -> None:
         seed = _seeds.current()
-        if seed is not None and tf.compat.v1.get_default_graph().seed is None:
+        if seed is not None and default_graph().seed is None:
             self.set_seed(seed)
         if strategy is self.default_strategy():
             return
@@ -119,9 +121,7 @@ class SessionRuntime(Runtime):
         build = _looped if loop else ordering.in_program_order
         outputs, effects = self._built(build, function, inputs)
         _initialise_variables()
-        return lambda values: backend._get_session().run(
-            [outputs, effects], dict(zip(inputs, values))
-        )[0]
+        return GraphCall(inputs, outputs, effects)
 
     def _built(self, build: Callable[..., Any], function: FlatFunction, inputs: list[Any]) -> Any:
         try:
@@ -153,7 +153,7 @@ class SessionRuntime(Runtime):
             outputs, effects = self._built(ordering.in_program_order, function, inputs)
         roots = [*(output.op for output in outputs), *effects]
         run = functools.partial(rehearsal.run, roots, dict(zip(inputs, arrays)))
-        return Rehearsal(tf.compat.v1.get_default_graph(), roots, run)
+        return Rehearsal(default_graph(), roots, run)
 
     def evaluate(self, values: Sequence[Any]) -> list[Any]:
         return list(backend.get_session().run(list(values)))
@@ -182,7 +182,7 @@ class SessionRuntime(Runtime):
         return convert(recursive=True, optional_features=None)(function)
 
     def enclosing_loops(self) -> list[Any]:
-        contexts = ordering.contexts_from(tf.compat.v1.get_default_graph()._control_flow_context)
+        contexts = ordering.contexts_from(default_graph()._control_flow_context)
         return [context for context in contexts[:-1] if context.IsWhileContext()]
 
     def scope_hooks(self) -> Iterator[Hook]:
@@ -236,7 +236,7 @@ def _looped(function: FlatFunction, stacked: Sequence[Any]) -> tuple[list[Any], 
 def _existing_session() -> Any:
     """Keras's session for the default graph, without opening one."""
     session = tf.compat.v1.get_default_session() or getattr(backend._SESSION, "session", None)
-    if session is None or session.graph is not tf.compat.v1.get_default_graph():
+    if session is None or session.graph is not default_graph():
         return None
     return session
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator
 
 from tfcompat._hooks import Hook, wrap
-from tfcompat._tf import nest, tf
+from tfcompat._tf import default_graph, nest, tf
 
 
 def hooks() -> Iterator[Hook]:
@@ -22,7 +22,7 @@ def hooks() -> Iterator[Hook]:
 def _note_position(switch: Callable[..., None], tape: Any, *args: Any, **kwargs: Any) -> None:
     """Recording starts and stops by turns; note the graph's size each time."""
     switch(tape, *args, **kwargs)
-    vars(tape).setdefault("_switches", []).append(tf.compat.v1.get_default_graph().version)
+    vars(tape).setdefault("_switches", []).append(default_graph().version)
 
 
 def _gradient(

@@ -12,7 +12,7 @@ from tfcompat._adapters.base import FlatFunction, Rehearsal, Runtime, Spec, too_
 from tfcompat._errors import UnsupportedError
 from tfcompat._hooks import Hook, wrap
 from tfcompat._libraries import is_library
-from tfcompat._tf import has, private, tf
+from tfcompat._tf import default_graph, has, private, tf
 
 _Function = private("eager.def_function").Function
 _HERE = "/job:localhost/replica:0/task:0/device:CPU:0"
@@ -22,6 +22,8 @@ class FunctionRuntime(Runtime):
     """Steps are concrete functions."""
 
     def check_mode(self) -> None:
+        if tf.executing_eagerly():
+            return
         with tf.init_scope():
             if not tf.executing_eagerly():
                 raise UnsupportedError(
@@ -71,7 +73,8 @@ class FunctionRuntime(Runtime):
         if loop:
             stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
             step = _trace(_looped(step), stacked)
-        return lambda values: step(*[tf.convert_to_tensor(value) for value in values]) or []
+        # The public call checks the signature again, which takes as long as a small step.
+        return lambda values: step._call_flat([*map(_tensor, values)], step.captured_inputs) or []
 
     def xla(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if has.jit_compile:
@@ -137,7 +140,7 @@ class FunctionRuntime(Runtime):
         return _converted(function)
 
     def enclosing_loops(self) -> list[Any]:
-        graphs = [tf.compat.v1.get_default_graph()]
+        graphs = [default_graph()]
         while graphs[-1].building_function:
             graphs.append(graphs[-1].outer_graph)
         return [graph for graph in graphs if type(graph).__name__.startswith("While")]
@@ -148,6 +151,13 @@ class FunctionRuntime(Runtime):
     def trace_hooks(self) -> Iterator[Hook]:
         yield from super().trace_hooks()
         yield wrap(_Function, "__call__", _inline_on_replicas)
+
+
+def _tensor(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        eager = private("eager.context").context()
+        return private("framework.constant_op").convert_to_eager_tensor(value, eager)
+    return tf.convert_to_tensor(value)
 
 
 def _copy(captured: Any) -> Any:
@@ -181,7 +191,7 @@ def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
     held = [function]
 
     def step(*inputs: Any) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
-        outputs, graph = list(held[0](inputs)), tf.compat.v1.get_default_graph()
+        outputs, graph = list(held[0](inputs)), default_graph()
         if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
             # Some releases take a collective's key for an argument, unless a capture precedes it.
             with tf.init_scope():
