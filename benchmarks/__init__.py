@@ -1,0 +1,1 @@
+"""tfcompat beside plain and hand-tuned TensorFlow. ``docs/performance.md`` has the results."""
