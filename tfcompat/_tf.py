@@ -49,6 +49,11 @@ def sizes_of(tensor: Any) -> list[Any]:
     return [tf.shape(tensor)[axis] if size is None else size for axis, size in enumerate(known)]
 
 
+def dense(gradients: Sequence[Any]) -> list[Any]:
+    """Gradients with an embedding's slices as whole tensors."""
+    return [each if each is None else tf.convert_to_tensor(each) for each in gradients]
+
+
 def plain(value: Any) -> Any:
     """A Python float for a single NumPy number; anything else stays as it is."""
     is_number = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"

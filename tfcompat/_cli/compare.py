@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Iterator
 
 from tfcompat import _children, _files
-from tfcompat._cli.shared import add_releases, amount, print_json, print_table
+from tfcompat._cli.shared import add_releases, add_requirements, amount, print_json, print_table
 from tfcompat._compare import baseline, page, runs, table, verdicts
 from tfcompat._environments import cache, requirements
 from tfcompat._errors import InputError
@@ -25,14 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("script", metavar="SCRIPT", help="a training script; it runs unchanged, in this folder")
     add_releases(parser)
     add("--python", action="append", default=[], metavar="PATH", help="an environment of your own")
-    add(
-        *("-r", "--requirement"),
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE",
-        help="more packages for the environments of --tf",
-    )
+    add_requirements(parser, "more packages for the environments of --tf")
     add("--portable", action="store_true", help="give every release the same weights and order")
     add("--rtol", type=amount, default=1e-4, help="the relative tolerance (default: %(default)s)")
     add("--timeout", type=amount, metavar="SECONDS", help="the time that each run may take")

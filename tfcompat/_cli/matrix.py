@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from tfcompat import _files
-from tfcompat._cli.shared import add_releases, print_json, print_table
+from tfcompat._cli.shared import add_releases, add_requirements, print_json, print_table
 from tfcompat._environments import requirements
 from tfcompat._errors import InputError
 from tfcompat._matrix import tox_ini, workflow
@@ -20,14 +20,7 @@ from tfcompat._releases import Release, constraints, names
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_releases(parser, required=True)
     parser.add_argument("--project", type=Path, default=Path(), metavar="FOLDER", help="default: .")
-    parser.add_argument(
-        *("-r", "--requirement"),
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE",
-        help="a requirements file that each environment installs too",
-    )
+    add_requirements(parser, "a requirements file that each environment installs too")
 
 
 def run(options: argparse.Namespace) -> int:

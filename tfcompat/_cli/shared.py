@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+from pathlib import Path
 from typing import Any, Sequence
 
 
@@ -25,6 +26,13 @@ def add_releases(parser: argparse.ArgumentParser, required: bool = False) -> Non
         required=required,
         metavar="RELEASE",
         help="releases or ranges, such as 1.15 2.8..2.12 latest",
+    )
+
+
+def add_requirements(parser: argparse.ArgumentParser, help: str) -> None:
+    """``-r``, which gives a list of paths."""
+    parser.add_argument(
+        "-r", "--requirement", action="append", default=[], type=Path, metavar="FILE", help=help
     )
 
 

@@ -14,7 +14,7 @@ from tfcompat._errors import InputError
 from tfcompat._hooks import replace
 from tfcompat._seeds import Pass, Use
 
-_NO_BATCH = "The data has no rows: it gave no batch. If it is a generator, it may be spent."
+NO_BATCH = "The data has no rows: it gave no batch. If it is a generator, it may be spent."
 
 
 class Stream:
@@ -116,7 +116,7 @@ class Stream:
                     self._given += 1
                     yield self._transform(batch) if self._transform and batch.arrays else batch
             if not self._given:
-                raise InputError(_NO_BATCH)
+                raise InputError(NO_BATCH)
             if self._given == before:
                 raise InputError(
                     f"The generator is spent after {self._given} batches. Pass a function that "
@@ -140,7 +140,7 @@ def one_pass(source: Source, shuffle: bool) -> Iterator[Any]:
             else:
                 yield x if y is None else (x, y)
         if batch is None:
-            raise InputError(_NO_BATCH)
+            raise InputError(NO_BATCH)
         source.notify("on_epoch_end", this_pass)
 
     return elements()

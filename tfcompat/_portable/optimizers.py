@@ -9,7 +9,7 @@ from tfcompat._adapters import framework
 from tfcompat._hooks import Hook, replace, subclasses, wrap
 from tfcompat._libraries import is_library
 from tfcompat._portable.uncovered import warn
-from tfcompat._tf import private, tf
+from tfcompat._tf import dense, private, tf
 
 #: Their formulas, once mended here, and their defaults are the same on all releases that have them.
 _COVERED = ("SGD", "Adam", "AdamW", "RMSprop")
@@ -33,7 +33,7 @@ def _apply(
     name = type(optimizer).__name__
     if name not in _COVERED and not name.startswith(("LossScale", "TFOptimizer")):
         warn(f"{name}'s formula or defaults differ between releases. Use SGD, Adam or RMSprop.")
-    return apply([each if each is None else tf.convert_to_tensor(each) for each in gradients])
+    return apply(dense(gradients))
 
 
 def _rmsprop(

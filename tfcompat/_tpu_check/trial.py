@@ -13,9 +13,10 @@ from tfcompat._adapters.base import FlatFunction, Rehearsal
 from tfcompat._data.arrays import narrowed
 from tfcompat._data.base import Source
 from tfcompat._data.batch import Batch
+from tfcompat._data.stream import NO_BATCH
 from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._hooks import Hook, installed
-from tfcompat._tf import has, nest, tf
+from tfcompat._tf import dense, has, nest, tf
 from tfcompat._tpu_check import problems
 from tfcompat._tpu_check.origins import Origin, Origins
 from tfcompat._tpu_check.problems import Problem
@@ -42,7 +43,7 @@ def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem],
     with _seeds.unmoved():
         batch = next(make_source().batches(_seeds.Pass((_seeds.Use.TRAINING,))), None)
     if batch is None:
-        raise InputError("The data has no rows: it gave no batch.")
+        raise InputError(NO_BATCH)
 
     with _strategies.scope(strategy):
         trial = _Trial(model, strategy)
@@ -91,7 +92,7 @@ class _Trial(Steps):
 
     def _hooks(self) -> Iterator[Hook]:
         yield from super()._hooks()
-        yield from framework.apply_hooks(_dense)
+        yield from framework.apply_hooks(lambda _, grads, __, apply, summed: apply(dense(grads)))
 
 
 def _opaque(value: Any) -> Any:
@@ -99,10 +100,6 @@ def _opaque(value: Any) -> Any:
     if value is None:
         return None
     return tf.compat.v1.where(tf.random.uniform([], seed=1) >= 0, value, tf.zeros_like(value))
-
-
-def _dense(_: Any, gradients: list[Any], __: Any, apply: Callable[[Any], Any], summed: bool) -> Any:
-    return apply([each if each is None else tf.convert_to_tensor(each) for each in gradients])
 
 
 def _refusal(rehearsal: Rehearsal) -> Exception | None:
