@@ -1,20 +1,33 @@
 # Needs only python3 (3.10 or newer) and make. Everything else is installed under .tools and .tox.
 #
 #   make demo                  the example, on the oldest and the newest TensorFlow
-#   make test                  lint, types, the commands, and the lines where behaviour changes
+#   make test                  lint, types, docs, commands, packages, and the lines where behaviour changes
 #   make test TF="1.15 2.8"    those lines only (also for demo)
-#   make test TF=all           every line
+#   make test TF=all           every test on every line
+#   make docs, make benchmark, make nightly, make support, make release TF=...: CONTRIBUTING.md
 
 PYTHON ?= python3
 TF ?=
 TOOLS := .tools/venv
 
-.PHONY: demo test generate lock
+.PHONY: demo test support nightly docs benchmark release generate lock
 
-demo test: $(TOOLS)/installed
+demo test support nightly: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.matrix $@ $(TF)
 
-# After a change to the release table: first its pins, then the files that derive from it.
+docs:
+	$(MAKE) test TF=docs
+
+benchmark: $(TOOLS)/installed
+	$(TOOLS)/bin/python -m tox run -e benchmark -- $(TF)
+
+# After a new row in the release table: its pins, the files that derive from it, and its tests.
+release:
+	$(if $(TF),,$(error Name the new line, as in: make release TF=2.23))
+	$(MAKE) lock
+	$(MAKE) generate
+	$(MAKE) support
+
 lock: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.lock $(TF)
 

@@ -12,7 +12,7 @@ from benchmarks import by_hand, models
 from benchmarks.timing import Samples, interleaved, seconds
 from tfcompat._tf import has
 
-BATCH, CALLS = 32, 200
+BATCH, CALLS = 32, 25
 
 
 def make_step(strategy: Any) -> Callable[[Any, Any], Any]:
@@ -49,7 +49,7 @@ def _on(replicas: int, rounds: int) -> Samples:
     for call in calls.values():
         call(*batch)
     contenders = {name: functools.partial(_per_call, call, batch) for name, call in calls.items()}
-    return interleaved(contenders, 3 * rounds)
+    return interleaved(contenders, 15 * rounds)
 
 
 one_replica, eight_replicas = functools.partial(_on, 1), functools.partial(_on, 8)

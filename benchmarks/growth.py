@@ -57,7 +57,7 @@ def _large(on_disk: bool, rounds: int) -> Samples:
                     stack.enter_context(tempfile.TemporaryFile()), x.dtype, "w+", 0, LARGE
                 )
             x[:] = 0.5
-            tfcompat.fit_dataset(model, x, np.zeros(len(x), "int64"), batch_size=128, verbose=0)
+            tfcompat.fit_dataset(model, x, np.zeros(len(x), "int64"), batch_size=512, verbose=0)
 
     return {"tfcompat": {"bytes": [_peak(train)]}}
 
@@ -79,17 +79,17 @@ def _tenfold(work: Callable[[int], Any], rounds: int) -> Samples:
 
 
 def rows(rounds: int) -> Samples:
-    """An epoch of 20,480 rows, and one of ten times as many."""
-    model, data = models.mlp(), {times: models.table(times * 20_480) for times in (1, 10)}
+    """An epoch of 10,240 rows, and one of ten times as many."""
+    model, data = models.mlp(), {times: models.table(times * 10_240) for times in (1, 10)}
     return _tenfold(lambda times: tfcompat.fit_dataset(model, *data[times], verbose=0), rounds)
 
 
 def calls(rounds: int) -> Samples:
-    """300 calls of ``run_replica``, and ten times as many."""
+    """200 calls of ``run_replica``, and ten times as many."""
     step, batch = custom_loop.make_step(tfcompat.get_strategy("cpu")), models.table(32)
 
     def work(times: int) -> None:
-        for _ in range(times * 300):
+        for _ in range(times * 200):
             tfcompat.run_replica(step, batch=batch)
 
     return _tenfold(work, rounds)

@@ -9,7 +9,7 @@ import importlib
 import json
 import sys
 
-ROUNDS = 5
+ROUNDS = 3
 NAMES = (
     *("training.mlp", "training.conv", "training.portable"),
     *("custom_loop.one_replica", "custom_loop.eight_replicas"),

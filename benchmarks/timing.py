@@ -18,10 +18,10 @@ def interleaved(contenders: Mapping[str, Contender], rounds: int) -> Samples:
     """Run each contender once a round. Each round starts with another one."""
     samples: Samples = {name: {} for name in contenders}
     names = list(contenders)
+    gc.collect()
     for turn in range(rounds):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
-            gc.collect()
             for measure, value in contenders[name]().items():
                 samples[name].setdefault(measure, []).append(value)
     return samples

@@ -38,7 +38,7 @@ else:
     tfcompat.get_strategy("cpu", replicas=8)
 
 
-collect_ignore = ["commands"]  # They run once, where there is no TensorFlow.
+collect_ignore = ["commands", "distributions"]  # They run once, where there is no TensorFlow.
 
 
 def pytest_report_header():

@@ -36,7 +36,7 @@ def test_exports():
     assert tfcompat.layers.__all__ == ["RandomFlip", "RandomRotation", "UpSampling2D"]
     assert {name for name in vars(tfcompat) if name[0].isalpha()} == {*tfcompat.__all__, "layers"}
     reference = (ROOT / "docs" / "api.md").read_text()
-    assert [name for name in tfcompat.__all__ if f"`{name}" not in reference] == []
+    assert [name for name in tfcompat.__all__ if f":: tfcompat.{name}\n" not in reference] == []
 
 
 def test_importing_loads_nothing_heavy_and_changes_nothing():

@@ -16,6 +16,7 @@ from tests.support.isolation import ROOT
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
 from tests.support.marks import main_lines, tpu_lines
 from tests.support.tpu import chip, host
+from tfcompat._releases import NEWEST
 from tfcompat._tf import has
 
 pytestmark = tpu_lines
@@ -185,7 +186,7 @@ def test_a_worker_without_chips(fresh):
 @main_lines
 def test_a_worker_on_another_release(fresh):
     """``make test`` installs the oldest and the newest line before it runs any."""
-    line = "2.22" if has.sessions else "1.13"
+    line = NEWEST.name if has.sessions else "1.13"
     python = os.environ.get("TFCOMPAT_TEST_PYTHONS", str(ROOT / ".tox/tf{}/bin/python"))
     if not os.path.exists(python.format(line)):
         pytest.skip(f"TensorFlow {line} is not installed beside this one")

@@ -1,17 +1,19 @@
-"""Run tox with the interpreters that it needs: ``python -m tools.matrix test|demo [NAME ...]``."""
+"""Run tox with the interpreters that it needs: ``python -m tools.matrix TARGET [NAME ...]``."""
 
 from __future__ import annotations
 
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 from tfcompat._environments.pythons import find_or_fetch
-from tfcompat._releases import RELEASES, Release
+from tfcompat._releases import NEWEST, RELEASES, Release
+from tools import outcomes
+from tools.generate import CHECKS, ROOT
 
-CHECKS = ["lint", "types", "commands"]
-HOME = Path(__file__).resolve().parent.parent / ".tools" / "pythons"
+HOME = ROOT / ".tools" / "pythons"
+#: Where each line's tests leave their JUnit report.
+REPORTS = ROOT / ".tox" / "reports"
 
 
 def select(names: list[str]) -> list[Release]:
@@ -45,11 +47,23 @@ def test(names: list[str]) -> int:
     releases = select([name for name in names if name not in CHECKS])
     environments = [name for name in names if name in CHECKS] + [r.environment for r in releases]
     # One test takes a worker from the oldest or the newest line, so those are installed first.
-    ends = [r for r in releases if r.name in (RELEASES[0].line, RELEASES[-1].line)]
+    ends = [r for r in releases if r.name in (RELEASES[0].name, NEWEST.name)]
     if ends and releases[1:]:
         tox(ends, "run", "--notest", "-e", ",".join(r.environment for r in ends))
     how = ["run-parallel", "--parallel-no-spinner"] if environments[1:] else ["run"]
-    return tox(releases, *how, "-e", ",".join(environments))
+    return tox([*releases, NEWEST], *how, "-e", ",".join(environments))
+
+
+def support(names: list[str]) -> int:
+    """Run every test on the named lines or on all, and put the outcome in the support table."""
+    releases = select(names) or list(RELEASES)
+    reports = [REPORTS / f"{release.name}.xml" for release in releases]
+    for report in reports:
+        report.unlink(missing_ok=True)
+    os.environ["TFCOMPAT_TEST_ALL"] = "1"
+    status = test([release.name for release in releases])
+    outcomes.record(report for report in reports if report.exists())
+    return status
 
 
 def demo(names: list[str]) -> int:
@@ -60,5 +74,11 @@ def demo(names: list[str]) -> int:
     return tox(releases, "run", "-e", environments, "--", "examples/classifier.py")
 
 
+def nightly(_: list[str]) -> int:
+    """Run the suite on TensorFlow's latest nightly build."""
+    return tox([NEWEST], "run", "--recreate", "-e", "nightly")
+
+
 if __name__ == "__main__":
-    sys.exit({"test": test, "demo": demo}[sys.argv[1]](sys.argv[2:]))
+    targets = {"test": test, "support": support, "demo": demo, "nightly": nightly}
+    sys.exit(targets[sys.argv[1]](sys.argv[2:]))

@@ -17,8 +17,9 @@ jobs:
       fail-fast: false
       matrix:
         line:
-          - lint types
+          - lint types docs
           - commands
+          - distributions
           # begin: from the release table (make generate)
           - "1.13"
           - "1.14"

@@ -49,7 +49,7 @@ def test_real_tox_runs_it_with_the_projects_own_settings():
     Path("tox.ini").write_bytes(THEIRS.replace("\n", "\r\n").encode("utf-8-sig"))
     Path("requirements.txt").write_text("six\ntensorflow>=1.13\n")
     Path("check.py").write_text(CHECK)
-    tfcompat("matrix", "--tf", "1.13", "latest-tf_keras")
+    tfcompat("matrix", "--tf", "1.13", "2.22-tf_keras")
     printed = tox("-m", "tensorflow")
     assert "ran on 1.13.2 tensorflow 100%" in printed and "ran on 2.22.0 tf_keras 100%" in printed
 

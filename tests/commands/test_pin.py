@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands.running import BIN, ONLINE, base_python, call, refusal, report, tfcompat
-from tfcompat._releases import RELEASES, names
+from tfcompat._releases import NEWEST, RELEASES, names
 
 
 def test_the_command_is_installed_and_has_no_tensorflow_to_import():
@@ -24,7 +24,8 @@ def test_the_command_is_installed_and_has_no_tensorflow_to_import():
     "name, version, python",
     [
         *((name, "2.8.4", "3.9") for name in ("2.8", "2.8.4", "v2.8")),
-        *(("2.1", "2.1.4", "3.7"), ("2.10", "2.10.1", "3.10"), ("latest", "2.22.0", "3.13")),
+        *(("2.1", "2.1.4", "3.7"), ("2.10", "2.10.1", "3.10")),
+        ("latest", NEWEST.version, NEWEST.python),
     ],
 )
 def test_spellings(name, version, python):
@@ -41,8 +42,9 @@ def test_refusals():
 
 
 def test_ranges():
+    legacy = [release.name for release in RELEASES if release.legacy_keras][-1]
     found = names.several(["2.8..2.12", "2.1,2.9", "latest-tf_keras"])
-    assert [r.name for r in found] == ["2.8", "2.9", "2.10", "2.11", "2.12", "2.1", "2.22-tf_keras"]
+    assert [r.name for r in found] == ["2.8", "2.9", "2.10", "2.11", "2.12", "2.1", legacy]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import os
 
 import pytest
 
+from tfcompat._releases import NEWEST
+
 
 def main_lines_and(*more):
-    lines = ["1.13", "1.15", "2.8", "2.22", *more]
+    lines = ["1.13", "1.15", "2.8", NEWEST.name, *more]
     return pytest.mark.skipif(
-        os.environ.get("TFCOMPAT_RELEASE", "2.22") not in lines
+        os.environ.get("TFCOMPAT_RELEASE", NEWEST.name) not in lines
         and not os.environ.get("TFCOMPAT_TEST_ALL"),
         reason=f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines)}",
     )

@@ -47,7 +47,10 @@ def check_tpu(model: Any, x: Any, y: Any = None, *, batch_size: int | None = Non
         batch_size: As for :func:`fit_dataset`.
 
     Returns:
-        A report with ``ok``, ``problems`` and ``unknown``. Where XLA is missing, it is not ok.
+        A printable report. ``ok`` says that the step was compiled and nothing was found, so it is
+        false where XLA is missing. Each of ``problems`` has ``kind``, ``op``, ``layer``,
+        ``location`` (path and line), ``cause`` and ``remedy``. ``unknown`` is what the CPU cannot
+        tell.
     """
     from tfcompat._data.sources import source_of
     from tfcompat._tpu_check import trial

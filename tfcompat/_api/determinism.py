@@ -43,7 +43,7 @@ def set_deterministic(
             runtime starts.
 
     Returns:
-        A report of what was applied, and of what is known not to be covered here.
+        A printable report with ``seed``, what was ``applied``, and what is ``not_covered`` here.
     """
     if not is_integer(seed) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")

@@ -23,16 +23,20 @@ def run_replica(
 
     The step is compiled once for its code, the values that it captures and its input signature.
     Gradients are summed across replicas, and every update in the step happens. On TensorFlow 1
-    the graph is built, new variables are initialised and the session is run for you.
+    the graph is built, new variables are initialised and the session is run for you. It also
+    works inside a ``tf.function``.
 
     Args:
         fn: The step.
         args: Given to every replica. Arrays, tensors and Python floats can change from call to
-            call at no cost. Of a distributed value, each replica gets its part.
+            call at no cost. Floats and float64 arrays arrive in Keras's float type. Of a
+            distributed value, each replica gets its part.
         kwargs: Likewise.
         batch: A global batch, split by rows and passed first. A tuple is unpacked.
         reduce: ``None`` for a tuple with each replica's result, or ``"sum"``, ``"mean"``
-            (weighted by rows, given a ``batch``) or ``"concat"``, over nested results.
+            (weighted by rows, given a ``batch``) or ``"concat"``, over nested results. In the
+            tuple, a replica without rows gives zero, or no rows. ``"concat"`` makes a vector of
+            scalars.
         strategy: By default the current scope's, else the only one that tfcompat made, else the
             default strategy.
 

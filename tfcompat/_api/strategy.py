@@ -54,6 +54,9 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
 def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterator[Any]:
     """Build and compile models inside this context. Yields the real ``tf.distribute`` strategy.
 
+    One device is TensorFlow's default strategy. The same request gives the same strategy, and works
+    again after ``clear_session()``.
+
     Args:
         device: ``"tpu"``, ``"gpu"``, ``"cpu"``, a connection from :func:`connect_tpu`, or a
             strategy of your own. By default ``TFCOMPAT_DEVICE``, else the first of: a TPU, the

@@ -50,6 +50,10 @@ def connect_tpu(
         timeout: Seconds to wait for first contact. Initialisation can take longer.
         reset: Initialise again, which loses all variables on the TPU.
 
+    Returns:
+        A connection with ``address``, ``resolver``, ``topology``, ``strategy`` and
+        ``num_replicas``.
+
     Raises:
         TpuNotFoundError: There is no TPU, and one is required. It is a ``ValueError``.
         TpuError: A TPU is there but cannot be used, whatever ``required`` is.

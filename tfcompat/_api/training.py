@@ -51,13 +51,26 @@ def fit_dataset(
         y: The targets, if ``x`` is arrays.
         batch_size: Rows in a batch, over all replicas; 32 by default for arrays. A Dataset is
             one of examples if this is given, and of batches if not.
-        steps_per_epoch: Batches in an epoch. The data then continues from epoch to epoch, and
-            restarts when it ends.
+        epochs: The number of the epoch to stop before, counted from 0.
+        steps_per_epoch: Batches in an epoch; required for endless data. The data then continues
+            from epoch to epoch, and restarts when it ends.
+        validation_data: A tuple of arrays, or any other kind of input. It takes precedence over
+            ``validation_split``.
+        validation_split: The fraction of the rows of arrays to hold out, from their end.
+        validation_steps: Batches in a validation. Each starts afresh, except on a generator.
+        validation_freq: Validate every so many epochs, or after the listed ones, counted from 1.
+        validation_batch_size: By default ``batch_size``.
         shuffle: Shuffle arrays and Sequences, by the seed and the number of epochs that the
             model has trained. Datasets and generators keep their own order.
+        callbacks: Keras's, or your own.
+        verbose: 0 is silent, 1 or ``"auto"`` shows a bar, and 2 a line for each epoch.
+        class_weight: A class that is not named weighs 1. It multiplies ``sample_weight``.
+        sample_weight: With arrays; a list or dict for several outputs.
+        initial_epoch: The number of the epoch to start with.
         workers: How many of a Sequence's batches are loaded at once. They arrive in order. After
             ``set_deterministic`` workers are processes, and each batch has its own seed, so their
             number does not change the results.
+        max_queue_size: How many batches they may load ahead.
         use_multiprocessing: Use processes also without ``set_deterministic``, and not threads.
         jit_compile: Compile the training step with XLA, on any release. It applies to one CPU
             or GPU; a TPU always does it.
@@ -172,7 +185,7 @@ def predict_dataset(
     max_queue_size: int = 10,
     use_multiprocessing: bool = False,
 ) -> Any:
-    """Return the model's outputs for every example, in order, as NumPy arrays.
+    """Return the model's outputs for every example, in order, as NumPy arrays in its structure.
 
     Takes the inputs of :func:`fit_dataset`, and ignores any targets in them. The model need not
     be compiled. ``steps`` stops after that many batches.

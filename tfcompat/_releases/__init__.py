@@ -92,3 +92,4 @@ RELEASES = (
     Release("2.22", "2.22.0", "3.13", "2026-12-25", default=True),
     Release("2.22", "2.22.0", "3.13", "2026-12-25", default=True, legacy_keras=True),
 )
+NEWEST = [release for release in RELEASES if not release.legacy_keras][-1]

@@ -16,9 +16,8 @@ def one(text: str) -> Release:
     """The release that ``2.8``, ``2.8.4``, ``v2.8``, ``latest`` or ``2.22-tf_keras`` means."""
     match = _NAME.fullmatch(text.strip().lower())
     line, patch, legacy = match.groups() if match else (None, None, None)
-    line = _LINES[-1].line if line == "latest" else line
-    for release in RELEASES:
-        if (release.line, release.legacy_keras) == (line, bool(legacy)):
+    for release in reversed(RELEASES):
+        if line in (release.line, "latest") and release.legacy_keras == bool(legacy):
             if patch and release.version != release.line + patch:
                 raise InputError(
                     f"The pins for TensorFlow {line} are those of its last patch, "

@@ -15,6 +15,9 @@ from tfcompat.layers._base import choice, layout, registered
 class UpSampling2D(tf.keras.layers.Layer):
     """Repeats each row and column of an image, as Keras's layer does by default.
 
+    Its ops are deterministic on a GPU. Up to TensorFlow 2.2 the two layers are saved under one
+    name, and once ``tfcompat.layers`` is imported both load as this one.
+
     Args:
         size: How often to repeat rows and columns: one integer, or a pair.
         data_format: ``"channels_last"`` or ``"channels_first"``.
