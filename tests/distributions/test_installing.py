@@ -56,7 +56,10 @@ def test_the_example_and_every_command(built, release, kind):
         return set(call(python, "-m", "pip", "list", "--format=freeze").stdout.split())
 
     before = installed()
-    call(python, "-m", "pip", "install", f"tfcompat[migrate] @ {built[0][kind]}", **ONLINE)
+    call(python, "-m", "pip", "install", built[0][kind], **ONLINE)
+    added = {each.partition("==")[0] for each in installed() - before}
+    assert "tfcompat" in added and added <= {"tfcompat", "packaging"}
+    call(python, "-m", "pip", "install", "tfcompat[compare,migrate]", **ONLINE)
     assert any(each.startswith("numpy==") for each in before) and before < installed()
 
     ran = set()
@@ -67,8 +70,7 @@ def test_the_example_and_every_command(built, release, kind):
 
     shutil.copy(ROOT / "examples" / "classifier.py", ".")
     assert float(call(python, "classifier.py").stdout.split()[-1]) > 0.97
-    shutil.copy(ROOT / "tests" / "commands" / "script.py", ".")
-    compared = tfcompat("compare", "script.py", "--json", "--save", "baseline.json")
+    compared = tfcompat("compare", "classifier.py", "--json", "--save", "it", "--", "--epochs=1")
     assert json.loads(compared)["runs"][0]["versions"]["tensorflow"] == release.version
     assert release.version in tfcompat("doctor")
     assert "tensorflow==2.8.4" in tfcompat("pin", "2.8")

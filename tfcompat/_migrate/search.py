@@ -67,8 +67,9 @@ def _own(folder: Path) -> Ignores:
 
 
 def _is_ignored(path: Path, ending: str, ignores: Ignores) -> bool:
-    for folder, patterns in reversed(ignores):
-        verdict = patterns.check_file(path.relative_to(folder).as_posix() + ending).include
-        if verdict is not None:
-            return verdict
+    for folder, spec in reversed(ignores):
+        name = path.relative_to(folder).as_posix() + ending
+        # Python 3.7's pathspec has no check_file, which would tell whether any line applies.
+        if any(pattern.match_file(name) is not None for pattern in spec.patterns):
+            return spec.match_file(name)
     return False
