@@ -49,9 +49,15 @@ def test_importing_loads_nothing_heavy_and_changes_nothing():
     assert printed.split() == ["set()", "True"]
 
 
-def test_hooks_that_last_leave_quietly():
-    code = "import sys, tfcompat; tfcompat.set_deterministic(1, portable=True)"
-    assert "Exception ignored" not in python(f"{code}; sys.stderr = sys.__stderr__ = sys.stdout")
+def test_a_program_ends_quietly():
+    printed = python(
+        "import os, numpy as np, tensorflow as tf, tfcompat\n"
+        "tfcompat.set_deterministic(1, portable=True)\n"
+        "model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(1,))])\n"
+        "tfcompat.predict_dataset(model, np.ones((2, 1)))\n"
+        "os.dup2(1, 2)"
+    )
+    assert "Exception ignored" not in printed
 
 
 def test_without_tensorflow(tmp_path):
