@@ -200,3 +200,12 @@ def test_save_freq_counts_batches(tmp_path):
     model.load_weights(path)
     two_steps = reference.sgd_epoch(reference.initial_weights(), X[:40], Y[:40], 20, RATE)
     assert_close(model.get_weights(), two_steps)
+
+
+def test_scores_unpack_in_the_order_of_evaluate_generator():
+    """``migrate`` relies on it."""
+    inputs = tf.keras.Input((5,))
+    model = tf.keras.Model(inputs, [tf.keras.layers.Dense(1, name=name)(inputs) for name in "za"])
+    model.compile("sgd", "mse", metrics={"z": "mse", "a": "mae"})
+    names = list(tfcompat.evaluate_dataset(model, X, [X[:, :1]] * 2))
+    assert names == ["loss", "z_loss", "a_loss", "z_mse", "a_mae"]

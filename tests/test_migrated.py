@@ -4,12 +4,10 @@ import contextlib
 import runpy
 
 import pytest
-import tensorflow as tf
 
-import tfcompat
 from tests.support import reference
 from tests.support.eras import ERAS, era
-from tests.support.keras import RATE, assert_close, layers
+from tests.support.keras import RATE, assert_close
 from tests.support.marks import main_lines
 from tests.support.tpu import chip, host
 from tfcompat._tf import has
@@ -40,14 +38,6 @@ def test_on_a_tpu(fresh, tmp_path, name):
     starts, computations = fresh(run, str(tmp_path / "script.py"), True)
     # On 1.13, plain fit stays on the CPU.
     assert starts and bool(computations) == (name != "kaggle" or has.keras_knows_strategies)
-
-
-def test_scores_unpack_in_the_order_of_evaluate_generator():
-    inputs = tf.keras.Input((5,))
-    model = tf.keras.Model(inputs, [layers.Dense(1, name=name)(inputs) for name in "za"])
-    model.compile("sgd", "mse", metrics={"z": "mse", "a": "mae"})
-    names = list(tfcompat.evaluate_dataset(model, X, [X[:, :1]] * 2))
-    assert names == ["loss", "z_loss", "a_loss", "z_mse", "a_mae"]
 
 
 def test_the_fallback_is_one_device(fresh, tmp_path):

@@ -166,11 +166,12 @@ def evaluate_dataset(
     Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches. The losses
     come first, then the metrics, as in the list that Keras 2 returns.
     """
+    from tfcompat._training.logs import in_order
+
     loading = _loading(workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
         scores = loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
-    losses = ["loss", *(f"{name}_loss" for name in getattr(model, "output_names", None) or ())]
-    return type(scores)(sorted(scores.items(), key=lambda item: item[0] not in losses))
+        return in_order(scores, model)
 
 
 def predict_dataset(

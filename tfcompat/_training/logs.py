@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Dict
 
+from tfcompat._adapters import framework
 from tfcompat._tf import plain
 
 _ACCURACY = re.compile(r"(?<![^_])acc(uracy)?(?![^_])")
@@ -51,3 +52,10 @@ class Logs(Dict[str, Any]):
 def as_logs(values: dict[str, Any]) -> Logs:
     """A step's results as logs."""
     return Logs((name, plain(value)) for name, value in values.items() if value is not None)
+
+
+def in_order(logs: Logs, model: Any) -> Logs:
+    """The loss, each output's loss, and then the metrics, as Keras 2 lists them."""
+    losses = ["loss", *(f"{name}_loss" for name in getattr(model, "output_names", None) or ())]
+    names = [name for name in (*losses, *framework.metric_names(model)) if name in set(logs)]
+    return Logs((name, logs[name]) for name in (*names, *logs))

@@ -116,6 +116,10 @@ class Keras(abc.ABC):
         """The metrics that ``fit`` resets each epoch."""
         return list(model.metrics)
 
+    def metric_names(self, model: Any) -> list[str]:
+        """The names in the logs, in the order of the metrics, where the logs have lost it."""
+        return []
+
     def reset_metric(self, metric: Any) -> None:
         """Zero a metric."""
         (getattr(metric, "reset_state", None) or metric.reset_states)()

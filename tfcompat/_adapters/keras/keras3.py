@@ -61,6 +61,14 @@ class Keras3(Keras):
         state = keras.src.backend.common.global_state.GLOBAL_STATE_TRACKER
         yield replace(state, "global_seed_generator", getattr(state, "global_seed_generator", None))
 
+    def metric_names(self, model: Any) -> list[str]:
+        """Most versions sort the logs. All compiled metrics are one, whose result is a dict."""
+        names = []
+        for metric in model.metrics:
+            is_compiled = metric is model._compile_metrics and metric.built
+            names += list(metric.result()) if is_compiled else [metric.name]
+        return names
+
     def reset_metrics(self, model: Any) -> None:
         model.reset_metrics()
         for metric in output_losses.added_to(model):
