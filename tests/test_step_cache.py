@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import types
 import weakref
 
 import numpy as np
@@ -138,6 +139,12 @@ def test_dead_models_are_let_go():
     model = train()
     gc.collect()
     assert model() is None
+
+
+def test_a_class_that_a_library_made_still_has_the_users_methods():
+    scaler = types.new_class("Made", (Scaler,))(2.0, [])
+    for scaler.factor in (2.0, 3.0):
+        assert run(lambda x: scaler.step(x), 1.0) == scaler.factor
 
 
 def test_freezing_a_layer_is_noticed():

@@ -53,7 +53,8 @@ def test_the_example_and_every_command(built, release, kind):
     call(BIN / "uv", "pip", "install", "--python", python, *more, **ONLINE)
 
     def installed():
-        return set(call(python, "-m", "pip", "list", "--format=freeze").stdout.split())
+        options = ("--format=freeze", "--disable-pip-version-check")
+        return set(call(python, "-m", "pip", "list", *options).stdout.split())
 
     before = installed()
     call(python, "-m", "pip", "install", built[0][kind], **ONLINE)

@@ -143,10 +143,10 @@ def _captured(function: types.FunctionType) -> list[tuple[Hashable, Any]]:
 
 def _reachable(cls: type, names: frozenset[str]) -> tuple[frozenset[str], dict[str, Any]]:
     """The members of the user's class that the names lead to, and the names that those use."""
-    if is_library(cls.__module__):
-        return names, {}
     classes = [each for each in reversed(cls.__mro__) if not is_library(each.__module__)]
     members = {name: member for each in classes for name, member in vars(each).items()}
+    if not members:
+        return names, {}
     todo = [name for name in (*names, "__call__", "call") if name in members]
     found: dict[str, Any] = {}
     while todo:
