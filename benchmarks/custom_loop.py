@@ -21,7 +21,7 @@ def make_step(strategy: Any) -> Callable[[Any, Any], Any]:
         model = models.network()
         optimizer = tf.compat.v1.train.AdamOptimizer() if has.sessions else tf.optimizers.Adam()
 
-    in_a_graph = has.sessions
+    in_a_graph = has.sessions  # If the step named ``has``, each call would check all its fields.
 
     def step(x: Any, y: Any) -> Any:
         with tf.GradientTape() as tape:

@@ -51,11 +51,9 @@ class _Trainer:
         return {"later": seconds(self._fit), "steady": self._clock.seconds}
 
 
-def _race(
-    trainers: Mapping[str, _Trainer], rounds: int, *, new: int = 2, bare: Any = None
-) -> Samples:
-    """Time the first calls of so many ``new`` ones, and then the later calls of all."""
-    firsts = interleaved({name: trainers[name].first for name in list(trainers)[:new]}, rounds)
+def _race(trainers: Mapping[str, _Trainer], rounds: int, *, bare: Any = None) -> Samples:
+    """Time the first calls of the first two, and then the later calls of all."""
+    firsts = interleaved({name: trainers[name].first for name in list(trainers)[:2]}, rounds)
     tf.keras.backend.clear_session()
     for trainer in trainers.values():
         trainer.start()

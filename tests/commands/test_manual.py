@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.commands.running import ONLINE, tfcompat
 from tests.support import manual
+from tests.support.isolation import ROOT
 
 
 def without_figures(text):
@@ -15,7 +16,7 @@ def without_figures(text):
 
 
 def test_the_upgrade_goes_as_the_page_shows():
-    page = manual.ROOT / "docs" / "upgrading.md"
+    page = ROOT / "docs" / "upgrading.md"
     (script,) = manual.blocks(page, "python")
     Path("requirements.txt").write_text("scikit-learn\n")
     for block, status in zip(manual.blocks(page, "console"), (1, 1, 0)):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands.running import BIN, ONLINE, call, environment
-from tests.support.manual import ROOT
+from tests.support.isolation import ROOT
 from tfcompat._cli import COMMANDS
 from tfcompat._releases import NEWEST, RELEASES
 
@@ -65,9 +65,9 @@ def test_the_example_and_every_command(built, release, kind):
 
     ran = set()
 
-    def tfcompat(command, *arguments, status=0):
+    def tfcompat(command, *arguments):
         ran.add(command)
-        return call(python.with_name("tfcompat"), command, *arguments, status=status).stdout
+        return call(python.with_name("tfcompat"), command, *arguments).stdout
 
     shutil.copy(ROOT / "examples" / "classifier.py", ".")
     assert float(call(python, "classifier.py").stdout.split()[-1]) > 0.97
