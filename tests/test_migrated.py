@@ -36,8 +36,7 @@ def test_on_a_tpu(fresh, tmp_path, name):
         pytest.skip("the script's own loop needs eager execution")
     (tmp_path / "script.py").write_text(era(name)[1])
     starts, computations = fresh(run, str(tmp_path / "script.py"), True)
-    # On 1.13, plain fit stays on the CPU.
-    assert starts and bool(computations) == (name != "kaggle" or has.keras_knows_strategies)
+    assert starts and computations
 
 
 def test_the_fallback_is_one_device(fresh, tmp_path):

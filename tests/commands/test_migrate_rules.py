@@ -55,6 +55,20 @@ REWRITES = """
  for fold in range(5):
 -    tf.tpu.experimental.initialize_tpu_system(self.tpu)
 +    tfcompat.connect_tpu(reset=True)
+== fit on a TPU, whichever function made the strategy
+ pass
+ from sklearn.preprocessing import StandardScaler
+ def start():
+-    tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
+-    return tf.distribute.TPUStrategy(tpu)
++    tpu = tfcompat.connect_tpu().resolver
++    return tfcompat.get_strategy("tpu")
+ def train(model, encoder):
+     StandardScaler().fit(x), encoder.fit(x)
+     model.compile(tf.keras.optimizers.SGD())
+-    model.fit(x, y, 64, epochs=2)
++    tfcompat.fit_dataset(model, x, y, batch_size=64, epochs=2)
+     return model.predict(x)
 == a conversion on condition
  def main(use_tpu):
 -  model = tf.keras.Sequential()
@@ -184,6 +198,11 @@ session.run(op, args=())
 model = tf.keras.Sequential([tf.keras.layers.UpSampling2D()])
 model.compile(metrics=["acc"])
 print(model.fit(x, y).history["acc"], "tf.contrib", tf.keras.optimizers.legacy.Adam(lr=1))
+== plain fit in our scope, with no word of a TPU
+import tfcompat
+with tfcompat.strategy_scope():
+    model = tf.keras.Sequential()
+model.fit(x, y)
 == two views of one image, and a backslash that AutoGraph never sees
 flip = tf.keras.layers.RandomFlip()
 class Pairs(tf.keras.Model):
@@ -258,6 +277,19 @@ import keras
 keras.Sequential().fit_generator(flow)
 == TFC105 1 cannot be told
 thing.fit(x, workers=2)
+== TFC105 2 needs it whole
+model = tf.keras.Sequential()
+model.fit(strategy.experimental_distribute_dataset(data), workers=2)
+== TFC107 4 needs it whole
+import tfcompat
+with tfcompat.strategy_scope("tpu") as strategy:
+    model = tf.keras.Sequential()
+model.fit(strategy.distribute_datasets_from_function(make), steps_per_epoch=9)
+== TFC107 4 pass them by name
+import tfcompat
+tfcompat.connect_tpu()
+model = tf.keras.Sequential()
+model.fit(x, y, **options)
 == TFC201 5 within parentheses
 class Net(tf.keras.Model):
     def call(self, x):

@@ -25,6 +25,12 @@ METHODS = {
 }
 _MODEL = r"tf\.keras\.((models\.)?(Model|Sequential)|models\.\w+|applications\..+)"
 _OTHER_KERAS = r"(keras|tf_keras|tf\.python\.keras)(\.|$)"
+_OF_THE_WORKERS = {"workers", "use_multiprocessing", "max_queue_size"}
+_DISTRIBUTING = (
+    "experimental_distribute_dataset",
+    "experimental_distribute_datasets_from_function",
+    "distribute_datasets_from_function",
+)
 
 
 def is_model(script: Script, node: Node, seen: tuple[Node, ...] = ()) -> bool | None:
@@ -57,9 +63,35 @@ def uses_other_keras(script: Script) -> bool:
     return any(re.match(_OTHER_KERAS, name) for _, name in script.imports())
 
 
+def _has_keras(script: Script) -> bool:
+    names = [name for _, name in script.imports()]
+    return any(name.startswith("tf.keras") for name in names) or bool(script.calls(r"tf\.keras.*"))
+
+
+def is_compiled(script: Script, model: Node) -> bool:
+    """Whether the script calls ``compile`` on that variable."""
+    return any(method_of(script.call_on(use)) == "compile" for use in script.uses(model))
+
+
+def has_workers(call: Node) -> bool:
+    """Whether it passes an argument about workers, which Keras 3 refuses."""
+    return any(each.keyword and each.keyword.value in _OF_THE_WORKERS for each in call.args)
+
+
 def function_for(call: Node) -> str:
     """The name of ours that takes its place."""
     return f"{method_of(call).partition('_')[0]}_dataset"
+
+
+def as_ours_if_keras(script: Script, call: Node) -> Iterator[Edit]:
+    """``as_ours``, for a call on something that the script may not show to be a model."""
+    if not is_model(script, call.func.value):
+        if uses_other_keras(script):
+            raise UnsafeError("tfcompat needs a model of tf.keras; import Keras from tensorflow")
+        is_likely = is_compiled(script, call.func.value) or method_of(call).endswith("_generator")
+        if not (is_likely and _has_keras(script)):
+            raise UnsafeError("it cannot be told whether this is a model of tf.keras")
+    yield from as_ours(script, call)
 
 
 def as_ours(script: Script, call: Node) -> Iterator[Edit]:
@@ -73,6 +105,8 @@ def as_ours(script: Script, call: Node) -> Iterator[Edit]:
         raise UnsafeError("the model is not a plain variable")
     if any(each.name.value == method_of(call) for each in script.all(cst.FunctionDef)):
         raise UnsafeError(f"the script defines a {method_of(call)} of its own")
+    if script.method_calls(*_DISTRIBUTING):
+        raise UnsafeError(f"the script distributes a Dataset, and {function} needs it whole")
     known = {"generator", *inspect.signature(getattr(tfcompat, function)).parameters}
     for name in given.keys() - known:
         raise UnsafeError(f"{function} has no {name}=")
