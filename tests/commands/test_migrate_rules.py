@@ -69,6 +69,16 @@ REWRITES = """
 -    model.fit(x, y, 64, epochs=2)
 +    tfcompat.fit_dataset(model, x, y, batch_size=64, epochs=2)
      return model.predict(x)
+== a compiled model of a class that we do not know
+ pass
+-tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
++tpu = tfcompat.connect_tpu().resolver
+ model = tf.keras.experimental.WideDeepModel(wide, deep)
+ model.compile(tf.keras.optimizers.SGD())
+-model.fit(x, y)
+-model.fit_generator(flow)
++tfcompat.fit_dataset(model, x, y)
++tfcompat.fit_dataset(model, flow)
 == a conversion on condition
  def main(use_tpu):
 -  model = tf.keras.Sequential()
@@ -285,6 +295,12 @@ import tfcompat
 with tfcompat.strategy_scope("tpu") as strategy:
     model = tf.keras.Sequential()
 model.fit(strategy.distribute_datasets_from_function(make), steps_per_epoch=9)
+== TFC107 5 import Keras from tensorflow
+import keras, tfcompat
+tfcompat.connect_tpu()
+model = keras.Sequential()
+model.compile()
+model.fit(x, y)
 == TFC107 4 pass them by name
 import tfcompat
 tfcompat.connect_tpu()

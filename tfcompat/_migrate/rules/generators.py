@@ -13,8 +13,9 @@ from tfcompat._migrate.script import Script, method_of
 def find(script: Script) -> Iterator[Finding]:
     for call in script.method_calls(*models.METHODS):
         if method_of(call).endswith("_generator") or models.has_workers(call):
-            is_model = models.is_model(script, call.func.value)
-            if is_model is not False or models.uses_other_keras(script):
+            model = call.func.value
+            may_be_model = models.is_model(script, model) is not False
+            if may_be_model or models.is_compiled(script, model) or models.uses_other_keras(script):
                 remedy = f"Keras 3 refuses this call. Use tfcompat.{models.function_for(call)}."
                 plan = functools.partial(models.as_ours_if_keras, script, call)
                 yield edits.rewrite(script, call, remedy, plan)

@@ -18,9 +18,9 @@ _REMEDY = "On a TPU, plain fit trains wrongly on some releases. Use tfcompat.fit
 
 def find(script: Script) -> Iterator[Finding]:
     for call in script.method_calls("fit") if _asks_for_a_tpu(script) else ():
-        is_model = models.is_model(script, call.func.value)
-        is_likely = is_model is None and models.is_compiled(script, call.func.value)
-        if (is_model or is_likely) and not models.has_workers(call):
+        model = call.func.value
+        is_likely = models.is_model(script, model) or models.is_compiled(script, model)
+        if is_likely and not models.has_workers(call):
             plan = functools.partial(models.as_ours_if_keras, script, call)
             yield edits.rewrite(script, call, _REMEDY, plan)
 
