@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from tests.support.isolation import Zygote
 from tests.support.offline import sitecustomize  # Importing it refuses all but loopback.
 
 os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
+# A shell's background job starts with Ctrl-C ignored, and the test that sends one would hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # Whatever this machine has, the tests choose their devices themselves.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
