@@ -138,7 +138,7 @@ def train_cases(number):
 
 
 @has_workers
-@main_lines_and("2.2", "2.15")
+@main_lines_and("2.2", "2.4", "2.15")
 def test_two_workers_match_one_process(fresh):
     expected = train_cases(None)
     for results in fresh(in_cluster, train_cases):

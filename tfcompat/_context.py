@@ -94,14 +94,12 @@ def all_sum(values: Sequence[Any]) -> list[Any]:
 
 
 def _destination(strategy: Any, value: Any) -> Any:
-    """A worker with one replica has plain values, which 1.14 refuses as a destination."""
-    is_plain = isinstance(value, tf.Tensor)
-    if (
-        is_plain
-        and not has.variables_enter_scope
-        and getattr(strategy.extended, "_num_workers", 1) > 1
-    ):
-        return value.device or strategy.extended.worker_devices[0]
+    """A worker with one replica has plain values. 1.14 refuses a tensor here, and 2.4 slices."""
+    if getattr(strategy.extended, "_num_workers", 1) > 1:
+        if isinstance(value, tf.IndexedSlices):
+            return value.values
+        if isinstance(value, tf.Tensor) and not has.variables_enter_scope:
+            return value.device or strategy.extended.worker_devices[0]
     return value
 
 
