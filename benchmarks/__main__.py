@@ -11,9 +11,9 @@ import subprocess
 import sys
 
 from benchmarks import measure, plot, report
-from tfcompat._environments import cache
-from tfcompat._environments.requirements import Line
 from tfcompat._releases import names
+from tfcompat._tools.environments import cache
+from tfcompat._tools.environments.requirements import Line
 from tools.generate import ROOT, between_markers
 
 LINES = ("1.13", "1.15", "2.1", "2.8", "2.15", "latest")

@@ -13,8 +13,8 @@ import tfcompat
 from benchmarks import by_hand, models
 from benchmarks.timing import Contender, Samples, interleaved, seconds
 from examples import classifier
-from tfcompat import _seeds
-from tfcompat._hooks import replace
+from tfcompat._backend import seeds
+from tfcompat._backend.patching import replace
 
 ROWS, BATCH = 16_384, 32
 
@@ -99,7 +99,7 @@ def portable(rounds: int) -> Samples:
 
     def in_mode(mode: bool, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            if _seeds.current() is None or _seeds.is_portable() != mode:
+            if seeds.current() is None or seeds.is_portable() != mode:
                 tfcompat.set_deterministic(0, portable=mode)
             return function(*args, **kwargs)
 
@@ -117,5 +117,5 @@ def portable(rounds: int) -> Samples:
         for mode in (False, True)
     }
     # Each model stays in one mode, so the turns need not cost it its compiled steps.
-    with replace(_seeds, "outdate_programs", lambda: None):
+    with replace(seeds, "outdate_programs", lambda: None):
         return _race(trainers, rounds)

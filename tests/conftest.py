@@ -24,8 +24,8 @@ import tensorflow as tf  # noqa: E402
 
 import tfcompat  # noqa: E402
 from tests.support.tpu import shared  # noqa: E402
-from tfcompat import _seeds  # noqa: E402
-from tfcompat._tf import has  # noqa: E402
+from tfcompat._backend import seeds  # noqa: E402
+from tfcompat._backend.tf import has  # noqa: E402
 
 assert tf.keras.Model  # Loads Keras, once for all forks.
 if has.sessions:
@@ -57,13 +57,13 @@ def fresh():
 @pytest.fixture
 def unseeded(monkeypatch):
     """As if ``set_deterministic`` had never been called."""
-    monkeypatch.setattr(_seeds, "_seed", None)
+    monkeypatch.setattr(seeds, "_seed", None)
 
 
 @pytest.fixture(autouse=True)
 def clean_keras():
     yield
-    if _seeds.is_portable():
+    if seeds.is_portable():
         tfcompat.set_deterministic(0, ops=False)
     if not has.keras3:  # It keeps no graph, and would only spend time collecting garbage.
         tf.keras.backend.clear_session()

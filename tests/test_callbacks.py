@@ -12,7 +12,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import FEW, RATE, assert_close, fit, softmax_regression
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 callbacks = tf.keras.callbacks
 X, Y = reference.data(52)

@@ -10,7 +10,7 @@ import tfcompat
 from tests.support import cases, reference
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
 from tests.support.marks import tpu_lines
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 pytestmark = tpu_lines
 
@@ -121,7 +121,7 @@ def test_strings_in_the_data():
 
 
 def test_a_build_without_xla_is_never_ok(monkeypatch):
-    from tfcompat._tpu_check import trial
+    from tfcompat._engine.tpu_check import trial
 
     monkeypatch.setattr(trial, "_refusal", lambda rehearsal: None)  # It takes anything.
     monkeypatch.setattr(trial, "_xla_works", trial._xla_works.__wrapped__)

@@ -22,7 +22,7 @@ from tests.support.keras import (
 from tests.support.portable import in_keras, in_numpy
 from tests.support.saved_runs import FIXTURES
 from tfcompat import CheckpointError, load_checkpoint, save_checkpoint
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 optimizers = tf.keras.optimizers
 X, Y = reference.data(20)

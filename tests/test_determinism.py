@@ -13,9 +13,9 @@ from tests.support import reference
 from tests.support.isolation import python
 from tests.support.keras import FEW, fit, layers, scope
 from tests.support.marks import main_lines
-from tfcompat._adapters import kernels
-from tfcompat._capabilities import capabilities_of
-from tfcompat._tf import has
+from tfcompat._backend import kernels
+from tfcompat._backend.capabilities import capabilities_of
+from tfcompat._backend.tf import has
 
 
 def train(replicas):

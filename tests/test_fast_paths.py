@@ -10,11 +10,11 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, scope, softmax_regression
-from tfcompat import _draws
-from tfcompat._adapters import runtime
-from tfcompat._data import sources
-from tfcompat._tf import has
-from tfcompat._training.steps import Steps
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.tf import has
+from tfcompat._engine.input import sources
+from tfcompat._engine.portable import hashing
+from tfcompat._engine.training.steps import Steps
 
 callbacks = tf.keras.callbacks
 X, Y = reference.data(100)
@@ -98,7 +98,7 @@ def test_arrays_give_the_same_batches_however_many_are_gathered(monkeypatch, lim
 def test_a_mask_from_bits_is_the_mask_from_fractions(rate):
     near = (int(rate * 2**23) + np.arange(-2, 3)[:, None]) * 512 + [0, 511]
     bits = np.array([0, 2**31 - 1, 2**31, 2**32 - 1, *near.ravel() % 2**32], "uint32")
-    (kept,) = runtime.evaluate([_draws.at_least(tf.constant(bits.view("int32")), rate)])
+    (kept,) = runtime.evaluate([hashing.at_least(tf.constant(bits.view("int32")), rate)])
     assert kept.tolist() == (((bits >> 9) + 0.5) / 2**23 >= float(np.float32(rate))).tolist()
 
 

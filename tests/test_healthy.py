@@ -3,8 +3,8 @@
 import sys
 
 from tests.support.marks import main_lines
-from tfcompat._doctor.diagnosis import CHECKS, examine
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
+from tfcompat._tools.doctor.diagnosis import CHECKS, examine
 
 
 @main_lines

@@ -16,7 +16,7 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 X, Y = reference.data(33)  # On two replicas, the last batch has too few rows.
 SPARSE = "sparse_categorical_crossentropy"

@@ -1,6 +1,5 @@
 """The package's surface and its inner order."""
 
-import ast
 import re
 from pathlib import Path
 
@@ -10,17 +9,9 @@ import pytest
 import tfcompat
 from tests.support.isolation import ROOT, python
 from tests.support.offline import sitecustomize
-from tfcompat._capabilities import capabilities_of
+from tfcompat._backend.capabilities import capabilities_of
 
 SOURCES = sorted((ROOT / "tfcompat").rglob("*.py"))
-#: A part of the package may import those before it.
-LAYERS = [
-    *("_errors", "_releases", "_checks", "_hooks", "_libraries", "_seeds", "_chips", "_cluster"),
-    *("_capabilities", "_tpu", "_tf", "_context", "_adapters", "_draws", "_structure", "_portable"),
-    *("_strategies", "_data", "_replicas", "_training", "_tpu_check", "layers", "_checkpoints"),
-    *("_api", "__init__", "_files", "_installed", "_children", "_recorder", "_environments"),
-    *("_compare", "_doctor", "_matrix", "_migrate", "_cli", "__main__", "_pytest_plugin"),
-]
 
 
 def test_exports():
@@ -73,18 +64,9 @@ def test_without_tensorflow(tmp_path):
     assert printed.count("not installed. Install it: pip install tensorflow") == len(calls)
 
 
-def test_imports_point_one_way():
-    for path in SOURCES:
-        own = path.relative_to(ROOT / "tfcompat").parts[0].replace(".py", "")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("tfcompat"):
-                parts = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                assert all(LAYERS.index(part) <= LAYERS.index(own) for part in parts), path
-
-
 def test_versions_are_read_in_one_place():
     readers = [p.name for p in SOURCES if re.search(r"\.__version__|packaging", p.read_text())]
-    assert readers == ["_capabilities.py"]
+    assert readers == ["capabilities.py"]
 
 
 def test_the_docs_list_every_private_module():

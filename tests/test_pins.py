@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 from tests.support.keras import assert_close, layers
+from tfcompat._backend.tf import has
 from tfcompat._releases import RELEASES
-from tfcompat._tf import has
 
 
 @pytest.mark.skipif("TFCOMPAT_RELEASE" not in os.environ, reason="only tox names a release")

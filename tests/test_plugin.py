@@ -48,7 +48,14 @@ def test_seeded_and_clean(tf_seed, again):
 def run(folder, tests, *options):
     (folder / "test_it.py").write_text(tests)
     # Installed, it is found by itself; the tests of the commands show that.
-    options += ("-p", "no:tfcompat", "-p", "tfcompat._pytest_plugin", "--strict-markers", "-rs")
+    options += (
+        "-p",
+        "no:tfcompat",
+        "-p",
+        "tfcompat._tools.pytest_plugin",
+        "--strict-markers",
+        "-rs",
+    )
     path = os.pathsep.join([os.environ["PYTHONPATH"], os.getcwd()])
     return subprocess.run(
         [sys.executable, "-m", "pytest", *options],

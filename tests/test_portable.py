@@ -10,8 +10,8 @@ from tests.support.keras import FEW, assert_close, fit, layers, randomise, scope
 from tests.support.marks import main_lines
 from tests.support.portable import in_keras, in_numpy, streams
 from tests.support.portable.in_keras import GATES
-from tfcompat import _hooks
-from tfcompat._tf import has
+from tfcompat._backend import patching
+from tfcompat._backend.tf import has
 
 initializers = tf.keras.initializers
 X, Y = reference.data(11)
@@ -267,7 +267,7 @@ def test_leaving_portable_mode_leaves_no_hook(caplog):
     tfcompat.set_deterministic(5, ops=False)
     assert hooked() != during
     files = [each.__code__.co_filename for each in hooked() if hasattr(each, "__code__")]
-    assert _hooks.__file__ not in files
+    assert patching.__file__ not in files
     assert not np.allclose(kernel("glorot_uniform", 3, 2), streams.Weights(5).glorot(3, 2))
     assert fit(model, X, X[:, :1]).history["loss"] != portable_loss
 

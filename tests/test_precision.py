@@ -11,8 +11,8 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases
 from tests.support.keras import assert_close, fit, layers, scope
-from tfcompat._adapters import runtime
-from tfcompat._tf import has
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.tf import has
 
 needs_policy = pytest.mark.skipif(not has.mixed_precision, reason="1.x has no mixed precision")
 #: Makes the gradients smaller than float16's smallest number, 6e-8.

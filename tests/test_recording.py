@@ -8,10 +8,10 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support.keras import layers
-from tfcompat._recorder import digests
-from tfcompat._recorder.taps import Recorder
-from tfcompat._recorder.training import Training
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
+from tfcompat._tools.compare.recorder import digests
+from tfcompat._tools.compare.recorder.taps import Recorder
+from tfcompat._tools.compare.recorder.training import Training
 
 X = np.random.RandomState(0).normal(size=(70, 3))
 Y = np.random.RandomState(1).normal(size=(70, 1)).astype("float32")

@@ -18,7 +18,7 @@ from tests.support.keras import (
     softmax_regression,
 )
 from tfcompat import average_loss, read_metric, run_replica
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 
 def descend(optimizer, tape, loss, model):

@@ -18,7 +18,7 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 
 def todays_name(key):

@@ -16,8 +16,8 @@ from tests.support.isolation import ROOT
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
 from tests.support.marks import main_lines, tpu_lines
 from tests.support.tpu import chip, host
+from tfcompat._backend.tf import has
 from tfcompat._releases import NEWEST
-from tfcompat._tf import has
 
 pytestmark = tpu_lines
 

@@ -9,9 +9,9 @@ import pytest
 import tfcompat
 from tests.support.isolation import python
 from tests.support.tpu.machine import V4, V5E, Machine
-from tfcompat import _chips
-from tfcompat._tf import has
-from tfcompat._tpu import discovery
+from tfcompat._backend.tf import has
+from tfcompat._backend.tpu import chips
+from tfcompat._devices.tpu import discovery
 
 needs_vm = pytest.mark.skipif(not has.tpu_vm, reason="a TPU VM needs TensorFlow 2.4")
 TWO_HOSTS = "grpc://127.0.0.1:8470,grpc://127.0.0.2:8470"
@@ -20,7 +20,7 @@ CONFIG = json.dumps({"tpu_node_name": "mine", "zone": "z", "project": "p"})
 
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
-    monkeypatch.setattr(_chips, "ROOT", tmp_path)
+    monkeypatch.setattr(chips, "ROOT", tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     return Machine(tmp_path)
 
@@ -99,7 +99,7 @@ def test_a_tpu_held_by_another_process(machine):
     with pytest.raises(tfcompat.TpuError, match=r"another process: 4321 \(python train.py\)\. "):
         tfcompat.get_strategy()
     machine.run(os.getpid(), "ourselves, whose children inherit it", "/dev/accel0")
-    assert _chips.holders() == {}
+    assert chips.holders() == {}
 
 
 @needs_vm
@@ -118,7 +118,7 @@ def fail_on_a_vm(root, chip, tpu_wheel):
     from tests.support.tpu import host
 
     host.stub_metadata_service()
-    _chips.ROOT = root
+    chips.ROOT = root
     sys.path.insert(0, str(root))
     machine = Machine(root)
     machine.plug_in(chip)
@@ -153,7 +153,7 @@ def test_plug_in_variables_are_set_before_the_import(tmp_path, chip, count):
     printed = python(
         "import json, os, pathlib, sys\n"
         "from tfcompat import _chips\n"
-        f"_chips.ROOT = pathlib.Path({str(tmp_path)!r}); sys.path.append(str(_chips.ROOT))\n"
+        f"_chips.ROOT = pathlib.Path({str(tmp_path)!r}); sys.path.append(str(chips.ROOT))\n"
         "os.environ['PJRT_DEVICE'] = 'mine'\n"
         "before = dict(os.environ)\n"
         "_chips.prepare(has_tpu_wheel=False); assert os.environ == before\n"

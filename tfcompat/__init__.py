@@ -21,6 +21,7 @@ from tfcompat._errors import (
 )
 
 __version__ = "0.1.0"
+__path__.append(f"{__path__[0]}/_tools/former_paths")
 
 __all__ = [
     "CheckpointError",

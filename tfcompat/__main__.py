@@ -2,7 +2,7 @@
 
 import sys
 
-from tfcompat._cli import main
+from tfcompat._tools.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -7,8 +7,8 @@ import sys
 
 from uv import find_uv_bin
 
-from tfcompat._environments.pythons import find_or_fetch
 from tfcompat._releases import RELEASES, Release
+from tfcompat._tools.environments.pythons import find_or_fetch
 from tools.matrix import HOME, select
 
 

@@ -6,8 +6,8 @@ import os
 import subprocess
 import sys
 
-from tfcompat._environments.pythons import find_or_fetch
 from tfcompat._releases import NEWEST, RELEASES, Release
+from tfcompat._tools.environments.pythons import find_or_fetch
 from tools import outcomes
 from tools.generate import CHECKS, ROOT
 

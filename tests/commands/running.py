@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tfcompat._environments import cache, pythons
 from tfcompat._releases import names
+from tfcompat._tools.environments import cache, pythons
 
 BIN = Path(sys.executable).parent
 #: For installing packages, which is the one thing that may leave this machine.

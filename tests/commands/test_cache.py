@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.commands.running import BIN, call, refusal, report, tfcompat
-from tfcompat._environments import cache, requirements
 from tfcompat._releases import names
+from tfcompat._tools.environments import cache, requirements
 
 COMPARE = ("compare", "script.py", "--tf", "1.13", "--save", "base.json")
 
@@ -86,7 +86,7 @@ def test_markers_are_those_of_the_releases_python():
 
 
 def test_a_missing_interpreter_is_fetched(project):
-    code = "import pathlib, sys\nfrom tfcompat._environments.pythons import find_or_fetch\n"
+    code = "import pathlib, sys\nfrom tfcompat._tools.environments.pythons import find_or_fetch\n"
     code += "print(find_or_fetch('3.7', pathlib.Path(sys.argv[1])))"
     bare = {"PATH": str(BIN), "PYENV_ROOT": "none", "HOME": str(project)}
     python = call(sys.executable, "-c", code, project / "fetched", **bare).stdout.strip()

@@ -5,7 +5,7 @@ import ast
 import pytest
 
 from tests.support.eras import ERAS, era, sides
-from tfcompat._migrate import documents, engine
+from tfcompat._tools.migrate import documents, engine
 
 
 def migrate(code):

@@ -11,8 +11,8 @@ import pytest
 
 from tests.commands.running import BIN, ONLINE, call, environment
 from tests.support.isolation import ROOT
-from tfcompat._cli import COMMANDS
 from tfcompat._releases import NEWEST, RELEASES
+from tfcompat._tools.cli import COMMANDS
 
 
 @pytest.fixture(scope="module")

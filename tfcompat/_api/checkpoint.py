@@ -20,7 +20,7 @@ def save_checkpoint(what: Any, path: str | os.PathLike[str]) -> None:
         InputError: Something in ``what`` cannot be saved.
         CheckpointError: The file cannot be written. An earlier one is then still whole.
     """
-    from tfcompat._checkpoints import archive, entries, saving
+    from tfcompat._engine.checkpoints import archive, entries, saving
 
     named, path = entries.named(what), archive.checked(path)
     archive.write(path, saving.gather(named))
@@ -44,9 +44,9 @@ def load_checkpoint(what: Any, path: str | os.PathLike[str]) -> dict[str, Any]:
         CheckpointError: The file is missing, damaged or of a newer format, or it does not fit. No
             weight has changed then.
     """
-    from tfcompat import _seeds
-    from tfcompat._checkpoints import archive, entries
-    from tfcompat._checkpoints.loading import Loading
+    from tfcompat._backend import seeds
+    from tfcompat._engine.checkpoints import archive, entries
+    from tfcompat._engine.checkpoints.loading import Loading
 
     named, path = entries.named(what), archive.checked(path)
-    return Loading(named, path, archive.read(path)).apply(with_streams=_seeds.is_portable())
+    return Loading(named, path, archive.read(path)).apply(with_streams=seeds.is_portable())

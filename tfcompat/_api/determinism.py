@@ -7,8 +7,8 @@ import os
 import sys
 from typing import NamedTuple
 
-from tfcompat._capabilities import capabilities
-from tfcompat._checks import is_integer, optional_count
+from tfcompat._backend.capabilities import capabilities
+from tfcompat._common.checks import is_integer, optional_count
 from tfcompat._errors import InputError
 
 
@@ -49,9 +49,9 @@ def set_deterministic(
         raise InputError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")
     seed, threads = int(seed), optional_count("threads", threads)
 
-    from tfcompat import _seeds
-    from tfcompat._adapters import framework, kernels, runtime
-    from tfcompat._portable import mode
+    from tfcompat._backend import kernels, seeds
+    from tfcompat._backend.generations import framework, runtime
+    from tfcompat._engine.portable import mode
 
     applied = ["the seeds of Python, NumPy, TensorFlow, Keras and tfcompat's shuffling"]
     if threads is not None:  # First, since it is the one step that can be refused.
@@ -59,7 +59,7 @@ def set_deterministic(
         applied.append(f"{threads} thread(s) in each of TensorFlow's pools")
     runtime.set_seed(seed)
     framework.seed(seed)
-    _seeds.restart(seed, bool(portable))
+    seeds.restart(seed, bool(portable))
     mode.restart()
 
     gaps = ["other releases and other hardware, which round and draw differently"]

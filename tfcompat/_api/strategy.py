@@ -7,7 +7,7 @@ import os
 from typing import Any, Iterator
 
 from tfcompat._api.tpu import TpuConnection, connect_tpu, is_connected
-from tfcompat._checks import optional_count
+from tfcompat._common.checks import optional_count
 from tfcompat._errors import InputError
 
 _KINDS = ("tpu", "gpu", "cpu")
@@ -29,25 +29,23 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
     if device is None:
         device = connect_tpu(required=False)
 
-    from tfcompat._cluster import trains_with_others
+    from tfcompat._devices.cluster import trains_with_others
 
     in_cluster = device is None and trains_with_others()
 
-    from tfcompat import _strategies
+    from tfcompat._devices import strategies
 
     if in_cluster:
-        return _strategies.adopt(_strategies.on_workers(), replicas, "the workers in TF_CONFIG")
+        return strategies.adopt(strategies.on_workers(), replicas, "the workers in TF_CONFIG")
     if device is None:
-        device = _strategies.best_local_kind()
+        device = strategies.best_local_kind()
     elif isinstance(device, str) and device == "tpu":
         device = connect_tpu()
     if isinstance(device, str):
-        return _strategies.hand_out(
-            _strategies.on_devices(device, replicas), f"the {device.upper()}"
-        )
+        return strategies.hand_out(strategies.on_devices(device, replicas), f"the {device.upper()}")
     if isinstance(device, TpuConnection):
-        return _strategies.adopt(device.strategy, replicas, f"the TPU at {device.address}")
-    return _strategies.adopt(device, replicas, f"the given {type(device).__name__}")
+        return strategies.adopt(device.strategy, replicas, f"the TPU at {device.address}")
+    return strategies.adopt(device, replicas, f"the given {type(device).__name__}")
 
 
 @contextlib.contextmanager
@@ -70,9 +68,9 @@ def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterat
     """
     strategy = get_strategy(device, replicas=replicas)
 
-    from tfcompat import _strategies
+    from tfcompat._devices import strategies
 
-    with _strategies.scope(strategy):
+    with strategies.scope(strategy):
         yield strategy
 
 
@@ -81,13 +79,13 @@ def expected_kind(device: Any) -> str:
     if device is not None:
         return _kind(device)
 
-    from tfcompat import _strategies
-    from tfcompat._tpu.discovery import discover
+    from tfcompat._devices import strategies
+    from tfcompat._devices.tpu.discovery import discover
 
-    used, named = _strategies.latest_kind(), _setting("TFCOMPAT_DEVICE")
+    used, named = strategies.latest_kind(), _setting("TFCOMPAT_DEVICE")
     if used or named:
         return used or _kind(named)
-    return "tpu" if is_connected() or discover() else _strategies.best_local_kind()
+    return "tpu" if is_connected() or discover() else strategies.best_local_kind()
 
 
 def _kind(device: Any) -> str:

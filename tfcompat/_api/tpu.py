@@ -6,12 +6,12 @@ import math
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tfcompat._capabilities import capabilities
+from tfcompat._backend.capabilities import capabilities
 from tfcompat._errors import InputError, TfCompatError, TpuError, TpuNotFoundError
 
 if TYPE_CHECKING:
-    from tfcompat._tpu.contact import Patience
-    from tfcompat._tpu.discovery import Target
+    from tfcompat._devices.tpu.contact import Patience
+    from tfcompat._devices.tpu.discovery import Target
 
 
 class TpuConnection(NamedTuple):
@@ -58,7 +58,7 @@ def connect_tpu(
         TpuNotFoundError: There is no TPU, and one is required. It is a ``ValueError``.
         TpuError: A TPU is there but cannot be used, whatever ``required`` is.
     """
-    from tfcompat._tpu import contact, discovery
+    from tfcompat._devices.tpu import contact, discovery
 
     if isinstance(timeout, bool) or not isinstance(timeout, Real) or not 0 < timeout < math.inf:
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
@@ -97,7 +97,7 @@ def is_connected() -> bool:
 
 
 def _connect_local(target: Target, _: Patience) -> TpuConnection:
-    from tfcompat._tpu import vm
+    from tfcompat._devices.tpu import vm
 
     vm.require_ready()
     if not capabilities().tpu_vm:
@@ -106,7 +106,7 @@ def _connect_local(target: Target, _: Patience) -> TpuConnection:
             "tensorflow-tpu distribution."
         )
 
-    from tfcompat._adapters.tpu import connect
+    from tfcompat._backend.tpu import connect
 
     try:
         return _initialised(target.tpu, connect.resolver(*target))
@@ -118,12 +118,12 @@ def _connect_local(target: Target, _: Patience) -> TpuConnection:
 
 
 def _connect_remote(target: Target, patience: Patience) -> TpuConnection:
-    from tfcompat._tpu import contact
+    from tfcompat._devices.tpu import contact
 
     if not target.is_name:  # Before TensorFlow, whose import alone takes seconds.
         contact.require_answer(target.tpu, patience)
 
-    from tfcompat._adapters.tpu import connect
+    from tfcompat._backend.tpu import connect
 
     if target.is_name:
         look_up = connect.name_service(*target)
@@ -142,7 +142,7 @@ def _connect_remote(target: Target, patience: Patience) -> TpuConnection:
 
 
 def _initialised(address: str, resolver: Any) -> TpuConnection:
-    from tfcompat._adapters.tpu import connect
+    from tfcompat._backend.tpu import connect
 
     topology, strategy = connect.GENERATIONS[capabilities().tpu_generation](resolver)
     return TpuConnection(address, resolver, topology, strategy, strategy.num_replicas_in_sync)

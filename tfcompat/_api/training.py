@@ -6,11 +6,11 @@ import contextlib
 import os
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
-from tfcompat._checks import count, optional_count
+from tfcompat._common.checks import count, optional_count
 from tfcompat._errors import InputError
 
 if TYPE_CHECKING:
-    from tfcompat._data.indexed import Loading
+    from tfcompat._engine.input.indexed import Loading
 
 
 def fit_dataset(
@@ -84,13 +84,13 @@ def fit_dataset(
         LoaderError: A worker has died.
         CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
-    from tfcompat._data.batch import ClassWeights
-    from tfcompat._data.sources import source_of
-    from tfcompat._data.stream import Stream
-    from tfcompat._seeds import Use
-    from tfcompat._training import fit, validation
-    from tfcompat._training.epoch import Loop
-    from tfcompat._training.models import memory_of
+    from tfcompat._backend.seeds import Use
+    from tfcompat._engine.input.batch import ClassWeights
+    from tfcompat._engine.input.sources import source_of
+    from tfcompat._engine.input.stream import Stream
+    from tfcompat._engine.training import fit, validation
+    from tfcompat._engine.training.epoch import Loop
+    from tfcompat._engine.training.models import memory_of
 
     span = range(count("initial_epoch", initial_epoch, 0), count("epochs", epochs, 0))
     batch_size = optional_count("batch_size", batch_size)
@@ -166,7 +166,7 @@ def evaluate_dataset(
     Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches. The losses
     come first, then the metrics, as in the list that Keras 2 returns.
     """
-    from tfcompat._training.logs import in_order
+    from tfcompat._engine.training.logs import in_order
 
     loading = _loading(workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
@@ -198,11 +198,11 @@ def predict_dataset(
 
 @contextlib.contextmanager
 def _running(model: Any, mode: str) -> Iterator[Any]:
-    from tfcompat import _strategies
-    from tfcompat._training.models import strategy_for
+    from tfcompat._devices import strategies
+    from tfcompat._engine.training.models import strategy_for
 
     strategy = strategy_for(model, mode)
-    with _strategies.scope(strategy):
+    with strategies.scope(strategy):
         yield strategy
 
 
@@ -215,10 +215,10 @@ def _one_pass(
     steps: Any,
     loading: Loading,
 ) -> Iterator[Any]:
-    from tfcompat._data.sources import source_of
-    from tfcompat._data.stream import Stream
-    from tfcompat._seeds import Use, take
-    from tfcompat._training.epoch import Loop
+    from tfcompat._backend.seeds import Use, take
+    from tfcompat._engine.input.sources import source_of
+    from tfcompat._engine.input.stream import Stream
+    from tfcompat._engine.training.epoch import Loop
 
     batch_size, steps = optional_count("batch_size", batch_size), optional_count("steps", steps)
     with _running(model, mode) as strategy:
@@ -229,13 +229,13 @@ def _one_pass(
 
 
 def _journal(model: Any, path: Any, epochs: range) -> Any:
-    from tfcompat._checkpoints import archive, resuming
+    from tfcompat._engine.checkpoints import archive, resuming
 
     return resuming.Checkpointed(model, archive.checked(path), epochs)
 
 
 def _loading(workers: Any, max_queue_size: Any, use_multiprocessing: Any) -> Loading:
-    from tfcompat._data.indexed import Loading
+    from tfcompat._engine.input.indexed import Loading
 
     queue_size = count("max_queue_size", max_queue_size)
     return Loading(count("workers", workers, 0), queue_size, bool(use_multiprocessing))

@@ -7,12 +7,13 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat import _context, _draws, _seeds
-from tfcompat._adapters import framework
-from tfcompat._checks import is_integer
+from tfcompat._backend import replica_context, seeds
+from tfcompat._backend.generations import framework
+from tfcompat._backend.patching import unconverted
+from tfcompat._backend.tf import dims, has, is_tensor, private, tf
+from tfcompat._common.checks import is_integer
+from tfcompat._engine.portable import hashing
 from tfcompat._errors import InputError
-from tfcompat._hooks import unconverted
-from tfcompat._tf import dims, has, is_tensor, private, tf
 from tfcompat.layers._base import layout
 
 #: Gives a float between 0 and 1 for each example. Each number has draws of its own.
@@ -48,7 +49,7 @@ class Augmentation(tf.keras.layers.Layer):
             raise InputError(f"seed must be an integer or None, not {seed!r}.")
         super().__init__(**kwargs)
         self.seed, self.data_format = None if seed is None else int(seed), layout(data_format)
-        self._key = _seeds.for_layer() if self.seed is None else self.seed
+        self._key = seeds.for_layer() if self.seed is None else self.seed
         # Half precision would round a mask's classes.
         setattr(self, "autocast" if has.keras3 else "_autocast", False)
         self._counter = _Counter()
@@ -65,7 +66,7 @@ class Augmentation(tf.keras.layers.Layer):
         """Go on from a ``position``."""
         if key != self._key and self.seed is None:
             self._key = key
-            _seeds.outdate_programs()
+            seeds.outdate_programs()
         framework.assign([(self._counter.variable, np.int64(calls))])
 
     def change(self, values: Any, draw: Draw, is_mask: bool) -> Any:
@@ -83,13 +84,13 @@ class Augmentation(tf.keras.layers.Layer):
             return _like(inputs, image, mask if mask is None else tf.identity(mask))
 
         batched = len(dims(image) or ()) == 4
-        rows = _draws.global_rows(tf.shape(image)[0] if batched else 1)
+        rows = hashing.global_rows(tf.shape(image)[0] if batched else 1)
         count = self._counter.take()
 
         def changed(values: Any, is_mask: bool) -> Any:
             def change(batch: Any) -> Any:
                 return self.change(
-                    batch, lambda n: _draws.uniform(self._key, n, count, rows), is_mask
+                    batch, lambda n: hashing.uniform(self._key, n, count, rows), is_mask
                 )
 
             result = self._in_layout(change, values, batched)
@@ -142,7 +143,7 @@ def _resolved(training: Any) -> Any:
     if not has.sessions:
         return True
     phase = tf.keras.backend.learning_phase()
-    return True if is_tensor(phase) and _context.current() else phase
+    return True if is_tensor(phase) and replica_context.current() else phase
 
 
 def _image_and_mask(inputs: Any) -> tuple[Any, Any]:

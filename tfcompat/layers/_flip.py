@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfcompat._tf import tf
+from tfcompat._backend.tf import tf
 from tfcompat.layers._augmentation import Augmentation, Draw
 from tfcompat.layers._base import choice, registered
 

@@ -6,8 +6,8 @@ import math
 from numbers import Real
 from typing import Any
 
+from tfcompat._backend.tf import tf
 from tfcompat._errors import InputError
-from tfcompat._tf import tf
 from tfcompat.layers._augmentation import Augmentation, Draw
 from tfcompat.layers._base import choice, registered
 

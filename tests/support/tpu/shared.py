@@ -8,7 +8,7 @@ import os
 import tensorflow as tf
 
 from tests.support.isolation import Zygote
-from tfcompat._tf import has
+from tfcompat._backend.tf import has
 
 REAL = os.environ.get("TFCOMPAT_TEST_TPU") == "1"
 #: A real TPU multiplies matrices in bfloat16.

@@ -1,1 +1,0 @@
-"""The generations of ``tf.keras``."""

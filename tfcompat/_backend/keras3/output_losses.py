@@ -1,0 +1,87 @@
+"""The loss of each output, on the Keras 3 versions that lack it or weight it wrongly."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import types
+import weakref
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend import replica_context, seeds
+from tfcompat._backend.patching import Hook, replace, wrap
+from tfcompat._backend.tf import has, nest, tf
+
+#: The metrics that we keep for a compiled loss.
+_added: Any = weakref.WeakKeyDictionary()
+_batch = threading.local()
+
+
+def added_to(model: Any) -> list[Any]:
+    """The metrics that the model's logs need beside its own."""
+    compiled = getattr(model, "_compile_loss", None)
+    return [] if compiled is None else _added.get(compiled, [])
+
+
+def hooks(model: Any) -> Iterator[Hook]:
+    """Hooks on the class of the model's compiled loss."""
+    compiled = getattr(model, "_compile_loss", None)
+    if compiled is None:
+        return
+    if not has.output_losses:
+        yield wrap(type(compiled), "call", _track)
+    elif has.output_losses_by_rows or seeds.is_portable():
+        yield wrap(type(compiled), "call", _note_rows)
+        yield replace(type(compiled), "metrics", property(_weighted_by_rows))
+
+
+def _rows(y_pred: Any) -> Any:
+    return tf.shape(nest.flatten(y_pred)[0])[0]
+
+
+def _track(call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any) -> Any:
+    """Keras 3.0 to 3.4 report only the total."""
+    if not compiled.built:
+        compiled.build(y, y_pred)
+    losses, trackers = compiled.flat_losses, _added.setdefault(compiled, [])
+    if len(losses) < 2 or replica_context.current() is None:
+        return call(compiled, y, y_pred, *a, **kw)
+    if not trackers:
+        names = sorted(y_pred) if isinstance(y_pred, dict) else compiled.output_names
+        names = names or [f"output_{index + 1}" for index in range(len(losses))]
+        made = (tf.keras.metrics.Mean(f"{n}_loss") for n, loss in zip(names, losses) if loss)
+        replica_context.outside_replicas(lambda: trackers.extend(made))
+    each = iter(trackers)
+    own = object.__new__(type(compiled))  # Other replicas use the original meanwhile.
+    tracked = [loss and functools.partial(_tracked, loss, next(each)) for loss in losses]
+    vars(own).update(vars(compiled), flat_losses=tracked)
+    return call(own, y, y_pred, *a, **kw)
+
+
+def _tracked(loss: Any, tracker: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
+    value = loss(y, y_pred, sample_weight)
+    tracker.update_state(value, sample_weight=_rows(y_pred))
+    return value
+
+
+def _note_rows(
+    call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
+) -> Any:
+    with replace(_batch, "rows", _rows(y_pred)):
+        return call(compiled, y, y_pred, *a, **kw)
+
+
+def _weighted_by_rows(compiled: Any) -> Any:
+    """Keras weights a batch by its static size, and by 1 where that is unknown, as it is here."""
+    if not hasattr(_batch, "rows"):
+        return compiled._metrics
+    # Keras 3.5 and 3.6 also report each loss times its weight.
+    factors = getattr(compiled, "flat_loss_weights", None) or [None] * len(compiled._metrics)
+    return [
+        metric and types.SimpleNamespace(update_state=functools.partial(_update, metric, factor))
+        for metric, factor in zip(compiled._metrics, factors)
+    ]
+
+
+def _update(metric: Any, factor: float | None, value: Any, sample_weight: Any = None) -> None:
+    metric.update_state(value / factor if factor else value, sample_weight=_batch.rows)

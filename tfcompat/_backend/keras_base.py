@@ -1,0 +1,284 @@
+"""What a Keras adapter provides, with the spellings that most releases share."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+from typing import Any, Callable, Iterator, Mapping
+
+from tfcompat._backend import trial
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patching import Hook, definers, override, wrap
+from tfcompat._backend.runtime_base import Runtime
+from tfcompat._backend.tf import has, tf
+
+#: Stands in front of an optimizer: ``(optimizer, gradients, variables, apply, summed)``, where
+#: ``apply(gradients)`` goes on, and ``summed`` says that the caller has summed the replicas.
+AroundApply = Callable[[Any, Any, Any, Callable[[Any], Any], bool], Any]
+
+
+class Keras(abc.ABC):
+    """Models, optimizers and metrics. ``mode`` is ``"train"``, ``"test"`` or ``"predict"``."""
+
+    #: Whether ``apply_gradients`` sums over replicas, then clips, without our help.
+    applies_correctly = has.optimizer_clips
+
+    #: The method with which an optimizer scales a loss.
+    scaling_method = "get_scaled_loss"
+
+    #: What this release's callbacks expect in ``params``, beside today's keys.
+    callback_params: Mapping[str, Any] = {}
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        #: The policy that ``set_precision`` chose last.
+        self.policy: str | None = None
+
+    @abc.abstractmethod
+    def compilation(self, model: Any) -> Any:
+        """An object that each ``compile`` replaces; ``None`` before the first."""
+
+    def declared_inputs(self, model: Any) -> list[Any] | None:
+        """The symbolic inputs of a model that was built from them."""
+        return list(model.inputs) if model._is_graph_network else None
+
+    def input_names(self, model: Any) -> list[str] | None:
+        """The names of the declared inputs, unless the model takes them as a dict."""
+        takes_dict = isinstance(getattr(model, "_nested_inputs", None), dict)
+        return None if takes_dict else list(model.input_names)
+
+    def output_names(self, model: Any) -> list[str] | None:
+        """The names of the declared outputs, unless the model returns them as a dict."""
+        gives_dict = isinstance(getattr(model, "_nested_outputs", None), dict)
+        return None if gives_dict else list(model.output_names)
+
+    def strategy_of(self, model: Any) -> Any:
+        """The strategy that the model was built under, if any."""
+        for variable in self.variables(model):
+            strategy = self.runtime.strategy_of(variable)
+            if strategy is not None:
+                return strategy
+        return getattr(model, "_distribution_strategy", None)
+
+    def compiled_under(self, model: Any, strategy: Any) -> bool:
+        """Whether the optimizer and the metrics were made under the model's strategy."""
+        return getattr(model.optimizer, "_distribution_strategy", None) in (None, strategy)
+
+    def tf_variable(self, variable: Any) -> Any:
+        """TensorFlow's variable behind one of Keras's."""
+        return variable
+
+    def variables(self, model: Any) -> list[Any]:
+        """The TensorFlow variables that the model has so far."""
+        try:
+            return [self.tf_variable(variable) for variable in model.weights]
+        except ValueError:  # It is not built yet.
+            return []
+
+    def has_own(self, model: Any, method: str) -> bool:
+        """Whether the user wrote this method of the model."""
+        function = getattr(model, method, None)
+        function = getattr(function, "python_function", function)
+        return function is not None and not is_library(getattr(function, "__module__", None))
+
+    def step(self, model: Any, mode: str) -> Callable[[Any], Any]:
+        """The function that a replica calls on its data."""
+        return self.runtime.autograph(getattr(model, f"{mode}_step"))
+
+    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
+        """Hooks for the time that this model's step is traced."""
+        if getattr(model, "_compiled_trainable_state", None):
+            yield _trainable_as_compiled(model)
+
+    def xla_hooks(self) -> Iterator[Hook]:
+        """Hooks for the time that a step is traced for XLA."""
+        if not (has.sessions or has.jit_compile):
+            for layer in (tf.keras.layers.LSTM, tf.keras.layers.GRU):
+                yield wrap(layer, "call", _without_cudnn)
+
+    def trial_hooks(self, model: Any) -> Iterator[Hook]:
+        """Hooks under which a trace of this model's step leaves no marks."""
+        yield trial.spare_optimizers(model, tuple(self.optimizer_classes()), self.spare)
+        yield trial.same_seeds()
+
+    def spare(self, optimizer: Any) -> Any:
+        """Another optimizer with the same settings."""
+        return type(optimizer).from_config(optimizer.get_config())
+
+    def build(self, model: Any, x: Any) -> None:
+        """Called with a batch before the model's first step is traced."""
+
+    def attempt(self, model: Any) -> Hook:
+        """Undo what a failed first call leaves in the model."""
+        return contextlib.nullcontext()
+
+    def metrics(self, model: Any) -> list[Any]:
+        """The metrics that ``fit`` resets each epoch."""
+        return list(model.metrics)
+
+    def metric_names(self, model: Any) -> list[str]:
+        """The names in the logs, in the order of the metrics, where the logs have lost it."""
+        return []
+
+    def reset_metric(self, metric: Any) -> None:
+        """Zero a metric."""
+        (getattr(metric, "reset_state", None) or metric.reset_states)()
+
+    def reset_metrics(self, model: Any) -> None:
+        """Zero the model's metrics."""
+        model.reset_metrics()
+
+    def synchronise(self, model: Any) -> None:
+        """Give all replicas the mean of batch norm's statistics, which each keeps by itself."""
+        strategy, runtime = self.strategy_of(model), self.runtime
+        local = [
+            variable
+            for variable in model.non_trainable_weights
+            if runtime.is_distributed(variable)
+            and variable.aggregation.name == "MEAN"
+            and not runtime.is_mirrored(variable)
+        ]
+        if local and not runtime.spans_workers(strategy):
+            # The mean of equal copies may be rounded, so those stay as they are.
+            copies = [runtime.evaluate(runtime.components(strategy, each)) for each in local]
+            local = [v for v, each in zip(local, copies) if any((c != each[0]).any() for c in each)]
+        if local:
+            self.assign(list(zip(local, tf.keras.backend.batch_get_value(local))))
+
+    def values(self, variables: list[Any]) -> list[Any]:
+        """The NumPy value of each variable's first copy."""
+        first = [self.runtime.first_copy(self.tf_variable(each)) for each in variables]
+        return self.runtime.evaluate(first) if first else []
+
+    def assign(self, pairs: list[tuple[Any, Any]]) -> None:
+        """Give each variable its value, on all replicas."""
+        tf.keras.backend.batch_set_value(pairs)
+
+    def wants_xla(self, model: Any) -> bool:
+        """Whether the model was compiled with ``jit_compile``."""
+        return getattr(model, "_jit_compile", None) is True
+
+    def steps_per_execution(self, model: Any) -> int:
+        """The batches in one call that ``compile`` was asked for."""
+        return 1
+
+    def adapt_callback(self, callback: Any, model: Any) -> list[Any]:
+        """The callback, or stand-ins if it reaches into this release's own ``fit``."""
+        return [callback]
+
+    def count_step(self, model: Any, mode: str) -> None:
+        """Traced after each step."""
+
+    def begin(self, model: Any, mode: str) -> None:
+        """What ``fit`` and ``evaluate`` do before they call the callbacks."""
+
+    def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
+        """The epoch and step to start at, once ``BackupAndRestore`` has had its say."""
+        return epoch, 0
+
+    def finish(self, model: Any) -> None:
+        """What ``fit`` does after the last epoch: put an optimizer's averages in the weights."""
+        finalize = getattr(model.optimizer, "finalize_variable_values", None)
+        if finalize is not None:
+            finalize(model.trainable_variables)
+
+    def seed(self, seed: int) -> None:
+        """Seed the generators that Keras has of its own."""
+        if hasattr(tf.keras.utils, "set_random_seed"):
+            tf.keras.utils.set_random_seed(seed)
+
+    def set_policy(self, name: str | None) -> None:
+        """Set the dtype policy of the layers that are made from now on, or ``None`` for none."""
+        api = tf.keras.mixed_precision
+        name = name or (tf.keras.backend.floatx() if has.keras3 else None)
+        (api.set_global_policy if has.global_policy else api.experimental.set_policy)(name)
+        self.policy = name
+
+    def loss_scalers(self) -> list[type]:
+        """The classes of the optimizers that scale the loss, and define ``scaling_method``."""
+        api = tf.keras.mixed_precision
+        base = (api if has.global_policy else api.experimental).LossScaleOptimizer
+        return definers(base, self.scaling_method)
+
+    def optimizer_classes(self) -> list[type]:
+        """The bases of all optimizers."""
+        optimizers = tf.keras.optimizers
+        spaces: list[Any] = [
+            optimizers,
+            *(getattr(optimizers, n, ()) for n in ("legacy", "experimental")),
+        ]
+        bases = [space.Optimizer for space in spaces if hasattr(space, "Optimizer")]
+        return [*bases, tf.compat.v1.train.Optimizer]
+
+    def apply_hooks(self, around: AroundApply) -> Iterator[Hook]:
+        """Put ``around`` in front of every optimizer."""
+
+        def apply_gradients(
+            original: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kw: Any
+        ) -> Any:
+            pairs = list(grads_and_vars)
+            gradients, variables = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+            summed = kw.get("skip_gradients_aggregation") or not kw.get(
+                "experimental_aggregate_gradients", True
+            )
+
+            def apply(gradients: Any) -> Any:
+                return original(optimizer, list(zip(gradients, variables)), *args, **kw)
+
+            return around(optimizer, gradients, variables, apply, summed)
+
+        name = "apply_gradients"
+        for cls in {cls for base in self.optimizer_classes() for cls in definers(base, name)}:
+            if is_library(cls.__module__):  # The user's own override still gets AutoGraph.
+                yield wrap(cls, name, apply_gradients)
+
+    def clip(self, optimizer: Any, gradients: list[Any]) -> list[Any]:
+        """Clip, where ``apply_gradients`` does not."""
+        if has.optimizer_clips:
+            return gradients
+        norm, value = getattr(optimizer, "clipnorm", None), getattr(optimizer, "clipvalue", None)
+        if norm is not None:
+            gradients = [g if g is None else tf.clip_by_norm(g, norm) for g in gradients]
+        if value is not None:
+            gradients = [g if g is None else tf.clip_by_value(g, -value, value) for g in gradients]
+        return gradients
+
+    def metric_class(self) -> Any:
+        """The base of all metrics."""
+        return next(c for c in tf.keras.metrics.Mean.__mro__ if c.__name__ == "Metric")
+
+    def loss_class(self) -> type:
+        """The base of all loss objects."""
+        return next(c for c in tf.keras.losses.MeanSquaredError.__mro__ if c.__name__ == "Loss")
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        """Hooks for the inside of any ``strategy_scope``."""
+        yield from ()
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        """Hooks for the time that any step is traced."""
+        if "_get_reduction" in vars(self.loss_class()):
+            yield wrap(self.loss_class(), "_get_reduction", _allow_mean)
+
+
+def _without_cudnn(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """The function that would choose between cuDNN and plain ops breaks an early XLA cluster."""
+    with override(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
+        return call(layer, *args, **kwargs)
+
+
+def _allow_mean(get_reduction: Callable[[Any], str], loss: Any) -> str:
+    """Under a strategy Keras 2 refuses a loss's default reduction, which we scale ourselves."""
+    mean = "sum_over_batch_size"
+    return mean if loss.reduction in ("auto", mean) else get_reduction(loss)
+
+
+@contextlib.contextmanager
+def _trainable_as_compiled(model: Any) -> Iterator[None]:
+    """Keras 2 trains what was trainable at ``compile``; a GAN's combined model relies on it."""
+    current = model._get_trainable_state()
+    model._set_trainable_state(model._compiled_trainable_state)
+    try:
+        yield
+    finally:
+        model._set_trainable_state(current)

@@ -1,0 +1,164 @@
+"""An optimizer's state under one set of names, whichever of three generations it is."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any, Sequence
+
+import numpy as np
+
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.tf import has, is_variable, tf
+from tfcompat._errors import UnsupportedError
+
+#: From the attributes of 2.11's and later optimizers to the names that earlier ones gave them.
+_MOMENTS = {"momentums": "m", "velocities": "v", "velocity_hats": "vhat"}
+_NAMES = {
+    "Adam": _MOMENTS,
+    "AdamW": _MOMENTS,
+    "Nadam": _MOMENTS,
+    "Adamax": {"u": "v"},
+    "SGD": {"momentums": "momentum"},
+    "RMSprop": {"velocities": "rms", "momentums": "momentum", "average_gradients": "mg"},
+    "Adagrad": {"accumulators": "accumulator"},
+    "Adadelta": {"accumulated_grads": "accum_grad", "accumulated_delta_vars": "accum_var"},
+    "Ftrl": {"accumulators": "accumulator", "linears": "linear"},
+}
+#: Nadam's running product, by generation.
+_PRODUCT = ("m_schedule", "_m_cache", "_u_product")
+
+
+class State(abc.ABC):
+    """One optimizer. Its methods are called inside its strategy's scope."""
+
+    def __init__(self, given: Any, optimizer: Any) -> None:
+        """``given`` may wrap ``optimizer`` to scale its loss."""
+        self.given, self.optimizer = given, optimizer
+        #: The class of Keras's that it is, or derives from.
+        self.kind = next(c.__name__ for c in type(optimizer).__mro__ if is_library(c.__module__))
+
+    def slots(self, variable: Any) -> dict[str, Any] | None:
+        """What it keeps for one weight; ``None`` for a weight that it has not met."""
+        slots = self._slots(variable)
+        if slots and self.kind == "SGD" and not _number(self.optimizer.momentum):
+            slots.pop("momentum", None)  # Some releases keep one that they never read.
+        return slots
+
+    def start_of(self, name: str, slot: Any) -> np.ndarray:
+        """A slot's value before the first step."""
+        names = ("initial_accumulator_value", "_initial_accumulator_value")
+        start = next((vars(self.optimizer)[n] for n in names if n in vars(self.optimizer)), 0)
+        return np.full(
+            tuple(map(int, slot.shape)), {"accumulator": start, "momentum_product": 1}.get(name, 0)
+        )
+
+    def scalars(self) -> dict[str, Any]:
+        """Its step count, a learning rate that is no schedule, and the like."""
+        own = vars(self.optimizer)
+        steps = own.get("_iterations", own.get("iterations"))
+        found = {"iterations": steps, "learning_rate": self._learning_rate()}
+        found["momentum_product"] = next((own[name] for name in _PRODUCT if name in own), None)
+        if self.given is not self.optimizer:
+            holder = getattr(self.given, "_loss_scale", None) or self.given
+            scale = {name.lstrip("_"): value for name, value in vars(holder).items()}
+            found["loss_scale"] = scale.get("current_loss_scale", scale.get("dynamic_scale"))
+            counters = (scale.get(name) for name in ("counter", "num_good_steps", "step_counter"))
+            found["finite_steps"] = next(filter(is_variable, counters), None)
+        return {name: value for name, value in found.items() if is_variable(value)}
+
+    def adopt(self, variables: Sequence[Any]) -> None:
+        """Learn which weights the slots belong to that plain ``fit`` has made."""
+
+    @abc.abstractmethod
+    def count(self) -> int:
+        """The number of weights that it has met."""
+
+    @abc.abstractmethod
+    def build(self, variables: Sequence[Any]) -> None:
+        """Have it meet these weights, as far as it still can."""
+
+    @abc.abstractmethod
+    def _slots(self, variable: Any) -> dict[str, Any] | None: ...
+
+    @abc.abstractmethod
+    def _learning_rate(self) -> Any: ...
+
+
+class _Listed(State):
+    """From 2.11: each kind of slot is a list, in the order of the weights."""
+
+    def _positions(self) -> dict[Any, int]:
+        name = "_trainable_variables_indices" if has.keras3 else "_index_dict"
+        return getattr(self.optimizer, name, {})
+
+    def count(self) -> int:
+        return len(self._positions())
+
+    def build(self, variables: Sequence[Any]) -> None:
+        if variables and not self.count():
+            (self.given if has.keras3 else self.optimizer).build(list(variables))
+
+    def _slots(self, variable: Any) -> dict[str, Any] | None:
+        key = self.optimizer._var_key(variable)
+        if key not in self._positions():
+            return None
+        slots = {}
+        for attribute, values in vars(self.optimizer).items():
+            name = attribute.lstrip("_")
+            listing = name.startswith(("variables", "trainable_", "self_"))
+            if isinstance(values, list) and len(values) == self.count() and not listing:
+                slots[_NAMES.get(self.kind, {}).get(name, name)] = values[self._positions()[key]]
+        return {name: slot for name, slot in slots.items() if is_variable(slot)}
+
+    def _learning_rate(self) -> Any:
+        return self.optimizer._learning_rate
+
+
+class _Named(State):
+    """1.14 to 2.10, and the legacy classes: slots have names."""
+
+    def count(self) -> int:
+        return len(self.optimizer._slots)
+
+    def build(self, variables: Sequence[Any]) -> None:
+        if variables:
+            self.optimizer._create_slots(list(variables))
+
+    def scalars(self) -> dict[str, Any]:
+        self.optimizer._create_hypers()
+        return {"iterations": self.optimizer.iterations, **super().scalars()}
+
+    def _slots(self, variable: Any) -> dict[str, Any] | None:
+        try:
+            names = self.optimizer.get_slot_names()
+            return {name: self.optimizer.get_slot(variable, name) for name in names} or None
+        except KeyError:
+            return None
+
+    def _learning_rate(self) -> Any:
+        return self.optimizer._hyper.get("learning_rate")
+
+
+def _number(value: Any) -> Any:
+    return tf.keras.backend.get_value(value) if is_variable(value) else value
+
+
+def state_of(given: Any) -> State:
+    """The state of an optimizer of any generation."""
+    optimizer = given
+    if "LossScale" in type(given).__name__:
+        optimizer = getattr(given, "inner_optimizer", None) or given._optimizer
+    if hasattr(optimizer, "update_step"):
+        return _Listed(given, optimizer)
+    if hasattr(optimizer, "_create_hypers"):
+        return _Named(given, optimizer)
+    if not has.keras_knows_strategies:
+        from tfcompat._backend.tf1.optimizers_1_13 import OldestState
+
+        if OldestState.knows(optimizer):
+            return OldestState(given, optimizer)
+    name = type(getattr(optimizer, "optimizer", optimizer)).__name__
+    raise UnsupportedError(
+        f"The state of a {name} has no form that all releases share. Use an optimizer from "
+        "tf.keras.optimizers."
+    )

@@ -1,0 +1,114 @@
+"""What hooks and helpers know about the replica whose step is being traced."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._backend.patching import unconverted
+from tfcompat._backend.tf import has, tf
+
+
+@dataclasses.dataclass
+class Replica:
+    """One replica's part in the step."""
+
+    #: Its number among all replicas. A tensor on a TPU, whose cores share one trace.
+    index: Any
+    #: The number of replicas that share the batch's rows.
+    count: int
+    #: This replica's fraction of the batch's rows, if the step has a batch.
+    share: Any
+    #: The step is written for one device: its losses are means over its own rows, and it is for
+    #: us to combine them. Otherwise it is written for replicas, and gradients are summed.
+    as_one_device: bool
+    #: The graph of the step itself, as opposed to that of a branch or loop within it.
+    graph: Any
+    #: Every replica runs the whole batch, and only the first one's results count.
+    copied: bool = False
+    #: Its number of rows, if it shares a batch with others.
+    rows: Any = None
+    #: In portable mode, what its random layers draw from.
+    draws: Any = None
+    #: Inside an optimizer's ``apply_gradients``.
+    applying: bool = False
+    #: The step has had an optimizer scale its loss.
+    scales_loss: bool = False
+    #: The optimizer whose scale we have applied to the step's gradients, and taken off again.
+    scaled_for: Any = None
+    #: Gradients that already cover all replicas, by the ``id`` of their variable.
+    combined: dict[int, Any] = dataclasses.field(default_factory=dict)
+    #: What ``add_loss`` received: ``(layer, tensor)`` on 1.x, and ``(layer, list)`` on Keras 3.
+    losses: list[tuple[Any, Any]] = dataclasses.field(default_factory=list)
+    #: The metrics that the step has updated.
+    metrics: list[Any] = dataclasses.field(default_factory=list)
+
+    @property
+    def averages(self) -> bool:
+        """Whether this replica's means are to be weighted with those of others."""
+        return self.as_one_device and self.count > 1
+
+    @property
+    def has_peers(self) -> bool:
+        """Whether other replicas run the step as well."""
+        return self.count > 1 or self.copied
+
+
+_local = threading.local()
+
+
+def current() -> Replica | None:
+    """The replica being traced; ``None`` outside our steps and in ``merge_call``."""
+    replica: Replica | None = getattr(_local, "replica", None)
+    if replica is None or tf.distribute.get_replica_context() is None:
+        return None
+    return replica
+
+
+@contextlib.contextmanager
+def entered(replica: Replica) -> Iterator[None]:
+    """Make ``replica`` the current one of this thread."""
+    previous = getattr(_local, "replica", None)
+    _local.replica = replica
+    try:
+        yield
+    finally:
+        _local.replica = previous
+
+
+def across_replicas(merge: Callable[..., Any], *args: Any) -> Any:
+    """Wait for all replicas, then call ``merge(strategy, *args)`` once."""
+    return tf.distribute.get_replica_context().merge_call(unconverted(merge), args=args)
+
+
+def all_sum(values: Sequence[Any]) -> list[Any]:
+    """Sum each value over the replicas."""
+
+    def merge(strategy: Any, values: Sequence[Any]) -> Any:
+        pairs = [(value, _destination(strategy, value)) for value in values]
+        return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+
+    return list(across_replicas(merge, list(values)))
+
+
+def _destination(strategy: Any, value: Any) -> Any:
+    """A worker with one replica has plain values. 1.14 refuses a tensor here, and 2.4 slices."""
+    if getattr(strategy.extended, "_num_workers", 1) > 1:
+        if isinstance(value, tf.IndexedSlices):
+            return value.values
+        if isinstance(value, tf.Tensor) and not has.variables_enter_scope:
+            return value.device or strategy.extended.worker_devices[0]
+    return value
+
+
+def outside_replicas(create: Callable[[], None]) -> None:
+    """Create variables from within a step: once, outside its graph, and under its strategy."""
+
+    def merge(strategy: Any) -> None:
+        distributed = tf.distribute.has_strategy()
+        with tf.init_scope(), strategy.scope() if distributed else contextlib.nullcontext():
+            create()
+
+    across_replicas(merge)

@@ -1,0 +1,57 @@
+"""AutoGraph on 1.13, one function at a time.
+
+Left alone, it skips the methods that a method calls, and tries to convert libraries. Here every
+call is decided when it happens, as later releases do.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+from typing import Any, Callable
+
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patching import wrap
+from tfcompat._backend.tf import private, tf
+
+
+def converted(function: Any) -> Any:
+    """The user's function, converted; anything else as it is."""
+    if isinstance(function, functools.partial):
+        return functools.partial(converted(function.func), *function.args, **function.keywords)
+    if inspect.ismethod(function):
+        return types.MethodType(converted(function.__func__), function.__self__)
+    if (
+        not inspect.isfunction(function)
+        or inspect.isgeneratorfunction(function)
+        or is_library(function.__module__)
+        or "ag__" in function.__globals__  # Defined within converted code.
+    ):
+        return function
+    calls = private("autograph.converters.call_trees").CallTreeTransformer
+    conversion = private("autograph.impl.conversion")
+    with wrap(calls, "visit_Call", _decide_later), wrap(conversion, "_add_self_references", _ours):
+        try:
+            return tf.autograph.to_graph(function, experimental_optional_features=None)
+        except Exception:
+            return function  # If it does branch on a tensor, TensorFlow's error will name it.
+
+
+def _decide_later(visit: Callable[..., Any], transformer: Any, node: Any) -> Any:
+    anno = private("autograph.pyct.anno")
+    if anno.hasanno(node.func, "live_val") and anno.getanno(node.func, "live_val") is not super:
+        anno.delanno(node.func, "live_val")
+    return visit(transformer, transformer.generic_visit(node))
+
+
+def _ours(add_references: Callable[..., None], namespace: dict[str, Any], module: Any) -> None:
+    add_references(namespace, module)
+    ours = types.ModuleType("autograph")
+    vars(ours).update(vars(namespace["ag__"]), converted_call=_call)
+    namespace["ag__"] = ours
+
+
+def _call(*args: Any, **kwargs: Any) -> Any:
+    function, owner, _, *rest = args
+    return converted(function if owner is None else getattr(owner, function))(*rest, **kwargs)

@@ -1,0 +1,170 @@
+"""1.13's way to a TPU: ``keras_to_tpu_model``, which trains a copy of the model.
+
+That copy silently loses constraints, frozen submodels and noise, clips each core's gradient, and
+starts its optimizer afresh for each batch size. The hooks here mend those while it is traced.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
+
+from tfcompat._backend.keras_base import Keras
+from tfcompat._backend.patching import Hook, installed, replace, wrap
+from tfcompat._backend.tf import is_variable, private, tf
+from tfcompat._backend.tf1.layers import family, learning_phase
+from tfcompat._backend.tf1.optimizers_1_13 import reusing
+
+_backend = tf.keras.backend
+_random = private("ops.random_ops")
+_normal = _random.random_normal
+
+
+class Converted:
+    """A model's copy on the TPU. It does not refer to the model, which callers pass in."""
+
+    def __init__(self, model: Any, assignment: Any, framework: Keras) -> None:
+        session = _backend.get_session()
+        if not getattr(session, "_tpu_initialized", False):
+            session.run(tf.contrib.tpu.initialize_system())
+            session._tpu_initialized = True
+        hooks = [
+            # It would open a new session each time, and lose every other model's weights.
+            replace(keras_support, "setup_tpu_session", lambda resolver: None),
+            # The host computes the metrics, from the copy's outputs.
+            replace(model, "_compile_metrics", None),
+            replace(model, "_compile_weighted_metrics", None),
+        ]
+        with installed(hooks):
+            self._copy = tf.contrib.tpu.keras_to_tpu_model(model, strategy=assignment)
+        # Its variables are named by its id, which must therefore not be used again.
+        vars(session.graph).setdefault("_converted_models", []).append(self._copy)
+        self._framework, self._cores = framework, assignment._num_cores
+        self._variables: list[Any] = []
+        self._slots: list[Any] = []
+        self._optimizer: Any = None
+        self._core: Any = 0
+        self._pushed = self._trained = False
+
+    def run(self, model: Any, x: Any, y: Any) -> tuple[list[Any], float]:
+        """Predict, and with targets also train. Returns the outputs and the layers' losses."""
+        train = y is not None
+        x, y, _ = model._standardize_user_data(x, y)
+        function = self._copy._make_fit_function() if train else self._copy._make_predict_function()
+        if train and function._cloned_optimizer is None:
+            # Left to the trace, this reads variables from within the TPU's part of the graph, and
+            # fails with "not fetchable".
+            function._cloned_optimizer = keras_support._clone_optimizer(
+                self._copy.cpu_optimizer, worker_name=self._copy._tpu_assignment.worker_name
+            )
+        function._process_outputs = list  # Every core's, one after another.
+        with installed(self._hooks(model, train)):
+            values = function([*x, *y])
+        each = len(values) // self._cores
+        *outputs, penalties = (values[start::each] for start in range(each))
+        # In training, the cores have joined their outputs already.
+        outputs = [parts[0] if train else np.concatenate(parts) for parts in outputs]
+        return outputs, float(np.mean(penalties))
+
+    def return_weights(self, model: Any) -> None:
+        """Give the model what was trained. Whatever it holds then goes to the next step."""
+        trained, self._pushed, self._trained = self._trained, False, False
+        if not trained:
+            return
+        # Batch norm's statistics differ between the cores; the rest does not.
+        copies = [v._vars[:1] if v._vars[0].trainable else v._vars for v in self._variables]
+        values = [np.mean(each, axis=0) for each in _backend.get_session().run(copies)]
+        theirs, ours = _settings(self._optimizer), _settings(model.optimizer)
+        values += _backend.batch_get_value([theirs[name] for name in ours])
+        _backend.batch_set_value(list(zip([*_variables_of(model), *ours.values()], values)))
+
+    def _push(self, model: Any, train: bool, clone: Any) -> None:
+        """Called before each step. A callback may have changed weights or the learning rate."""
+        self._variables = self._variables or _variables_of(clone)
+        if not self._pushed:
+            pairs = list(zip(self._variables, _variables_of(model)))
+            if train:
+                theirs = _settings(self._optimizer)
+                pairs += [(theirs[name], own) for name, own in _settings(model.optimizer).items()]
+            values = _backend.batch_get_value([own for _, own in pairs])
+            _backend.batch_set_value([(to, value) for (to, _), value in zip(pairs, values)])
+        self._pushed, self._trained = True, self._trained or train
+
+    def _hooks(self, model: Any, train: bool) -> Iterator[Hook]:
+        constraint = property(lambda variable: variable._primary_var.constraint)
+        yield learning_phase(train)  # It sets the phase for good.
+        yield replace(keras_tpu_variables.ReplicatedVariable, "constraint", constraint)
+        yield replace(
+            self._copy, "_initialize_weights", functools.partial(self._push, model, train)
+        )
+        yield wrap(keras_support, "_read_tpu_coreid_from_infeed", self._note_core)
+        yield replace(self._framework.runtime, "replica_number", lambda: self._core)
+        yield wrap(keras_support.models, "clone_model", functools.partial(_clone, model))
+        yield wrap(tf.keras.Model, "_make_fit_function", functools.partial(self._training, model))
+        yield wrap(tf.keras.Model, "_make_predict_function", _predicting)
+        yield wrap(keras_support.KerasCrossShardOptimizer, "get_gradients", self._clipped)
+
+    def _note_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        core, rest = read(*args, **kwargs)
+        self._core = 0 if core is None else core
+        return core, rest
+
+    def _training(self, model: Any, make: Callable[[Any], None], clone: Any) -> None:
+        trains = {id(variable) for variable in model._collected_trainable_weights}
+        pairs = zip(_variables_of(clone), _variables_of(model))
+        clone._collected_trainable_weights = [new for new, old in pairs if id(old) in trains]
+        self._optimizer, penalty = clone.optimizer, _penalty(clone)
+        with tf.control_dependencies([penalty]), installed(reusing(self._slots)):
+            make(clone)
+        clone._fit_function.outputs = [*clone.outputs, penalty]
+
+    def _clipped(self, gradients: Callable[..., Any], shared: Any, loss: Any, params: Any) -> Any:
+        optimizer = shared._opt
+        with replace(shared, "_opt", None):  # Hides clipnorm until the cores' sum is taken.
+            whole = gradients(shared, loss, params)
+        return self._framework.clip(optimizer, whole)
+
+
+def _layers_of(model: Any) -> list[Any]:
+    return [layer for layer in family(model) if not isinstance(layer, tf.keras.layers.InputLayer)]
+
+
+def _variables_of(model: Any) -> list[Any]:
+    """In an order that, unlike that of ``weights``, does not depend on what is frozen."""
+    owned: Sequence[Any] = [
+        variable
+        for layer in _layers_of(model)
+        for variable in (*layer._trainable_weights, *layer._non_trainable_weights)
+    ]
+    return list({id(variable): variable for variable in owned}.values())
+
+
+def _settings(optimizer: Any) -> dict[str, Any]:
+    """An optimizer's learning rate, step count and the like."""
+    optimizer = getattr(optimizer, "_opt", optimizer)
+    return {name: value for name, value in vars(optimizer).items() if is_variable(value)}
+
+
+def _clone(model: Any, clone_model: Callable[[Any], Any], copy: Any) -> Any:
+    zeros = _random.random_normal  # Meant for initialisers, but noise layers would get it too.
+
+    def normal(*args: Any, **kwargs: Any) -> Any:
+        return (_normal if keras_tpu_variables._enclosing_tpu_context() else zeros)(*args, **kwargs)
+
+    with replace(_random, "random_normal", normal):
+        clone = clone_model(copy)
+    for new, old in zip(_layers_of(clone), _layers_of(model)):
+        new.trainable = old.trainable
+    return clone
+
+
+def _penalty(clone: Any) -> Any:
+    return tf.add_n([tf.constant(0.0), *(tf.cast(loss, tf.float32) for loss in clone.losses)])
+
+
+def _predicting(make: Callable[[Any], None], clone: Any) -> None:
+    make(clone)
+    clone.predict_function.outputs = [*clone.outputs, _penalty(clone)]

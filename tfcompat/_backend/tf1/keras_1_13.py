@@ -1,0 +1,155 @@
+"""The Keras of TensorFlow 1.13."""
+
+from __future__ import annotations
+
+import copy
+import weakref
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend import replica_context, seeds
+from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.runtime_base import Runtime
+from tfcompat._backend.stepless.adapter import SteplessKeras
+from tfcompat._backend.stepless.compiled import CompiledLoss, Output
+from tfcompat._backend.tf import nest, private, tf
+from tfcompat._backend.tf1 import optimizers_1_13
+from tfcompat._errors import UnsupportedError
+
+_utils = private("keras.engine.training_utils")
+
+
+class LossObject(private("keras.losses").Loss):  # type: ignore[misc]
+    """A loss function with today's reduction."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        super().__init__()
+        self.call = function
+
+
+class _OldestLoss(CompiledLoss):
+    """1.13 divides a loss function's weighted sum by the sum of the weights, not the count."""
+
+    def loss_of(self, output: Output, function: Any) -> Any:
+        if isinstance(function, private("keras.losses").Loss):
+            return super().loss_of(output, function)
+        if seeds.is_portable():
+            return super().loss_of(output, LossObject(function))
+        weight, replica = output.masked_weight, replica_context.current()
+        loss = _utils.weighted_masked_objective(function)(output.y, output.y_pred, weight)
+        if weight is None or replica is None or not replica.averages:
+            return loss
+        mine = tf.reduce_sum(weight)
+        portion = tf.div_no_nan(mine, *replica_context.all_sum([mine]))
+        return loss * tf.stop_gradient(portion / tf.cast(replica.share, loss.dtype))
+
+    def tracker(self, function: Any, name: str) -> Any:
+        if seeds.is_portable():
+            return super().tracker(function, name)
+        return private("keras.metrics").MeanMetricWrapper(function, name=name)
+
+    def track(self, tracker: Any, output: Output, value: Any) -> None:
+        if isinstance(tracker, private("keras.metrics").MeanMetricWrapper):
+            tracker.update_state(output.y, output.y_pred, sample_weight=output.masked_weight)
+        else:
+            super().track(tracker, output, value)
+
+
+class OldestKeras(SteplessKeras):
+    """Its optimizers, its weighted losses and ``Model.add_loss`` differ from 1.14's."""
+
+    compiled_loss = _OldestLoss
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._strategies: Any = weakref.WeakKeyDictionary()
+
+    def strategy_of(self, model: Any) -> Any:
+        return super().strategy_of(model) or self._strategies.get(model)
+
+    def _note_strategy(
+        self, compile: Callable[..., None], model: Any, *args: Any, **kw: Any
+    ) -> None:
+        """A model that has no variables yet would not know its strategy."""
+        compile(model, *args, **kw)
+        if tf.distribute.has_strategy():
+            self._strategies[model] = tf.distribute.get_strategy()
+
+    def _keras_made(self, model: Any) -> list[Any]:
+        return getattr(model, "_compile_stateful_metric_functions", [])
+
+    def forward(self, model: Any, x: Any, training: bool) -> Any:
+        if not (model._is_graph_network and (model._losses or model._metrics_tensors)):
+            return super().forward(model, x, training)
+        if model._metrics_tensors:
+            raise UnsupportedError(
+                "On TensorFlow 1.13, a metric added with model.add_metric(tensor) cannot be "
+                "computed anew. Call self.add_metric inside a layer instead."
+            )
+        return self._forward_with_added_losses(model, x, training)
+
+    def _forward_with_added_losses(self, model: Any, x: Any, training: bool) -> Any:
+        """``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours."""
+        used = _layer_outputs_behind(model._losses)
+        probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
+        results = nest.flatten(super().forward(probe, x, training))
+        outputs, ours = results[: len(model.outputs)], results[len(model.outputs) :]
+        for loss in model._losses:
+            behind = _layer_outputs_behind([loss])
+            mapping = {old: new for old, new in zip(used, ours) if old in behind}
+            if loss in mapping:
+                model.add_loss(mapping[loss])
+            else:
+                model.add_loss(
+                    tf.contrib.graph_editor.graph_replace(loss, mapping) if mapping else loss
+                )
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def spare(self, optimizer: Any) -> Any:
+        """Its config would be read through a session. It keeps slots only by rebinding a list."""
+        return copy.copy(optimizer)
+
+    def optimizer_classes(self) -> list[type]:
+        return [
+            *super().optimizer_classes(),
+            private("keras.optimizer_v2.optimizer_v2").OptimizerV2,
+        ]
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        yield from super().scope_hooks()
+        yield from optimizers_1_13.scope_hooks()
+        yield wrap(tf.keras.Model, "compile", self._note_strategy)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        yield from optimizers_1_13.trace_hooks()
+        yield wrap(tf.keras.Model, "_set_mask_metadata", _keep_masks)
+        yield wrap(tf.keras.Sequential, "_call_and_compute_mask", _as_functional)
+
+
+def _as_functional(call: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Called within another model, a ``Sequential`` skips its activity regularisers."""
+    return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
+        model, *args, **kwargs
+    )
+
+
+def _keep_masks(
+    set_masks: Callable[..., None], model: Any, inputs: Any, outputs: Any, mask: Any
+) -> None:
+    """Calling a model computes its outputs' masks, then overwrites them with ``None``."""
+    if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
+        set_masks(model, inputs, outputs, mask)
+
+
+def _layer_outputs_behind(tensors: list[Any]) -> list[Any]:
+    """The nearest outputs of Keras layers that the tensors are computed from."""
+    found, seen, todo = [], set(), list(tensors)
+    while todo:
+        tensor = todo.pop()
+        if tensor not in seen:
+            seen.add(tensor)
+            if hasattr(tensor, "_keras_history"):
+                found.append(tensor)
+            else:
+                todo.extend(tensor.op.inputs)
+    return found

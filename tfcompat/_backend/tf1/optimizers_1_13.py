@@ -1,0 +1,154 @@
+"""``apply_gradients`` for 1.13's Keras optimizers, which only know ``get_updates(loss, params)``.
+
+The optimizer's own ``get_updates`` does the arithmetic, on the first replica's copy of each
+variable, and the other copies follow. Its state stays in ``optimizer.weights``, so it is saved.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.optimizer_state import State
+from tfcompat._backend.patching import Hook, definers, installed, replace, unconverted, wrap
+from tfcompat._backend.tf import private, tf
+
+_Optimizer = tf.keras.optimizers.Optimizer
+_backend = private("keras.backend")
+#: For each optimizer and list of variables, the slots in the order that it asks for them.
+_slots: Any = weakref.WeakKeyDictionary()
+#: Keras's own ask for all slots of one kind, then for all of the next.
+_KINDS = {
+    "SGD": ["momentum"],
+    "RMSprop": ["rms"],
+    "Adagrad": ["accumulator"],
+    "Adadelta": ["accum_grad", "accum_var"],
+    "Adam": ["m", "v", "vhat"],
+    "Adamax": ["m", "v"],
+    "Nadam": ["m", "v"],
+}
+
+
+def scope_hooks() -> Iterator[Hook]:
+    """Accept today's name for ``lr``."""
+    for cls in definers(_Optimizer, "__init__"):
+        if cls.__module__ == _Optimizer.__module__:
+            yield wrap(cls, "__init__", _accept_learning_rate)
+
+
+def trace_hooks() -> Iterator[Hook]:
+    """Lend ``apply_gradients`` to the optimizers."""
+    yield replace(_Optimizer, "apply_gradients", _apply_gradients)
+
+
+def _accept_learning_rate(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    if "learning_rate" in kwargs:
+        kwargs["lr"] = kwargs.pop("learning_rate")
+    init(*args, **kwargs)
+
+
+@unconverted
+def _apply_gradients(optimizer: Any, grads_and_vars: Any, name: str | None = None) -> Any:
+    """The gradients arrive summed over replicas, and clipped."""
+    pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
+    if not pairs:
+        raise ValueError("No gradients provided for any variable.")
+
+    def update(strategy: Any, gradients: list[Any]) -> Any:
+        first = [tf.convert_to_tensor(strategy.unwrap(gradient)[0]) for gradient in gradients]
+        copies = [strategy.unwrap(variable) for _, variable in pairs]
+        updates = _updates(optimizer, first, [each[0] for each in copies])
+        for original, *others in copies:
+            updates += [other.assign(original.read_value()) for other in others]
+        return tf.group(updates)
+
+    gradients = [gradient for gradient, _ in pairs]
+    return replica_context.across_replicas(update, gradients)
+
+
+def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list[Any]:
+    """Call ``get_updates``, which makes new slots each time, and hand it the existing ones."""
+    known, names = _slots.setdefault(optimizer, {}), tuple(v.name for v in variables)
+    if names not in known:
+        known[names] = _met_before(optimizer, names) if known else _inherited(optimizer)
+    slots = known[names]
+    given = replace(optimizer, "get_gradients", lambda loss, params: gradients)
+    with given, installed(reusing(slots)):
+        updates = optimizer.get_updates(None, variables)
+    # An update may also be a pair of a variable and its new value.
+    return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
+
+
+def _inherited(optimizer: Any) -> list[Any]:
+    """The slots that an earlier ``fit`` or ``load_model`` left."""
+    settings = list(vars(optimizer).values())
+    return [weight for weight in optimizer.weights if weight not in settings]
+
+
+def _by_variable(optimizer: Any) -> dict[str, list[Any]]:
+    lists = _slots.get(optimizer, {}).items()
+    return {
+        name: slots[at :: len(names)] for names, slots in lists for at, name in enumerate(names)
+    }
+
+
+def _met_before(optimizer: Any, names: tuple[str, ...]) -> list[Any]:
+    """The slots that these variables have from other lists, and ``None`` for the rest."""
+    kinds, met = _KINDS.get(type(optimizer).__name__, ()), _by_variable(optimizer)
+    return [met[name][at] if name in met else None for at in range(len(kinds)) for name in names]
+
+
+def reusing(slots: list[Any]) -> Iterator[Hook]:
+    """Hooks that give an optimizer these slots, in order, and add the ones that it makes."""
+    positions = itertools.count()
+
+    def zeros(make: Callable[..., Any], shape: Any, *args: Any, **kwargs: Any) -> Any:
+        at = next(positions)
+        slots.extend([None] * (at + 1 - len(slots)))
+        if slots[at] is None:
+            with tf.init_scope():
+                slots[at] = make(shape, *args, **kwargs)
+        return slots[at]
+
+    yield wrap(_backend, "zeros", zeros)
+    yield replace(tf.keras.backend, "zeros", _backend.zeros)
+
+
+class OldestState(State):
+    """Slots belong to the first copy of each variable."""
+
+    @staticmethod
+    def knows(optimizer: Any) -> bool:
+        """Whether we know the order of its slots."""
+        own = (cls for cls in type(optimizer).__mro__ if "get_updates" in vars(cls))
+        cls = next(own, object)
+        return cls.__name__ in _KINDS and cls.__module__ == _Optimizer.__module__
+
+    def adopt(self, variables: Sequence[Any]) -> None:
+        if self.optimizer not in _slots and _inherited(self.optimizer):
+            names = tuple(_first(variable).name for variable in variables)
+            _slots[self.optimizer] = {names: _inherited(self.optimizer)}
+
+    def count(self) -> int:
+        return len(_by_variable(self.optimizer))
+
+    def build(self, variables: Sequence[Any]) -> None:
+        if any(self._slots(variable) is None for variable in variables):
+            first = list(map(_first, variables))
+            _updates(self.optimizer, list(map(tf.zeros_like, first)), first)  # They are never run.
+
+    def _slots(self, variable: Any) -> dict[str, Any] | None:
+        slots = _by_variable(self.optimizer).get(_first(variable).name)
+        if slots is None:
+            return None
+        named = dict(zip(_KINDS[self.kind], slots))
+        return {k: v for k, v in named.items() if k != "vhat" or self.optimizer.amsgrad}
+
+    def _learning_rate(self) -> Any:
+        return self.optimizer.lr
+
+
+def _first(variable: Any) -> Any:
+    return getattr(variable, "_primary_var", variable)

@@ -1,0 +1,252 @@
+"""The runtime of TensorFlow 1.x."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import itertools
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._backend import seeds
+from tfcompat._backend.patching import Hook, replace
+from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
+from tfcompat._backend.tf import default_graph, is_tensor, private, tf
+from tfcompat._backend.tf1 import layers, ordering, rehearsal, tape
+from tfcompat._backend.tf1.callables import GraphCall
+from tfcompat._errors import UnsupportedError
+
+backend = private("keras.backend")
+
+
+class SessionRuntime(Runtime):
+    """Steps are parts of the default graph, run in Keras's session."""
+
+    def __init__(self) -> None:
+        self._cpus = 1
+        self._threads = 0
+        self._autograph = False
+        self._server: Any = None
+
+    def loops(self, strategy: Any) -> bool:
+        """Only on a TPU, where each call crosses the network."""
+        return self.is_tpu(strategy)
+
+    def check_mode(self) -> None:
+        outside = private("framework.ops").executing_eagerly_outside_functions  # It is slow.
+        if outside() if self.inside_function() else tf.executing_eagerly():
+            raise UnsupportedError(
+                "On TensorFlow 1, tfcompat needs graph execution. Remove the call to "
+                "enable_eager_execution(); run_replica returns plain values without it."
+            )
+
+    def cpu_devices(self, count: int) -> list[str]:
+        session = _existing_session()
+        if session is not None and count > max(self._cpus, _cpus_of(session)):
+            raise too_late(f'strategy_scope("cpu", replicas={count})')
+        self._cpus = max(self._cpus, count)
+        return [f"/device:CPU:{index}" for index in range(count)]
+
+    def set_threads(self, count: int) -> None:
+        if _existing_session() is not None and count != self._threads:
+            raise too_late(f"set_deterministic(threads={count})")
+        self._threads = count
+        # The pools belong to the process, so sessions that Keras opens later use them too.
+        tf.compat.v1.Session(graph=tf.Graph(), config=self._config()).close()
+
+    def set_seed(self, seed: int) -> None:
+        tf.compat.v1.set_random_seed(seed)
+        # An op's seed is its position in the graph, and clear_session() starts one with this op.
+        backend.learning_phase()
+
+    def prepare(self, strategy: Any) -> None:
+        seed = seeds.current()
+        if seed is not None and default_graph().seed is None:
+            self.set_seed(seed)
+        if strategy is self.default_strategy():
+            return
+        session, target = _existing_session(), self._target(strategy)
+        if target:
+            if session is None or tf.compat.as_str(session.sess_str) != target:
+                self._open(strategy.update_config_proto(self._config()), target)
+            return
+        devices = strategy.extended.worker_devices
+        self._cpus = max(self._cpus, sum("CPU" in device.upper() for device in devices))
+        if session is None or _cpus_of(session) < self._cpus:
+            self._open(self._config())
+
+    def _target(self, strategy: Any) -> str | None:
+        """The server that runs the strategy's graphs, unless this process does so directly."""
+        extended = getattr(strategy, "extended", strategy)
+        if self.spans_workers(strategy):
+            self._server = self._server or tf.compat.v1.train.Server(
+                extended._cluster_spec,
+                extended._task_type,
+                extended._task_id,
+                config=strategy.update_config_proto(self._config()),
+            )
+            return tf.compat.as_str(self._server.target)
+        resolver = getattr(extended, "_tpu_cluster_resolver", None)
+        return resolver and tf.compat.as_str(resolver.master())
+
+    def _config(self) -> Any:
+        return tf.compat.v1.ConfigProto(
+            allow_soft_placement=True,
+            device_count={"CPU": self._cpus},
+            intra_op_parallelism_threads=self._threads,
+            inter_op_parallelism_threads=self._threads,
+        )
+
+    def _open(self, config: Any, target: str = "") -> None:
+        """Give Keras a new session, with the values that its variables have now."""
+        old, new = _existing_session(), tf.compat.v1.Session(target, config=config)
+        if old is not None:
+            known = {*backend._get_variables(new.graph), *tf.compat.v1.global_variables()}
+            plain = [variable for variable in known if not self.is_distributed(variable)]
+            # The old session may lack the devices of the others, unless Keras has used them.
+            for variable in known.difference(plain):
+                if getattr(variable, "_keras_initialized", False):
+                    plain += self.components(self.strategy_of(variable), variable)
+            ready = old.run([tf.compat.v1.is_variable_initialized(variable) for variable in plain])
+            variables = list(itertools.compress(plain, ready))
+            values = zip((v.initializer.inputs[1] for v in variables), old.run(variables))
+            new.run([variable.initializer for variable in variables], dict(values))
+        backend.set_session(new)
+
+    def compile(
+        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
+    ) -> FlatFunction:
+        leading = [None] if loop else []
+        inputs = [tf.compat.v1.placeholder(dtype, [*leading, *shape]) for dtype, shape in specs]
+        build = _looped if loop else ordering.in_program_order
+        outputs, effects = self._built(build, function, inputs)
+        _initialise_variables()
+        return GraphCall(inputs, outputs, effects)
+
+    def _built(self, build: Callable[..., Any], function: FlatFunction, inputs: list[Any]) -> Any:
+        try:
+            return build(function, inputs)
+        except TypeError as error:
+            # AutoGraph is young here, so it only gets steps that cannot do without it.
+            if "tf.Tensor" not in str(error) and "Tensor objects" not in str(error):
+                raise
+            with replace(self, "_autograph", True):
+                return build(function, inputs)
+
+    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        function = ordering.ordered(function) if self.is_tpu(strategy) else function
+        return super().run(strategy, function, args)
+
+    def _cluster(self, function: Callable[[], list[Any]]) -> list[Any]:
+        compile = importlib.import_module("tensorflow.contrib.compiler.xla").compile
+        return list(compile(ordering.ordered(function)))
+
+    def trial_hooks(self) -> Iterator[Hook]:
+        yield rehearsal.forgotten()
+
+    def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
+        def unmarked(step: Callable[[], list[Any]]) -> list[Any]:
+            return rehearsal.unmarked(ordering.ordered(step))
+
+        with replace(self, "_cluster", unmarked):
+            inputs = [tf.compat.v1.placeholder(tf.as_dtype(a.dtype), a.shape) for a in arrays]
+            outputs, effects = self._built(ordering.in_program_order, function, inputs)
+        roots = [*(output.op for output in outputs), *effects]
+        run = functools.partial(rehearsal.run, roots, dict(zip(inputs, arrays)))
+        return Rehearsal(default_graph(), roots, run)
+
+    def evaluate(self, values: Sequence[Any]) -> list[Any]:
+        return list(backend.get_session().run(list(values)))
+
+    def feedable(self, values: Sequence[Any]) -> list[Any]:
+        tensors = [value for value in values if is_tensor(value)]
+        results = iter(self.evaluate(tensors) if tensors else ())
+        return [next(results) if is_tensor(value) else value for value in values]
+
+    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+        return _passes(dataset, backend.get_session)
+
+    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+        session = _existing_session()
+        if session is None or not session.sess_str:
+            return None
+        config = tf.compat.v1.ConfigProto(graph_options={"place_pruned_graph": True})
+        return _passes(dataset, functools.lru_cache()(lambda: tf.compat.v1.Session(config=config)))
+
+    def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        function = getattr(function, "python_function", function)
+        return self._converted(function) if self._autograph else function
+
+    def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        convert = private("autograph.impl.api").convert
+        return convert(recursive=True, optional_features=None)(function)
+
+    def enclosing_loops(self) -> list[Any]:
+        contexts = ordering.contexts_from(default_graph()._control_flow_context)
+        return [context for context in contexts[:-1] if context.IsWhileContext()]
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        # compile() under a strategy opens a new session, which loses every variable's value.
+        yield replace(backend, "configure_and_create_distributed_session", lambda strategy: None)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        yield from tape.hooks()
+        yield from layers.hooks()
+
+
+def _passes(dataset: Any, get_session: Callable[[], Any]) -> Callable[[], Iterator[Any]]:
+    iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
+    element = iterator.get_next()
+
+    def elements() -> Iterator[Any]:
+        session = get_session()
+        session.run(iterator.initializer)
+        with contextlib.suppress(tf.errors.OutOfRangeError):
+            while True:
+                yield session.run(element)
+
+    return elements
+
+
+def _looped(function: FlatFunction, stacked: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """Run a step over the leading axis of its inputs.
+
+    Its outputs are not known before the loop is begun, so they travel serialised.
+    """
+    dtypes: list[Any] = []
+
+    def body(index: Any, _: Any) -> list[Any]:
+        outputs, effects = ordering.in_program_order(function, [each[index] for each in stacked])
+        dtypes.extend(output.dtype for output in outputs)
+        with tf.control_dependencies(effects):
+            return [index + 1, tf.stack(["", *map(tf.io.serialize_tensor, outputs)])]
+
+    done, last = tf.while_loop(
+        lambda index, _: index < tf.shape(stacked[0])[0],
+        body,
+        [tf.constant(0), tf.constant([""])],
+        shape_invariants=[tf.TensorShape([]), tf.TensorShape([None])],
+        parallel_iterations=1,
+        back_prop=False,
+    )
+    return [tf.io.parse_tensor(last[at], dtype) for at, dtype in enumerate(dtypes, 1)], [done.op]
+
+
+def _existing_session() -> Any:
+    """Keras's session for the default graph, without opening one."""
+    session = tf.compat.v1.get_default_session() or getattr(backend._SESSION, "session", None)
+    if session is None or session.graph is not default_graph():
+        return None
+    return session
+
+
+def _cpus_of(session: Any) -> int:
+    return sum(device.device_type == "CPU" for device in session.list_devices())
+
+
+def _initialise_variables() -> None:
+    """Keras initialises only the variables that it made; a step may use any."""
+    for variable in tf.compat.v1.global_variables() + tf.compat.v1.local_variables():
+        backend.track_variable(variable)
+    backend.get_session()

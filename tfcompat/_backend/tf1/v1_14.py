@@ -1,0 +1,65 @@
+"""The runtime of 1.14, where batch norm's statistics cannot be read or set outside the scope."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.tf import private, tf
+from tfcompat._backend.tf1.sessions import SessionRuntime
+
+_values = private("distribute.values")
+
+
+class EarlyRuntime(SessionRuntime):
+    """Variables made in our scope get a subclass that enters it, as 1.15's do."""
+
+    def scope_hooks(self) -> Iterator[Hook]:
+        yield from super().scope_hooks()
+        yield wrap(
+            private("distribute.mirrored_strategy"), "_create_mirrored_variable", self._bound
+        )
+
+    def is_distributed(self, value: Any) -> bool:
+        return super().is_distributed(value) or isinstance(value, _values.TPUMirroredVariable)
+
+    def is_mirrored(self, value: Any) -> bool:
+        return super().is_mirrored(value) or isinstance(value, _values.TPUMirroredVariable)
+
+    def _bound(self, create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        variable = create(*args, **kwargs)
+        mixin = self.mixin_for(variable)
+        if mixin is not None and not isinstance(variable, mixin):
+            variable._distribute_strategy = tf.distribute.get_strategy()
+            variable.__class__ = _mixed(mixin, variable.__class__)
+        return variable
+
+    def mixin_for(self, variable: Any) -> type | None:
+        """The methods that this variable needs replaced."""
+        return None if self.is_mirrored(variable) else ReplicaLocal
+
+
+@functools.lru_cache(maxsize=None)
+def _mixed(mixin: type, base: type) -> type:
+    return type(base.__name__, (mixin, base), {})
+
+
+def scope_of(variable: Any) -> Hook:
+    """The variable's strategy, unless we are under one."""
+    if tf.distribute.has_strategy():
+        return contextlib.nullcontext()
+    return variable._distribute_strategy.scope()
+
+
+class ReplicaLocal:
+    """Serves ``get_weights``, ``set_weights`` and saving."""
+
+    def assign(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with scope_of(self):
+            return super().assign(*args, **kwargs)  # type: ignore[misc]
+
+    def _as_graph_element(self: Any) -> Any:
+        with scope_of(self):
+            return tf.convert_to_tensor(super()._as_graph_element())  # type: ignore[misc]

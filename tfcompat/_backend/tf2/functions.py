@@ -1,0 +1,261 @@
+"""The runtime of TensorFlow 2.x."""
+
+from __future__ import annotations
+
+import atexit
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfcompat._backend import replica_context, seeds
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
+from tfcompat._backend.tf import default_graph, has, private, tf
+from tfcompat._errors import UnsupportedError
+
+_Function = private("eager.def_function").Function
+_HERE = "/job:localhost/replica:0/task:0/device:CPU:0"
+
+
+class FunctionRuntime(Runtime):
+    """Steps are concrete functions."""
+
+    def check_mode(self) -> None:
+        if tf.executing_eagerly():
+            return
+        with tf.init_scope():
+            if not tf.executing_eagerly():
+                raise UnsupportedError(
+                    "On TensorFlow 2, tfcompat needs eager execution. Remove the call to "
+                    "disable_eager_execution() or disable_v2_behavior(), or leave the tf.Graph."
+                )
+
+    def cpu_devices(self, count: int) -> list[str]:
+        config = tf.config.experimental
+        cpu = config.list_physical_devices("CPU")[0]
+        if count > len(config.get_virtual_device_configuration(cpu) or [cpu]):
+            try:
+                devices = [config.VirtualDeviceConfiguration() for _ in range(count)]
+                config.set_virtual_device_configuration(cpu, devices)
+            except RuntimeError as error:
+                raise too_late(f'strategy_scope("cpu", replicas={count})') from error
+        return [f"/device:CPU:{index}" for index in range(count)]
+
+    def mirrored(self, devices: list[str]) -> Any:
+        strategy = super().mirrored(devices)
+        # Some releases leave this pool to the interpreter's teardown, which prints an error.
+        pool = getattr(getattr(strategy.extended, "_collective_ops", None), "_pool", None)
+        if pool is not None:
+            atexit.register(pool.close)
+        return strategy
+
+    def set_threads(self, count: int) -> None:
+        pools = tf.config.threading
+        try:
+            if pools.get_intra_op_parallelism_threads() != count:
+                pools.set_intra_op_parallelism_threads(count)
+            if pools.get_inter_op_parallelism_threads() != count:
+                pools.set_inter_op_parallelism_threads(count)
+        except RuntimeError as error:
+            raise too_late(f"set_deterministic(threads={count})") from error
+
+    def set_seed(self, seed: int) -> None:
+        tf.random.set_seed(seed)
+
+    def prepare(self, strategy: Any) -> None:
+        """Devices and the seed outlive ``clear_session()`` here."""
+
+    def compile(
+        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
+    ) -> FlatFunction:
+        step = _trace(function, specs)
+        if loop:
+            stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
+            step = _trace(_looped(step), stacked)
+        # The public call checks the signature again, which takes as long as a small step.
+        return lambda values: step._call_flat([*map(_tensor, values)], step.captured_inputs) or []
+
+    def xla(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        if has.jit_compile:
+            return tf.function(step, jit_compile=True, autograph=False)
+        return super().xla(step)
+
+    def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
+        step = _trace(function, [Spec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
+
+        def run() -> None:
+            with tf.device(_HERE):
+                copies = [_copy(value) for value in step.captured_inputs]
+                step._call_flat([tf.constant(array) for array in arrays], copies)
+
+        graph = step.graph
+        return Rehearsal(graph, [*(out.op for out in graph.outputs), *graph.control_outputs], run)
+
+    def evaluate(self, values: Sequence[Any]) -> list[Any]:
+        return [value.numpy() if hasattr(value, "numpy") else np.asarray(value) for value in values]
+
+    def feedable(self, values: Sequence[Any]) -> list[Any]:
+        return list(values)
+
+    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+        here = self.local_passes(dataset)
+        if here is None or not _calls_python(dataset):
+            return lambda: self._elements(dataset)
+        if not has.copies_python_datasets:
+            raise UnsupportedError(
+                f"The Dataset calls Python, which a TPU's host cannot, and TensorFlow "
+                f"{has.tensorflow} cannot move it here. Pass the generator's function or a "
+                'Sequence, or make the Dataset under tf.device("/job:localhost").'
+            )
+        return here  # A remote iterator that calls back into our Python deadlocks on some releases.
+
+    def beside(self, dataset: Any) -> Hook:
+        return tf.device(dataset._variant_tensor.device)
+
+    def _elements(self, dataset: Any) -> Iterator[Any]:
+        with self.beside(dataset):
+            iterator = iter(dataset)
+        while True:
+            with self.beside(dataset):
+                element = next(iterator, None)
+            if element is None:
+                return
+            yield element
+
+    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+        if tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost"):
+            return None
+
+        def elements() -> Iterator[Any]:
+            with self.beside(dataset):
+                copy = private("data.experimental.ops.distribute").replicate(dataset, [_HERE])
+            return self._elements(copy[_HERE])
+
+        return elements
+
+    def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if isinstance(function, _Function) or tf.executing_eagerly():
+            return function
+        return _converted(function)
+
+    def enclosing_loops(self) -> list[Any]:
+        graphs = [default_graph()]
+        while graphs[-1].building_function:
+            graphs.append(graphs[-1].outer_graph)
+        return [graph for graph in graphs if type(graph).__name__.startswith("While")]
+
+    def runs_eagerly(self, model: Any) -> bool:
+        return bool(model.run_eagerly)
+
+    def trace_hooks(self) -> Iterator[Hook]:
+        yield from super().trace_hooks()
+        yield wrap(_Function, "__call__", _inline_on_replicas)
+
+
+def _tensor(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        eager = private("eager.context").context()
+        return private("framework.constant_op").convert_to_eager_tensor(value, eager)
+    return tf.convert_to_tensor(value)
+
+
+def _copy(captured: Any) -> Any:
+    """The handle of a new variable with the same value. Anything else stays as it is."""
+    if captured.dtype != tf.resource:
+        return captured
+    described = private("ops.resource_variable_ops").get_eager_safe_handle_data(captured)
+    if not described.shape_and_type:
+        return captured
+    with tf.device(captured.device):
+        dtype = tf.as_dtype(described.shape_and_type[0].dtype)
+        value = tf.raw_ops.ReadVariableOp(resource=captured, dtype=dtype)
+    with tf.variable_creator_scope(_plain_variable):
+        copy = tf.Variable(value.numpy())
+    copy.handle.owner = copy  # A variable takes its value with it when it goes.
+    return copy.handle
+
+
+def _plain_variable(_: Any, initial_value: Any, **kwargs: Any) -> Any:
+    return private("ops.resource_variable_ops").ResourceVariable(initial_value)
+
+
+def _calls_python(dataset: Any) -> bool:
+    graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
+    return any(b"PyFunc" in graph.SerializeToString() for graph in graphs) or any(
+        map(_calls_python, dataset._inputs())
+    )
+
+
+def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
+    held = [function]
+
+    def step(*inputs: Any) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
+        outputs, graph = list(held[0](inputs)), default_graph()
+        if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
+            # Some releases take a collective's key for an argument, unless a capture precedes it.
+            with tf.init_scope():
+                too_large_to_inline = tf.zeros(256)
+            graph.capture(too_large_to_inline)
+        return outputs
+
+    compiled = tf.function(step, autograph=False)
+    try:
+        return compiled.get_concrete_function(
+            *(tf.TensorSpec(shape, dtype) for dtype, shape in specs)
+        )
+    finally:
+        held.clear()  # Some releases keep the function alive, and would keep the user's model.
+
+
+def _looped(step: Any) -> FlatFunction:
+    """Run a concrete function over the leading axis of its inputs.
+
+    It is called in one place only. A second call site would get random kernels of its own, and
+    results would then depend on how steps are grouped.
+    """
+    outputs = step.structured_outputs or []
+
+    def loop(stacked: Sequence[Any]) -> Sequence[Any]:
+        def body(index: Any, *_: Any) -> list[Any]:
+            return [index + 1, *(step(*[value[index] for value in stacked]) or [])]
+
+        steps = tf.shape(stacked[0])[0]
+        _, *last = tf.while_loop(
+            lambda index, *_: index < steps,
+            body,
+            [tf.constant(0), *(tf.zeros([], output.dtype) for output in outputs)],
+            shape_invariants=[tf.TensorShape([]), *(tf.TensorShape(None) for _ in outputs)],
+            parallel_iterations=1,
+        )
+        return last
+
+    return loop
+
+
+def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """AutoGraph is off for our own code around the step, and on from here."""
+    convert, status = private("autograph.impl.api").convert, private("autograph.core.ag_ctx")
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with status.ControlStatusCtx(status.Status.ENABLED):
+            return convert(recursive=True, optional_features=None)(function)(*args, **kwargs)
+
+    return call
+
+
+def _inline_on_replicas(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
+    """Trace the user's nested ``tf.function`` in place.
+
+    Replicas cannot synchronise inside one, and its cached graph would serve the wrong replica. In
+    portable mode it would hold the draws of another trace.
+    """
+    python = function.python_function
+    replicated = tf.distribute.has_strategy() and not getattr(function, "_jit_compile", None)
+    if (
+        replica_context.current()
+        and (replicated or seeds.is_portable())
+        and not is_library(getattr(python, "__module__", None))
+    ):
+        return _converted(python)(*args, **kwargs)
+    return call(function, *args, **kwargs)

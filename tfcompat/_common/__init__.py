@@ -1,0 +1,1 @@
+"""The three small modules that every other part uses."""

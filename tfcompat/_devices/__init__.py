@@ -1,0 +1,1 @@
+"""Find and choose TPUs, GPUs, clusters and strategies."""

@@ -1,0 +1,185 @@
+"""Choose, make and enter strategies."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import threading
+from typing import Any, Iterator
+
+from tfcompat._backend import seeds
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patching import installed
+from tfcompat._backend.tf import has, tf
+from tfcompat._backend.tpu import files
+from tfcompat._backend.tpu.connect import ConversionStrategy
+from tfcompat._errors import DeviceError, InputError, UnsupportedError
+
+logger = logging.getLogger("tfcompat")
+
+_mirrored: dict[tuple[str, ...], Any] = {}
+_handed_out: list[Any] = []
+_local = threading.local()
+
+
+def best_local_kind() -> str:
+    """``"gpu"`` if there is one, else ``"cpu"``."""
+    return "gpu" if runtime.gpu_count() else "cpu"
+
+
+def latest_kind() -> str | None:
+    """The kind of device of the active strategy, else of the last new one that was handed out."""
+    strategy = active() or next(reversed(_handed_out), None)
+    if strategy is None:
+        return None
+    if converts(strategy) or runtime.is_tpu(strategy):
+        return "tpu"
+    if is_default(strategy):
+        return best_local_kind()
+    return "gpu" if "GPU" in strategy.extended.worker_devices[0].upper() else "cpu"
+
+
+@functools.lru_cache(maxsize=None)
+def on_workers() -> Any:
+    """The strategy for the cluster in ``TF_CONFIG``. A process can join only one."""
+    runtime.check_mode()
+    logger.info("Waiting for the other workers in TF_CONFIG.")
+    return runtime.multi_worker()
+
+
+def on_devices(kind: str, replicas: int | None) -> Any:
+    """The strategy for some CPU devices or GPUs."""
+    gpus = runtime.gpu_count()
+    if kind == "cpu":
+        devices = runtime.cpu_devices(replicas or 1)
+    elif (replicas or 1) > gpus:
+        raise DeviceError(
+            f"Asked for {replicas or 1} GPU(s), but TensorFlow sees {gpus}. Check the driver, "
+            'CUDA_VISIBLE_DEVICES and that the TensorFlow build supports GPUs, or use "cpu".'
+        )
+    else:
+        devices = [f"/device:GPU:{index}" for index in range(replicas or gpus)]
+    if len(devices) == 1 and (kind == "gpu" or not gpus):
+        return runtime.default_strategy()  # TensorFlow places ops there by itself.
+    if tuple(devices) not in _mirrored:
+        _mirrored[tuple(devices)] = runtime.mirrored(devices)
+    return _mirrored[tuple(devices)]
+
+
+def adopt(strategy: Any, replicas: int | None, description: str) -> Any:
+    """Hand out a strategy that exists already."""
+    _require_strategy(strategy)
+    if replicas not in (None, strategy.num_replicas_in_sync):
+        raise InputError(
+            f"replicas={replicas} does not match {description}, which has "
+            f"{strategy.num_replicas_in_sync}. Leave replicas and TFCOMPAT_REPLICAS out."
+        )
+    return hand_out(strategy, description)
+
+
+def _require_strategy(value: Any) -> None:
+    if not (runtime.is_strategy(value) or converts(value)):
+        raise InputError(
+            f"Unknown device or strategy: {value!r}. Use a tf.distribute strategy, such as "
+            'get_strategy("tpu"), get_strategy("gpu") or get_strategy("cpu") returns.'
+        )
+
+
+def hand_out(strategy: Any, description: str) -> Any:
+    """Note and log a strategy that the user is about to get."""
+    runtime.check_mode()
+    runtime.prepare(strategy)
+    if runtime.spans_workers(strategy):
+        seeds.share(repr(sorted(strategy.extended._cluster_spec.as_dict().items())))
+    if strategy not in _handed_out:
+        _handed_out.append(strategy)
+        logger.info("Using %s: %d replica(s).", description, strategy.num_replicas_in_sync)
+    return strategy
+
+
+def is_default(strategy: Any) -> bool:
+    """Whether this strategy is the absence of one."""
+    return strategy is runtime.default_strategy()
+
+
+def converts(strategy: Any) -> bool:
+    """Whether this stands in for 1.13's TPU, which runs converted models and no steps."""
+    return isinstance(strategy, ConversionStrategy)
+
+
+def active() -> Any:
+    """The strategy whose scope we are in, or ``None``."""
+    if tf.distribute.has_strategy():
+        return tf.distribute.get_strategy()
+    return getattr(_local, "strategy", None)
+
+
+def implied(given: Any) -> Any:
+    """The strategy given, else the scope's, else the only one handed out, else the default."""
+    strategy = active() if given is None else given
+    if strategy is not None:
+        _require_strategy(strategy)
+        return strategy
+    if len(_handed_out) > 1:
+        raise InputError(
+            f"This program has {len(_handed_out)} strategies. Say which one to use: pass "
+            "strategy=..., or make the call inside its strategy_scope."
+        )
+    return _handed_out[0] if _handed_out else runtime.default_strategy()
+
+
+def for_plain_models() -> Any:
+    """The strategy of a model with plain variables, which is also how 1.13 builds for a TPU."""
+    converting = list(filter(converts, _handed_out))
+    if converting and active() in (None, *converting):
+        return converting[-1]
+    return runtime.default_strategy()
+
+
+def check_usable(strategy: Any) -> None:
+    """Refuse an execution mode or a strategy that our steps cannot run on."""
+    runtime.check_mode()
+    if is_default(strategy) or converts(strategy) or runtime.spans_workers(strategy):
+        return
+    if not has.functions_span_hosts and runtime.is_tpu(strategy):
+        if strategy.extended.num_hosts > 1:
+            raise UnsupportedError(
+                f"On TensorFlow {has.tensorflow}, a step on the cores of several hosts can hang. "
+                "Use a TPU with one host, or upgrade to 2.3 or newer."
+            )
+    if len(strategy.extended.worker_devices) < strategy.num_replicas_in_sync:
+        raise UnsupportedError(
+            f"{type(strategy).__name__} has replicas on other machines that do not run in step "
+            "with ours. Use MultiWorkerMirroredStrategy, or the devices of one machine."
+        )
+
+
+@contextlib.contextmanager
+def scope(strategy: Any) -> Iterator[None]:
+    """Enter a strategy's scope, with the hooks that building under it needs."""
+    outer = active()
+    if tf.distribute.has_strategy() and outer is not strategy:
+        raise InputError(
+            f"Another strategy's scope is active ({describe(outer)}), but this needs "
+            f"{describe(strategy)}. Leave that scope first."
+        )
+    previous, _local.strategy = getattr(_local, "strategy", None), strategy
+    try:
+        with contextlib.ExitStack() as stack:
+            if previous is None:
+                stack.enter_context(installed(framework.scope_hooks()))
+            if not is_default(strategy):
+                stack.enter_context(installed([*runtime.scope_hooks(), *files.hooks(strategy)]))
+                if not tf.distribute.has_strategy():
+                    stack.enter_context(strategy.scope())
+            yield
+    finally:
+        _local.strategy = previous
+
+
+def describe(strategy: Any) -> str:
+    """A strategy in words, for messages."""
+    if is_default(strategy):
+        return "the default strategy, on one device"
+    return f"a {type(strategy).__name__} with {strategy.num_replicas_in_sync} replica(s)"

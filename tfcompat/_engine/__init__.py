@@ -1,0 +1,1 @@
+"""Training, replicas, input, portable mode and checkpoints, the same for every release."""

@@ -1,0 +1,112 @@
+"""Turn what users call an array into one, and count its rows."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.tf import is_tensor, is_variable, tf
+from tfcompat._errors import InputError
+
+
+def as_arrays(value: Any, name: str, keep: Callable[[Any], bool] = lambda leaf: False) -> Any:
+    """An array, or tuples, lists and dicts of arrays. Nothing that is one already is copied."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return _usual(value)
+    if keep(value):
+        return value
+    if type(value).__name__.startswith(("SparseTensor", "RaggedTensor")):
+        raise InputError(
+            f"{name} is a {type(value).__name__}, which cannot be split into rows here. Make it "
+            "dense: tf.sparse.to_dense, or to_tensor() with a masking layer."
+        )
+    if isinstance(value, (list, tuple)) and not _is_literal(value):
+        items = [as_arrays(item, f"{name}[{index}]", keep) for index, item in enumerate(value)]
+        if hasattr(value, "_fields"):
+            return type(value)(*items)
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, Mapping):
+        return {key: as_arrays(item, f"{name}[{key!r}]", keep) for key, item in value.items()}
+    return None if value is None else _as_array(value, name)
+
+
+def _is_literal(value: Sequence[Any]) -> bool:
+    """Whether a list is one array written out, rather than a list of arrays."""
+    if value and isinstance(value[0], np.ndarray):
+        return False
+    if not value or isinstance(value[0], (Number, np.generic, str, bytes)):
+        return True
+    return isinstance(value, list) and isinstance(value[0], (list, tuple)) and _is_literal(value[0])
+
+
+def _as_array(value: Any, name: str) -> Any:
+    if is_sparse_matrix(value):
+        return value.tocsr()  # Made dense batch by batch.
+    if is_tensor(value) or is_variable(value):
+        value = runtime.evaluate([value])[0]
+    elif _is_instance(value, "pandas", "DataFrame"):
+        value = _table(value, name)
+    try:
+        array = np.asarray(value)
+        if array.dtype == object and not (array.size and isinstance(array.flat[0], (str, bytes))):
+            array = array.astype("float64")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} ({type(value).__name__}) is not an array of numbers or strings with rows of "
+            f"one length: {error}"
+        ) from error
+    return array.astype(object) if array.dtype.kind in "US" else _usual(array)
+
+
+def _usual(array: np.ndarray) -> np.ndarray:
+    """NumPy has a second, equal type for 64-bit integers, which older releases cannot convert."""
+    return array.view(array.dtype.str) if array.dtype.char in "qQ" else array
+
+
+def _table(frame: Any, name: str) -> Any:
+    array = frame.to_numpy()
+    other = [column for column, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
+    if other and len(other) < frame.shape[1]:
+        raise InputError(
+            f"The DataFrame {name} mixes numbers with the columns {other}. Encode those as "
+            "numbers, or pass a dict of columns."
+        )
+    return array
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    """Recognise a foreign type without importing its library."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_sparse_matrix(value: Any) -> bool:
+    """Whether this is one of SciPy's sparse matrices."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def row_count(leaves: Sequence[Any], name: str) -> int:
+    """The number of rows, which must be the same in all arrays and more than none."""
+    if any(len(leaf.shape) == 0 for leaf in leaves):
+        raise InputError(
+            f"{name} holds a single value where rows are expected. Give arrays whose first axis "
+            "counts the examples; for a Dataset of single examples, pass batch_size."
+        )
+    sizes = [int(leaf.shape[0]) for leaf in leaves]
+    if len(set(sizes)) > 1:
+        raise InputError(
+            f"The arrays in {name} have different lengths: {sizes}. Give each the same number "
+            "of rows."
+        )
+    if not sizes or not sizes[0]:
+        raise InputError(f"{name} has no rows. Give at least one example.")
+    return sizes[0]
+
+
+def narrowed(array: np.ndarray) -> np.ndarray:
+    """Doubles as Keras's float type, as ``fit`` would make them."""
+    return array.astype(tf.keras.backend.floatx()) if array.dtype.char == "d" else _usual(array)

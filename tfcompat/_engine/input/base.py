@@ -1,0 +1,35 @@
+"""What all kinds of input provide."""
+
+from __future__ import annotations
+
+import abc
+from typing import Generator
+
+from tfcompat._backend.seeds import Pass
+from tfcompat._engine.input.batch import Batch
+
+Batches = Generator[Batch, None, None]
+#: Stands for a batch that was not read.
+SKIPPED = Batch(None, [])
+
+
+class Source(abc.ABC):
+    """Gives passes over the data."""
+
+    #: Batches in a pass, if known.
+    steps: int | None = None
+    #: Known never to end.
+    endless = False
+    #: Known to have batches of one size only.
+    uniform = False
+    #: A new pass starts from the beginning.
+    restarts = True
+    #: Set while batches are only counted off. A source that can, gives ``SKIPPED`` then.
+    skipping = False
+
+    @abc.abstractmethod
+    def batches(self, this_pass: Pass) -> Batches:
+        """One pass. Closing it frees what it holds."""
+
+    def notify(self, event: str, this_pass: Pass) -> None:
+        """Pass on ``on_epoch_begin`` or ``on_epoch_end`` to an input that has them."""

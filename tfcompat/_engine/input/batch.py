@@ -1,0 +1,101 @@
+"""One batch of examples."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfcompat._backend.tf import flatten, nest, pack, tf
+from tfcompat._engine.input.arrays import as_arrays, is_sparse_matrix, row_count
+from tfcompat._errors import InputError
+
+
+class Batch(NamedTuple):
+    """Inputs, targets and weights, kept flat because the loop handles many."""
+
+    #: ``(x, y, sample_weight)``, with ``True`` in the place of each array that is given.
+    structure: Any
+    arrays: list[Any]
+
+    @classmethod
+    def of(cls, x: Any, y: Any, weight: Any, name: str) -> Batch:
+        """Check and flatten what the user gave."""
+        parts = as_arrays(x, "x"), as_arrays(y, "y"), as_arrays(weight, "sample_weight")
+        if parts[0] is None:
+            raise InputError(f"{name} has no inputs: x is None.")
+        structure, arrays = flatten(parts)
+        row_count(arrays, name)
+        return cls(structure, arrays)
+
+    @classmethod
+    def of_element(cls, element: Any, name: str) -> Batch:
+        """From what a Dataset, a generator or a Sequence gave."""
+        batch = cls.of(*unpack(element, f"A batch of {name}"), f"a batch of {name}").dense()
+        # We read ahead, and a loader may fill the same buffer again.
+        return cls(batch.structure, [array.copy() for array in batch.arrays])
+
+    @property
+    def rows(self) -> int:
+        """The number of examples."""
+        return int(self.arrays[0].shape[0])
+
+    def parts(self, arrays: Any = None) -> Any:
+        """``(x, y, sample_weight)``, of this batch's arrays or of others in their place."""
+        return pack(self.structure, self.arrays if arrays is None else arrays)
+
+    def take(self, rows: Any) -> Batch:
+        """Some of the rows, by a slice or an array of indices."""
+        return Batch(self.structure, [array[rows] for array in self.arrays])
+
+    def dense(self) -> Batch:
+        """With sparse matrices as arrays."""
+        return Batch(
+            self.structure, [a.toarray() if is_sparse_matrix(a) else a for a in self.arrays]
+        )
+
+
+def unpack(element: Any, name: str) -> tuple[Any, Any, Any]:
+    """Read ``x``, ``(x,)``, ``(x, y)`` or ``(x, y, sample_weight)``."""
+    if not isinstance(element, (tuple, list)) or hasattr(element, "_fields"):
+        return element, None, None
+    if not 1 <= len(element) <= 3:
+        raise InputError(
+            f"{name} has {len(element)} parts. Give x, (x, y) or (x, y, sample_weight), with "
+            "several inputs in a tuple or dict of their own."
+        )
+    x, y, weight = (*element, None, None)[:3]
+    return x, y, weight
+
+
+class ClassWeights:
+    """Turns ``class_weight`` into sample weights. A class that is not named weighs 1."""
+
+    def __init__(self, weights: Any) -> None:
+        try:
+            self._weights = {int(label): float(weight) for label, weight in weights.items()}
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"class_weight must map class numbers to weights, as {{0: 1.0, 1: 5.0}} does, "
+                f"not {weights!r}."
+            ) from error
+
+    def __call__(self, batch: Batch) -> Batch:
+        x, y, given = batch.parts()
+        targets = [target for target in nest.flatten(y) if target is not None]
+        if len(targets) != 1:
+            raise InputError(
+                f"class_weight needs one array of targets, but there are {len(targets)}. For "
+                "several outputs, use sample_weight."
+            )
+        labels = targets[0]
+        if labels.ndim > 1:
+            labels = labels.argmax(-1) if labels.shape[-1] > 1 else labels[..., 0]
+        labels = np.round(labels.astype("float64"))
+        weights = np.ones(labels.shape, tf.keras.backend.floatx())
+        for label, weight in self._weights.items():
+            weights[labels == label] = weight
+        if given is not None:
+            (given,) = nest.flatten(given)
+            weights = (weights.T * given.T).T  # Aligns the rows, whichever has more axes.
+        return Batch.of(x, y, weights, "the data")

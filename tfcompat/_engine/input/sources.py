@@ -1,0 +1,142 @@
+"""Recognise each kind of input, and read the plain ones."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Callable
+
+import numpy as np
+
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.seeds import Pass
+from tfcompat._backend.tf import tf
+from tfcompat._engine.input.base import SKIPPED, Batches, Source
+from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.indexed import Indexed, Loading
+from tfcompat._errors import InputError
+
+logger = logging.getLogger("tfcompat")
+
+DEFAULT_BATCH_SIZE = 32
+#: Small batches of arrays are gathered several at a time, up to this size, which is much faster.
+READ_BYTES = 1 << 19
+
+
+class Arrays(Source):
+    """Arrays in memory or on disk, of which only a little at a time is read."""
+
+    def __init__(self, data: Batch, batch_size: int | None) -> None:
+        self.data, self.batch_size = data, batch_size or DEFAULT_BATCH_SIZE
+        self.steps = -(-data.rows // self.batch_size)
+        self.uniform = self.steps == 1 or data.rows % self.batch_size == 0
+        row = sum(array.dtype.itemsize * int(np.prod(array.shape[1:])) for array in data.arrays)
+        self._at_once = max(1, READ_BYTES // max(1, row * self.batch_size))
+
+    def batches(self, this_pass: Pass) -> Batches:
+        indices = this_pass.order(self.data.rows)
+        size, start = self.batch_size, 0
+        while start < self.data.rows:
+            rows = slice(start, start + size * (1 if self.skipping else self._at_once))
+            start = rows.stop
+            if self.skipping:
+                yield SKIPPED
+                continue
+            structure, arrays = self.data.take(rows if indices is None else indices[rows]).dense()
+            for at in range(0, len(arrays[0]), size):
+                yield Batch(structure, [array[at : at + size] for array in arrays])
+
+
+class Dataset(Source):
+    """A ``tf.data.Dataset``, read on the host."""
+
+    def __init__(self, dataset: Any, batch_size: int | None, name: str) -> None:
+        with runtime.beside(dataset):
+            dataset = dataset if batch_size is None else dataset.batch(batch_size)
+            size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
+        self._name, self._elements = name, runtime.passes(dataset)
+        self._dataset, self._started = dataset, False
+        self.steps = size if size >= 0 else None
+        self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
+        self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
+
+    def batches(self, this_pass: Pass) -> Batches:
+        return (Batch.of_element(element, self._name) for element in self._read())
+
+    def _read(self) -> Iterator[Any]:
+        """A TPU's host has neither our Python functions nor our files, and fails at once."""
+        try:
+            for element in self._elements():
+                self._started = True
+                yield element
+        except tf.errors.OpError:
+            here = None if self._started else runtime.local_passes(self._dataset)
+            if here is None:
+                raise
+            logger.info("The TPU's host cannot read %s, so this process does.", self._name)
+            self._elements, self._started = here, True
+            yield from here()
+
+
+class Generated(Source):
+    """A generator, or a function that returns a new one for each pass."""
+
+    def __init__(self, start: Callable[[], Any], name: str, restarts: bool) -> None:
+        self._start, self._name, self.restarts = start, name, restarts
+
+    def batches(self, this_pass: Pass) -> Batches:
+        elements = self._start()
+        if not isinstance(elements, Iterable):
+            raise InputError(
+                f"The function given as {self._name} returned a {type(elements).__name__}. It "
+                "must return a generator of batches."
+            )
+        return (Batch.of_element(element, self._name) for element in elements)
+
+
+def is_dataset(x: Any) -> bool:
+    """Whether this is a ``tf.data.Dataset``, of either API."""
+    return any(cls.__name__ == "DatasetV2" for cls in type(x).__mro__)
+
+
+def _is_sequence(x: Any) -> bool:
+    """By name, so that the Sequences of ``keras`` and ``keras_preprocessing`` count as well."""
+    names = {cls.__name__ for cls in type(x).__mro__}
+    return bool(names & {"Sequence", "PyDataset", "Iterator"}) and hasattr(x, "on_epoch_end")
+
+
+def is_arrays(x: Any) -> bool:
+    """Whether this is read by rows, as opposed to giving batches itself."""
+    if isinstance(x, (list, tuple, Mapping, str, bytes)) or hasattr(x, "shape"):
+        return True
+    return not (is_dataset(x) or _is_sequence(x) or callable(x) or isinstance(x, Iterable))
+
+
+def source_of(
+    x: Any,
+    y: Any = None,
+    weight: Any = None,
+    *,
+    batch_size: int | None,
+    name: str = "x",
+    loading: Loading | None = None,
+) -> Source:
+    """Recognise the kind of input."""
+    if is_arrays(x):
+        return Arrays(Batch.of(x, y, weight, "the data" if name == "x" else name), batch_size)
+    if y is not None or weight is not None:
+        raise InputError(
+            f"y and sample_weight go with arrays, but {name} is a {type(x).__name__}. Have it "
+            "give (x, y) or (x, y, sample_weight)."
+        )
+    if type(x).__name__.startswith("Distributed"):
+        raise InputError(f"{name} is already distributed. Pass the tf.data.Dataset itself.")
+    if is_dataset(x):
+        return Dataset(x, batch_size, name)
+    if batch_size is not None:
+        logger.warning("batch_size has no effect: %s makes its own batches.", type(x).__name__)
+    if _is_sequence(x):
+        return Indexed(x, name, loading or Loading())
+    if isinstance(x, Iterable):
+        return Generated(lambda: x, name, restarts=not isinstance(x, Iterator))
+    return Generated(x, name, restarts=True)

@@ -1,0 +1,105 @@
+"""Keras's dropout and noise layers, with portable draws."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend import layer_paths, replica_context
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patching import Hook, definers, wrap
+from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
+from tfcompat._engine.portable import uncovered
+from tfcompat._engine.portable.draws import Noise, is_training, noise_for
+
+_layers = tf.keras.layers
+#: The value at which SELU saturates.
+_SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
+
+
+def _noise_shape(layer: Any, x: Any) -> list[Any]:
+    sizes = sizes_of(x)
+    if any(cls.__name__.startswith("SpatialDropout") for cls in type(layer).__mro__):
+        first = getattr(layer, "data_format", None) == "channels_first"
+        channels = 1 if first else len(sizes) - 1
+        return [size if axis in (0, channels) else 1 for axis, size in enumerate(sizes)]
+    given = layer.noise_shape
+    if given is None:
+        return sizes
+    given = tf.unstack(given) if is_tensor(given) else list(given)
+    given = [1] * (len(sizes) - len(given)) + given
+    return [size if wanted is None else wanted for wanted, size in zip(given, sizes)]
+
+
+def _dropout(layer: Any, x: Any, noise: Noise) -> Any:
+    return x * noise.kept(_noise_shape(layer, x), layer.rate, x.dtype)
+
+
+def _alpha_dropout(layer: Any, x: Any, noise: Noise) -> Any:
+    rate = layer.rate
+    kept = tf.cast(noise.uniform(_noise_shape(layer, x)) >= rate, x.dtype)
+    scale = ((1 - rate) * (1 + rate * _SELU_FLOOR**2)) ** -0.5
+    return scale * (x * kept + _SELU_FLOOR * (1 - kept) - _SELU_FLOOR * rate)
+
+
+def _gaussian_dropout(layer: Any, x: Any, noise: Noise) -> Any:
+    deviation = math.sqrt(layer.rate / (1 - layer.rate))
+    return x * tf.cast(1 + deviation * noise.normal(sizes_of(x)), x.dtype)
+
+
+def _gaussian_noise(layer: Any, x: Any, noise: Noise) -> Any:
+    return x + tf.cast(layer.stddev * noise.normal(sizes_of(x)), x.dtype)
+
+
+_CHANGES = {
+    "Dropout": _dropout,
+    "AlphaDropout": _alpha_dropout,
+    "GaussianDropout": _gaussian_dropout,
+    "GaussianNoise": _gaussian_noise,
+}
+_RANDOM = tuple(getattr(_layers, name) for name in _CHANGES if hasattr(_layers, name))
+
+
+def hooks() -> Iterator[Hook]:
+    """Hooks on the layers' ``call``."""
+    for base in _RANDOM:
+        for cls in definers(base, "call"):
+            if is_library(cls.__module__):
+                yield wrap(cls, "call", functools.partial(_call, _CHANGES[base.__name__]))
+    yield wrap(_layers.TimeDistributed, "call", _all_steps_at_once)
+
+
+def _call(
+    change: Callable[[Any, Any, Noise], Any],
+    call: Callable[..., Any],
+    layer: Any,
+    inputs: Any,
+    training: Any = None,
+) -> Any:
+    trains = is_training(training)
+    amount = layer.stddev if change is _gaussian_noise else layer.rate
+    if trains is False or (isinstance(amount, (int, float)) and amount == 0):
+        return call(layer, inputs, False)
+    noise = noise_for(layer, trains) if is_tensor(inputs) and dims(inputs) is not None else None
+    if noise is None:
+        with uncovered.unless_in_a_step():
+            return call(layer, inputs, training)
+    changed = change(layer, inputs, noise)
+    changed.set_shape(inputs.shape)
+    if is_tensor(trains):
+        return tf.cond(tf.cast(trains, tf.bool), lambda: changed, lambda: inputs)
+    return changed
+
+
+def _all_steps_at_once(
+    call: Callable[..., Any], wrapper: Any, inputs: Any, training: Any = None, mask: Any = None
+) -> Any:
+    """Some releases fold the time steps into the rows; others call the layer for each."""
+    inner = [layer for _, layer in layer_paths.layers(wrapper.layer)]
+    draws = any(isinstance(layer, _RANDOM) for layer in inner)
+    if not (draws and replica_context.current() and is_tensor(inputs)):
+        return call(wrapper, inputs, training, mask)
+    rows, steps, *others = sizes_of(inputs)
+    outputs = wrapper.layer(tf.reshape(inputs, [-1, *others]), training=is_training(training))
+    return tf.reshape(outputs, [rows, steps, *sizes_of(outputs)[1:]])

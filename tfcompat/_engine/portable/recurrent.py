@@ -1,0 +1,93 @@
+"""The dropout of LSTM, GRU and SimpleRNN: one mask for all gates and all time steps.
+
+Releases draw one mask or one for each gate, and some a new one at each step.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patching import Hook, definers, installed, override, unconverted, wrap
+from tfcompat._backend.tf import has, is_tensor, nest, sizes_of, tf
+from tfcompat._engine.portable import uncovered
+from tfcompat._engine.portable.draws import is_training, noise_for
+
+_CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell")
+
+
+def hooks() -> Iterator[Hook]:
+    """Hooks on the recurrent layers."""
+    for cls in definers(tf.keras.layers.RNN, "call"):
+        if is_library(cls.__module__):
+            yield wrap(cls, "call", _call)
+    if not has.recurrent_layers_pass_masks:
+        for name in ("RNN", "Bidirectional", "TimeDistributed"):
+            yield wrap(getattr(tf.keras.layers, name), "__init__", _passing_masks)
+
+
+def _passing_masks(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    """Otherwise later layers, and the loss, would take the padding for data."""
+    init(*args, **kwargs)
+    args[0].supports_masking = True
+
+
+def _call(call: Callable[..., Any], layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    cell = layer.cell
+    known = type(cell).__name__ in _CELLS and is_library(type(cell).__module__)
+    if not (known and (cell.dropout or cell.recurrent_dropout)):
+        return call(layer, inputs, *args, **kwargs)
+    trains = is_training(kwargs.get("training"))
+    if trains is False:  # Keras 3 would draw masks all the same.
+        with override(cell, dropout=0, recurrent_dropout=0):
+            return call(layer, inputs, *args, **kwargs)
+
+    x, *states = nest.flatten(inputs)
+    usable = is_tensor(x) and not (is_tensor(trains) or getattr(layer, "time_major", False))
+    noise = noise_for(cell, trains) if usable else None
+    if noise is None:
+        with uncovered.unless_in_a_step():
+            return call(layer, inputs, *args, **kwargs)
+    rows, _, features = sizes_of(x)
+    hooks = [override(cell, dropout=0, recurrent_dropout=0)]
+    if cell.dropout:
+        x = x * noise.kept([rows, 1, features], cell.dropout, x.dtype, part=0)
+    if cell.recurrent_dropout:
+        mask = noise.kept([rows, cell.units], cell.recurrent_dropout, x.dtype, part=1)
+        hooks += [override(cell, call=_masked_step(cell, mask)), override(layer, use_cudnn=False)]
+    with installed(hooks):
+        return call(layer, nest.pack_sequence_as(inputs, [x, *states]), *args, **kwargs)
+
+
+def _masked_step(cell: Any, mask: Any) -> Callable[..., Any]:
+    plain = cell.call
+
+    @unconverted
+    def step(inputs: Any, states: Any, training: Any = None) -> Any:
+        state, *others = nest.flatten(states)
+        if type(cell).__name__ == "GRUCell":
+            new = _gru_step(cell, inputs, state, state * mask)
+            return new, [new]
+        return plain(inputs, nest.pack_sequence_as(states, [state * mask, *others]))
+
+    return step
+
+
+def _gru_step(cell: Any, x: Any, state: Any, masked: Any) -> Any:
+    """A GRU also carries its state over directly, and that part is not to be masked."""
+    kernel, recurrent = (tf.cast(each, x.dtype) for each in (cell.kernel, cell.recurrent_kernel))
+    from_input, from_state = tf.matmul(x, kernel), tf.matmul(masked, recurrent)
+    if cell.use_bias:
+        bias = tf.cast(cell.bias, x.dtype)
+        from_input += bias[0] if cell.reset_after else bias
+        from_state += bias[1] if cell.reset_after else 0
+    (x_update, x_reset, x_new), (h_update, h_reset, h_new) = (
+        tf.split(each, 3, axis=1) for each in (from_input, from_state)
+    )
+    update = cell.recurrent_activation(x_update + h_update)
+    reset = cell.recurrent_activation(x_reset + h_reset)
+    if cell.reset_after:
+        h_new = reset * h_new
+    else:
+        h_new = tf.matmul(reset * masked, recurrent[:, 2 * cell.units :])
+    return update * state + (1 - update) * cell.activation(x_new + h_new)

@@ -1,0 +1,62 @@
+"""Run a step on the first replica only, for a batch with fewer rows than there are replicas.
+
+An empty shard would put NaN into batch norm, and a padded one would count in the metrics. So the
+step runs as on one device, and its updates are written to every copy of each variable.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.patching import Hook, definers, installed, wrap
+from tfcompat._backend.tf import default_graph, private, tf
+
+
+@contextlib.contextmanager
+def replica(strategy: Any) -> Iterator[None]:
+    """A replica context in this thread, in which a reduction has one participant."""
+    device = strategy.extended.worker_devices[0]
+    with installed(_hooks(strategy)), tf.device(device):
+        with tf.distribute.ReplicaContext(strategy, tf.constant(0)):
+            yield
+
+
+def _hooks(strategy: Any) -> Iterator[Hook]:
+    extended = strategy.extended
+    yield wrap(extended, "reduce_to", _reduce_to)
+    yield wrap(extended, "batch_reduce_to", _batch_reduce_to)
+    for name in ("assign", "assign_add", "assign_sub"):
+        for cls in definers(private("distribute.values").DistributedVariable, name):
+            yield wrap(cls, name, functools.partial(_assign_all_copies, strategy, name))
+
+
+def _reduce_to(
+    reduce_to: Callable[..., Any], reduce_op: Any, value: Any, *args: Any, **kw: Any
+) -> Any:
+    """Only values that exist on every replica, such as a metric's state, have parts to reduce."""
+    return reduce_to(reduce_op, value, *args, **kw) if runtime.is_distributed(value) else value
+
+
+def _batch_reduce_to(
+    _: Any, reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any
+) -> Any:
+    return [value for value, _ in value_destination_pairs]
+
+
+def _assign_all_copies(
+    strategy: Any, method: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
+) -> Any:
+    is_tally = variable.aggregation.name == "SUM" and not runtime.is_mirrored(variable)
+    if is_tally or replica_context.current() is None:
+        return assign(variable, *args, **kwargs)
+    kwargs.pop("name", None)  # It may be exact, and so fit one op only.
+    results = []
+    with default_graph().colocate_with(None, ignore_existing=True):
+        for copy in runtime.components(strategy, variable):
+            with tf.device(copy.device):
+                results.append(getattr(copy, method)(*args, **kwargs))
+    return results[0]

@@ -1,0 +1,72 @@
+"""Run a batch with fewer rows than replicas on all of them, and count it once.
+
+A TPU's cores run one program, and a cluster's workers must meet in every step, so none can stay
+idle. Each gets the whole batch, and all but the first add zeros to sums and to metrics.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from itertools import cycle
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.patching import Hook, definers, replace, wrap
+from tfcompat._backend.replica_context import Replica
+from tfcompat._backend.tf import is_variable, private, tf
+from tfcompat._engine.replicas.gradients import scaled
+
+
+def hooks(strategy: Any, replicas: list[Replica]) -> Iterator[Hook]:
+    """Hooks on the strategy's reductions, and on variables that each replica adds to."""
+    extended = strategy.extended
+    reduce_to = functools.partial(_reduce_to, strategy, replicas, extended.reduce_to)
+
+    def batch_reduce_to(reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any) -> Any:
+        return [reduce_to(reduce_op, *pair) for pair in value_destination_pairs]
+
+    yield replace(extended, "reduce_to", reduce_to)
+    yield replace(extended, "batch_reduce_to", batch_reduce_to)
+    for name in ("assign", "assign_add", "assign_sub"):
+        for cls in definers(private("distribute.values").DistributedVariable, name):
+            yield wrap(cls, name, functools.partial(_tally, name))
+
+
+def _if_first(replica: Replica, value: Any, otherwise: Any = None) -> Any:
+    first = tf.cast(tf.equal(replica.index, 0), value.dtype)
+    return scaled(value, first) if otherwise is None else value * first + otherwise * (1 - first)
+
+
+def _reduce_to(
+    strategy: Any,
+    replicas: list[Replica],
+    reduce_to: Callable[..., Any],
+    reduce_op: Any,
+    value: Any,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """A variable, such as a metric's state, holds a true part on each replica."""
+    if is_variable(value):
+        return reduce_to(reduce_op, value, *args, **kwargs)
+    parts = []
+    devices = [None] if runtime.is_tpu(strategy) else strategy.extended.worker_devices
+    for replica, part, device in zip(replicas, cycle(runtime.components(strategy, value)), devices):
+        with tf.device(device) if device else contextlib.nullcontext():
+            parts.append(_if_first(replica, part))
+    value = runtime.per_replica(strategy, parts) if parts[1:] else parts[0]
+    return reduce_to(tf.distribute.ReduceOp.SUM, value, *args, **kwargs)
+
+
+def _tally(
+    method: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
+) -> Any:
+    replica = replica_context.current()
+    if replica is None or variable.aggregation.name != "SUM" or runtime.is_mirrored(variable):
+        return assign(variable, *args, **kwargs)
+    value, *rest = args or [kwargs.pop("value" if "value" in kwargs else "delta")]
+    before = tf.convert_to_tensor(variable) if method == "assign" else None
+    value = _if_first(replica, tf.convert_to_tensor(value, variable.dtype), before)
+    return assign(variable, value, *rest, **kwargs)

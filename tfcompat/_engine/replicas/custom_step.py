@@ -1,0 +1,228 @@
+"""Compile and run the user's own step."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, NamedTuple, Sequence
+
+import numpy as np
+
+from tfcompat._backend import kernels, seeds
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.runtime_base import FlatFunction, Spec
+from tfcompat._backend.seeds import Use
+from tfcompat._backend.tf import (
+    as_dtype,
+    default_graph,
+    dims,
+    flatten,
+    is_tensor,
+    is_variable,
+    nest,
+    pack,
+    tf,
+)
+from tfcompat._devices import strategies
+from tfcompat._engine.input import arrays
+from tfcompat._engine.portable.draws import Moment, elsewhere
+from tfcompat._engine.replicas import workers
+from tfcompat._engine.replicas.cache import ProgramCache
+from tfcompat._engine.replicas.fingerprint import fingerprint
+from tfcompat._engine.replicas.trace import on_replicas, refuse_nesting
+from tfcompat._errors import InputError, UnsupportedError
+
+_programs = ProgramCache()
+# These mark the places of the arguments that are fed on each call.
+_SHARED, _SPREAD = object(), object()
+_STEPS = "custom steps"
+
+
+class _Program(NamedTuple):
+    run: FlatFunction
+    structure: Any
+    #: It has portable random layers, so that its calls are counted.
+    draws: bool
+
+
+class _Call:
+    """A call taken apart: into what a graph is made from, and what is fed to it."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Any,
+        batch: Any,
+        reduce: str | None,
+        strategy: Any,
+    ) -> None:
+        self.function, self.reduce, self.strategy = function, reduce, strategy
+        self.moment: Moment | None = None
+        self.shared: list[Any] = []
+        self.spread: list[Any] = []
+        self.arguments = _map(self._take_out, arguments) if any(arguments) else arguments
+        self.batch: list[Any] = []
+        self.batch_structure = None
+        if batch is not None:
+            batch = arrays.as_arrays(
+                batch, "batch", keep=lambda leaf: is_tensor(leaf) or _is_spread(leaf)
+            )
+            self.batch_structure, leaves = flatten(batch)
+            if any(map(_is_spread, leaves)):
+                raise InputError(
+                    "batch is already distributed. Pass a global batch, or pass this one in args."
+                )
+            self.batch = [_narrowed(leaf) for leaf in leaves]
+
+    def _take_out(self, leaf: Any) -> Any:
+        if not _is_input(leaf):
+            return leaf
+        (self.spread if _is_spread(leaf) else self.shared).append(_narrowed(leaf))
+        return _SPREAD if _is_spread(leaf) else _SHARED
+
+    def trace(
+        self, batch: Sequence[Any], shared: Sequence[Any], spread: Sequence[Any], too_few_rows: bool
+    ) -> tuple[Any, list[Any]]:
+        """Build the step's graph on these tensors."""
+
+        def step(rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+            inputs = {id(_SHARED): iter(parts), id(_SPREAD): iter(parts[len(shared) :])}
+            args, kwargs = _map(
+                lambda leaf: next(inputs[id(leaf)]) if id(leaf) in inputs else leaf, self.arguments
+            )
+            if self.batch_structure is not None:
+                first = pack(self.batch_structure, rows)
+                args = (*(first if type(first) is tuple else [first]), *args)
+            return runtime.autograph(self.function)(*args, **kwargs)
+
+        results = on_replicas(
+            self.strategy,
+            step,
+            batch,
+            [*shared, *spread],
+            too_few_rows=too_few_rows,
+            moment=self.moment,
+        )
+        return results.reduced(self.reduce)
+
+
+def run(
+    function: Callable[..., Any], arguments: Any, batch: Any, reduce: str | None, strategy: Any
+) -> Any:
+    """Run ``function`` on every replica. ``arguments`` is the pair of args and kwargs."""
+    refuse_nesting("run_replica")
+    strategy = strategies.implied(strategy)
+    strategies.check_usable(strategy)
+    if strategies.converts(strategy):
+        raise UnsupportedError(
+            "On a TPU, TensorFlow 1.13 has no replicas to run a step on: it can only convert a "
+            "compiled Keras model. Use fit_dataset, or upgrade to 1.14 or newer."
+        )
+    call = _Call(function, arguments, batch, reduce, strategy)
+    return _run_inline(call) if runtime.inside_function() else _run_compiled(call)
+
+
+def _run_inline(call: _Call) -> Any:
+    """Inside the user's ``tf.function``, the step becomes part of their graph."""
+    batch, shared = ([tf.convert_to_tensor(v) for v in each] for each in (call.batch, call.shared))
+    replicas, structures = call.strategy.num_replicas_in_sync, []
+    if seeds.is_portable():
+        call.moment = Moment(Use.ELSEWHERE, elsewhere.take())
+
+    def branch(too_few_rows: bool) -> list[Any]:
+        structure, tensors = call.trace(batch, shared, call.spread, too_few_rows)
+        structures.append(structure)
+        return tensors
+
+    sizes = [(dims(column) or [None])[0] for column in batch]
+    if batch and None not in sizes:
+        tensors = branch(arrays.row_count(batch, "batch") < replicas)
+    elif not batch or replicas == 1 or runtime.is_tpu(call.strategy):
+        tensors = branch(False)
+    else:
+        too_few = tf.shape(batch[0])[0] < replicas
+        # A constant leads, so that a step without results still gives both branches an output.
+        _, *tensors = nest.flatten(
+            tf.cond(too_few, lambda: [0, *branch(True)], lambda: [0, *branch(False)])
+        )
+    return pack(structures[0], tensors)
+
+
+def _run_compiled(call: _Call) -> Any:
+    strategy, replicas = call.strategy, call.strategy.num_replicas_in_sync
+    parts = [part for value in call.spread for part in runtime.components(strategy, value)]
+    values = runtime.feedable([*call.batch, *call.shared, *parts])
+    specs = tuple(Spec(as_dtype(value.dtype), tuple(value.shape)) for value in values)
+    shared_at, parts_at = len(call.batch), len(call.batch) + len(call.shared)
+    rows = arrays.row_count(values[:shared_at], "batch") if call.batch else replicas
+    too_few_rows = rows < replicas
+    here = len(runtime.replicas_here(strategy))
+
+    numbered = seeds.is_portable()
+    if numbered:
+        values, specs = [*values, np.int32(seeds.counts[_STEPS])], (*specs, Spec(tf.int32, ()))
+
+    def compile() -> _Program:
+        structures = []
+
+        def step(inputs: Sequence[Any]) -> list[Any]:
+            if numbered:
+                *inputs, number = inputs
+                call.moment = Moment(Use.CUSTOM_STEP, number)
+            spread = [
+                runtime.per_replica(strategy, inputs[start : start + here])
+                for start in range(parts_at, len(inputs), here)
+            ]
+            batch, shared = inputs[:shared_at], inputs[shared_at:parts_at]
+            structure, tensors = call.trace(batch, shared, spread, too_few_rows)
+            structures.append(structure)
+            return tensors
+
+        runtime.prepare(strategy)
+        with strategies.scope(strategy):
+            compiled = runtime.compile(step, specs)
+        return _Program(compiled, structures[0], bool(call.moment and call.moment.drew))
+
+    owners = default_graph(), strategy  # clear_session() ends what was built in the graph.
+    form = repr(call.batch_structure), call.reduce, specs
+    key = (_code_of(call.function), form, seeds.generation())
+    program = _programs.get(
+        key, lambda: fingerprint(call.function, call.arguments, owners), compile
+    )
+    if call.batch and runtime.spans_workers(strategy):
+        with strategies.scope(strategy):
+            workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])
+    seeds.take(_STEPS, program.draws)
+    with kernels.explained():
+        return pack(program.structure, program.run(values))
+
+
+def _code_of(function: Any) -> Any:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return getattr(function, "__code__", type(function))
+
+
+def _map(function: Callable[[Any], Any], value: Any) -> Any:
+    """Map over plain containers only; the lists that a model tracks must stay themselves."""
+    if type(value) is dict:
+        return {key: _map(function, value[key]) for key in sorted(value, key=str)}
+    if type(value) in (list, tuple):
+        return type(value)(_map(function, item) for item in value)
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*(_map(function, item) for item in value))
+    return function(value)
+
+
+def _is_spread(leaf: Any) -> bool:
+    return type(leaf) is not np.ndarray and runtime.is_distributed(leaf) and not is_variable(leaf)
+
+
+def _is_input(leaf: Any) -> bool:
+    return isinstance(leaf, (float, np.ndarray, np.generic)) or is_tensor(leaf) or _is_spread(leaf)
+
+
+def _narrowed(leaf: Any) -> Any:
+    """Python's and NumPy's doubles become Keras's float type."""
+    if isinstance(leaf, (float, np.ndarray, np.generic)):
+        return arrays.narrowed(np.asarray(leaf))
+    return leaf

@@ -1,0 +1,102 @@
+"""Loss scaling under float16, for steps that were written without it.
+
+Small gradients would vanish in float16. Worse, Keras 3 divides them by the scale whether or not the
+loss was scaled. These hooks exist only after ``set_precision`` has chosen float16.
+"""
+
+from __future__ import annotations
+
+import functools
+import logging
+from typing import Any, Callable, Iterator
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.generations import framework
+from tfcompat._backend.patching import Hook, replace, wrap
+from tfcompat._backend.replica_context import Replica
+from tfcompat._backend.tf import has, is_variable, nest, tf
+from tfcompat._engine.replicas.gradients import scaled
+from tfcompat._errors import InputError
+
+logger = logging.getLogger("tfcompat")
+
+
+def hooks() -> Iterator[Hook]:
+    """For any step: note whether it scales, and see that its update has the right size."""
+    if framework.policy == "mixed_float16":
+        for cls in framework.loss_scalers():
+            yield wrap(cls, framework.scaling_method, _note)
+        yield from framework.apply_hooks(_apply)
+
+
+def step_hooks(model: Any) -> Iterator[Hook]:
+    """For a ``train_step``, whose optimizer we know if the model has only one."""
+    if framework.policy == "mixed_float16" and _scales(model.optimizer):
+        bases = tuple(framework.optimizer_classes())
+        if all(v is model.optimizer for v in vars(model).values() if isinstance(v, bases)):
+            yield wrap(tf.GradientTape, "gradient", functools.partial(_gradient, model.optimizer))
+
+
+def _scales(optimizer: Any) -> bool:
+    return isinstance(optimizer, tuple(framework.loss_scalers()))
+
+
+def _note(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    replica = replica_context.current()
+    if replica is not None:
+        replica.scales_loss = True
+    return scale(*args, **kwargs)
+
+
+def _factor(optimizer: Any, replica: Replica) -> Any:
+    with replace(replica, "scales_loss", True):
+        return getattr(optimizer, framework.scaling_method)(tf.constant(1.0))
+
+
+def _gradient(
+    optimizer: Any,
+    gradient: Callable[..., Any],
+    tape: Any,
+    target: Any,
+    sources: Any,
+    output_gradients: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    replica = replica_context.current()
+    if replica is None or replica.scales_loss or not all(map(is_variable, nest.flatten(sources))):
+        return gradient(tape, target, sources, output_gradients, *args, **kwargs)
+    factor, targets = _factor(optimizer, replica), nest.flatten(target)
+    given = [None] * len(targets) if output_gradients is None else nest.flatten(output_gradients)
+    seeds = [scaled(tf.ones_like(t) if g is None else g, factor) for t, g in zip(targets, given)]
+    replica.scaled_for = optimizer
+    gradients = gradient(tape, targets, nest.flatten(sources), seeds, *args, **kwargs)
+    return nest.pack_sequence_as(sources, [scaled(each, 1 / factor) for each in gradients])
+
+
+def _apply(
+    optimizer: Any, gradients: list[Any], _: Any, apply: Callable[[Any], Any], summed: bool
+) -> Any:
+    replica = replica_context.current()
+    if replica is None or replica.scales_loss:
+        return apply(gradients)
+    if replica.scaled_for is None:
+        _warn()
+    elif replica.scaled_for is not optimizer:  # It would not skip a gradient that has overflowed.
+        raise InputError(
+            "Under float16 the loss is scaled for model.optimizer, but train_step uses another "
+            "one. Make that one an attribute of the model, or pass it to compile."
+        )
+    if has.keras3 and _scales(optimizer):
+        gradients = [scaled(each, _factor(optimizer, replica)) for each in gradients]
+    with replace(replica, "scales_loss", True):  # It goes on to the optimizer that it wraps.
+        return apply(gradients)
+
+
+@functools.lru_cache(maxsize=None)
+def _warn() -> None:
+    logger.warning(
+        "This step trains in float16 without scaling its loss, so small gradients become zero. "
+        "Use a tf.keras.mixed_precision.LossScaleOptimizer, and call its %s.",
+        framework.scaling_method,
+    )

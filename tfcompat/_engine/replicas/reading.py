@@ -1,0 +1,33 @@
+"""Read a metric outside a step."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from typing import Any
+
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.tf import has, nest, plain
+from tfcompat._devices import strategies
+from tfcompat._engine.replicas.trace import refuse_nesting
+from tfcompat._errors import InputError
+
+# On 1.x each call of ``result`` adds ops to the graph, so it is made once.
+_symbolic: Any = weakref.WeakKeyDictionary()
+
+
+def read(metric: Any, reset: bool) -> Any:
+    """The metric's result, as floats and arrays."""
+    if not isinstance(metric, framework.metric_class()):
+        raise InputError(f"read_metric takes a Keras metric, not a {type(metric).__name__}.")
+    refuse_nesting("read_metric")
+    states = map(framework.tf_variable, metric.variables)
+    strategy = next(filter(None, map(runtime.strategy_of, states)), None)
+    with contextlib.nullcontext() if strategy is None else strategies.scope(strategy):
+        result = _symbolic[metric] if metric in _symbolic else metric.result()
+        if has.sessions:
+            _symbolic[metric] = result
+        values = runtime.evaluate(nest.flatten(result))
+        if reset:
+            framework.reset_metric(metric)
+    return nest.pack_sequence_as(result, [plain(value) for value in values])

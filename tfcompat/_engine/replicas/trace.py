@@ -1,0 +1,193 @@
+"""Split a batch among the replicas, and trace a step on each."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from typing import Any, Callable, Iterator, List, Sequence, Tuple
+
+import numpy as np
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patching import Hook, installed, unconverted
+from tfcompat._backend.replica_context import Replica
+from tfcompat._backend.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
+from tfcompat._devices.strategies import is_default, scope
+from tfcompat._engine.portable import mode
+from tfcompat._engine.portable.draws import Moment, ReplicaDraws
+from tfcompat._engine.replicas import (
+    alone,
+    copies,
+    cores,
+    gradients,
+    loss_scale,
+    metrics,
+    scaling,
+    workers,
+)
+from tfcompat._engine.replicas.results import Results
+from tfcompat._errors import InputError
+
+# Hooks change classes, so two threads must not install and remove them by turns.
+_tracing = threading.RLock()
+
+#: From a replica's number, its share, its rows and its parts to the leaves of its result.
+_Step = Callable[[Any, Any, Sequence[Any], Sequence[Any]], Any]
+#: The replicas' values of each leaf, and their shares.
+_Outcome = Tuple[Sequence[Sequence[Any]], List[Any]]
+
+
+def on_replicas(
+    strategy: Any,
+    step: Callable[[Sequence[Any], Sequence[Any]], Any],
+    batch: Sequence[Any],
+    spread: Sequence[Any] = (),
+    *,
+    too_few_rows: bool = False,
+    as_one_device: bool = False,
+    moment: Moment | None = None,
+) -> Results:
+    """Call ``step(rows, spread)`` on the replicas.
+
+    ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
+    values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
+    for all replicas to get one, the first takes the whole batch and the others follow it. In
+    portable mode, ``moment`` says which step this is.
+    """
+    size = strategy.num_replicas_in_sync
+    count = 1 if too_few_rows else size
+    tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
+    graph = default_graph()
+    alike = Replica(0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster))
+    replicas: list[Replica] = []
+    structures = []
+
+    def replica_step(index: Any, share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+        replica = Replica(index, count, share, as_one_device, graph, alike.copied)
+        replicas.append(replica)
+        if share is not None:
+            replica.rows = tf.shape(rows[0])[0]
+        if moment is not None:
+            *parts, number = parts
+            replica.draws = ReplicaDraws(moment, number)
+        with replica_context.entered(replica):
+            result = nest.map_structure(_as_tensor, step(rows, parts))
+        structure, leaves = flatten(result)
+        structures.append(structure)
+        return leaves
+
+    spread = spread if moment is None else [*spread, moment.number]
+    run = _on_cores if tpu else _on_devices if alike.has_peers else _on_first
+    with _tracing, installed(_hooks(strategy, replicas, alike)):
+        columns, shares = run(strategy, replica_step, batch, spread, count)
+    values = [[column[index] for column in columns] for index in range(count)]
+    return Results(structures[0], values, shares if batch else None, size)
+
+
+def _on_first(
+    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+) -> _Outcome:
+    parts = [runtime.components(strategy, value)[0] for value in spread]
+    with contextlib.nullcontext() if is_default(strategy) else alone.replica(strategy):
+        return [[leaf] for leaf in step(0, None, batch, parts)], [1.0]
+
+
+def _on_devices(
+    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+) -> _Outcome:
+    """CPU devices and GPUs, of one machine or of several."""
+    size, here = strategy.num_replicas_in_sync, runtime.replicas_here(strategy)
+    shards, shares = _split(batch, count)
+    indices = iter(here)  # Replicas are traced one after another, in order.
+
+    def ours(column: Sequence[Any]) -> Any:
+        values = [column[index % count] for index in here]
+        return runtime.per_replica(strategy, values) if values[1:] else values[0]
+
+    @unconverted
+    def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+        index = next(indices)
+        leaves = step(index, share, rows, parts)
+        return leaves if len(here) == size else workers.gather(leaves, index % count, count)
+
+    rows = [ours(column) for column in zip(*shards)]
+    share = ours(shares) if batch and count > 1 else None
+    leaves = runtime.run(strategy, on_device, (share, rows, list(spread)))
+    if len(here) < size:
+        return [[runtime.components(strategy, v)[0] for v in each] for each in leaves], shares
+    # What all replicas got from one merge_call, such as a metric's result, comes back once.
+    return [(runtime.components(strategy, leaf) * count)[:count] for leaf in leaves], shares
+
+
+def _on_cores(
+    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+) -> _Outcome:
+    size = strategy.num_replicas_in_sync
+    parts = [runtime.components(strategy, value) for value in spread]
+    columns = [(each * size)[:size] for each in (*cores.split(batch, count), *parts)]
+
+    def on_core(inputs: Sequence[Any]) -> Any:
+        index = tf.distribute.get_replica_context().replica_id_in_sync_group
+        share = tf.constant(1 / count) if batch and count > 1 else None
+        return step(index, share, inputs[: len(batch)], inputs[len(batch) :])
+
+    dtypes = [value.dtype for value in (*batch, *(each[0] for each in parts))]
+    return cores.run(strategy, on_core, columns, dtypes), [1 / count] * count
+
+
+def refuse_nesting(name: str) -> None:
+    """Refuse a call that makes sense only outside a step."""
+    if replica_context.current() is not None:
+        raise InputError(f"{name} was called inside a step. Call it from the loop around the step.")
+
+
+def _split(batch: Sequence[Any], count: int) -> tuple[list[list[Any]], list[Any]]:
+    """Each replica's rows, and their fraction of all. The first replicas take the remainder."""
+    if count == 1 or not batch:
+        return [list(batch)], [1.0]
+    total = (dims(batch[0]) or [None])[0]
+    bonus = np.arange(count, dtype="int32")[::-1]
+    if total is None:
+        total = tf.shape(batch[0])[0]
+        sizes = (total + bonus) // count
+        shares = tf.unstack(tf.cast(sizes / total, tf.float32))
+    else:
+        sizes = (total + bonus) // count
+        shares = [tf.constant(size / total, tf.float32) for size in sizes]
+    columns = [tf.split(column, sizes, num=count) for column in batch]
+    for column, shards in zip(batch, columns):
+        for shard in shards:  # Older releases forget the other axes.
+            shard.set_shape(tf.TensorShape([None]).concatenate(column.shape[1:]))
+    return [list(shards) for shards in zip(*columns)], shares
+
+
+def _as_tensor(leaf: Any) -> Any:
+    """A tensor, or ``None`` for what has no value, such as an op."""
+    if runtime.is_distributed(leaf) and not is_variable(leaf):
+        leaf = runtime.components(tf.distribute.get_strategy(), leaf)[0]
+    if leaf is None or isinstance(leaf, tf.Operation):
+        return None
+    if is_tensor(leaf):
+        return leaf
+    try:
+        return tf.identity(tf.convert_to_tensor(leaf))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"A step returned a {type(leaf).__name__}. Return tensors or numbers, alone or in "
+            "tuples, lists and dicts."
+        ) from error
+
+
+def _hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
+    yield scope(strategy)
+    yield from runtime.trace_hooks()
+    yield from framework.trace_hooks()
+    yield from metrics.hooks()
+    yield from loss_scale.hooks()
+    if alike.copied:
+        yield from copies.hooks(strategy, replicas)
+    yield from gradients.hooks(strategy, replicas, alike)
+    if not is_default(strategy):
+        yield from scaling.hooks(strategy)
+    yield from mode.trace_hooks()

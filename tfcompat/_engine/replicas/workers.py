@@ -1,0 +1,91 @@
+"""What the workers of a cluster exchange, beside gradients."""
+
+from __future__ import annotations
+
+import weakref
+import zlib
+from typing import Any, Sequence
+
+import numpy as np
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.patching import unconverted
+from tfcompat._backend.runtime_base import Spec
+from tfcompat._backend.tf import default_graph, dims, tf
+from tfcompat._errors import InputError
+
+_SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
+#: For each graph and strategy, the program that compares the workers' batches.
+_comparisons: Any = weakref.WeakKeyDictionary()
+
+
+def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
+    """In replica ``index``: the value of each leaf on all ``size`` replicas.
+
+    Old releases can only sum across workers, so each puts its value among zeros.
+    """
+    columns = []
+    for leaf in leaves:
+        if leaf.dtype == tf.string:
+            raise InputError("Strings cannot travel between workers. Return numbers from the step.")
+        wider = tf.float32 if leaf.dtype.is_floating else tf.int64
+        value = leaf if leaf.dtype in _SUMMABLE else tf.cast(leaf, wider)
+        if dims(leaf) == []:
+            parts = tf.unstack(_stacked(value, index, size), size)
+        else:
+            rows = _stacked(tf.shape(value)[0], index, size)
+            shape = tf.concat([[tf.reduce_max(rows) - rows[index]], tf.shape(value)[1:]], 0)
+            stacked = _stacked(tf.concat([value, tf.zeros(shape, value.dtype)], 0), index, size)
+            parts = [stacked[each, : rows[each]] for each in range(size)]
+        columns.append([tf.cast(part, leaf.dtype) for part in parts])
+    return columns
+
+
+def _stacked(value: Any, index: int, size: int) -> Any:
+    zeros = tf.zeros_like(value)
+    return replica_context.all_sum(
+        [tf.stack([value if i == index else zeros for i in range(size)])]
+    )[0]
+
+
+def require_same_batch(strategy: Any, arrays: Sequence[Any]) -> None:
+    """Each worker takes its rows of one batch, so all must have read the same; none, at the end.
+
+    Called inside the strategy's scope.
+    """
+    checksum = 0
+    for array in arrays:
+        content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+        checksum = zlib.crc32(content, checksum)
+    rows = len(arrays[0]) if arrays else 0
+    (seen,) = _comparison(strategy)([np.array([rows, checksum], "int64")])
+    seen = np.asarray(seen)
+    if (seen[:, 0] != rows).any():
+        raise InputError(
+            f"The workers' batches have {seen[:, 0].tolist()} rows. Give every worker all of the "
+            "data, not a shard of it, and the same batch size: tfcompat does the sharding."
+        )
+    if (seen[:, 1] != checksum).any():
+        raise InputError(
+            "The workers have read different batches, so examples would be lost or repeated. Give "
+            "every worker all of the data, not a shard of it, and call tfcompat.set_deterministic "
+            "first, so that they shuffle alike."
+        )
+
+
+def _comparison(strategy: Any) -> Any:
+    programs = _comparisons.setdefault(default_graph(), {})
+    if strategy not in programs:
+        indices = iter(runtime.replicas_here(strategy))
+
+        @unconverted
+        def share(value: Any) -> Any:
+            return _stacked(value, next(indices), strategy.num_replicas_in_sync)
+
+        def compare(inputs: Sequence[Any]) -> list[Any]:
+            return list(runtime.components(strategy, runtime.run(strategy, share, tuple(inputs))))
+
+        run = runtime.compile(compare, [Spec(tf.int64, (2,))])
+        programs[strategy] = lambda values: run(values)[:1]
+    return programs[strategy]

@@ -1,0 +1,85 @@
+"""Where each op of a step comes from: its layer, and the user's line."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import sysconfig
+import traceback
+from typing import Any, Callable, Iterator, NamedTuple
+
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patching import Hook, definers, wrap
+from tfcompat._backend.tf import tf
+
+
+class Origin(NamedTuple):
+    """Either part is ``None`` where it is not known."""
+
+    layer: str | None = None
+    location: str | None = None
+
+
+class Origins:
+    """Records the ops that are made while its hooks are installed."""
+
+    def __init__(self) -> None:
+        #: For each op, the innermost layer that was being called.
+        self._layers: dict[Any, Any] = {}
+        self._calling: list[Any] = []
+        self._callers = {(frame.filename, frame.lineno) for frame in traceback.extract_stack()}
+
+    def hooks(self) -> Iterator[Hook]:
+        """Hooks on the making of ops, and on calls of layers."""
+        yield wrap(tf.Graph, "_create_op_helper", self._note)
+        for cls in definers(tf.keras.layers.Layer, "__call__"):
+            if is_library(cls.__module__):
+                yield wrap(cls, "__call__", self._call)
+
+    def _note(self, finish: Callable[..., None], graph: Any, op: Any, *a: Any, **kw: Any) -> None:
+        finish(graph, op, *a, **kw)
+        self._layers[op] = self._calling[-1] if self._calling else None
+
+    def _call(self, call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+        self._calling.append(layer)
+        try:
+            return call(layer, *args, **kwargs)
+        finally:
+            self._calling.pop()
+
+    def ops(self) -> list[Any]:
+        """The ops in the order of their making, but for those of graphs that are gone."""
+        return [op for op in self._layers if getattr(op, "graph", None) is not None]
+
+    def of(self, op: Any) -> Origin:
+        """The innermost layer and the innermost line of the user's that led to this op."""
+        layer = _innermost(self._layers.get(op), op.name)
+        frames = (tuple(frame)[:2] for frame in reversed(list(op.traceback or ())))
+        lines = (f"{f}:{n}" for f, n in frames if (f, n) not in self._callers and _is_users(f))
+        return Origin(layer and f"{layer.name} ({type(layer).__name__})", next(lines, None))
+
+
+def _innermost(layer: Any, op_name: str) -> Any:
+    """1.13's models bypass their layers' ``__call__``, but name their ops after them."""
+    for inner in getattr(layer, "layers", ()):
+        if re.search(rf"/{re.escape(inner.name)}(_\d+)?/", op_name):
+            return _innermost(inner, op_name)
+    return layer
+
+
+def _is_users(path: str) -> bool:
+    """Not a library's file, nor one that AutoGraph wrote."""
+    if not (os.path.exists(path) or path.startswith(("<ipython", "<stdin", "<string"))):
+        return "ipykernel" in path
+    modules = (
+        m for m in list(sys.modules.values()) if getattr(m, "__dict__", {}).get("__file__") == path
+    )
+    module = next(modules, None)
+    if (
+        module is None
+        or "ag__" in vars(module)
+        or "create_converted_entity_factory" in vars(module)
+    ):
+        return False
+    return not is_library(module.__name__) and not path.startswith(sysconfig.get_path("purelib"))

@@ -1,0 +1,129 @@
+"""Trace and compile the training step, and put back all that tracing moves."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfcompat._backend import seeds
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patching import Hook, installed
+from tfcompat._backend.runtime_base import FlatFunction, Rehearsal
+from tfcompat._backend.tf import dense, has, nest, tf
+from tfcompat._devices import strategies
+from tfcompat._engine.input.arrays import narrowed
+from tfcompat._engine.input.base import Source
+from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.stream import NO_BATCH
+from tfcompat._engine.tpu_check import problems
+from tfcompat._engine.tpu_check.origins import Origin, Origins
+from tfcompat._engine.tpu_check.report import Problem
+from tfcompat._engine.training.models import strategy_for
+from tfcompat._engine.training.steps import Steps
+from tfcompat._errors import InputError, UnsupportedError
+
+UNKNOWN = (
+    "whether the model and a batch fit in the TPU's memory",
+    "ops whose kernels differ between XLA on the CPU and on a TPU",
+    "the rounding of a TPU, which multiplies in bfloat16",
+    "batches of other shapes, validation and prediction",
+)
+
+
+def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem], list[str]]:
+    """The problems of the model's training step, and what cannot be known."""
+    strategy = strategy_for(model, "train")
+    if runtime.is_tpu(strategy) or runtime.spans_workers(strategy):
+        raise UnsupportedError(
+            "check_tpu runs on this machine's CPU, but the model's variables are elsewhere. Build "
+            'a model for the check inside strategy_scope("cpu").'
+        )
+    strategy = runtime.default_strategy() if strategies.converts(strategy) else strategy
+    with seeds.unmoved():
+        batch = next(make_source().batches(seeds.Pass((seeds.Use.TRAINING,))), None)
+    if batch is None:
+        raise InputError(NO_BATCH)
+
+    with strategies.scope(strategy):
+        trial = _Trial(model, strategy)
+        trial.build(batch)
+        with seeds.unmoved():
+            found = trial.problems(batch)
+    unknown = list(UNKNOWN)
+    if batch.rows % 8:
+        unknown.append(f"the number of cores: {batch.rows} rows do not divide among the usual 8")
+    if not has.keras_knows_strategies:
+        unknown.append("1.13's conversion, which refuses subclassed models and custom steps")
+    return found, unknown
+
+
+class _Trial(Steps):
+    """The step as on one core: compiled whole, for one shape, with dense gradients."""
+
+    def __init__(self, model: Any, strategy: Any) -> None:
+        super().__init__(model, "train", strategy, uniform=True, many=False)
+        self._xla, self._eager, self._origins = True, False, Origins()
+
+    def problems(self, batch: Batch) -> list[Problem]:
+        batch = Batch(batch.structure, [narrowed(array) for array in batch.arrays])
+        if any(array.dtype == object for array in batch.arrays):
+            return [problems.problem("string", None, Origin(), "The data holds some.")]
+        with installed([*runtime.trial_hooks(), *framework.trial_hooks(self.model)]):
+            rehearsal = self._widening(batch, lambda: self._rehearse(batch))
+            if not _xla_works():
+                found = problems.in_graph(rehearsal, self._origins, None)
+                return [*found, problems.problem("unchecked", None, Origin())]
+            return problems.in_graph(rehearsal, self._origins, _refusal(rehearsal))
+
+    def _rehearse(self, batch: Batch) -> Rehearsal:
+        self._origins = Origins()
+        with installed(self._origins.hooks()):
+            arrays = [*batch.arrays, *[np.zeros((), "int32")] * self._numbered]
+            return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], arrays)
+
+    def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        # Its graph is taken apart when it goes.
+        self._kept = super()._compiled(lambda data: step(nest.map_structure(_opaque, data)))
+        return self._kept
+
+    def _too_few(self, batch: Batch) -> bool:
+        return True
+
+    def _hooks(self) -> Iterator[Hook]:
+        yield from super()._hooks()
+        yield from framework.apply_hooks(lambda _, grads, __, apply, summed: apply(dense(grads)))
+
+
+def _opaque(value: Any) -> Any:
+    """On the CPU, XLA would compile for the very values of an input that a shape depends on."""
+    if value is None:
+        return None
+    return tf.compat.v1.where(tf.random.uniform([], seed=1) >= 0, value, tf.zeros_like(value))
+
+
+def _refusal(rehearsal: Rehearsal) -> Exception | None:
+    try:
+        rehearsal.run()
+    except tf.errors.OpError as error:
+        return error
+    return None
+
+
+@functools.lru_cache(maxsize=None)
+def _xla_works() -> bool:
+    """Whether XLA takes a sound step and refuses Python. Builds without it may take both."""
+
+    def compiled(step: Callable[[Any], Any]) -> FlatFunction:
+        def function(inputs: Sequence[Any]) -> list[Any]:
+            return [runtime.xla(step)(inputs[0])]
+
+        return function
+
+    steps = [lambda x: x + 1, lambda x: tf.compat.v1.py_func(lambda v: v, [x], tf.float32)]
+    try:
+        sound, faulty = (runtime.rehearse(compiled(s), [np.ones(2, "float32")]) for s in steps)
+        return _refusal(sound) is None and _refusal(faulty) is not None
+    except (AttributeError, ImportError, ValueError):
+        return False

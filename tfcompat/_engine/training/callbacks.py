@@ -1,0 +1,105 @@
+"""Drive Keras's real callbacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfcompat._backend.generations import framework
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.tf import nest, tf
+from tfcompat._backend.tpu import files
+from tfcompat._engine.training.logs import Logs
+from tfcompat._errors import InputError
+
+_keras = tf.keras.callbacks
+
+
+class Callbacks:
+    """The user's callbacks, in order."""
+
+    def __init__(
+        self,
+        given: Any,
+        model: Any,
+        verbose: int,
+        epochs: int,
+        steps: int | None,
+        history: Any = None,
+    ) -> None:
+        given = getattr(given, "callbacks", given)  # A CallbackList.
+        self.all = [] if given is None else nest.flatten(given)
+        for callback in self.all:
+            if not (hasattr(callback, "set_model") and hasattr(callback, "on_epoch_end")):
+                raise InputError(
+                    f"callbacks holds a {type(callback).__name__}. Give instances of "
+                    "tf.keras.callbacks.Callback; LambdaCallback wraps a function."
+                )
+            if isinstance(callback, type):
+                raise InputError(
+                    f"callbacks holds the class {callback.__name__}. Give an instance."
+                )
+            files.require_writable(callback)
+        # The bar is ours to draw.
+        self.all = [each for each in self.all if type(each) is not _keras.ProgbarLogger]
+        self.all = [new for old in self.all for new in framework.adapt_callback(old, model)]
+        self.all += [history] if history else []
+        params = {**framework.callback_params, "verbose": verbose, "epochs": epochs, "steps": steps}
+        for callback in self.all:
+            callback.set_model(model)
+            callback.set_params(params)
+        self._per_batch = {
+            mode: [callback for callback in self.all if _has_batch_hooks(callback, mode)]
+            for mode in ("train", "test", "predict")
+        }
+
+    def want_batches(self, mode: str) -> bool:
+        """Whether any of them must see each batch."""
+        return bool(self._per_batch[mode])
+
+    def on_batch(self, mode: str, moment: str, index: int, logs: Any) -> None:
+        """Call ``on_<mode>_batch_<moment>``."""
+        _call(self._per_batch[mode], f"on_{mode}_batch_{moment}", index, logs)
+
+    def on(self, event: str, *args: Any) -> None:
+        """Call ``on_<event>``, with the logs as the last argument."""
+        _call(self.all, f"on_{event}", *args)
+
+
+def _call(callbacks: list[Any], hook: str, *args: Any) -> None:
+    *leading, logs = args
+    for callback in callbacks:
+        method = getattr(callback, hook, None)  # 1.13's have no hooks for testing.
+        if method is None:
+            continue
+        if isinstance(getattr(callback, "monitor", None), str) and isinstance(logs, Logs):
+            # Keras 3 looks the name up among the model's metrics, too.
+            callback.monitor = logs.spelling(callback.monitor)
+        if isinstance(callback, _keras.ModelCheckpoint) and isinstance(logs, Logs):
+            method(*leading, logs.with_both_spellings())
+        else:
+            method(*args)
+
+
+def _has_batch_hooks(callback: Any, mode: str) -> bool:
+    names = [f"on_{mode}_batch_begin", f"on_{mode}_batch_end"]
+    names += ["on_batch_begin", "on_batch_end"] if mode == "train" else []
+    methods = [getattr(callback, name, None) for name in names]
+    overrides = [
+        method
+        for name, method in zip(names, methods)
+        if getattr(method, "__func__", method) is not getattr(_keras.Callback, name, None)
+    ]
+    if all(is_library(getattr(method, "__module__", None)) for method in overrides):
+        return bool(overrides) and not _hooks_are_idle(callback, overrides)
+    return True
+
+
+def _hooks_are_idle(callback: Any, hooks: list[Any]) -> bool:
+    """Some of Keras's callbacks have batch hooks that do nothing unless they are asked to."""
+    if isinstance(callback, _keras.LambdaCallback):
+        return all(getattr(hook, "__name__", None) == "<lambda>" for hook in hooks)
+    if isinstance(callback, _keras.TensorBoard):
+        profiles = getattr(callback, "_should_trace", True)
+        times = getattr(callback, "write_steps_per_second", False)
+        return not (profiles or times) and callback.update_freq == "epoch"
+    return getattr(callback, "save_freq", None) == "epoch"

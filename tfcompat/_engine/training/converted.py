@@ -1,0 +1,129 @@
+"""The steps of a model on a 1.13 TPU: its converted copy computes, and the host keeps the logs."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from tfcompat._backend import replica_context
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.runtime_base import Spec
+from tfcompat._backend.tf import flatten, nest, pack, tf
+from tfcompat._backend.tf1.converted_model import Converted
+from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.replicas.trace import on_replicas
+from tfcompat._engine.training import inputs
+from tfcompat._engine.training.steps import Steps
+from tfcompat._errors import InputError, UnsupportedError
+
+
+class ConvertedSteps(Steps):
+    """Converts the model once for each ``compile``."""
+
+    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, **_: bool) -> None:
+        super().__init__(model, mode, strategy, uniform=uniform, many=False)
+        self.tpu = True
+
+    def build(self, batch: Batch) -> None:
+        obstacle = next(self._obstacles(batch), None)
+        if obstacle is not None:
+            raise UnsupportedError(
+                f"On a TPU, TensorFlow 1.13 can only run a converted copy of the model, which "
+                f"cannot have {obstacle}. Do without, or upgrade to 1.14 or newer."
+            )
+        inputs.check(self.model, batch, self.mode)
+        if Converted not in self._memory.programs:
+            self._memory.programs[Converted] = Converted(
+                self.model, self._strategy.assignment, framework
+            )
+        self._memory.converted |= self.mode == "train"
+        self._converted: Converted = self._memory.programs[Converted]
+
+    def _obstacles(self, batch: Batch) -> Iterator[str]:
+        """What conversion would fail on or, worse, leave out."""
+        model, assignment = self.model, self._strategy.assignment
+        if assignment._tpu_metadata.num_hosts > 1:
+            yield "the cores of several hosts"
+        if not model._is_graph_network or framework.has_own(model, "call"):
+            yield "a subclassed model, or a Sequential one without input_shape"
+        for method in (f"{self.mode}_step", "compute_loss", "compute_metrics"):
+            if framework.has_own(model, method):
+                yield f"a {method} of its own"
+        if self._numbered and self.mode == "train":
+            yield "portable mode's masks and updates"
+        if model.stateful:
+            yield "stateful layers"
+        for tensor in model.inputs:
+            if tensor.dtype not in (tf.float32, tf.bfloat16, tf.int32, tf.bool):
+                yield f"an Input of {tensor.dtype.name} (int32 and float32 are fine)"
+            if not tensor.shape[1:].is_fully_defined():
+                yield "an Input whose shape is partly unknown"
+        if self.mode == "predict":
+            return
+        if model._losses or model._metrics_tensors:
+            yield "losses or metrics that were added as tensors"
+        if any(getattr(output, "_keras_mask", None) is not None for output in model.outputs):
+            yield "a masked loss"
+        if self.mode == "train" and batch.parts()[2] is not None:
+            yield "sample_weight or class_weight in training"
+        if self.mode == "train" and batch.parts()[1] is None:
+            yield "training without targets"
+
+    @contextlib.contextmanager
+    def resident(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._converted.return_weights(self.model)
+
+    def run(self, batches: Sequence[Batch]) -> Any:
+        (batch,) = batches
+        # Fewer rows than cores: each core gets them all.
+        copies = self.replicas if batch.rows < self.replicas else 1
+        x, y, _ = inputs.in_order(self.model, *batch.take([*range(batch.rows)] * copies).parts())
+        y = y if self.mode == "train" else None
+        dtypes = [tensor.dtype for tensor in (*self.model.inputs, *self.model.outputs)]
+        for array, dtype in zip(flatten((x, y))[1], dtypes):
+            if array.dtype.kind in "OUS":
+                raise InputError("A TPU cannot take strings. Turn them into numbers first.")
+            if array.dtype.kind in "iu" and dtype.is_floating:
+                inputs.require_exact(array, dtype)
+        outputs, penalty = self._converted.run(self.model, x, y)
+        outputs = [output[: batch.rows] for output in outputs]
+        y_pred = outputs if outputs[1:] else outputs[0]
+        return y_pred if self.mode == "predict" else self._logs(batch, y_pred, penalty)
+
+    def _logs(self, batch: Batch, y_pred: Any, penalty: float) -> Any:
+        _, y, weight = inputs.in_order(self.model, *batch.parts())
+        structure, arrays = flatten((y, y_pred, weight, np.float32(penalty)))
+        specs = [Spec(tf.as_dtype(array.dtype), (None,) * array.ndim) for array in arrays]
+        for index, output in enumerate(nest.flatten(y_pred), len(flatten(y)[1])):
+            specs[index] = Spec(specs[index].dtype, (None, *output.shape[1:]))
+        key = (repr(structure), tuple(specs))
+        if key not in self._memory.programs:
+            self._memory.programs[key] = self._compile_logs(structure, specs)
+        names, run = self._memory.programs[key]
+        return pack(names, run(arrays))
+
+    def _compile_logs(self, structure: Any, specs: list[Spec]) -> tuple[Any, Any]:
+        model, names = self.model, []
+
+        def score(_: Any, values: Sequence[Any]) -> Any:
+            y, y_pred, weight, penalty = pack(structure, values)
+            model.compiled_loss(y, y_pred, weight, [penalty])
+            model.compiled_metrics.update_state(y, y_pred, weight)
+            replica = replica_context.current()
+            assert replica is not None
+            return {metric.name: metric.result() for metric in replica.metrics}
+
+        def on_host(tensors: Sequence[Any]) -> list[Any]:
+            logs, values = on_replicas(runtime.default_strategy(), score, [], tensors).reduced(
+                "sum"
+            )
+            names.append(logs)
+            return values
+
+        run = runtime.compile(on_host, specs)
+        return names[0], run

@@ -1,0 +1,162 @@
+"""One pass of a step over a stream, for training, evaluation and prediction alike."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from typing import Any, Generator, Iterable, Iterator
+
+import numpy as np
+
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.tf import has, nest
+from tfcompat._devices.strategies import converts
+from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.stream import Stream
+from tfcompat._engine.training.callbacks import Callbacks
+from tfcompat._engine.training.logs import Logs, as_logs
+from tfcompat._engine.training.progress import Progress
+from tfcompat._engine.training.shards import divisible
+from tfcompat._engine.training.steps import Steps
+from tfcompat._errors import InputError
+
+# A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
+# memory small. Results do not depend on the grouping.
+GROUP_STEPS = 256
+GROUP_SECONDS = 0.1
+GROUP_BYTES = 16 << 20
+#: Shorter epochs gain less from a loop than it takes to compile.
+GROUP_FROM = 16
+
+
+class Loop:
+    """Runs epochs of one step over one stream."""
+
+    def __init__(
+        self, model: Any, mode: str, strategy: Any, stream: Stream, xla: bool = False
+    ) -> None:
+        many = stream.steps is None or stream.steps >= GROUP_FROM
+        self.steps = _steps_for(strategy)(
+            model, mode, strategy, uniform=stream.source.uniform, many=many, xla=xla
+        )
+        self.stream = stream
+        self.steps.build(stream.peek())
+        self._group_size = 1
+        self._per_execution = framework.steps_per_execution(model)
+
+    def prepare(self) -> None:
+        """Trace the step for the first batch, without running it."""
+        batches = iter([self.stream.peek()])
+        self.steps.prepare(next(self._for_cores(batches)))
+
+    def _for_cores(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        if not self.steps.tpu:
+            return batches
+        return divisible(batches, self.steps.replicas, drop=self.steps.mode == "train")
+
+    def listeners(self, callbacks: Any, verbose: int) -> tuple[Callbacks, Progress]:
+        """The callbacks and the bar for a pass outside ``fit``."""
+        model, steps = self.steps.model, self.stream.steps
+        return Callbacks(callbacks, model, verbose, 1, steps), Progress(verbose)
+
+    def logs(self, callbacks: Callbacks, progress: Progress, skip: int = 0) -> Logs:
+        """Train or evaluate for one epoch. The caller has reset the metrics."""
+        logs = Logs()
+        with contextlib.closing(self._results(callbacks, progress, skip)) as results:
+            for logs in results:  # noqa: B007 (the last one counts)
+                pass
+        if has.logs_from_metrics and self.steps.updates_all_metrics:
+            totals = self.steps.model.get_metrics_result()
+            if set(totals) == set(logs):
+                return as_logs(dict(zip(totals, runtime.evaluate(list(totals.values())))))
+        return logs
+
+    def evaluate(self, callbacks: Callbacks, progress: Progress) -> Logs:
+        """Everything that ``evaluate`` does."""
+        model = self.steps.model
+        framework.synchronise(model)
+        framework.begin(model, "test")
+        callbacks.on("test_begin", Logs())
+        framework.reset_metrics(model)
+        progress.begin(self.stream.steps)
+        logs = self.logs(callbacks, progress)
+        progress.end(logs)
+        callbacks.on("test_end", logs)
+        return logs
+
+    def predict(self, callbacks: Callbacks, progress: Progress) -> Any:
+        """Everything that ``predict`` does."""
+        framework.synchronise(self.steps.model)
+        callbacks.on("predict_begin", Logs())
+        progress.begin(self.stream.steps)
+        outputs = [logs["outputs"] for logs in self._results(callbacks, progress, 0)]
+        progress.end({})
+        callbacks.on("predict_end", Logs())
+        return nest.map_structure(_joined, *outputs)
+
+    def _results(
+        self, callbacks: Callbacks, progress: Progress, skip: int
+    ) -> Generator[Logs, None, None]:
+        mode, model, done = self.steps.mode, self.steps.model, skip
+        batches = self._for_cores(itertools.islice(self.stream.epoch(), skip, None))
+        # Callbacks with batch hooks look on after each execution, as in Keras.
+        watched = callbacks.want_batches(mode)
+        more = self._per_execution - 1 if watched else None
+        for first in batches:
+            callbacks.on_batch(mode, "begin", done, Logs())
+            execution, outputs = itertools.chain([first], itertools.islice(batches, more)), []
+            with self.steps.resident():
+                for group in self._groups(execution):
+                    result = self.steps.run(group)
+                    logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
+                    outputs += [result] if watched and mode == "predict" else []
+                    done += len(group)
+                    progress.advance(done, logs)
+                    yield logs
+                    if not watched and mode == "train" and model.stop_training:
+                        break
+            seen = Logs(outputs=nest.map_structure(_joined, *outputs)) if outputs else Logs(logs)
+            callbacks.on_batch(mode, "end", done - 1, seen)
+            if mode == "train" and model.stop_training:
+                break
+        self.steps.end_pass()
+        self.stream.end_epoch()
+
+    def _groups(self, batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+        """Consecutive batches of one shape; fewer of them if they take long."""
+        if not self.steps.groups:
+            yield from ([batch] for batch in batches)
+            return
+        for _, alike in itertools.groupby(batches, _shape):
+            for first in alike:
+                started = time.perf_counter()
+                room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
+                more = max(0, min(max(self._group_size, self._per_execution), room) - 1)
+                group = [first, *itertools.islice(alike, more)]  # noqa: B031 (it reads on)
+                yield group
+                fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))
+                self._group_size = max(1, min(fitting, GROUP_STEPS))
+
+
+def _steps_for(strategy: Any) -> type[Steps]:
+    if not converts(strategy):
+        return Steps
+    from tfcompat._engine.training.converted import ConvertedSteps
+
+    return ConvertedSteps
+
+
+def _shape(batch: Batch) -> Any:
+    return batch.structure, [(array.dtype, array.shape) for array in batch.arrays]
+
+
+def _joined(*parts: Any) -> Any:
+    if parts[0] is None:
+        return None
+    if len({np.shape(part)[1:] for part in parts}) > 1:
+        raise InputError(
+            "The batches gave outputs of different shapes, which do not fit in one array. Pad the "
+            "inputs to one length, or predict each length by itself."
+        )
+    return np.concatenate([np.atleast_1d(part) for part in parts])

@@ -1,0 +1,85 @@
+"""Training: the epochs, with validation and callbacks around them."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from tfcompat._backend.generations import framework
+from tfcompat._backend.tf import tf
+from tfcompat._engine.training.callbacks import Callbacks
+from tfcompat._engine.training.epoch import Loop
+from tfcompat._engine.training.logs import Logs
+from tfcompat._engine.training.models import memory_of
+from tfcompat._engine.training.progress import Progress
+
+
+class Journal:
+    """Keeps a run from one process to the next. This one keeps nothing."""
+
+    def resume(
+        self, training: Loop, validation: Loop | None, validates: Callable[[int], bool]
+    ) -> int:
+        """Bring the model and the data to where they were. Returns the epoch to start with."""
+        return 0
+
+    def begin(self, callbacks: list[Any], history: Any) -> None:
+        """Called after ``on_train_begin``, which resets the callbacks."""
+
+    def before_callbacks(self) -> None:
+        """Called before ``on_epoch_end``."""
+
+    def record(self, epoch: int, callbacks: list[Any], history: Any) -> None:
+        """Called after ``on_epoch_end``."""
+
+
+def fit(
+    training: Loop,
+    validation: Loop | None,
+    *,
+    epochs: range,
+    validates: Callable[[int], bool],
+    callbacks: Any,
+    verbose: int,
+    journal: Journal,
+) -> Any:
+    """Train, inside the strategy's scope, and return the ``History``."""
+    model, stream = training.steps.model, training.stream
+    memory = memory_of(model)
+    start = max(epochs.start, journal.resume(training, validation, validates))
+
+    history = tf.keras.callbacks.History()
+    listeners = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, history)
+    model.stop_training = False
+    framework.begin(model, "train")
+    listeners.on("train_begin", Logs())
+    history.history = Logs()
+    model.history = history
+    journal.begin(listeners.all, history)
+    first, skip = framework.resume(model, start, stream.steps)
+    if first > max(start, memory.epochs):
+        memory.epochs = first
+        stream.rewind()
+
+    progress, logs = Progress(verbose), Logs()
+    for epoch in range(first, epochs.stop):
+        framework.reset_metrics(model)
+        listeners.on("epoch_begin", epoch, Logs())
+        progress.begin(
+            stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None
+        )
+        logs = training.logs(listeners, progress, skip if epoch == first else 0)
+        framework.synchronise(model)
+        if validation is not None and validates(epoch):
+            results = validation.evaluate(listeners, Progress(0))
+            logs.update((f"val_{name}", value) for name, value in results.items())
+        memory.epochs += 1
+        progress.end(logs)
+        journal.before_callbacks()
+        listeners.on("epoch_end", epoch, logs)
+        journal.record(epoch, listeners.all, history)
+        if model.stop_training:
+            break
+    if epochs.stop > 0:
+        framework.finish(model)
+    listeners.on("train_end", logs)
+    return history

@@ -1,0 +1,176 @@
+"""Fit a batch to a model: the order of its parts, and their dtypes."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from tfcompat._backend.generations import framework
+from tfcompat._backend.tf import dims, nest, tf
+from tfcompat._engine.input.batch import Batch
+from tfcompat._errors import InputError
+
+
+def check(model: Any, batch: Batch, mode: str) -> None:
+    """Refuse data that the model cannot take. A step of the user's decides for itself."""
+    if framework.has_own(model, f"{mode}_step"):
+        return
+    x, y, _ = in_order(model, *batch.parts())
+    if (
+        mode != "predict"
+        and y is None
+        and model.loss
+        and not framework.has_own(model, "compute_loss")
+    ):
+        raise InputError("The model's loss needs targets. Pass y, or give batches of (x, y).")
+    declared = framework.declared_inputs(model)
+    if declared is None or isinstance(x, dict):
+        return
+    arrays = nest.flatten(x)
+    if len(arrays) != len(declared):
+        raise InputError(
+            f"The model has {len(declared)} input(s), but x holds {len(arrays)} array(s). Give a "
+            "list or dict with an array for each; in a batch, that is ((x1, x2), y)."
+        )
+    for array, tensor in zip(arrays, declared):
+        wanted = list(dims(tensor) or ())[1:]
+        if wanted and not _fits(list(array.shape[1:]), wanted):
+            raise InputError(
+                f"The model takes examples of shape {tuple(wanted)}, but a batch has the shape "
+                f"{array.shape}. Check x; with a Dataset, pass batch_size only if its elements "
+                "are single examples."
+            )
+
+
+def _fits(given: list[int], wanted: list[int | None]) -> bool:
+    """Keras adds or drops a last axis of one."""
+    if len(given) == len(wanted) + 1 and given[-1] == 1:
+        given = given[:-1]
+    elif len(given) == len(wanted) - 1 and wanted[-1] == 1:
+        given = [*given, 1]
+    return len(given) == len(wanted) and all(w in (None, g) for g, w in zip(given, wanted))
+
+
+def conform(model: Any, parts: Any, mode: str, widen: bool) -> Any:
+    """The tensors ``(x, y, sample_weight)`` as the step takes them.
+
+    With ``widen``, integers and booleans in ``x`` become floats.
+    """
+    x, y, weight = parts
+    declared = None
+    if not framework.has_own(model, f"{mode}_step"):
+        x, y, weight = in_order(model, x, y, weight)
+        declared = framework.declared_inputs(model)
+
+    def cast(value: Any, widen: bool) -> Any:
+        if value is None or not (value.dtype.is_floating or (widen and is_narrow(value.dtype))):
+            return value
+        return tf.cast(value, float_type(model))
+
+    if declared is not None and len(declared) == len(nest.flatten(x)):
+        x = nest.pack_sequence_as(x, [_as_input(*pair) for pair in zip(nest.flatten(x), declared)])
+    else:
+        x = nest.map_structure(lambda value: cast(value, widen), x)
+    y = nest.map_structure(lambda value: cast(value, value is not None and value.dtype.is_bool), y)
+    weight = nest.map_structure(lambda value: cast(value, True), weight)
+    if weight is not None:
+        return x, y, weight
+    if y is not None:
+        return x, y
+    return (x,) if isinstance(x, (tuple, list)) else x
+
+
+def made_floats(given: Sequence[Any], conformed: Sequence[Any]) -> list[tuple[int, Any]]:
+    """The positions of the integer tensors that ``conform`` cast to floats, with their dtypes."""
+    positions = {id(tensor): index for index, tensor in enumerate(given)}
+    found = []
+    for tensor in conformed:
+        source = tensor
+        while id(source) not in positions and source.op.inputs:
+            source = source.op.inputs[0]
+        if id(source) in positions and source.dtype.is_integer and tensor.dtype.is_floating:
+            found.append((positions[id(source)], tensor.dtype))
+    return found
+
+
+def require_exact(integers: np.ndarray, dtype: Any) -> None:
+    """Refuse integers, such as a token's number, that a float type would round."""
+    floats = integers.astype("float32").astype(dtype.as_numpy_dtype).astype("float64")
+    rounded = integers[floats != integers]
+    if rounded.size:
+        raise InputError(
+            f"The integer {rounded[0]} would be rounded by its cast to {dtype.name}. Give the "
+            'model\'s Input dtype="int32", or pass floats if rounding is fine.'
+        )
+
+
+def float_type(model: Any) -> str:
+    """The dtype that all floats are given to the model in."""
+    return "float64" if model.dtype == "float64" else str(tf.keras.backend.floatx())
+
+
+def is_narrow(dtype: Any) -> bool:
+    """Whether this is an integer or boolean type, which layers with weights do not take."""
+    return bool(dtype.is_integer or dtype.is_bool)
+
+
+def _as_input(value: Any, declared: Any) -> Any:
+    rank = len(dims(declared) or value.shape)
+    if len(value.shape) != rank:
+        value = value[..., None] if len(value.shape) < rank else value[..., 0]
+    return value if value.dtype == tf.string else tf.cast(value, declared.dtype)
+
+
+def in_order(model: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+    """Dicts by layer name, which releases read differently, as lists, which all read alike."""
+    if framework.declared_inputs(model) is None:
+        return x, y, weight
+    inputs, outputs = framework.input_names(model), framework.output_names(model)
+    if isinstance(x, dict) and inputs is not None:
+        x = _by_names(x, inputs, "x", "inputs")
+    if outputs is not None and not framework.has_own(model, "compute_loss"):
+        if isinstance(y, dict) and (set(outputs) <= set(y) or not set(y) <= set(outputs)):
+            y = _by_names(y, outputs, "y", "outputs")
+        if isinstance(weight, dict) and not isinstance(y, dict):
+            ones = nest.flatten(weight)[0] * 0 + 1
+            weight = _by_names({**dict.fromkeys(outputs, ones), **weight}, outputs, "", "")
+    return tuple(_plain(part) for part in (x, y, weight))
+
+
+def _plain(part: Any) -> Any:
+    if not isinstance(part, (tuple, list)) or hasattr(part, "_fields"):
+        return part
+    return part[0] if len(part) == 1 else list(part)
+
+
+def _by_names(values: dict[str, Any], names: list[str], name: str, what: str) -> list[Any]:
+    if len(values) == len(names) == 1:
+        return list(values.values())
+    if not set(names) <= set(values):
+        raise InputError(
+            f"{name} has the keys {sorted(values)}, but the model's {what} are {names}. Use "
+            "those names, or a list in that order."
+        )
+    return [values[each] for each in names]
+
+
+def described(x: Any) -> Any:
+    """The structure, shapes and dtypes of a batch's inputs, in a form that JSON takes."""
+    if isinstance(x, dict):
+        return {"dict": {str(key): described(value) for key, value in x.items()}}
+    if isinstance(x, (list, tuple)):
+        return {"list": list(map(described, x))}
+    return x if x is None else {"shape": list(x.shape[1:]), "dtype": x.dtype.name}
+
+
+def example(description: Any) -> Any:
+    """One row of zeros, as ``described`` says."""
+    if description is None:
+        return None
+    if "dict" in description:
+        return {key: example(value) for key, value in description["dict"].items()}
+    if "list" in description:
+        return list(map(example, description["list"]))
+    dtype = description["dtype"]
+    return np.full([1, *description["shape"]], "" if dtype == "object" else 0, dtype)

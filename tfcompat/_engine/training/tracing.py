@@ -1,0 +1,152 @@
+"""Trace a model's step on its replicas."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any, Callable, Iterator, Sequence, TypeVar
+
+from tfcompat._backend import replica_context, seeds
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patching import Hook, installed
+from tfcompat._backend.seeds import Use
+from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
+from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.portable.draws import Moment
+from tfcompat._engine.replicas import loss_scale
+from tfcompat._engine.replicas.sums import estimate
+from tfcompat._engine.replicas.trace import on_replicas
+from tfcompat._engine.training import inputs
+from tfcompat._engine.training.models import memory_of
+from tfcompat._errors import InputError, TfCompatError, UnsupportedError
+
+logger = logging.getLogger("tfcompat")
+Traced = TypeVar("Traced")
+
+
+class Tracer:
+    """Decides how one model's step in one mode is traced, and does it."""
+
+    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, xla: bool) -> None:
+        """``uniform``: all batches have one size."""
+        self.model, self.mode, self._strategy = model, mode, strategy
+        self._memory = memory_of(model)
+        self.replicas = strategy.num_replicas_in_sync
+        # Telling sums from means on replicas needs a batch axis of unknown size.
+        self._static = uniform and self.replicas == 1
+        self.tpu = runtime.is_tpu(strategy)
+        self._cluster = runtime.spans_workers(strategy)
+        # A TPU compiles for one shape, and workers exchange tensors of one shape.
+        self._fixed = self.tpu or self._cluster
+        self._eager = runtime.runs_eagerly(model)
+        if self._eager and (self.replicas > 1 or self.tpu):
+            raise UnsupportedError(
+                "A model cannot run eagerly on several replicas or on a TPU. Debug it on the "
+                "CPU, or compile it without run_eagerly."
+            )
+        # XLA compiles all that a TPU runs. Other replicas cannot meet inside one of its clusters.
+        alone = self.replicas == 1 and not (self._eager or self.tpu)
+        xla = xla or framework.wants_xla(model)
+        self._xla = alone and xla
+        if xla and mode == "train" and not (self._xla or self.tpu):
+            logger.warning("jit_compile has no effect on several replicas, or with run_eagerly.")
+        self.updates_all_metrics = False
+        self._rounding: list[tuple[int, Any]] = []
+        #: In portable mode a step's number is one more input, after the batch's arrays.
+        self._numbered = seeds.is_portable()
+        self._moment: Moment | None = None
+
+    def _widening(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
+        """Integer inputs stay as they are if the model can take them, and become floats if not."""
+        x = nest.flatten(batch.parts()[0])
+        narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
+        if narrow and not self._memory.widen:
+            try:
+                with framework.attempt(self.model):
+                    return trace()
+            except TfCompatError:
+                raise
+            except Exception:
+                self._memory.widen = True
+                try:
+                    return trace()
+                except Exception:
+                    self._memory.widen = False
+                    raise
+        return trace()
+
+    def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
+        if self._numbered:
+            *tensors, number = tensors
+            self._moment = Moment(Use.TRAINING if self.mode == "train" else Use.INFERENCE, number)
+        data = inputs.conform(self.model, batch.parts(tensors), self.mode, self._memory.widen)
+        structure, columns = flatten(data)
+        if self.tpu:
+            self._rounding = inputs.made_floats(tensors, columns)
+        with installed(self._hooks()):
+            results = on_replicas(
+                self._strategy,
+                lambda rows, _: self._replica_step(pack(structure, self._open(rows))),
+                columns,
+                too_few_rows=self._too_few(batch),
+                as_one_device=True,
+                moment=self._moment,
+            )
+        return results.reduced("concat" if self.mode == "predict" else "mean")
+
+    def _too_few(self, batch: Batch) -> bool:
+        return bool(batch.rows < self.replicas)
+
+    def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def traced_anew(data: Any) -> Any:
+            replica = replica_context.current()
+            if replica and replica.draws:  # A step that makes variables is traced twice.
+                replica.draws.restart()
+            return step(data)
+
+        return runtime.xla(traced_anew) if self._xla else step
+
+    def _hooks(self) -> Iterator[Hook]:
+        yield from framework.step_hooks(self.model, self.mode)
+        if self._xla:
+            yield from framework.xla_hooks()
+        if self.mode == "train":
+            yield from loss_scale.step_hooks(self.model)
+
+    def _open(self, rows: Sequence[Any]) -> Sequence[Any]:
+        """Hide a fixed batch size from the graph. A TPU's compiler still knows it."""
+        if not self._fixed or self.replicas == 1:
+            return rows
+        return [tf.compat.v1.placeholder_with_default(v, [None, *v.shape[1:]]) for v in rows]
+
+    def _replica_step(self, data: Any) -> Any:
+        model, replica = self.model, replica_context.current()
+        assert replica is not None
+        step = self._compiled(framework.step(model, self.mode))
+        if self.mode == "predict":
+            return step(data)
+        try:
+            logs = step(data)
+        except (TypeError, ValueError) as error:
+            own = any(framework.has_own(model, m) for m in (f"{self.mode}_step", "compute_loss"))
+            if not (model.loss or own or model.losses):
+                raise InputError("The model has no loss. Pass one to model.compile.") from error
+            raise
+        if not isinstance(logs, dict):
+            raise InputError(
+                f"{self.mode}_step returned a {type(logs).__name__}. Return a dict of logs."
+            )
+        framework.count_step(model, self.mode)
+        updated = set(map(id, replica.metrics))
+        self.updates_all_metrics = all(id(metric) in updated for metric in framework.metrics(model))
+        logs = _flat(logs)
+        if replica.averages:
+            logs = {k: estimate(v, replica.share) if is_tensor(v) else v for k, v in logs.items()}
+        return logs
+
+
+def _flat(logs: dict[str, Any]) -> dict[str, Any]:
+    """Keras 3 holds the compiled metrics in one metric, whose result is a dict."""
+    flat = {}
+    for name, value in logs.items():
+        flat.update(_flat(value) if isinstance(value, dict) else {name: value})
+    return flat

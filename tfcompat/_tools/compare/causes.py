@@ -1,0 +1,75 @@
+"""Suggest why two runs part, from the settings in which they differ."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from tfcompat._tools.compare.differences import Difference, Record, Stage
+
+_OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
+_IGNORED_LR = "If the script passes lr=, write learning_rate=: from 2.11 on, Keras ignores lr=."
+_OWN_DRAWS = (
+    "Each release draws its own {}, also from one seed. Run with --portable to see past it."
+)
+_NO_SEED = "The script may lack a seed. Call tfcompat.set_deterministic, or run with --portable."
+
+
+def likely(
+    difference: Difference, trainings: tuple[Record, Record], runs: tuple[Record, Record]
+) -> str | None:
+    """The cause of the first difference, if the records point to one."""
+    first, other = trainings
+
+    def changed(relevant: Callable[[str], bool]) -> str:
+        before, after = first["settings"], other["settings"]
+        names = [n for n in before if relevant(n) and after.get(n, before[n]) != before[n]]
+        return " ".join(f"{_spelled(n, first)} is {after[n]}, not {before[n]}." for n in names[:3])
+
+    def of_the_layers(name: str) -> bool:
+        elsewhere = name.startswith("optimizer") or name.endswith("_initializer")
+        return not elsewhere and name not in _OF_THE_DATA
+
+    def by_chance(what: str) -> str | None:
+        if runs[0]["seed"] != runs[1]["seed"]:
+            return f"The seed is {runs[1]['seed']}, not {runs[0]['seed']}."
+        if runs[0]["portable"] and runs[1]["portable"]:
+            return None
+        same = all(
+            runs[0]["versions"][n] == runs[1]["versions"][n] for n in ("tensorflow", "keras")
+        )
+        if same:
+            return _NO_SEED if runs[0]["seed"] is None else None
+        return _OWN_DRAWS.format(what)
+
+    layer = difference.path.rpartition(":")[2].rpartition("/")[0]
+    if difference.stage == Stage.MODEL:
+        return changed(lambda name: of_the_layers(name) and name.startswith(layer)) or None
+    if difference.stage == Stage.INITIAL_WEIGHTS:
+        initializers = changed(lambda name: name.startswith(layer) and "initializer" in name)
+        return initializers or by_chance("initial weights")
+    if difference.stage == Stage.DATA:
+        if first["through"] == other["through"] == "model.fit":
+            return changed(_OF_THE_DATA.__contains__) or by_chance("order of examples in model.fit")
+        return changed(_OF_THE_DATA.__contains__) or (
+            "The script loads or shuffles differently; Dataset.shuffle, say, differs by release."
+        )
+    if difference.stage == Stage.LENGTH:
+        return changed(_OF_THE_DATA.__contains__) or None
+    # The optimizer has had no part in the first step's loss.
+    optimizer = changed(lambda name: name.startswith("optimizer") and difference.step != 1)
+    if "learning_rate" in optimizer:
+        optimizer += f" {_IGNORED_LR}"
+    draws = any(
+        n.endswith(("/rate", "dropout", "/stddev")) and v != "0"
+        for n, v in first["settings"].items()
+    )
+    return optimizer or changed(of_the_layers) or (by_chance("masks") if draws else None)
+
+
+def _spelled(name: str, training: Record) -> str:
+    """``dense_1.activation`` for ``layers/1/activation``."""
+    path, _, setting = name.rpartition("/")
+    for where, weight in (training["initial"] or {}).items():
+        if path and where.rpartition(":")[2].startswith(f"{path}/"):
+            return f"{weight['name'].rpartition('/')[0]}.{setting}"
+    return name.replace("/", ".")

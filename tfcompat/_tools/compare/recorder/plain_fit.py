@@ -1,0 +1,122 @@
+"""Watch Keras's own ``fit``, which shows its callbacks the loss but not the data."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Callable, Iterator, MutableMapping
+
+import numpy as np
+
+from tfcompat._backend.generations import framework
+from tfcompat._backend.patching import Hook, installed, override, unconverted, wrap
+from tfcompat._backend.tf import has, is_tensor, nest, private, tf
+from tfcompat._tools.compare.recorder import digests
+from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
+
+
+class Watcher(tf.keras.callbacks.Callback):
+    """Records one model's steps. It lives as long as the functions that Keras traced for it."""
+
+    def __init__(self, training: Training) -> None:
+        super().__init__()
+        self._training, (self._trained,) = training, training.owners
+        self._before: Totals = {}
+        self._in_step = False
+        self._data: Any = None
+        #: A compiled step leaves a sample of its batch here, which also works under XLA.
+        self._sample: Any = None
+
+    @contextlib.contextmanager
+    def watching(self, arguments: MutableMapping[str, Any]) -> Iterator[None]:
+        """Join the callbacks in ``fit``'s arguments, and look at the batches."""
+        given: Any = arguments.get("callbacks")
+        with installed(self._hooks()), contextlib.ExitStack() as stack:
+            if hasattr(given, "callbacks"):  # A CallbackList.
+                stack.enter_context(override(given, callbacks=[*given.callbacks, self]))
+            else:
+                arguments["callbacks"] = [*filter(None, nest.flatten(given)), self]
+            yield
+
+    def on_batch_begin(self, batch: int, logs: Any = None) -> None:
+        with self._training.clocked(-1):
+            if self._trained.built or has.sessions:
+                self._training.begin()
+            self._training.note_optimizer(self._trained.optimizer)
+            self._before, self._in_step, self._data = self._totals(), True, None
+
+    def on_batch_end(self, batch: int, logs: Any = None) -> None:
+        with self._training.clocked(-1):
+            self._in_step = False
+            values = {k: v for k, v in (logs or {}).items() if k not in ("batch", "size")}
+            values = {k: v.numpy() if is_tensor(v) else np.asarray(v) for k, v in values.items()}
+            if values:
+                self._training.step(values, self._digest, (self._before, self._totals()))
+
+    def _totals(self) -> Totals:
+        is_needed = has.train_step and self._training.keeps_next
+        return totals_of(self._trained.metrics) if is_needed else {}
+
+    def _digest(self) -> Any:
+        sample = None if self._sample is None else self._sample.numpy()
+        return self._data if sample is None or np.isnan(sample).all() else digests.of_sample(sample)
+
+    def _hooks(self) -> Iterator[Hook]:
+        model = self._trained
+        if has.sessions:
+            yield wrap(private("keras.backend").GraphExecutionFunction, "__call__", self._fed)
+            return
+        if framework.strategy_of(model) is not None or tf.distribute.has_strategy():
+            return  # Replicas see a part of each batch, and releases cut them differently.
+        if self._sample is None and tf.executing_eagerly():
+            self._sample = tf.Variable(np.full(digests.SAMPLES, np.nan, "float32"), trainable=False)
+        if self._sample is None:
+            return
+        if has.train_step:
+            yield override(model, train_step=self._sampled(model.train_step, 0))
+        else:
+            steps = private("keras.engine.training_v2_utils")
+            yield override(steps, train_on_batch=self._sampled(steps.train_on_batch, 1))
+
+    def _fed(self, call: Callable[..., Any], function: Any, inputs: Any) -> Any:
+        """1.x feeds inputs, targets and then weights, unless they come from a Dataset."""
+        if self._in_step:
+            count = len(self._trained._feed_inputs) + len(self._trained._feed_targets)
+            arrays = nest.flatten(inputs)[:count]
+            if all(isinstance(array, np.ndarray) for array in arrays):
+                self._data = digests.of_batch(arrays)
+        return call(function, inputs)
+
+    def _sampled(self, step: Callable[..., Any], first: int) -> Callable[..., Any]:
+        """The step, which takes its batch from the argument ``first`` on."""
+
+        # AutoGraph is left free to convert this, so that it reaches the user's step as before.
+        def sampled(*args: Any, **kwargs: Any) -> Any:
+            logs = step(*args, **kwargs)
+            self._take_sample(args[first:], kwargs)
+            return logs
+
+        return sampled
+
+    @unconverted
+    def _take_sample(self, args: Any, kwargs: Any) -> None:
+        data = args[0] if has.train_step else (*args, kwargs.get("y"))
+        parts = nest.flatten(data[:2] if type(data) is tuple else data)
+        samples = [_sample_of(part) for part in parts if _has_numbers(part)]
+        if samples:
+            self._sample.assign(tf.add_n(samples))
+        if not tf.executing_eagerly():
+            # This trace has built the model. Keras 3 gives the weights values before its next one.
+            with tf.init_scope(), contextlib.suppress(Exception):
+                self._training.begin(again=True)
+
+
+def _has_numbers(part: Any) -> bool:
+    dtype = part.dtype if is_tensor(part) else tf.string
+    return bool(dtype.is_floating or dtype.is_integer or dtype.is_bool)
+
+
+def _sample_of(tensor: Any) -> Any:
+    """The graph's half of ``digests.of_batch``. A last zero serves a tensor that is empty."""
+    flat = tf.cast(tf.reshape(tensor, [-1]), tf.float32)
+    places = digests.PLACES * tf.size(flat, out_type=tf.int64) // digests.PRIME
+    return tf.gather(tf.concat([flat, [0.0]], 0), places)

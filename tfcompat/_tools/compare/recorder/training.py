@@ -1,0 +1,183 @@
+"""The record of one model's training, or of one step function's calls.
+
+Reading makes no op: on 1.x an op's seed is its position in the graph, so one more would change the
+script's results.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import time
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from tfcompat._backend import layer_paths
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.tf import is_variable, plain
+from tfcompat._engine.training.logs import other_spelling
+from tfcompat._tools.compare.recorder import digests, settings
+
+#: All of the first twice this many steps are kept, and as many again each time that they double.
+KEPT_STEPS = 1000
+#: The most values that are kept of one step.
+KEPT_VALUES = 8
+#: Bounds the error of a float32 running total, relative to it.
+_ROUNDING = 2.0**-21
+#: Orders the events of trainings that take turns.
+_clock = itertools.count()
+
+Totals = Mapping[str, Sequence[float]]
+
+
+class Training:
+    """Fills ``record``, whose fields ``docs/commands.md`` describes."""
+
+    def __init__(self, name: str, through: str, owners: Sequence[Any]) -> None:
+        """``owners`` are the models, layers and variables that are trained."""
+        self.owners = owners
+        self.record: dict[str, Any] = {
+            "name": name,
+            "through": through,
+            "at": next(_clock),
+            "settings": {},
+            "initial": None,
+            "count": 0,
+            "steps": [],
+            "final": None,
+            "history": {},
+            "seconds": 0.0,
+            "not_finite": None,
+        }
+        self._optimizer: Any = None
+
+    @contextlib.contextmanager
+    def clocked(self, sign: int = 1) -> Iterator[None]:
+        """Count this time as training or, with -1, take our own work out again."""
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.record["seconds"] += sign * (time.perf_counter() - started)
+
+    def begin(self, again: bool = False) -> None:
+        """Note the weights and the settings, if no step has changed them yet."""
+        if not self.record["count"] and (again or not self.record["initial"]):
+            self.record["initial"] = self._weights()
+            for owner in self.owners:
+                if not is_variable(owner):
+                    self.record["settings"].update(settings.of_model(owner))
+
+    def note(self, values: Mapping[str, Any]) -> None:
+        """Add settings of the first call."""
+        if not self.record["count"]:
+            self.record["settings"].update((name, str(v)) for name, v in values.items())
+
+    def note_optimizer(self, optimizer: Any) -> None:
+        """Add the settings of an optimizer that a later ``compile`` has brought."""
+        if self._optimizer not in (None, optimizer):
+            when = f" (from step {self.record['count'] + 1})"
+            for name, value in settings.of_optimizer(optimizer).items():
+                self.record["settings"][name + when] = value
+        self._optimizer = optimizer
+
+    @property
+    def keeps_next(self) -> bool:
+        """Whether the coming step is one of those that are kept."""
+        count = self.record["count"]
+        return bool(count % (1 << max(0, (count // KEPT_STEPS).bit_length() - 1)) == 0)
+
+    def step(
+        self,
+        logs: Mapping[str, Any],
+        data: Callable[[], Any],
+        totals: tuple[Totals, Totals] = ({}, {}),
+    ) -> None:
+        """Add a step. With the ``totals`` before and after it, means become its own values."""
+        keep = self.keeps_next
+        self.record["count"] += 1
+        numbers = {name: plain(value) for name, value in logs.items()}
+        numbers = {name: value for name, value in numbers.items() if isinstance(value, float)}
+        names = sorted(name for name in numbers if "loss" in name) or sorted(numbers)
+        names = ["loss"] if "loss" in names else names[:KEPT_VALUES]
+        for name in names:
+            self._require_finite(numbers[name], f"{name} at step {self.record['count']}")
+        if keep:
+            own = {n: _own_value(numbers[n], *(each.get(n) for each in totals)) for n in names}
+            self.record["steps"].append(
+                {"step": self.record["count"], "at": next(_clock), "values": own, "data": data()}
+            )
+
+    def add_history(self, history: Mapping[str, Sequence[Any]]) -> None:
+        """Add a call's epochs, under today's names."""
+        for name, values in history.items():
+            spelled = max(name, other_spelling(name), key=len)
+            known = self.record["history"].setdefault(spelled, [])
+            for value in values:
+                if np.asarray(value).dtype.kind in "biuf" and np.size(value):
+                    self._require_finite(np.mean(value), f"{spelled} in epoch {len(known) + 1}")
+                    known.append(digests.number(np.mean(value)))
+
+    def end(self) -> None:
+        """Note the weights as they are now."""
+        self.record.update(final=self._weights(), ended=next(_clock))
+        for weight in self.record["final"].values():
+            if weight["largest"] is None:
+                self._require_finite(math.nan, f"the weight {weight['name']}")
+
+    def _require_finite(self, value: Any, what: str) -> None:
+        if not math.isfinite(value) and not self.record["not_finite"]:
+            self.record["not_finite"] = what
+
+    def _weights(self) -> dict[str, Any]:
+        found: dict[int, tuple[str, str, Any]] = {}
+        for index, owner in enumerate(self.owners):
+            prefix = f"{index}:" if self.owners[1:] else ""
+            for path, name, variable in _weights_of(owner):
+                variable = runtime.first_copy(framework.tf_variable(variable))
+                found.setdefault(id(variable), (prefix + path, name, variable))
+        return {
+            path: {"name": name, **digests.of_weight(runtime.evaluate([variable])[0])}
+            for path, name, variable in found.values()
+        }
+
+
+def _weights_of(owner: Any) -> Iterator[tuple[str, str, Any]]:
+    if is_variable(owner):
+        yield "variable", owner.name.partition(":")[0], owner
+        return
+    layers = sorted(layer_paths.layers(owner), key=lambda pair: -len(pair[0]))
+    for path, _, variable in layer_paths.weights(owner):
+        layer = next(layer for start, layer in layers if path.startswith(start))
+        yield path, f"{layer.name}/{variable.name.rpartition('/')[2].partition(':')[0]}", variable
+
+
+def totals_of(metrics: Sequence[Any]) -> Totals:
+    """The total and the count of each running mean of a loss."""
+    found = {}
+    for metric in metrics:
+        if hasattr(metric, "total") and hasattr(metric, "count") and "loss" in metric.name:
+            found[metric.name] = [_summed(metric.total), _summed(metric.count)]
+    return found
+
+
+def _summed(variable: Any) -> float:
+    copies = [framework.tf_variable(variable)]
+    if runtime.is_distributed(copies[0]):
+        copies = list(runtime.components(runtime.strategy_of(copies[0]), copies[0]))
+    return float(np.sum(runtime.evaluate(copies), dtype="float64"))
+
+
+def _own_value(
+    logged: float, before: Sequence[float] | None, after: Sequence[float] | None
+) -> list[float | None]:
+    """A step's own value, and how far rounding may have moved it.
+
+    Keras logs the step's loss up to 2.1, and from then on the epoch's mean so far.
+    """
+    total, count = np.subtract(after, before or (0, 0)) if after else (0, 0)
+    if after is None or not count > 0:
+        return [digests.number(logged), 0]
+    return [digests.number(total / count), digests.number(_ROUNDING * abs(after[0]) / count)]

@@ -1,0 +1,115 @@
+"""The cache of environments.
+
+An environment counts once its marker is written, which comes last; whatever an interrupt left is
+built again. Its ``.build`` lock admits one builder, and all that use it share its ``.use`` lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+from tfcompat._errors import UnsupportedError
+from tfcompat._releases import Release
+from tfcompat._tools import text_files
+from tfcompat._tools.environments import building, requirements
+from tfcompat._tools.environments.locks import locked
+from tfcompat._tools.environments.pythons import find_or_fetch
+
+#: The version of the layout. It is a part of each environment's key.
+VERSION = 1
+_MARKER = "tfcompat.json"
+
+
+def home() -> Path:
+    """``TFCOMPAT_CACHE``, else ``tfcompat`` in the user's cache folder."""
+    general = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("TFCOMPAT_CACHE") or general / "tfcompat").expanduser().absolute()
+
+
+@contextlib.contextmanager
+def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterator[str]:
+    """The interpreter of an environment with the release's pins and the user's requirements."""
+    if os.name != "posix":
+        raise UnsupportedError("Here --tf cannot build environments. Give your own with --python.")
+    lines = []
+    for line in wanted:
+        if requirements.clashes(line.text, release):
+            print(f"{release.name}: its pins take the place of {line.text}", file=sys.stderr)
+        elif not requirements.is_provided(line.text, release):
+            lines.append(line)
+    # A path in the requirements means another package in another folder.
+    local = os.getcwd() if any("/" in line.text or line.text[-1] == "." for line in lines) else ""
+    key = json.dumps([VERSION, release.pinned(), lines, local]).encode()
+    folder = _shelf() / f"tf{release.name}-{hashlib.sha256(key).hexdigest()[:8]}"
+    python = folder / "bin" / "python"
+    with locked(_lock(folder, "use"), shared=True):
+        with locked(_lock(folder, "build")) as lock:
+            if not ((folder / _MARKER).exists() and python.exists()):
+                print(f"{release.name}: building its environment, once", file=sys.stderr)
+                shutil.rmtree(folder, ignore_errors=True)
+                base = find_or_fetch(release.python, home() / "pythons")
+                building.build(folder, base, release, lines, lock)
+                marker = {"version": VERSION, "requirements": [line.text for line in lines]}
+                text_files.write(folder / _MARKER, json.dumps(marker))
+        yield str(python)
+
+
+def _shelf() -> Path:
+    return home() / "environments"
+
+
+def _lock(folder: Path, purpose: str) -> Path:
+    return home() / "locks" / f"{folder.name}.{purpose}"
+
+
+def entries() -> list[dict[str, Any]]:
+    """What the cache holds."""
+    found = []
+    for folder in sorted(_shelf().glob("tf*-????????")):
+        marker = None
+        with contextlib.suppress(OSError, ValueError):
+            marker = json.loads((folder / _MARKER).read_text())
+        found.append(
+            {
+                "release": folder.name[2:].rpartition("-")[0],
+                "path": str(folder),
+                "complete": marker is not None,
+                "requirements": marker["requirements"] if marker else [],
+                "bytes": _size(folder),
+            }
+        )
+    return found
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        with contextlib.suppress(OSError):  # It may be built or removed as we look.
+            total += sum(os.lstat(os.path.join(parent, name)).st_size for name in names)
+    return total
+
+
+def remove(folder: Path) -> bool:
+    """Delete an environment, unless it is in use."""
+    try:
+        with locked(_lock(folder, "use"), wait=False), locked(_lock(folder, "build"), wait=False):
+            with contextlib.suppress(FileNotFoundError):
+                (folder / _MARKER).unlink()
+            shutil.rmtree(folder, ignore_errors=True)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def remove_pythons() -> None:
+    """Delete the interpreters that were fetched, once no environment stands on them."""
+    for lock in [] if entries() else home().glob("pythons/*.lock"):
+        with contextlib.suppress(BlockingIOError), locked(lock, wait=False):
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Named in pickles of a ``TpuReport``."""
