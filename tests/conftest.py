@@ -1,14 +1,20 @@
-import gc
+"""What holds for every test: loopback only, and none of this machine's devices."""
+
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.isolation import Zygote
 from tests.support.offline import sitecustomize  # Importing it refuses all but loopback.
+from tests.support.tpu.machine import Machine
+from tfcompat._backend.tpu import chips
 
 os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
+# Without cached bytecode, each new interpreter would compile all of TensorFlow again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 # A shell's background job starts with Ctrl-C ignored, and the test that sends one would hang.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -16,59 +22,17 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 REAL_TPU = os.environ.get("TFCOMPAT_TEST_TPU") == "1"
 for name in list(os.environ):
-    is_tpu = name.startswith(("COLAB_TPU", "ISTPUVM", "KUBE_GOOGLE_CLOUD_TPU", "TPU_"))
+    is_tpu = name.startswith(("COLAB_TPU", "ISTPUVM", "KUBE_GOOGLE", "TPU_"))
     if (is_tpu and not REAL_TPU) or name in ("TF_CONFIG", "TFCOMPAT_DEVICE", "TFCOMPAT_REPLICAS"):
         del os.environ[name]
 
-import tensorflow as tf  # noqa: E402
-
-import tfcompat  # noqa: E402
-from tests.support.tpu import shared  # noqa: E402
-from tfcompat._backend import seeds  # noqa: E402
-from tfcompat._backend.tf import has  # noqa: E402
-
-assert tf.keras.Model  # Loads Keras, once for all forks.
-if has.sessions:
-    assert tf.contrib.tpu and tf.contrib.distribute
-# Tracing makes many small objects, and each full collection would walk all of TensorFlow's.
-gc.freeze()
-gc.set_threshold(20_000)
-_zygote = Zygote()
-if shared.REAL:
-    tfcompat.get_strategy("tpu")
-else:
-    shared.set_aside()
-    tfcompat.get_strategy("cpu", replicas=8)
-
-
-collect_ignore = ["commands", "distributions"]  # They run once, where there is no TensorFlow.
-
-
-def pytest_report_header():
-    return f"TensorFlow {has.tensorflow}, Keras {has.keras} ({tf.keras.Model.__module__})"
+#: These run only when they are named, since they cannot share a process with TensorFlow.
+collect_ignore = ["no_tensorflow", "tools"]
 
 
 @pytest.fixture
-def fresh():
-    """``fresh(function, *args)`` runs it in a process whose runtime has not started."""
-    return _zygote
-
-
-@pytest.fixture
-def unseeded(monkeypatch):
-    """As if ``set_deterministic`` had never been called."""
-    monkeypatch.setattr(seeds, "_seed", None)
-
-
-@pytest.fixture(autouse=True)
-def clean_keras():
-    yield
-    if seeds.is_portable():
-        tfcompat.set_deterministic(0, ops=False)
-    if not has.keras3:  # It keeps no graph, and would only spend time collecting garbage.
-        tf.keras.backend.clear_session()
-
-
-@pytest.fixture(params=[1, 8], ids=["one_device", "8_replicas"])
-def replicas(request):
-    return request.param
+def machine(monkeypatch, tmp_path):
+    """A folder that stands for a TPU VM's files."""
+    monkeypatch.setattr(chips, "ROOT", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return Machine(tmp_path)
