@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from tests.support import manual
 from tests.support.commands import ONLINE, tfcompat
 from tests.support.isolation import ROOT
@@ -26,6 +28,25 @@ def test_the_upgrade_goes_as_the_page_shows():
         expected, seen = (without_figures(re.sub(r"loss is .*", "", t)) for t in (shown, printed))
         assert [line for line in expected if line not in seen] == [], printed
     assert Path("baseline.json").exists()
+
+
+def test_the_migration_goes_as_the_page_shows():
+    page = ROOT / "docs" / "migrate.md"
+    (script,) = manual.blocks(page, "python")
+    Path("old.py").write_text(script)
+    for block in manual.blocks(page, "console"):
+        command, *shown = block.splitlines()
+        done = tfcompat(*shlex.split(command)[2:], status=1)
+        assert list(map(str.rstrip, (done.stdout + done.stderr).splitlines())) == shown
+
+
+@pytest.mark.parametrize("name", ["pin", "matrix"])
+def test_a_command_prints_what_the_page_shows(name):
+    sessions = manual.blocks(ROOT / "docs" / "commands.md", "console")
+    (block,) = (each for each in sessions if each.startswith(f"$ tfcompat {name} "))
+    command, shown = block.split("\n", 1)
+    done = tfcompat(*shlex.split(command)[2:])
+    assert (done.stdout + done.stderr).startswith(shown.partition("...\n")[0])
 
 
 def test_every_documented_option_exists():
