@@ -14,7 +14,7 @@ from benchmarks import by_hand, models
 from benchmarks.timing import Contender, Samples, interleaved, seconds
 from examples import classifier
 from tfcompat._backend import seeds
-from tfcompat._backend.patching import replace
+from tfcompat._common.state import temporarily
 
 ROWS, BATCH = 16_384, 32
 
@@ -117,5 +117,5 @@ def portable(rounds: int) -> Samples:
         for mode in (False, True)
     }
     # Each model stays in one mode, so the turns need not cost it its compiled steps.
-    with replace(seeds, "outdate_programs", lambda: None):
+    with temporarily(seeds, outdate_programs=lambda: None):
         return _race(trainers, rounds)

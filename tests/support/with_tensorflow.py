@@ -10,6 +10,7 @@ from tests.support.isolation import Zygote
 from tests.support.tpu import shared
 from tfcompat._backend import seeds
 from tfcompat._backend.tf import has
+from tfcompat._common.state import state
 
 __all__ = ["clean_keras", "fresh", "replicas", "unseeded"]
 
@@ -34,9 +35,9 @@ def fresh():
 
 
 @pytest.fixture
-def unseeded(monkeypatch):
+def unseeded():
     """As if ``set_deterministic`` had never been called."""
-    monkeypatch.setattr(seeds, "_seed", None)
+    state.reset(seeds.Seeding)
 
 
 @pytest.fixture(autouse=True)

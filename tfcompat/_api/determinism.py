@@ -51,16 +51,20 @@ def set_deterministic(
 
     from tfcompat._backend import kernels, seeds
     from tfcompat._backend.generations import framework, runtime
+    from tfcompat._common.state import state
+    from tfcompat._engine import events
     from tfcompat._engine.portable import mode
 
+    portable = portable or state.of(events.Audience).wants_portable_mode
     applied = ["the seeds of Python, NumPy, TensorFlow, Keras and tfcompat's shuffling"]
     if threads is not None:  # First, since it is the one step that can be refused.
         runtime.set_threads(threads)
         applied.append(f"{threads} thread(s) in each of TensorFlow's pools")
-    runtime.set_seed(seed)
-    framework.seed(seed)
-    seeds.restart(seed, bool(portable))
-    mode.restart()
+    with seeds.global_generators_lock():
+        runtime.set_seed(seed)
+        framework.seed(seed)
+        seeds.restart(seed, bool(portable))
+        mode.restart()
 
     gaps = ["other releases and other hardware, which round and draw differently"]
     if portable:

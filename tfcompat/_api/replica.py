@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
-from tfcompat._backend.patching import unconverted
+from tfcompat._backend.autograph import unconverted
 from tfcompat._common.checks import optional_count
 from tfcompat._errors import InputError
 

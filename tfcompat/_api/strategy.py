@@ -6,7 +6,7 @@ import contextlib
 import os
 from typing import Any, Iterator
 
-from tfcompat._api.tpu import TpuConnection, connect_tpu, is_connected
+from tfcompat._api.tpu import TpuConnection, connect_tpu
 from tfcompat._common.checks import optional_count
 from tfcompat._errors import InputError
 
@@ -80,6 +80,7 @@ def expected_kind(device: Any) -> str:
         return _kind(device)
 
     from tfcompat._devices import strategies
+    from tfcompat._devices.tpu.connecting import is_connected
     from tfcompat._devices.tpu.discovery import discover
 
     used, named = strategies.latest_kind(), _setting("TFCOMPAT_DEVICE")

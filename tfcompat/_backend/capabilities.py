@@ -1,4 +1,4 @@
-"""The one module that compares versions. All other code asks it by name.
+"""The one module that knows what each release can do. All other code asks it by name.
 
 Two axes matter: TensorFlow's version, and the Keras behind ``tf.keras``. Every bound is open
 towards the future, so a release newer than we know gets the newest path.
@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import functools
 import importlib
-import re
-from typing import Any, Mapping, NamedTuple
+from typing import Any, NamedTuple
 
-from tfcompat._errors import InputError, TensorFlowNotFoundError, UnsupportedError
+from tfcompat._backend import chips
+from tfcompat._backend.versions import installed_version, major_minor
+from tfcompat._errors import TensorFlowNotFoundError, UnsupportedError
+from tfcompat._releases import NEWEST, NEWEST_KERAS
 
 
 class Capabilities(NamedTuple):
@@ -25,7 +27,7 @@ class Capabilities(NamedTuple):
     keras_knows_strategies: bool
     #: All distributed variables can be used outside their scope (from 1.15).
     variables_enter_scope: bool
-    #: ``tf.config`` and ``tf.nest`` exist (from 1.14).
+    #: ``tf.config``, ``tf.nest`` and the second set of initializers exist (from 1.14).
     config_api: bool
     #: Per-replica values are built from a device map (1.14 to 2.1).
     device_maps: bool
@@ -66,8 +68,10 @@ class Capabilities(NamedTuple):
     activity_by_rows: bool
     #: Recurrent layers and their wrappers hand on their input's mask (up to Keras 3.15).
     recurrent_layers_pass_masks: bool
-    #: Which steps connect a TPU: a key of ``_adapters.tpu.connect.GENERATIONS``.
-    tpu_generation: str
+    #: ``TPUStrategy`` has left ``experimental`` (from 2.3).
+    stable_tpu_strategy: bool
+    #: The TPU resolver asks the cloud's metadata service, whatever it is given (1.14 to 2.1).
+    resolver_asks_metadata: bool
     #: A TPU attached to this machine can be reached as ``"local"`` (from 2.4).
     tpu_vm: bool
     #: A Dataset that calls Python can be moved from a TPU's host (all but 2.0 to 2.2).
@@ -88,6 +92,23 @@ class Capabilities(NamedTuple):
     integer_targets: bool
     #: Every format saves a custom layer under the name that it was registered with (from 2.3).
     registered_layer_names: bool
+
+    #: A strategy may sum across replicas without ``merge_call`` (from 2.5).
+    optional_merge_call: bool
+    #: Replicas have ``all_gather`` (from 2.4).
+    all_gather: bool
+    #: ``TPUEmbeddingV2`` reads the number of replicas inside a step (from 2.16).
+    sparse_core_embedding: bool
+    #: ``tf.random.experimental.Generator`` exists (from 1.14).
+    random_generators: bool
+    #: A random layer counts up its seed with each trace (Keras 2, from 2.7).
+    counting_seeds: bool
+    #: ``RandomFlip`` draws with NumPy (2.9 to 2.11).
+    flip_draws_with_numpy: bool
+    #: Keras gives its variables an aggregation (from Keras 3.7).
+    variable_aggregation: bool
+    #: ``EinsumDense`` tells its initializer which axes are inputs (from Keras 3.15).
+    einsum_counts_fans: bool
 
 
 #: From NVIDIA's framework-reproducibility notes: the line from which an op no longer varies in
@@ -110,17 +131,9 @@ _GPU_GAPS: dict[str, tuple[tuple[int, int], tuple[int, int] | None]] = {
 }
 
 
-def _line(version: str) -> tuple[int, ...]:
-    """Major and minor version, so that ``2.4.0-rc1`` counts as 2.4.
-
-    ``compare`` and ``doctor`` run this in environments that may lack ``packaging``.
-    """
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
 def require_supported(tensorflow: str) -> None:
     """Refuse a TensorFlow older than our oldest line."""
-    if _line(tensorflow) < (1, 13):
+    if major_minor(tensorflow) < (1, 13):
         raise UnsupportedError(
             f"tfcompat needs TensorFlow 1.13 or newer, but {tensorflow} is installed. "
             "Upgrade it: pip install --upgrade tensorflow"
@@ -130,13 +143,7 @@ def require_supported(tensorflow: str) -> None:
 def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
     """Name the capabilities of a pair of versions."""
     require_supported(tensorflow)
-    tf, keras_line = _line(tensorflow), _line(keras)
-    if tf < (1, 14):
-        tpu_generation = "converted_model"
-    elif tf < (2, 0):
-        tpu_generation = "contrib"
-    else:
-        tpu_generation = "experimental" if tf < (2, 3) else "stable"
+    tf, keras_line = major_minor(tensorflow), major_minor(keras)
     return Capabilities(
         tensorflow=tensorflow,
         keras=keras,
@@ -168,7 +175,8 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         finds_logits=tf >= (2, 4),
         activity_by_rows=not (3, 0) <= keras_line < (3, 14),
         recurrent_layers_pass_masks=keras_line < (3, 16),
-        tpu_generation=tpu_generation,
+        stable_tpu_strategy=tf >= (2, 3),
+        resolver_asks_metadata=(1, 14) <= tf < (2, 2),
         tpu_vm=tf >= (2, 4),
         copies_python_datasets=not (2, 0) <= tf < (2, 3),
         functions_span_hosts=tf != (2, 2),
@@ -179,81 +187,31 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         jit_compile=tf >= (2, 5),
         integer_targets=tf >= (2, 7),
         registered_layer_names=tf >= (2, 3),
+        optional_merge_call=tf >= (2, 5),
+        all_gather=tf >= (2, 4),
+        sparse_core_embedding=tf >= (2, 16),
+        random_generators=tf >= (1, 14),
+        counting_seeds=tf >= (2, 7) and keras_line < (3, 0),
+        flip_draws_with_numpy=(2, 9) <= tf < (2, 12),
+        variable_aggregation=keras_line >= (3, 7),
+        einsum_counts_fans=keras_line >= (3, 15),
     )
 
 
-def same_line(one: str, other: str) -> bool:
-    """Whether two versions differ by no more than a patch."""
-    return _line(one) == _line(other)
-
-
-def own_version() -> str:
-    """The version of tfcompat."""
-    return importlib.import_module("tfcompat").__version__
-
-
-def line_of(version: str) -> str:
-    """``2.4`` for ``2.4.0-rc1``."""
-    return ".".join(map(str, _line(version)))
-
-
-def satisfies(version: str, specifiers: str) -> bool:
-    """Whether a version meets specifiers such as ``>=2.8,<2.16``, by pip's rules."""
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-    from packaging.version import InvalidVersion
-
-    try:
-        return SpecifierSet(specifiers).contains(version.replace("-tf", ""), prereleases=True)
-    except InvalidVersion:
-        return False
-    except InvalidSpecifier as error:
-        raise InputError(f'{specifiers!r} is no range of versions. Write ">=2.8,<2.16".') from error
-
-
-def line_satisfies(version: str, specifiers: str) -> bool:
-    """Like ``satisfies``, but ``2.8`` stands for all of its patches and release candidates."""
-    return all(
-        satisfies(version if each.count(".") > 1 else line_of(version), each)
-        for each in specifiers.split(",")
+def untested_warning(tensorflow: str, keras: str) -> str | None:
+    """What to tell the user of versions that are newer than all that we have tested."""
+    if major_minor(tensorflow) <= major_minor(NEWEST.line):
+        if major_minor(keras) <= major_minor(NEWEST_KERAS):
+            return None
+    return (
+        f"TensorFlow {tensorflow} with Keras {keras} is newer than the versions that tfcompat was "
+        f"tested with (up to TensorFlow {NEWEST.line} and Keras {NEWEST_KERAS}), and is treated "
+        "like those. Upgrade tfcompat, or check your results with `tfcompat compare`."
     )
-
-
-def requirement(line: str, variables: Mapping[str, str]) -> tuple[str, str] | None:
-    """The name and the specifiers in a requirement, if it is one and its markers hold there."""
-    from packaging.requirements import InvalidRequirement, Requirement
-    from packaging.utils import canonicalize_name
-
-    try:
-        wanted = Requirement(line)
-    except InvalidRequirement:
-        return None
-    if wanted.marker and not wanted.marker.evaluate({"extra": "", **variables}):
-        return None
-    return canonicalize_name(wanted.name), str(wanted.specifier)
-
-
-def installed_version(distribution: str) -> str | None:
-    """The version of a distribution, without importing it. Python 3.7 cannot tell."""
-    try:
-        return importlib.import_module("importlib.metadata").version(distribution)
-    except ImportError:  # Also the base of PackageNotFoundError.
-        return None
-
-
-def unmet_requirement(distribution: str, of: str) -> str | None:
-    """What the installed distribution ``of`` requires of another, if that is not what is there."""
-    version = installed_version(distribution)
-    for line in importlib.import_module("importlib.metadata").requires(of) or ():
-        name, specifiers = requirement(line, {}) or ("", "")
-        if name == distribution and (version is None or not satisfies(version, specifiers)):
-            return name + specifiers
-    return None
 
 
 def import_tensorflow() -> Any:
     """Import TensorFlow, whatever its distribution is called."""
-    from tfcompat._backend.tpu import chips
-
     if chips.present():
         chips.prepare(has_tpu_wheel=installed_version("tensorflow-tpu") is not None)
     try:

@@ -1,49 +1,38 @@
-"""One adapter per API generation, chosen by capability.
+"""One adapter for each generation, chosen by capability.
 
-``runtime`` builds and runs graphs; ``framework`` is the Keras behind ``tf.keras``. Dropping a
-generation is deleting its files and its branch here.
+``runtime`` builds and runs graphs; ``framework`` is the Keras behind ``tf.keras``. No other module
+imports a generation's package, except an older generation that builds on it.
 """
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Sequence
 
 from tfcompat._backend.keras_base import Keras
 from tfcompat._backend.runtime_base import Runtime
 from tfcompat._backend.tf import has
 
-
-def _runtime() -> Runtime:
-    if not has.keras_knows_strategies:
-        from tfcompat._backend.tf1.v1_13 import OldestRuntime
-
-        return OldestRuntime()
-    if not has.variables_enter_scope:
-        from tfcompat._backend.tf1.v1_14 import EarlyRuntime
-
-        return EarlyRuntime()
-    if has.sessions:
-        from tfcompat._backend.tf1.sessions import SessionRuntime
-
-        return SessionRuntime()
-    from tfcompat._backend.tf2.functions import FunctionRuntime
-
-    return FunctionRuntime()
+#: From the newest to the oldest: an adapter, and the capability from which on it serves.
+_RUNTIMES = (
+    ("tf2.functions.FunctionRuntime", not has.sessions),
+    ("tf1.sessions.SessionRuntime", has.variables_enter_scope),
+    ("tf1.v1_14.EarlyRuntime", has.keras_knows_strategies),
+    ("tf1.v1_13.OldestRuntime", True),
+)
+_FRAMEWORKS = (
+    ("keras3.adapter.Keras3", has.keras3),
+    ("keras2.adapter.Keras2", has.train_step),
+    ("stepless.adapter.SteplessKeras", not has.sessions),
+    ("tf1.keras_1_14.SessionKeras", has.keras_knows_strategies),
+    ("tf1.keras_1_13.OldestKeras", True),
+)
 
 
-def _keras(runtime: Runtime) -> Keras:
-    if has.keras3:
-        from tfcompat._backend.keras3.adapter import Keras3
-
-        return Keras3(runtime)
-    if has.train_step:
-        from tfcompat._backend.keras2.adapter import Keras2
-
-        return Keras2(runtime)
-    if has.keras_knows_strategies:
-        from tfcompat._backend.stepless.adapter import SteplessKeras
-
-        return SteplessKeras(runtime)
-    from tfcompat._backend.tf1.keras_1_13 import OldestKeras
-
-    return OldestKeras(runtime)
+def _newest_that_serves(rows: Sequence[tuple[str, bool]]) -> Any:
+    module, _, name = next(path for path, serves in rows if serves).rpartition(".")
+    return getattr(importlib.import_module(f"tfcompat._backend.{module}"), name)
 
 
-runtime = _runtime()
-framework = _keras(runtime)
+runtime: Runtime = _newest_that_serves(_RUNTIMES)()
+framework: Keras = _newest_that_serves(_FRAMEWORKS)(runtime)

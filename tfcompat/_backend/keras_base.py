@@ -6,15 +6,23 @@ import abc
 import contextlib
 from typing import Any, Callable, Iterator, Mapping
 
-from tfcompat._backend import trial
+from tfcompat._backend import formulas, trial
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patching import Hook, definers, override, wrap
+from tfcompat._backend.optimizer_state import State, state_of
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import ConvertedCopy, Layer, Model, Optimizer, Strategy
 from tfcompat._backend.runtime_base import Runtime
-from tfcompat._backend.tf import has, tf
+from tfcompat._backend.tf import has, private, tf
+from tfcompat._common.state import Part, state, temporarily
 
 #: Stands in front of an optimizer: ``(optimizer, gradients, variables, apply, summed)``, where
 #: ``apply(gradients)`` goes on, and ``summed`` says that the caller has summed the replicas.
 AroundApply = Callable[[Any, Any, Any, Callable[[Any], Any], bool], Any]
+
+
+class _Precision(Part):
+    outlives_reset = True  # Keras keeps the policy.
+    policy: str | None = None
 
 
 class Keras(abc.ABC):
@@ -28,11 +36,20 @@ class Keras(abc.ABC):
 
     #: What this release's callbacks expect in ``params``, beside today's keys.
     callback_params: Mapping[str, Any] = {}
+    #: A frozen batch norm layer still normalises by the batch in training.
+    frozen_batch_norm_uses_batch = False
+    #: Plain ``fit`` hands each batch to a session as arrays, and has built the model by then.
+    fit_feeds_arrays = False
+    #: For ``check_tpu``: what a TPU refuses on this generation, although XLA takes it.
+    unchecked_on_tpu: tuple[str, ...] = ()
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        #: The policy that ``set_precision`` chose last.
-        self.policy: str | None = None
+
+    @property
+    def policy(self) -> str | None:
+        """The policy that ``set_precision`` chose last."""
+        return state.of(_Precision).policy
 
     @abc.abstractmethod
     def compilation(self, model: Any) -> Any:
@@ -85,30 +102,30 @@ class Keras(abc.ABC):
         """The function that a replica calls on its data."""
         return self.runtime.autograph(getattr(model, f"{mode}_step"))
 
-    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
-        """Hooks for the time that this model's step is traced."""
+    def step_patches(self, model: Any, mode: str) -> Iterator[Applied]:
+        """Patches for the time that this model's step is traced."""
         if getattr(model, "_compiled_trainable_state", None):
             yield _trainable_as_compiled(model)
 
-    def xla_hooks(self) -> Iterator[Hook]:
-        """Hooks for the time that a step is traced for XLA."""
-        if not (has.sessions or has.jit_compile):
-            for layer in (tf.keras.layers.LSTM, tf.keras.layers.GRU):
-                yield wrap(layer, "call", _without_cudnn)
+    def xla_patches(self) -> Iterator[Applied]:
+        """Patches for the time that a step is traced for XLA."""
+        yield wrap(Patch.NO_CUDNN_UNDER_XLA, _without_cudnn)
 
-    def trial_hooks(self, model: Any) -> Iterator[Hook]:
-        """Hooks under which a trace of this model's step leaves no marks."""
-        yield trial.spare_optimizers(model, tuple(self.optimizer_classes()), self.spare)
+    def trial_patches(self, model: Any) -> Iterator[Applied]:
+        """Patches under which a trace of this model's step leaves no marks."""
+        yield trial.with_optimizer_copies(
+            model, tuple(self.optimizer_classes()), self.copy_without_slots
+        )
         yield trial.same_seeds()
 
-    def spare(self, optimizer: Any) -> Any:
+    def copy_without_slots(self, optimizer: Any) -> Any:
         """Another optimizer with the same settings."""
         return type(optimizer).from_config(optimizer.get_config())
 
     def build(self, model: Any, x: Any) -> None:
         """Called with a batch before the model's first step is traced."""
 
-    def attempt(self, model: Any) -> Hook:
+    def undoing_failed_build(self, model: Any) -> Applied:
         """Undo what a failed first call leaves in the model."""
         return contextlib.nullcontext()
 
@@ -192,13 +209,25 @@ class Keras(abc.ABC):
         api = tf.keras.mixed_precision
         name = name or (tf.keras.backend.floatx() if has.keras3 else None)
         (api.set_global_policy if has.global_policy else api.experimental.set_policy)(name)
-        self.policy = name
+        state.of(_Precision).policy = name
 
-    def loss_scalers(self) -> list[type]:
-        """The classes of the optimizers that scale the loss, and define ``scaling_method``."""
+    def loss_scaler_class(self) -> type:
+        """The base of the optimizers that scale the loss."""
         api = tf.keras.mixed_precision
-        base = (api if has.global_policy else api.experimental).LossScaleOptimizer
-        return definers(base, self.scaling_method)
+        return (api if has.global_policy else api.experimental).LossScaleOptimizer
+
+    def before_scaling(self, around: Callable[..., Any]) -> Applied:
+        """Put ``around`` in front of ``scaling_method``."""
+        return wrap(Patch.NOTE_GET_SCALED_LOSS, around, on=[self.loss_scaler_class()])
+
+    def scales_loss(self, optimizer: Optimizer) -> bool:
+        """Whether this optimizer has ``scaling_method``."""
+        is_scaler = isinstance(optimizer, self.loss_scaler_class())
+        return is_scaler and hasattr(optimizer, self.scaling_method)
+
+    def optimizer_state(self, optimizer: Optimizer) -> State:
+        """The optimizer's slots and counters, under the names that a checkpoint has for them."""
+        return state_of(optimizer)
 
     def optimizer_classes(self) -> list[type]:
         """The bases of all optimizers."""
@@ -210,7 +239,7 @@ class Keras(abc.ABC):
         bases = [space.Optimizer for space in spaces if hasattr(space, "Optimizer")]
         return [*bases, tf.compat.v1.train.Optimizer]
 
-    def apply_hooks(self, around: AroundApply) -> Iterator[Hook]:
+    def before_applying(self, around: AroundApply) -> Iterator[Applied]:
         """Put ``around`` in front of every optimizer."""
 
         def apply_gradients(
@@ -227,10 +256,8 @@ class Keras(abc.ABC):
 
             return around(optimizer, gradients, variables, apply, summed)
 
-        name = "apply_gradients"
-        for cls in {cls for base in self.optimizer_classes() for cls in definers(base, name)}:
-            if is_library(cls.__module__):  # The user's own override still gets AutoGraph.
-                yield wrap(cls, name, apply_gradients)
+        # The user's own override is left alone, so that it still gets AutoGraph.
+        yield wrap(Patch.BEFORE_APPLY_GRADIENTS, apply_gradients, on=self.optimizer_classes())
 
     def clip(self, optimizer: Any, gradients: list[Any]) -> list[Any]:
         """Clip, where ``apply_gradients`` does not."""
@@ -251,24 +278,70 @@ class Keras(abc.ABC):
         """The base of all loss objects."""
         return next(c for c in tf.keras.losses.MeanSquaredError.__mro__ if c.__name__ == "Loss")
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        """Hooks for the inside of any ``strategy_scope``."""
+    def scope_patches(self) -> Iterator[Applied]:
+        """Patches for the inside of any ``strategy_scope``."""
         yield from ()
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        """Hooks for the time that any step is traced."""
-        if "_get_reduction" in vars(self.loss_class()):
-            yield wrap(self.loss_class(), "_get_reduction", _allow_mean)
+    def trace_patches(self) -> Iterator[Applied]:
+        """Patches for the time that any step is traced."""
+        yield wrap(Patch.ALLOW_MEAN_LOSS, _allow_mean, on=[self.loss_class()])
+
+    def initializer_modules(self) -> list[Any]:
+        """The modules of Keras and of TensorFlow that hold the random initializers."""
+        return [tf.keras.initializers, private("ops.init_ops"), private("ops.init_ops_v2")]
+
+    def resolve_training(self, training: Any) -> Any:
+        """What a random layer of Keras's makes of its argument ``training``."""
+        return tf.keras.backend.learning_phase() if training is None else training
+
+    def augments_by_default(self) -> Any:
+        """Whether our augmentation layers act when they get no ``training``."""
+        return True
+
+    def with_plain_variance(self, layer: Layer, several_values: bool) -> Applied:
+        """Batch norm's fused kernel has a factor n / (n - 1) in its variance.
+
+        It can be undone only if each row has ``several_values`` for a channel, so that n is not 1.
+        """
+        fused = layer.fused and several_values
+        return temporarily(layer, _bessels_correction_test_only=False, fused=fused)
+
+    def formula_patches(self) -> Iterator[Applied]:
+        """Patches that bring this generation's arithmetic in line with today's."""
+        return formulas.patches(self.optimizer_classes())
+
+    def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
+        """Put ``around`` in front of each function that traces a model to export it."""
+        yield wrap(Patch.NOTE_EXPORT, around)
+
+    def watching_fit(self, model: Model, seen: Callable[[Any], None]) -> Applied:
+        """Call ``seen`` with the batch of each step that plain ``fit`` traces or feeds."""
+        step = model.train_step
+
+        # AutoGraph is left free to convert this, so that it reaches the user's step as before.
+        def watched(data: Any) -> Any:
+            logs = step(data)
+            seen(data)
+            return logs
+
+        return temporarily(model, train_step=watched)
+
+    def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
+        """The model's copy on a TPU, where ``runtime.trains_converted_copy`` says so."""
+        raise NotImplementedError
+
+    def conversion_obstacles(self, model: Model, strategy: Strategy, mode: str) -> Iterator[str]:
+        """What that copy cannot have of this model."""
+        raise NotImplementedError
 
 
 def _without_cudnn(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
-    """The function that would choose between cuDNN and plain ops breaks an early XLA cluster."""
-    with override(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
+    with temporarily(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
         return call(layer, *args, **kwargs)
 
 
 def _allow_mean(get_reduction: Callable[[Any], str], loss: Any) -> str:
-    """Under a strategy Keras 2 refuses a loss's default reduction, which we scale ourselves."""
+    """We scale a mean ourselves."""
     mean = "sum_over_batch_size"
     return mean if loss.reduction in ("auto", mean) else get_reduction(loss)
 

@@ -6,17 +6,23 @@ import contextlib
 import os
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend.patching import lasting, wrap
-from tfcompat._backend.tf import has, private, tf
+from tfcompat._backend.patches import Patch, lasting, wrap
+from tfcompat._backend.tf import has, tf
+from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
 
-_switched_on = False
+
+class _Switches(Part):
+    outlives_reset = True  # TensorFlow reads its variables once.
+
+    def __init__(self) -> None:
+        self.thrown = False
 
 
 def make_deterministic() -> list[str]:
     """Throw the switches, and say which of them this release heeds."""
-    global _switched_on
-    first, _switched_on = not _switched_on, True
+    switches = state.of(_Switches)
+    first, switches.thrown = not switches.thrown, True
     if has.op_determinism:
         tf.config.experimental.enable_op_determinism()
         xla = [] if has.xla_yields_to_determinism else ["no XLA unless fit_dataset is asked for it"]
@@ -33,20 +39,20 @@ def make_deterministic() -> list[str]:
     applied = [f"{name}=1" + " (for NVIDIA's builds)" * (not read) for name, read in heeded.items()]
     if not has.deterministic_ops_variable:
         if first:
-            lasting([wrap(private("ops.gen_nn_ops"), "bias_add_grad", _plain_sum)])
+            lasting([wrap(Patch.PLAIN_BIAS_SUM, _plain_sum)])
         applied.append("the gradient of bias_add as a plain sum")
     return applied
 
 
 def are_deterministic() -> bool:
     """Whether we have thrown the switches."""
-    return _switched_on
+    return state.of(_Switches).thrown
 
 
 def _plain_sum(
     _: Callable[..., Any], out_backprop: Any, data_format: Any = None, name: str | None = None
 ) -> Any:
-    """The kernel's threads add to the result in any order."""
+    """The gradient of a bias, from ops that add in a fixed order."""
     rank = out_backprop.shape.ndims or tf.rank(out_backprop)
     if tf.compat.as_str(data_format or "NHWC") == "NCHW":
         return tf.reduce_sum(out_backprop, tf.concat([[0], tf.range(2, rank)], 0), name=name)
@@ -73,7 +79,7 @@ def explained() -> Iterator[None]:
         yield
     except tf.errors.UnimplementedError as error:
         said = [line.strip() for line in error.message.splitlines() if "eterministic" in line]
-        if not (_switched_on and said):
+        if not (are_deterministic() and said):
             raise
         remedy = "Run that op under tf.device('CPU'), or upgrade TensorFlow"
         if "ResizeNearestNeighbor" in error.message:

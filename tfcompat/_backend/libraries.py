@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import sys
 import sysconfig
-import types
-from typing import Iterator
 
 _PACKAGES = frozenset(
     ("keras", "numpy", "tensorboard", "tensorflow", "tensorflow_core", "tf_keras", "tfcompat")
@@ -21,11 +19,3 @@ def is_library(module_name: str | None) -> bool:
         return True
     path = getattr(sys.modules.get(package), "__file__", None) or ""
     return path.startswith(sysconfig.get_path("stdlib")) and "-packages" not in path
-
-
-def callers() -> Iterator[types.FrameType]:
-    """The frames on the stack, from the inside out."""
-    frame: types.FrameType | None = sys._getframe(1)
-    while frame is not None:
-        yield frame
-        frame = frame.f_back

@@ -152,11 +152,6 @@ def state_of(given: Any) -> State:
         return _Listed(given, optimizer)
     if hasattr(optimizer, "_create_hypers"):
         return _Named(given, optimizer)
-    if not has.keras_knows_strategies:
-        from tfcompat._backend.tf1.optimizers_1_13 import OldestState
-
-        if OldestState.knows(optimizer):
-            return OldestState(given, optimizer)
     name = type(getattr(optimizer, "optimizer", optimizer)).__name__
     raise UnsupportedError(
         f"The state of a {name} has no form that all releases share. Use an optimizer from "

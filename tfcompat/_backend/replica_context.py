@@ -1,14 +1,14 @@
-"""What hooks and helpers know about the replica whose step is being traced."""
+"""What patches and helpers know about the replica whose step is being traced."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-import threading
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, ContextManager
 
-from tfcompat._backend.patching import unconverted
-from tfcompat._backend.tf import has, tf
+from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.tf import tf
+from tfcompat._common.state import PerThread
 
 
 @dataclasses.dataclass
@@ -56,51 +56,25 @@ class Replica:
         return self.count > 1 or self.copied
 
 
-_local = threading.local()
+_current: PerThread[Replica | None] = PerThread(None)
 
 
 def current() -> Replica | None:
     """The replica being traced; ``None`` outside our steps and in ``merge_call``."""
-    replica: Replica | None = getattr(_local, "replica", None)
+    replica = _current.get()
     if replica is None or tf.distribute.get_replica_context() is None:
         return None
     return replica
 
 
-@contextlib.contextmanager
-def entered(replica: Replica) -> Iterator[None]:
+def entered(replica: Replica) -> ContextManager[None]:
     """Make ``replica`` the current one of this thread."""
-    previous = getattr(_local, "replica", None)
-    _local.replica = replica
-    try:
-        yield
-    finally:
-        _local.replica = previous
+    return _current.set_to(replica)
 
 
 def across_replicas(merge: Callable[..., Any], *args: Any) -> Any:
     """Wait for all replicas, then call ``merge(strategy, *args)`` once."""
     return tf.distribute.get_replica_context().merge_call(unconverted(merge), args=args)
-
-
-def all_sum(values: Sequence[Any]) -> list[Any]:
-    """Sum each value over the replicas."""
-
-    def merge(strategy: Any, values: Sequence[Any]) -> Any:
-        pairs = [(value, _destination(strategy, value)) for value in values]
-        return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-
-    return list(across_replicas(merge, list(values)))
-
-
-def _destination(strategy: Any, value: Any) -> Any:
-    """A worker with one replica has plain values. 1.14 refuses a tensor here, and 2.4 slices."""
-    if getattr(strategy.extended, "_num_workers", 1) > 1:
-        if isinstance(value, tf.IndexedSlices):
-            return value.values
-        if isinstance(value, tf.Tensor) and not has.variables_enter_scope:
-            return value.device or strategy.extended.worker_devices[0]
-    return value
 
 
 def outside_replicas(create: Callable[[], None]) -> None:

@@ -8,9 +8,9 @@ import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from tfcompat._backend import replica_context
-from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Layer, Metric, Strategy, Variable
 from tfcompat._backend.tf import default_graph, flatten, has, nest, pack, private, tf
-from tfcompat._backend.tf2.source import parseable, unannotated
 from tfcompat._errors import DeviceError
 
 #: Takes and returns flat lists: of tensors when traced, and of values when run.
@@ -36,6 +36,13 @@ class Rehearsal(NamedTuple):
 
 class Runtime(abc.ABC):
     """Devices, strategies and compiled functions."""
+
+    #: For ``doctor``: how this generation connects a TPU, mirrors variables and runs a step.
+    tpu_description: str
+    mirrored_description = "tf.distribute.MirroredStrategy"
+    run_description: str
+    #: The types of values that can be read without adding an op to a graph.
+    concrete_types: tuple[type, ...]
 
     def loops(self, strategy: Any) -> bool:
         """Whether ``compile`` can run several steps in one call."""
@@ -115,11 +122,11 @@ class Runtime(abc.ABC):
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
         """Trace ``function``, in which ``xla`` is used, for a run that changes no variable."""
 
-    def trial_hooks(self) -> Iterator[Hook]:
-        """Hooks under which a rehearsal leaves no marks."""
+    def trial_patches(self) -> Iterator[Applied]:
+        """Patches under which a rehearsal leaves no marks."""
         yield from ()
 
-    def beside(self, dataset: Any) -> Hook:
+    def device_scope_of(self, dataset: Any) -> Applied:
         """The device scope for ops on a dataset, which cannot move to another machine."""
         return contextlib.nullcontext()
 
@@ -158,6 +165,18 @@ class Runtime(abc.ABC):
         """Whether the replicas are TPU cores, which need shards of one fixed shape."""
         return any(cls.__name__.startswith("TPUStrategy") for cls in type(strategy).__mro__)
 
+    @abc.abstractmethod
+    def tpu_resolver_class(self) -> type:
+        """TensorFlow's ``TPUClusterResolver``."""
+
+    @abc.abstractmethod
+    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+        """Connect to a TPU and initialise it. Returns its topology and its strategy."""
+
+    def trains_converted_copy(self, strategy: object) -> bool:
+        """Whether this stands in for a TPU that runs no steps, but a converted copy of a model."""
+        return False
+
     def replica_number(self) -> Any:
         """The number of the replica that is being traced, also in a step that is not ours."""
         replica = tf.distribute.get_replica_context()
@@ -175,6 +194,24 @@ class Runtime(abc.ABC):
         after_chief = extended._task_type == "worker" and "chief" in extended._cluster_spec.jobs
         worker, each = extended._task_id + after_chief, len(extended.worker_devices)
         return range(worker * each, (worker + 1) * each)
+
+    def cluster_name(self, strategy: Strategy) -> str:
+        """A text that is the same on all workers of the strategy's cluster."""
+        return repr(sorted(strategy.extended._cluster_spec.as_dict().items()))
+
+    def all_sum(self, values: Sequence[Any]) -> list[Any]:
+        """In a replica: each value, summed over the replicas."""
+
+        def merge(strategy: Strategy, values: Sequence[Any]) -> Any:
+            pairs = [(value, self._sum_destination(strategy, value)) for value in values]
+            return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+
+        return list(replica_context.across_replicas(merge, list(values)))
+
+    def _sum_destination(self, strategy: Strategy, value: Any) -> Any:
+        """A worker with one replica has plain values, and 2.4 refuses slices as a destination."""
+        is_slices = isinstance(value, tf.IndexedSlices)
+        return value.values if is_slices and self.spans_workers(strategy) else value
 
     def default_strategy(self) -> Any:
         """The strategy that is in force outside all scopes."""
@@ -209,6 +246,22 @@ class Runtime(abc.ABC):
             return variable
         return self.components(self.strategy_of(variable), variable)[0]
 
+    def plain_variable(self, value: Any) -> Variable:
+        """A variable that is not distributed, whatever strategy is in force, and is not trained."""
+        return private("ops.resource_variable_ops").ResourceVariable(value, trainable=False)
+
+    def is_alive(self, variable: Variable) -> bool:
+        """Whether ``clear_session()`` has left the variable usable."""
+        return True
+
+    def track_variable(self, layer: Layer, variable: Variable, name: str) -> None:
+        """Have a variable that is none of the layer's weights initialised and exported with it."""
+        layer._track_trackable(variable, name)
+
+    def metric_result(self, metric: Metric) -> Any:
+        """The metric's result, for ``evaluate``."""
+        return metric.result()
+
     def is_distributed(self, value: Any) -> bool:
         """Whether this holds a value for each replica."""
         return isinstance(value, private("distribute.values").DistributedValues)
@@ -231,6 +284,10 @@ class Runtime(abc.ABC):
         """Whether a ``tf.function`` is being traced."""
         return bool(default_graph().building_function)
 
+    def in_plain_graph(self) -> bool:
+        """Whether ops go into a ``tf.Graph`` that cannot use a ``plain_variable``."""
+        return False
+
     @abc.abstractmethod
     def enclosing_loops(self) -> list[Any]:
         """The loops whose bodies are being traced."""
@@ -239,20 +296,25 @@ class Runtime(abc.ABC):
         """Whether the user has asked to run the model's steps as plain Python."""
         return False
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        """Hooks for the inside of a replicated ``strategy_scope``."""
+    def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
+        """Patches for the inside of a replicated ``strategy_scope``."""
         yield from ()
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        """Hooks for the time that a step is traced."""
-        yield wrap(private("framework.random_seed"), "get_seed", _seed_per_replica)
-        if not has.autograph_parses_all:
-            yield self.source_hook()
+    def trace_patches(self) -> Iterator[Applied]:
+        """Patches for the time that a step is traced."""
+        yield wrap(Patch.SEED_PER_REPLICA, self._seed_per_replica)
 
-    def source_hook(self) -> Hook:
-        """The hook on the function with which AutoGraph reads source code."""
-        reader = unannotated if has.sessions else parseable
-        return wrap(private("autograph.pyct.inspect_utils"), "getimmediatesource", reader)
+    def _seed_per_replica(self, get_seed: Callable[..., Any], op_seed: Any) -> Any:
+        """Workers count their ops alike, so there layers without a seed need an offset too."""
+        replica = replica_context.current()
+        if replica is None or not isinstance(replica.index, int):  # A TPU's cores ignore seeds.
+            return get_seed(op_seed)
+        offset = 1_000_003 * replica.index
+        if isinstance(op_seed, int):
+            return get_seed(op_seed + offset)
+        first, second = get_seed(op_seed)
+        among_workers = self.spans_workers(tf.distribute.get_strategy())
+        return first, second + offset if among_workers and second is not None else second
 
 
 def too_late(call: str) -> DeviceError:
@@ -262,19 +324,3 @@ def too_late(call: str) -> DeviceError:
         "threads are fixed. Move this call to the top of the script, before any tensor, dataset, "
         "model or optimizer is made (in a notebook, restart the kernel first)."
     )
-
-
-def _seed_per_replica(get_seed: Callable[..., Any], op_seed: Any) -> Any:
-    """A layer with a seed of its own would draw the same mask on every replica.
-
-    So would any layer on every worker, since they all count their ops alike.
-    """
-    replica = replica_context.current()
-    if replica is None or not isinstance(replica.index, int):  # A TPU's cores ignore seeds.
-        return get_seed(op_seed)
-    offset = 1_000_003 * replica.index
-    if isinstance(op_seed, int):
-        return get_seed(op_seed + offset)
-    first, second = get_seed(op_seed)
-    workers = getattr(tf.distribute.get_strategy().extended, "_num_workers", 1)
-    return first, second + offset if workers > 1 and second is not None else second

@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import enum
 import random
+import threading
 import zlib
-from typing import Iterator, NamedTuple
+from typing import ContextManager, Hashable, Iterator, NamedTuple
 
 import numpy as np
+
+from tfcompat._common.state import Part, PerThread, state
 
 VERSION = 1
 
@@ -32,80 +36,122 @@ class Use(enum.IntEnum):
     ELSEWHERE = 8
 
 
-_seed: int | None = None
-_portable = False
-#: Decides the orders in the absence of a seed, where several processes must agree on them.
-_shared: int | None = None
-_generation = 0
-#: How often each stream has been drawn from. A checkpoint holds the counts.
-counts: collections.Counter[str] = collections.Counter()
-#: The same for the streams that only building a model draws from.
-built: collections.Counter[object] = collections.Counter()
+@dataclasses.dataclass
+class Streams:
+    """One call of ``set_deterministic``, and what has been drawn since."""
+
+    seed: int | None = None
+    #: How often each stream has been drawn from. A checkpoint holds the counts.
+    counts: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    #: The same for the streams that only building a model draws from.
+    built: collections.Counter[object] = dataclasses.field(default_factory=collections.Counter)
+
+
+class Seeding(Part):
+    """What ``set_deterministic`` has set for the whole process."""
+
+    def __init__(self) -> None:
+        self.latest = Streams()
+        #: The main thread's streams. Those of other threads are valid until it gets new ones.
+        self.of_main_thread = self.latest
+        self.portable = False
+        #: Decides the orders in the absence of a seed, where several processes must agree on them.
+        self.cluster_seed: int | None = None
+        self.generation = 0
+
+
+class _GlobalGenerators(Part):
+    outlives_reset = True
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+
+#: The streams that a thread has started, and those that the main thread had then.
+_own_streams: PerThread[tuple[Streams, Streams] | None] = PerThread(None)
+
+
+def streams() -> Streams:
+    """A thread that has called ``set_deterministic`` keeps its own. Others get the latest."""
+    seeding, own = state.of(Seeding), _own_streams.get()
+    return own[0] if own and own[1] is seeding.of_main_thread else seeding.latest
 
 
 def restart(seed: int, portable: bool) -> None:
     """Seed Python and NumPy, and start all streams again."""
-    global _seed, _portable
-    if portable != _portable or (portable and seed != _seed):
+    seeding = state.of(Seeding)
+    if portable != seeding.portable or (portable and seed != current()):
         outdate_programs()
-    _seed, _portable = seed, portable
-    counts.clear()
-    built.clear()
+    started = Streams(seed)
+    seeding.latest, seeding.portable = started, portable
+    if threading.current_thread() is threading.main_thread():
+        seeding.of_main_thread = started
+    else:
+        _own_streams.set((started, seeding.of_main_thread))
     random.seed(seed)
     np.random.seed(seed)
 
 
-def share(cluster: str) -> None:
+def shuffle_with(cluster: str) -> None:
     """Shuffle as every other process does that names the same cluster."""
-    global _shared
-    _shared = zlib.crc32(cluster.encode())
+    state.of(Seeding).cluster_seed = zlib.crc32(cluster.encode())
 
 
 def current() -> int | None:
     """The seed, or ``None`` if ``set_deterministic`` was not called."""
-    return _seed
+    return streams().seed
 
 
 def is_portable() -> bool:
     """Whether results are to be the same on every release."""
-    return _portable
+    return state.of(Seeding).portable
 
 
 def outdate_programs() -> None:
     """Say that something has changed that compiled steps have baked in."""
-    global _generation
-    _generation += 1
+    with state.lock:
+        state.of(Seeding).generation += 1
 
 
-def generation() -> int:
-    """A part of each compiled step's key."""
-    return _generation
+def program_key() -> Hashable:
+    """What a compiled step has baked in of the streams."""
+    seeding = state.of(Seeding)
+    return seeding.generation, current() if seeding.portable else None
 
 
 def take(name: str, amount: int = 1) -> int:
-    """The next number of one of the ``counts``."""
-    counts[name] += amount
-    return counts[name] - amount
+    """The next number of one of the streams' ``counts``."""
+    counts = streams().counts
+    with state.lock:
+        counts[name] += amount
+        return counts[name] - amount
 
 
 def for_layer() -> int:
     """A seed for a layer of ours that was given none."""
-    if _seed is None:
+    seed, built = current(), streams().built
+    if seed is None:
         return random.getrandbits(32)
     built[Use.AUGMENTATION] += 1
-    key = [_seed, Use.AUGMENTATION, built[Use.AUGMENTATION] - 1]
+    key = [seed, Use.AUGMENTATION, built[Use.AUGMENTATION] - 1]
     return int(np.random.RandomState(key).randint(2**31 - 1))
 
 
+def global_generators_lock() -> ContextManager[object]:
+    """Held while we have seeded Python's and NumPy's global generators for one purpose."""
+    return state.of(_GlobalGenerators).lock
+
+
 @contextlib.contextmanager
-def unmoved() -> Iterator[None]:
-    """Leave Python's and NumPy's global generators as they are now."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+def global_generators_preserved() -> Iterator[None]:
+    """Leave Python's and NumPy's global generators as they are now. Threads take turns."""
+    with global_generators_lock():
+        python, numpy = random.getstate(), np.random.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
 
 
 class Pass(NamedTuple):
@@ -123,7 +169,7 @@ class Pass(NamedTuple):
 
     def order(self, size: int) -> np.ndarray | None:
         """A permutation that depends on the seed and the key alone, if there is to be one."""
-        seed = _shared if _seed is None else _seed
+        seed = state.of(Seeding).cluster_seed if current() is None else current()
         if not self.shuffle:
             return None
         if seed is None:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import functools
 import importlib
+import logging
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from tfcompat._backend.capabilities import capabilities, import_tensorflow
+from tfcompat._backend.capabilities import capabilities, import_tensorflow, untested_warning
 
 tf: Any = import_tensorflow()
 has = capabilities()
+_untested = untested_warning(has.tensorflow, has.keras)
+if _untested:  # A module is run once, however many threads import it.
+    logging.getLogger("tfcompat").warning(_untested)
 
 
 @functools.lru_cache(maxsize=None)
@@ -20,7 +24,7 @@ def private(name: str) -> Any:
     return importlib.import_module(f"tensorflow.python.{name}")
 
 
-nest: Any = tf.nest if has.config_api else private("util.nest")
+nest: Any = getattr(tf, "nest", None) or private("util.nest")
 
 #: Looked up once, since each step asks for these and the way to them is slow on some releases.
 default_graph: Callable[[], Any] = tf.compat.v1.get_default_graph
@@ -54,7 +58,7 @@ def dense(gradients: Sequence[Any]) -> list[Any]:
     return [each if each is None else tf.convert_to_tensor(each) for each in gradients]
 
 
-def plain(value: Any) -> Any:
+def as_python_number(value: Any) -> Any:
     """A Python float for a single NumPy number; anything else stays as it is."""
     is_number = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"
     return float(value) if is_number and value.ndim == 0 else value

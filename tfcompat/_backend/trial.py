@@ -6,13 +6,13 @@ import contextlib
 import sys
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend.patching import installed, wrap
+from tfcompat._backend.patches import Patch, wrap
 from tfcompat._backend.tf import tf
 
 
 @contextlib.contextmanager
-def spare_optimizers(
-    model: Any, bases: tuple[type, ...], spare: Callable[[Any], Any]
+def with_optimizer_copies(
+    model: Any, bases: tuple[type, ...], copy_of: Callable[[Any], Any]
 ) -> Iterator[None]:
     """Give the model new optimizers, so that its own get no slots."""
     own = {name: value for name, value in vars(model).items() if isinstance(value, bases)}
@@ -20,7 +20,7 @@ def spare_optimizers(
         for name, optimizer in own.items():
             # One without a config stays. It gets its slots early, but they are never updated.
             with contextlib.suppress(AttributeError, NotImplementedError, TypeError):
-                vars(model)[name] = spare(optimizer)
+                vars(model)[name] = copy_of(optimizer)
         yield
     finally:
         vars(model).update(own)
@@ -39,10 +39,10 @@ def same_seeds() -> Iterator[None]:
         seeds.setdefault(owner, owner._seed)
         return make(owner)
 
-    counting = getattr(backend, "RandomGenerator", None)
-    hooks = [wrap(counting, "make_legacy_seed", next_seed)] if counting else []
     try:
-        with installed(hooks):
+        with wrap(
+            Patch.RESTORE_LAYER_SEEDS, next_seed, on=[getattr(backend, "RandomGenerator", None)]
+        ):
             yield
     finally:
         for owner, seed in seeds.items():

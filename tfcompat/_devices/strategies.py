@@ -3,24 +3,42 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import threading
 from typing import Any, Iterator
 
 from tfcompat._backend import seeds
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patching import installed
+from tfcompat._backend.patches import all_of
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.tf import has, tf
-from tfcompat._backend.tpu import files
-from tfcompat._backend.tpu.connect import ConversionStrategy
+from tfcompat._common.state import Part, PerThread, state
 from tfcompat._errors import DeviceError, InputError, UnsupportedError
 
 logger = logging.getLogger("tfcompat")
 
-_mirrored: dict[tuple[str, ...], Any] = {}
-_handed_out: list[Any] = []
-_local = threading.local()
+#: The strategy of this thread's innermost ``scope``, which may be one that TensorFlow cannot tell.
+_entered: PerThread[Strategy | None] = PerThread(None)
+
+
+class Strategies(Part):
+    """The strategies that the program has asked for."""
+
+    def __init__(self) -> None:
+        self.mirrored: dict[tuple[str, ...], Strategy] = {}
+        self.handed_out: list[Strategy] = []
+
+
+class _Cluster(Part):
+    outlives_reset = True  # A process can join only one.
+
+    def __init__(self) -> None:
+        self.joining = threading.Lock()
+        self.strategy: Strategy | None = None
+
+
+def _handed_out() -> list[Strategy]:
+    return state.of(Strategies).handed_out
 
 
 def best_local_kind() -> str:
@@ -30,22 +48,25 @@ def best_local_kind() -> str:
 
 def latest_kind() -> str | None:
     """The kind of device of the active strategy, else of the last new one that was handed out."""
-    strategy = active() or next(reversed(_handed_out), None)
+    strategy = active() or next(reversed(_handed_out()), None)
     if strategy is None:
         return None
-    if converts(strategy) or runtime.is_tpu(strategy):
+    if runtime.trains_converted_copy(strategy) or runtime.is_tpu(strategy):
         return "tpu"
     if is_default(strategy):
         return best_local_kind()
     return "gpu" if "GPU" in strategy.extended.worker_devices[0].upper() else "cpu"
 
 
-@functools.lru_cache(maxsize=None)
-def on_workers() -> Any:
-    """The strategy for the cluster in ``TF_CONFIG``. A process can join only one."""
-    runtime.check_mode()
-    logger.info("Waiting for the other workers in TF_CONFIG.")
-    return runtime.multi_worker()
+def on_workers() -> Strategy:
+    """The strategy for the cluster in ``TF_CONFIG``."""
+    cluster = state.of(_Cluster)
+    with cluster.joining:
+        if cluster.strategy is None:
+            runtime.check_mode()
+            logger.info("Waiting for the other workers in TF_CONFIG.")
+            cluster.strategy = runtime.multi_worker()
+    return cluster.strategy
 
 
 def on_devices(kind: str, replicas: int | None) -> Any:
@@ -62,9 +83,11 @@ def on_devices(kind: str, replicas: int | None) -> Any:
         devices = [f"/device:GPU:{index}" for index in range(replicas or gpus)]
     if len(devices) == 1 and (kind == "gpu" or not gpus):
         return runtime.default_strategy()  # TensorFlow places ops there by itself.
-    if tuple(devices) not in _mirrored:
-        _mirrored[tuple(devices)] = runtime.mirrored(devices)
-    return _mirrored[tuple(devices)]
+    mirrored = state.of(Strategies).mirrored
+    with state.lock:
+        if tuple(devices) not in mirrored:
+            mirrored[tuple(devices)] = runtime.mirrored(devices)
+    return mirrored[tuple(devices)]
 
 
 def adopt(strategy: Any, replicas: int | None, description: str) -> Any:
@@ -79,7 +102,7 @@ def adopt(strategy: Any, replicas: int | None, description: str) -> Any:
 
 
 def _require_strategy(value: Any) -> None:
-    if not (runtime.is_strategy(value) or converts(value)):
+    if not (runtime.is_strategy(value) or runtime.trains_converted_copy(value)):
         raise InputError(
             f"Unknown device or strategy: {value!r}. Use a tf.distribute strategy, such as "
             'get_strategy("tpu"), get_strategy("gpu") or get_strategy("cpu") returns.'
@@ -91,9 +114,12 @@ def hand_out(strategy: Any, description: str) -> Any:
     runtime.check_mode()
     runtime.prepare(strategy)
     if runtime.spans_workers(strategy):
-        seeds.share(repr(sorted(strategy.extended._cluster_spec.as_dict().items())))
-    if strategy not in _handed_out:
-        _handed_out.append(strategy)
+        seeds.shuffle_with(runtime.cluster_name(strategy))
+    with state.lock:
+        is_new = strategy not in _handed_out()
+        if is_new:
+            _handed_out().append(strategy)
+    if is_new:
         logger.info("Using %s: %d replica(s).", description, strategy.num_replicas_in_sync)
     return strategy
 
@@ -103,35 +129,30 @@ def is_default(strategy: Any) -> bool:
     return strategy is runtime.default_strategy()
 
 
-def converts(strategy: Any) -> bool:
-    """Whether this stands in for 1.13's TPU, which runs converted models and no steps."""
-    return isinstance(strategy, ConversionStrategy)
-
-
 def active() -> Any:
     """The strategy whose scope we are in, or ``None``."""
     if tf.distribute.has_strategy():
         return tf.distribute.get_strategy()
-    return getattr(_local, "strategy", None)
+    return _entered.get()
 
 
-def implied(given: Any) -> Any:
+def given_or_in_use(given: Any) -> Any:
     """The strategy given, else the scope's, else the only one handed out, else the default."""
     strategy = active() if given is None else given
     if strategy is not None:
         _require_strategy(strategy)
         return strategy
-    if len(_handed_out) > 1:
+    if len(_handed_out()) > 1:
         raise InputError(
-            f"This program has {len(_handed_out)} strategies. Say which one to use: pass "
+            f"This program has {len(_handed_out())} strategies. Say which one to use: pass "
             "strategy=..., or make the call inside its strategy_scope."
         )
-    return _handed_out[0] if _handed_out else runtime.default_strategy()
+    return _handed_out()[0] if _handed_out() else runtime.default_strategy()
 
 
 def for_plain_models() -> Any:
     """The strategy of a model with plain variables, which is also how 1.13 builds for a TPU."""
-    converting = list(filter(converts, _handed_out))
+    converting = list(filter(runtime.trains_converted_copy, _handed_out()))
     if converting and active() in (None, *converting):
         return converting[-1]
     return runtime.default_strategy()
@@ -140,7 +161,11 @@ def for_plain_models() -> Any:
 def check_usable(strategy: Any) -> None:
     """Refuse an execution mode or a strategy that our steps cannot run on."""
     runtime.check_mode()
-    if is_default(strategy) or converts(strategy) or runtime.spans_workers(strategy):
+    if (
+        is_default(strategy)
+        or runtime.trains_converted_copy(strategy)
+        or runtime.spans_workers(strategy)
+    ):
         return
     if not has.functions_span_hosts and runtime.is_tpu(strategy):
         if strategy.extended.num_hosts > 1:
@@ -156,26 +181,23 @@ def check_usable(strategy: Any) -> None:
 
 
 @contextlib.contextmanager
-def scope(strategy: Any) -> Iterator[None]:
-    """Enter a strategy's scope, with the hooks that building under it needs."""
+def scope(strategy: Strategy) -> Iterator[None]:
+    """Enter a strategy's scope, with the patches that building under it needs."""
     outer = active()
-    if tf.distribute.has_strategy() and outer is not strategy:
+    if outer is not None and outer is not strategy and tf.distribute.has_strategy():
         raise InputError(
             f"Another strategy's scope is active ({describe(outer)}), but this needs "
             f"{describe(strategy)}. Leave that scope first."
         )
-    previous, _local.strategy = getattr(_local, "strategy", None), strategy
-    try:
-        with contextlib.ExitStack() as stack:
-            if previous is None:
-                stack.enter_context(installed(framework.scope_hooks()))
-            if not is_default(strategy):
-                stack.enter_context(installed([*runtime.scope_hooks(), *files.hooks(strategy)]))
-                if not tf.distribute.has_strategy():
-                    stack.enter_context(strategy.scope())
-            yield
-    finally:
-        _local.strategy = previous
+    with contextlib.ExitStack() as stack:
+        if _entered.get() is None:
+            stack.enter_context(all_of(framework.scope_patches()))
+        stack.enter_context(_entered.set_to(strategy))
+        if not is_default(strategy):
+            stack.enter_context(all_of(runtime.scope_patches(strategy)))
+            if not tf.distribute.has_strategy():
+                stack.enter_context(strategy.scope())
+        yield
 
 
 def describe(strategy: Any) -> str:

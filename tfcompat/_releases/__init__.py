@@ -93,3 +93,7 @@ RELEASES = (
     Release("2.22", "2.22.0", "3.13", "2026-12-25", default=True, legacy_keras=True),
 )
 NEWEST = [release for release in RELEASES if not release.legacy_keras][-1]
+
+
+#: The newest Keras in any pins.
+NEWEST_KERAS = "3.16"

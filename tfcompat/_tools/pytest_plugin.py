@@ -7,7 +7,8 @@ from typing import Iterator
 import pytest
 
 import tfcompat
-from tfcompat._backend.capabilities import capabilities, line_satisfies
+from tfcompat._backend.capabilities import capabilities
+from tfcompat._backend.versions import line_satisfies
 from tfcompat._releases import DISTRIBUTIONS
 from tfcompat._tools import packages
 

@@ -7,12 +7,13 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend import replica_context, seeds
-from tfcompat._backend.generations import framework
-from tfcompat._backend.patching import unconverted
-from tfcompat._backend.tf import dims, has, is_tensor, private, tf
+from tfcompat._backend import internals, seeds
+from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.tf import dims, is_tensor, tf
 from tfcompat._common.checks import is_integer
 from tfcompat._engine.portable import hashing
+from tfcompat._engine.portable.counting import CountsCalls
 from tfcompat._errors import InputError
 from tfcompat.layers._base import layout
 
@@ -41,7 +42,7 @@ class _Counter:
             return tf.identity(count)
 
 
-class Augmentation(tf.keras.layers.Layer):
+class Augmentation(tf.keras.layers.Layer, CountsCalls):
     """Applies one random change to each image, and the same one to its mask."""
 
     def __init__(self, seed: int | None, data_format: str | None, **kwargs: Any) -> None:
@@ -51,19 +52,14 @@ class Augmentation(tf.keras.layers.Layer):
         self.seed, self.data_format = None if seed is None else int(seed), layout(data_format)
         self._key = seeds.for_layer() if self.seed is None else self.seed
         # Half precision would round a mask's classes.
-        setattr(self, "autocast" if has.keras3 else "_autocast", False)
+        internals.keep_input_dtypes(self)
         self._counter = _Counter()
-        if has.sessions:
-            private("keras.backend").track_variable(self._counter.variable)
-        else:
-            self._track_trackable(self._counter.variable, "draws")
+        runtime.track_variable(self, self._counter.variable, "draws")
 
     def position(self) -> list[int]:
-        """Where its stream of draws stands, for a checkpoint."""
         return [self._key, int(framework.values([self._counter.variable])[0])]
 
     def go_to(self, key: int, calls: int) -> None:
-        """Go on from a ``position``."""
         if key != self._key and self.seed is None:
             self._key = key
             seeds.outdate_programs()
@@ -76,10 +72,10 @@ class Augmentation(tf.keras.layers.Layer):
     @unconverted
     def call(self, inputs: Any, training: Any = None) -> Any:
         image, mask = _image_and_mask(inputs)
-        image = tf.cast(image, self._float_type())
+        image = tf.cast(image, internals.compute_dtype(self))
         if mask is not None:
             self._require_same_size(image, mask)
-        training = _resolved(training)
+        training = framework.augments_by_default() if training is None else training
         if not (is_tensor(training) or training):
             return _like(inputs, image, mask if mask is None else tf.identity(mask))
 
@@ -110,10 +106,6 @@ class Augmentation(tf.keras.layers.Layer):
                 "Give each image a mask of its own height and width."
             )
 
-    def _float_type(self) -> Any:
-        names = [getattr(self, name, None) for name in ("compute_dtype", "_compute_dtype")]
-        return next((n for n in names if "float" in str(n)), tf.keras.backend.floatx())
-
     def _in_layout(self, change: Callable[[Any], Any], values: Any, batched: bool) -> Any:
         batch = values if batched else values[None]
         if len(batch.shape) == 3:  # A mask without channels.
@@ -134,16 +126,6 @@ class Augmentation(tf.keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "seed": self.seed, "data_format": self.data_format}
-
-
-def _resolved(training: Any) -> Any:
-    """Like today's Keras, augment unless told not to; on 1.x, by the learning phase."""
-    if training is not None:
-        return training
-    if not has.sessions:
-        return True
-    phase = tf.keras.backend.learning_phase()
-    return True if is_tensor(phase) and replica_context.current() else phase
 
 
 def _image_and_mask(inputs: Any) -> tuple[Any, Any]:

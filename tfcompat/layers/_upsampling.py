@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfcompat._backend.patching import unconverted
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.tf import dims, sizes_of, tf
 from tfcompat._common.checks import is_integer
 from tfcompat._errors import InputError

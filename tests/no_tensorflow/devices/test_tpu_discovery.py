@@ -8,7 +8,7 @@ import pytest
 import tfcompat
 from tests.support.isolation import python
 from tests.support.tpu.machine import V4, V5E, Machine
-from tfcompat._backend.tpu import chips
+from tfcompat._backend import chips
 from tfcompat._devices.tpu import discovery
 
 TWO_HOSTS = "grpc://127.0.0.1:8470,grpc://127.0.0.2:8470"

@@ -8,8 +8,9 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend.keras2 import newer_methods
 from tfcompat._backend.keras_base import Keras
-from tfcompat._backend.patching import Hook, replace, wrap
-from tfcompat._backend.tf import has, tf
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Model
+from tfcompat._backend.tf import tf
 
 
 class Keras2(Keras):
@@ -18,15 +19,15 @@ class Keras2(Keras):
     def compilation(self, model: Any) -> Any:
         return getattr(model, "compiled_loss", None)
 
-    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
-        yield from super().step_hooks(model, mode)
-        if self.compilation(model) is not None and not has.integer_targets:
-            module = sys.modules[type(model.compiled_loss).__module__]
-            yield wrap(module, "match_dtype_and_rank", _unrounded)
-        if self.compilation(model) is not None and self.has_own(model, f"{mode}_step"):
-            yield wrap(
-                type(model.compiled_loss), "__call__", functools.partial(_with_metrics, model)
-            )
+    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
+        yield from super().step_patches(model, mode)
+        if self.compilation(model) is None:
+            return
+        container = type(model.compiled_loss)
+        yield wrap(Patch.UNROUNDED_TARGETS, _unrounded, on=[sys.modules[container.__module__]])
+        if self.has_own(model, f"{mode}_step"):
+            with_metrics = functools.partial(_with_metrics, model)
+            yield wrap(Patch.BUILD_METRICS_WITH_LOSS, with_metrics, on=[container])
 
     def steps_per_execution(self, model: Any) -> int:
         variable = getattr(model, "_steps_per_execution", None)
@@ -48,22 +49,18 @@ class Keras2(Keras):
             return int(epoch), int(step)
         return int(model._maybe_load_initial_epoch_from_ckpt(epoch)), 0
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        if not has.optimizer_clips:
-            yield wrap(tf.keras.optimizers.Optimizer, "__init__", _allow_clipping)
+    def scope_patches(self) -> Iterator[Applied]:
+        yield wrap(Patch.ALLOW_CLIPPING, _allow_clipping)
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        yield from super().trace_hooks()
-        if not has.optimizer_clips:  # ``clip`` takes its place, also under a strategy.
-            yield replace(tf.keras.optimizers.Optimizer, "_clip_gradients", lambda _, grads: grads)
-        if not has.compute_loss:
-            yield from newer_methods.hooks()
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield wrap(Patch.LEAVE_CLIPPING_TO_US, lambda _, optimizer, gradients: gradients)
+        yield from newer_methods.patches()
 
 
 def _with_metrics(
     model: Any, call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
 ) -> Any:
-    """Today's steps update ``self.metrics`` one by one; Keras 2 lists only those already used."""
     metrics = model.compiled_metrics
     if loss is model.compiled_loss and y_true is not None and not metrics._built:
         build = getattr(metrics, "build", None) or metrics._build
@@ -72,7 +69,6 @@ def _with_metrics(
 
 
 def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:
-    """Half precision would round a class's number."""
     if y_true.dtype.is_integer and y_pred.dtype in (tf.float16, tf.bfloat16):
         mask, y_pred = getattr(y_pred, "_keras_mask", None), tf.cast(y_pred, tf.float32)
         y_pred._keras_mask = mask
@@ -80,7 +76,6 @@ def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any)
 
 
 def _allow_clipping(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
-    """2.2 and 2.3 refuse to make a clipping optimizer under a strategy."""
     clipping = {name: kwargs.pop(name, None) for name in ("clipnorm", "clipvalue")}
     init(optimizer, *args, **kwargs)
     vars(optimizer).update(clipping)

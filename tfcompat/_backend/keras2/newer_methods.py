@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from tfcompat._backend.patching import Hook, replace, unconverted
-from tfcompat._backend.tf import tf
+from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.patches import Applied, Patch, add
 
 
-def hooks() -> Iterator[Hook]:
+def patches() -> Iterator[Applied]:
     """Lend both methods to ``Model``."""
-    yield replace(tf.keras.Model, "compute_loss", compute_loss)
-    yield replace(tf.keras.Model, "compute_metrics", compute_metrics)
+    yield add(Patch.ADD_COMPUTE_LOSS, compute_loss)
+    yield add(Patch.ADD_COMPUTE_METRICS, compute_metrics)
 
 
 @unconverted

@@ -6,13 +6,15 @@ import contextlib
 from typing import Any, Callable, Iterator
 
 import keras.src.backend
-from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 from tfcompat._backend import kernels, replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.keras3 import output_losses
 from tfcompat._backend.keras_base import AroundApply, Keras
-from tfcompat._backend.patching import Hook, definers, replace, unconverted, wrap
-from tfcompat._backend.tf import has, is_tensor, nest, private, tf
+from tfcompat._backend.patches import Applied, Patch, add, instead, wrap
+from tfcompat._backend.protocols import Layer
+from tfcompat._backend.tf import dims, has, is_tensor, nest, tf
+from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 
 
@@ -52,13 +54,14 @@ class Keras3(Keras):
         added = output_losses.added_to
         return lambda data: {**step(data), **{each.name: each.result() for each in added(model)}}
 
-    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
-        return output_losses.hooks(model)
+    def step_patches(self, model: Any, mode: str) -> Iterator[Applied]:
+        return output_losses.patches(model)
 
-    def trial_hooks(self, model: Any) -> Iterator[Hook]:
-        yield from super().trial_hooks(model)
-        state = keras.src.backend.common.global_state.GLOBAL_STATE_TRACKER
-        yield replace(state, "global_seed_generator", getattr(state, "global_seed_generator", None))
+    def trial_patches(self, model: Any) -> Iterator[Applied]:
+        yield from super().trial_patches(model)
+        tracker = keras.src.backend.common.global_state.GLOBAL_STATE_TRACKER
+        generator = getattr(tracker, "global_seed_generator", None)
+        yield temporarily(tracker, global_seed_generator=generator)
 
     def metric_names(self, model: Any) -> list[str]:
         """Most versions sort the logs. All compiled metrics are one, whose result is a dict."""
@@ -94,8 +97,8 @@ class Keras3(Keras):
         # Early versions keep the global generator running across set_random_seed.
         keras.src.backend.common.global_state.set_global_attribute("global_seed_generator", None)
 
-    def apply_hooks(self, around: AroundApply) -> Iterator[Hook]:
-        def hook(
+    def before_applying(self, around: AroundApply) -> Iterator[Applied]:
+        def apply_after_around(
             original: Callable[..., Any],
             optimizer: Any,
             grads: Any,
@@ -115,26 +118,37 @@ class Keras3(Keras):
 
             return around(optimizer, list(grads), variables, apply, False)
 
-        for cls in definers(BaseOptimizer, "apply"):
-            yield wrap(cls, "apply", hook)
+        yield wrap(Patch.BEFORE_APPLY, apply_after_around)
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        if hasattr(keras.src.backend.Variable, "_map_aggregation"):
-            yield wrap(keras.src.backend.Variable, "_map_aggregation", _no_mean_of_integers)
-        for name in ("broadcast_send", "broadcast_recv"):
-            yield wrap(private("ops.collective_ops"), name, _with_signed_integers)
-        if not has.xla_yields_to_determinism:
-            yield wrap(tf.keras.Model, "_resolve_auto_jit_compile", _unless_deterministic)
+    def before_scaling(self, around: Callable[..., Any]) -> Applied:
+        return wrap(Patch.NOTE_SCALE_LOSS, around, on=[self.loss_scaler_class()])
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        yield wrap(keras.src.backend.Variable, "_direct_assign", self._assign)
-        yield wrap(keras.src.backend.Variable, "__init__", _outside_the_graph)
-        yield replace(tf.keras.layers.Layer, "_losses", property(_own_losses, _set_losses))
-        yield replace(tf.keras.Model, "compiled_loss", _compiled_loss)
-        yield replace(tf.keras.Model, "_compiled_metrics_update_state", _update_compiled_metrics)
-        yield wrap(keras.random.SeedGenerator, "next", _seed_per_replica)
-        for cls in definers(self.metric_class(), "result"):
-            yield wrap(cls, "result", _result_of_all_replicas)
+    def resolve_training(self, training: Any) -> Any:
+        return training
+
+    def with_plain_variance(self, layer: Layer, several_values: bool) -> Applied:
+        return contextlib.nullcontext()
+
+    def formula_patches(self) -> Iterator[Applied]:
+        yield wrap(Patch.ACTIVITY_BY_ROWS, _activity_by_rows)
+
+    def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
+        yield from super().export_patches(around)
+        yield wrap(Patch.NOTE_KERAS_EXPORT, around)
+
+    def scope_patches(self) -> Iterator[Applied]:
+        yield wrap(Patch.NO_MEAN_OF_INTEGERS, _no_mean_of_integers)
+        yield wrap(Patch.SIGNED_BROADCAST, _with_signed_integers)
+        yield wrap(Patch.NO_XLA_UNDER_DETERMINISM, _unless_deterministic)
+
+    def trace_patches(self) -> Iterator[Applied]:
+        yield wrap(Patch.KEEP_COPIES_EQUAL, self._assign)
+        yield wrap(Patch.CREATE_OUTSIDE_GRAPH, _outside_the_graph)
+        yield add(Patch.LOSSES_PER_REPLICA, property(_own_losses))
+        yield wrap(Patch.TRACKING_COMPILED_LOSS, instead(_compiled_loss))
+        yield wrap(Patch.UPDATE_COMPILED_METRICS, instead(_update_compiled_metrics))
+        yield wrap(Patch.SEED_GENERATOR_PER_REPLICA, _seed_per_replica)
+        yield wrap(Patch.RESULT_OF_ALL_REPLICAS, _result_of_all_replicas)
 
     def _assign(self, assign: Callable[..., None], variable: Any, value: Any) -> None:
         """Keep mirrored variables equal, whatever aggregation this version gave them.
@@ -148,9 +162,9 @@ class Keras3(Keras):
         value = tf.cast(value, mirrored.dtype)
         if any(variable is each for metric in replica.metrics for each in metric.variables):
             own = tf.convert_to_tensor(mirrored)
-            value = own + replica_context.all_sum([value - own])[0]
+            value = own + self.runtime.all_sum([value - own])[0]
         elif value.dtype.is_floating and not variable.trainable and not replica.applying:
-            (value,) = replica_context.all_sum([value / replica.count])
+            (value,) = self.runtime.all_sum([value / replica.count])
         # The rest are counters, seeds and constrained weights: the same on every replica.
         tf.raw_ops.AssignVariableOp(resource=mirrored.handle, value=value)  # This replica's copy.
         return None
@@ -175,10 +189,6 @@ def _own_losses(layer: Any) -> list[Any]:
     return replica.losses[-1][1]
 
 
-def _set_losses(layer: Any, losses: list[Any]) -> None:
-    vars(layer)["_losses"] = losses
-
-
 def _functional(model: Any) -> Any:
     return getattr(model, "_functional", None) or model
 
@@ -199,13 +209,11 @@ def _compiled_loss(
 
 @unconverted
 def _update_compiled_metrics(model: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
-    """Keras 3's version reports the mean prediction as the loss."""
     if model._compile_metrics is not None:
         model._compile_metrics.update_state(y, y_pred, sample_weight)
 
 
 def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, name: str) -> Any:
-    """Keras 3.7 asks for the mean of a seed's state, so no Dropout can be made under a strategy."""
     is_integer = "int" in str(variable.dtype)
     return map_aggregation(
         variable, "only_first_replica" if is_integer and name == "mean" else name
@@ -213,7 +221,6 @@ def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, nam
 
 
 def _with_signed_integers(broadcast: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Early versions keep a seed in uint32, which a cluster's workers cannot send."""
     if not any(each is tf.uint32 for each in args):
         return broadcast(*args, **kwargs)
     values = (tf.cast(each, tf.int64) if is_tensor(each) else each for each in args)
@@ -223,18 +230,15 @@ def _with_signed_integers(broadcast: Callable[..., Any], *args: Any, **kwargs: A
 
 
 def _unless_deterministic(wants_xla: Callable[[Any], bool], model: Any) -> bool:
-    """Under XLA, max pooling has no deterministic gradient (tf#69417)."""
     return not kernels.are_deterministic() and wants_xla(model)
 
 
 def _outside_the_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-    """A mirrored variable that is first needed in a step cannot be initialised in its graph."""
     with tf.init_scope() if tf.distribute.has_strategy() else contextlib.nullcontext():
         init(*args, **kwargs)
 
 
 def _seed_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """The generator's state is mirrored, so every replica would draw the same mask."""
     seed, replica = next_seed(*args, **kwargs), replica_context.current()
     if replica is None or replica.count == 1:
         return seed
@@ -242,7 +246,19 @@ def _seed_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) 
 
 
 def _result_of_all_replicas(result: Callable[[Any], Any], metric: Any) -> Any:
-    """In a replica, Keras 3 gives that replica's result; Keras 2 gives the metric's."""
     if replica_context.current() is None or not tf.distribute.has_strategy():
         return result(metric)
     return replica_context.across_replicas(lambda _: result(metric))
+
+
+def _activity_by_rows(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    penalty = layer.activity_regularizer
+    if penalty is None:
+        return call(layer, *args, **kwargs)
+
+    def by_rows(output: Any) -> Any:
+        total = penalty(output)
+        return total / tf.cast(tf.shape(output)[0], total.dtype) if dims(output) else total
+
+    with temporarily(layer, activity_regularizer=by_rows):
+        return call(layer, *args, **kwargs)

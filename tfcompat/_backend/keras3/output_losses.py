@@ -3,36 +3,42 @@
 from __future__ import annotations
 
 import functools
-import threading
 import types
 import weakref
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context, seeds
-from tfcompat._backend.patching import Hook, replace, wrap
+from tfcompat._backend.patches import Applied, Patch, instead, wrap
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import has, nest, tf
+from tfcompat._common.state import Part, PerThread, state
 
-#: The metrics that we keep for a compiled loss.
-_added: Any = weakref.WeakKeyDictionary()
-_batch = threading.local()
+
+class _AddedTrackers(Part):
+    def __init__(self) -> None:
+        #: The metrics that we keep for a compiled loss.
+        self.by_loss: Any = weakref.WeakKeyDictionary()
+
+
+#: The rows of the batch, while a compiled loss is called.
+_batch_rows: PerThread[Tensor | None] = PerThread(None)
 
 
 def added_to(model: Any) -> list[Any]:
     """The metrics that the model's logs need beside its own."""
     compiled = getattr(model, "_compile_loss", None)
-    return [] if compiled is None else _added.get(compiled, [])
+    return [] if compiled is None else state.of(_AddedTrackers).by_loss.get(compiled, [])
 
 
-def hooks(model: Any) -> Iterator[Hook]:
-    """Hooks on the class of the model's compiled loss."""
+def patches(model: Any) -> Iterator[Applied]:
+    """Patches on the class of the model's compiled loss."""
     compiled = getattr(model, "_compile_loss", None)
     if compiled is None:
         return
-    if not has.output_losses:
-        yield wrap(type(compiled), "call", _track)
-    elif has.output_losses_by_rows or seeds.is_portable():
-        yield wrap(type(compiled), "call", _note_rows)
-        yield replace(type(compiled), "metrics", property(_weighted_by_rows))
+    yield wrap(Patch.TRACK_OUTPUT_LOSSES, _track, on=[type(compiled)])
+    if has.output_losses_by_rows or seeds.is_portable():
+        yield wrap(Patch.NOTE_ROWS_OF_BATCH, _note_rows, on=[type(compiled)])
+        yield wrap(Patch.OUTPUT_LOSSES_BY_ROWS, instead(_weighted_by_rows), on=[type(compiled)])
 
 
 def _rows(y_pred: Any) -> Any:
@@ -43,7 +49,10 @@ def _track(call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any
     """Keras 3.0 to 3.4 report only the total."""
     if not compiled.built:
         compiled.build(y, y_pred)
-    losses, trackers = compiled.flat_losses, _added.setdefault(compiled, [])
+    losses, trackers = (
+        compiled.flat_losses,
+        state.of(_AddedTrackers).by_loss.setdefault(compiled, []),
+    )
     if len(losses) < 2 or replica_context.current() is None:
         return call(compiled, y, y_pred, *a, **kw)
     if not trackers:
@@ -67,13 +76,13 @@ def _tracked(loss: Any, tracker: Any, y: Any, y_pred: Any, sample_weight: Any) -
 def _note_rows(
     call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
 ) -> Any:
-    with replace(_batch, "rows", _rows(y_pred)):
+    with _batch_rows.set_to(_rows(y_pred)):
         return call(compiled, y, y_pred, *a, **kw)
 
 
 def _weighted_by_rows(compiled: Any) -> Any:
     """Keras weights a batch by its static size, and by 1 where that is unknown, as it is here."""
-    if not hasattr(_batch, "rows"):
+    if _batch_rows.get() is None:
         return compiled._metrics
     # Keras 3.5 and 3.6 also report each loss times its weight.
     factors = getattr(compiled, "flat_loss_weights", None) or [None] * len(compiled._metrics)
@@ -84,4 +93,4 @@ def _weighted_by_rows(compiled: Any) -> Any:
 
 
 def _update(metric: Any, factor: float | None, value: Any, sample_weight: Any = None) -> None:
-    metric.update_state(value / factor if factor else value, sample_weight=_batch.rows)
+    metric.update_state(value / factor if factor else value, sample_weight=_batch_rows.get())

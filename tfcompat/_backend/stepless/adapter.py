@@ -1,4 +1,4 @@
-"""Keras without ``train_step``: TensorFlow 1.14 to 2.1, and the base for 1.13.
+"""Keras without ``train_step``: TensorFlow 2.0 and 2.1, and the base for 1.x.
 
 While we trace, ``Model`` has the methods that 2.2 and 2.8 brought, so that the default step and
 a user's own are written as they are today.
@@ -12,22 +12,25 @@ import weakref
 from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend import replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.keras2 import newer_methods
 from tfcompat._backend.keras_base import Keras
-from tfcompat._backend.patching import Hook, replace, unconverted, wrap
-from tfcompat._backend.runtime_base import Runtime
+from tfcompat._backend.patches import Applied, Patch, add, instead, wrap, wrap_each
+from tfcompat._backend.protocols import Model
 from tfcompat._backend.stepless.compiled import CompiledLoss
-from tfcompat._backend.tf import has, nest, private, tf
-from tfcompat._backend.tf1 import histograms
-from tfcompat._backend.tf1.layers import family, learning_phase
-
-Model = tf.keras.Model
-_optimizers = private("keras.optimizers")
+from tfcompat._backend.stepless.nesting import layers_within
+from tfcompat._backend.tf import nest, tf
+from tfcompat._common.state import Part, state
 
 
 class _Compiled(NamedTuple):
     compilation: Any
     loss: CompiledLoss
+
+
+class _CompiledModels(Part):
+    def __init__(self) -> None:
+        self.by_model: weakref.WeakKeyDictionary[Model, _Compiled] = weakref.WeakKeyDictionary()
 
 
 class SteplessKeras(Keras):
@@ -38,10 +41,6 @@ class SteplessKeras(Keras):
         {"metrics": (), "samples": None, "batch_size": None, "do_validation": False}
     )
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self._compiled: Any = weakref.WeakKeyDictionary()
-
     def compilation(self, model: Any) -> Any:
         return None if model.optimizer is None else self._keras_made(model)
 
@@ -50,15 +49,19 @@ class SteplessKeras(Keras):
         return getattr(model, "_compile_metric_functions", [])
 
     def _of(self, model: Any) -> CompiledLoss:
-        compiled = self._compiled.get(model)
+        by_model = state.of(_CompiledModels).by_model
+        compiled = by_model.get(model)
         if compiled is None or compiled.compilation is not self.compilation(model):
             names = self.output_names(model) if model._is_graph_network else None
-            compiled = _Compiled(self.compilation(model), self.compiled_loss(model, names))
-            self._compiled[model] = compiled
+            compiled = _Compiled(
+                self.compilation(model), self.compiled_loss(model, names, self.runtime)
+            )
+            by_model[model] = compiled
         return compiled.loss
 
     def metrics(self, model: Any) -> list[Any]:
-        overridden = type(model).metrics is not Model.metrics
+        definer = next(cls for cls in type(model).__mro__ if "metrics" in vars(cls))
+        overridden = definer is not tf.keras.Model
         return list(model.metrics) if overridden else self._all_metrics(model)
 
     def _all_metrics(self, model: Any) -> list[Any]:
@@ -66,8 +69,10 @@ class SteplessKeras(Keras):
         if model.optimizer is not None:
             loss = self._of(model)
             ours = loss.metrics + loss.compiled_metrics.metrics
-        attributes = [each for each in family(model) if isinstance(each, self.metric_class())]
-        added = [metric for layer in family(model) for metric in layer._metrics]
+        attributes = [
+            each for each in layers_within(model) if isinstance(each, self.metric_class())
+        ]
+        added = [metric for layer in layers_within(model) for metric in layer._metrics]
         unused = {id(metric) for metric in self._keras_made(model)}
         found = ours + [metric for metric in added + attributes if id(metric) not in unused]
         return list({id(metric): metric for metric in found}.values())
@@ -76,23 +81,17 @@ class SteplessKeras(Keras):
         for metric in {*self.metrics(model), *self._all_metrics(model)}:
             metric.reset_states()
 
-    def adapt_callback(self, callback: Any, model: Any) -> list[Any]:
-        is_board = isinstance(callback, tf.keras.callbacks.TensorBoard)
-        if has.sessions and is_board and callback.histogram_freq:
-            return histograms.without_test_function(callback, model)
-        return [callback]
-
     def build(self, model: Any, x: Any) -> None:
         """Give the model inputs of its own, or it would adopt our tensors as such."""
         if not model.inputs:
             model._set_inputs(list(x) if type(x) is tuple else x)
 
     @contextlib.contextmanager
-    def attempt(self, model: Any) -> Iterator[None]:
+    def undoing_failed_build(self, model: Any) -> Iterator[None]:
         """A 1.x layer takes its dtype from the first input that it sees."""
         unbuilt = [
             (layer, {k: list(v) if type(v) is list else v for k, v in vars(layer).items()})
-            for layer in family(model)
+            for layer in layers_within(model)
             if not layer.built
         ]
         try:
@@ -103,31 +102,36 @@ class SteplessKeras(Keras):
                     vars(layer).update(attributes)
             raise
 
-    def step_hooks(self, model: Any, mode: str) -> Iterator[Hook]:
-        yield from super().step_hooks(model, mode)
-        if has.sessions:
-            yield learning_phase(mode == "train")
+    def trial_patches(self, model: Any) -> Iterator[Applied]:
+        yield from super().trial_patches(model)
+        yield _with_new_metrics(model)
 
-    def trial_hooks(self, model: Any) -> Iterator[Hook]:
-        yield from super().trial_hooks(model)
-        yield replace(self, "_compiled", weakref.WeakKeyDictionary())
+    def scope_patches(self) -> Iterator[Applied]:
+        yield wrap(Patch.ALLOW_NO_LOSS, _allow_no_loss)
+        yield wrap(Patch.ALLOW_ANY_MODEL, lambda *_: None)
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        yield wrap(Model, "compile", _allow_no_loss)
-        # It refuses what only Keras's own distributed fit cannot do, such as subclassed models.
-        yield replace(Model, "_validate_compile_param_for_distribution_strategy", lambda *_: None)
-
-    def trace_hooks(self) -> Iterator[Hook]:
-        yield from super().trace_hooks()
-        yield from newer_methods.hooks()
-        for step in (self._train_step, self._test_step, self._predict_step):
-            yield replace(Model, step.__name__[1:], _as_method(step))
-        yield replace(Model, "compiled_loss", property(self._of))
-        yield replace(
-            Model, "compiled_metrics", property(lambda model: self._of(model).compiled_metrics)
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield from newer_methods.patches()
+        yield wrap_each(Patch.ADD_STEPS, lambda target: instead(getattr(self, f"_{target.name}")))
+        yield add(Patch.ADD_COMPILED_LOSS, property(self._of))
+        yield add(
+            Patch.ADD_COMPILED_METRICS, property(lambda model: self._of(model).compiled_metrics)
         )
-        yield replace(Model, "metrics", property(self._all_metrics))
-        yield replace(_optimizers.TFOptimizer, "apply_gradients", _apply_with_tf_train)
+        yield wrap(Patch.METRICS_OF_THE_STEP, instead(self._all_metrics))
+        yield wrap(Patch.APPLY_WITH_TF_TRAIN, instead(_apply_with_tf_train))
+
+    def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
+        yield wrap(Patch.NOTE_EARLY_EXPORT, around)
+
+    def watching_fit(self, model: Model, seen: Callable[[Any], None]) -> Applied:
+        def watched(step: Callable[..., Any], trained: Model, *args: Any, **kwargs: Any) -> Any:
+            logs = step(trained, *args, **kwargs)
+            if trained is model:
+                seen((*args, kwargs.get("y")))
+            return logs
+
+        return wrap(Patch.RECORD_BATCHES_OF_FIT, watched)
 
     def forward(self, model: Any, x: Any, training: bool) -> Any:
         """Call the model as ``fit`` does."""
@@ -165,8 +169,17 @@ class SteplessKeras(Keras):
         return self.forward(model, _unpack(data)[0], training=False)
 
 
-def _as_method(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return unconverted(lambda model, data: step(model, data))
+@contextlib.contextmanager
+def _with_new_metrics(model: Model) -> Iterator[None]:
+    """The model gets another compiled loss and other metrics, and its own back afterwards."""
+    by_model = state.of(_CompiledModels).by_model
+    own = by_model.pop(model, None)
+    try:
+        yield
+    finally:
+        by_model.pop(model, None)
+        if own is not None:
+            by_model[model] = own
 
 
 def _unpack(data: Any) -> tuple[Any, ...]:
@@ -189,7 +202,6 @@ def _allow_no_loss(compile: Callable[..., None], model: Any, *args: Any, **kwarg
 
 @unconverted
 def _apply_with_tf_train(wrapper: Any, grads_and_vars: Any) -> Any:
-    """The wrapper's step counter is not distributed, so its optimizer cannot update it."""
     update = wrapper.optimizer.apply_gradients(grads_and_vars)
     replica_context.across_replicas(lambda _: wrapper.iterations.assign_add(1))
     return update

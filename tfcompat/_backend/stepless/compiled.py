@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend import replica_context, seeds
-from tfcompat._backend.patching import unconverted
+from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.runtime_base import Runtime
 from tfcompat._backend.tf import dims, nest, private, tf
 from tfcompat._errors import InputError
 
@@ -68,7 +69,8 @@ def _each(value: Any, names: list[str]) -> list[Any]:
 class CompiledLoss:
     """The weighted sum of each output's loss and the layers' losses."""
 
-    def __init__(self, model: Any, names: list[str] | None) -> None:
+    def __init__(self, model: Any, names: list[str] | None, runtime: Runtime) -> None:
+        self.runtime = runtime
         self._arguments = model.loss or None, model.loss_weights
         self._names = names
         self._trackers: dict[str, Any] = {}

@@ -12,7 +12,7 @@ import types
 from typing import Any, Callable
 
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patching import wrap
+from tfcompat._backend.patches import Patch, wrap
 from tfcompat._backend.tf import private, tf
 
 
@@ -29,9 +29,8 @@ def converted(function: Any) -> Any:
         or "ag__" in function.__globals__  # Defined within converted code.
     ):
         return function
-    calls = private("autograph.converters.call_trees").CallTreeTransformer
-    conversion = private("autograph.impl.conversion")
-    with wrap(calls, "visit_Call", _decide_later), wrap(conversion, "_add_self_references", _ours):
+    decided_later = wrap(Patch.DECIDE_CALLS_LATER, _decide_later)
+    with decided_later, wrap(Patch.CONVERT_CALLED_FUNCTIONS, _with_our_converted_call):
         try:
             return tf.autograph.to_graph(function, experimental_optional_features=None)
         except Exception:
@@ -45,7 +44,9 @@ def _decide_later(visit: Callable[..., Any], transformer: Any, node: Any) -> Any
     return visit(transformer, transformer.generic_visit(node))
 
 
-def _ours(add_references: Callable[..., None], namespace: dict[str, Any], module: Any) -> None:
+def _with_our_converted_call(
+    add_references: Callable[..., None], namespace: dict[str, Any], module: Any
+) -> None:
     add_references(namespace, module)
     ours = types.ModuleType("autograph")
     vars(ours).update(vars(namespace["ag__"]), converted_call=_call)

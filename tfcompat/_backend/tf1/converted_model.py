@@ -1,7 +1,7 @@
 """1.13's way to a TPU: ``keras_to_tpu_model``, which trains a copy of the model.
 
 That copy silently loses constraints, frozen submodels and noise, clips each core's gradient, and
-starts its optimizer afresh for each batch size. The hooks here mend those while it is traced.
+starts its optimizer afresh for each batch size. The patches here mend those while it is traced.
 """
 
 from __future__ import annotations
@@ -13,14 +13,17 @@ import numpy as np
 from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 
 from tfcompat._backend.keras_base import Keras
-from tfcompat._backend.patching import Hook, installed, replace, wrap
+from tfcompat._backend.patches import Applied, Patch, all_of, instead, wrap
+from tfcompat._backend.protocols import Model
+from tfcompat._backend.stepless.nesting import layers_within
 from tfcompat._backend.tf import is_variable, private, tf
-from tfcompat._backend.tf1.layers import family, learning_phase
+from tfcompat._backend.tf1 import conversion_strategy
+from tfcompat._backend.tf1.layers import learning_phase
 from tfcompat._backend.tf1.optimizers_1_13 import reusing
+from tfcompat._common.state import temporarily
 
 _backend = tf.keras.backend
-_random = private("ops.random_ops")
-_normal = _random.random_normal
+_normal = private("ops.random_ops").random_normal
 
 
 class Converted:
@@ -31,14 +34,12 @@ class Converted:
         if not getattr(session, "_tpu_initialized", False):
             session.run(tf.contrib.tpu.initialize_system())
             session._tpu_initialized = True
-        hooks = [
-            # It would open a new session each time, and lose every other model's weights.
-            replace(keras_support, "setup_tpu_session", lambda resolver: None),
+        changes: list[Applied] = [
+            wrap(Patch.KEEP_TPU_SESSION, lambda _, resolver: None),
             # The host computes the metrics, from the copy's outputs.
-            replace(model, "_compile_metrics", None),
-            replace(model, "_compile_weighted_metrics", None),
+            temporarily(model, _compile_metrics=None, _compile_weighted_metrics=None),
         ]
-        with installed(hooks):
+        with all_of(changes):
             self._copy = tf.contrib.tpu.keras_to_tpu_model(model, strategy=assignment)
         # Its variables are named by its id, which must therefore not be used again.
         vars(session.graph).setdefault("_converted_models", []).append(self._copy)
@@ -46,7 +47,6 @@ class Converted:
         self._variables: list[Any] = []
         self._slots: list[Any] = []
         self._optimizer: Any = None
-        self._core: Any = 0
         self._pushed = self._trained = False
 
     def run(self, model: Any, x: Any, y: Any) -> tuple[list[Any], float]:
@@ -61,7 +61,7 @@ class Converted:
                 self._copy.cpu_optimizer, worker_name=self._copy._tpu_assignment.worker_name
             )
         function._process_outputs = list  # Every core's, one after another.
-        with installed(self._hooks(model, train)):
+        with all_of(self._patches(model, train)):
             values = function([*x, *y])
         each = len(values) // self._cores
         *outputs, penalties = (values[start::each] for start in range(each))
@@ -93,23 +93,21 @@ class Converted:
             _backend.batch_set_value([(to, value) for (to, _), value in zip(pairs, values)])
         self._pushed, self._trained = True, self._trained or train
 
-    def _hooks(self, model: Any, train: bool) -> Iterator[Hook]:
-        constraint = property(lambda variable: variable._primary_var.constraint)
+    def _patches(self, model: Model, train: bool) -> Iterator[Applied]:
+        push = instead(functools.partial(self._push, model, train))
         yield learning_phase(train)  # It sets the phase for good.
-        yield replace(keras_tpu_variables.ReplicatedVariable, "constraint", constraint)
-        yield replace(
-            self._copy, "_initialize_weights", functools.partial(self._push, model, train)
-        )
-        yield wrap(keras_support, "_read_tpu_coreid_from_infeed", self._note_core)
-        yield replace(self._framework.runtime, "replica_number", lambda: self._core)
-        yield wrap(keras_support.models, "clone_model", functools.partial(_clone, model))
-        yield wrap(tf.keras.Model, "_make_fit_function", functools.partial(self._training, model))
-        yield wrap(tf.keras.Model, "_make_predict_function", _predicting)
-        yield wrap(keras_support.KerasCrossShardOptimizer, "get_gradients", self._clipped)
+        yield wrap(Patch.KEEP_CONSTRAINTS, lambda _, variable: variable._primary_var.constraint)
+        yield wrap(Patch.PUSH_CURRENT_WEIGHTS, push, on=[self._copy])
+        yield wrap(Patch.NOTE_TPU_CORE, self._note_core)
+        yield conversion_strategy.traced_core.set_to(None)
+        yield wrap(Patch.CLONE_FAITHFULLY, functools.partial(_clone, model))
+        yield wrap(Patch.FIT_FUNCTION_WITH_OUTPUTS, functools.partial(self._training, model))
+        yield wrap(Patch.PREDICT_FUNCTION_WITH_PENALTY, _predicting)
+        yield wrap(Patch.CLIP_AFTER_CORES_SUM, self._clipped)
 
     def _note_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         core, rest = read(*args, **kwargs)
-        self._core = 0 if core is None else core
+        conversion_strategy.traced_core.set(0 if core is None else core)
         return core, rest
 
     def _training(self, model: Any, make: Callable[[Any], None], clone: Any) -> None:
@@ -117,19 +115,21 @@ class Converted:
         pairs = zip(_variables_of(clone), _variables_of(model))
         clone._collected_trainable_weights = [new for new, old in pairs if id(old) in trains]
         self._optimizer, penalty = clone.optimizer, _penalty(clone)
-        with tf.control_dependencies([penalty]), installed(reusing(self._slots)):
+        with tf.control_dependencies([penalty]), reusing(self._slots):
             make(clone)
         clone._fit_function.outputs = [*clone.outputs, penalty]
 
     def _clipped(self, gradients: Callable[..., Any], shared: Any, loss: Any, params: Any) -> Any:
         optimizer = shared._opt
-        with replace(shared, "_opt", None):  # Hides clipnorm until the cores' sum is taken.
+        with temporarily(shared, _opt=None):  # Hides clipnorm until the cores' sum is taken.
             whole = gradients(shared, loss, params)
         return self._framework.clip(optimizer, whole)
 
 
 def _layers_of(model: Any) -> list[Any]:
-    return [layer for layer in family(model) if not isinstance(layer, tf.keras.layers.InputLayer)]
+    return [
+        layer for layer in layers_within(model) if not isinstance(layer, tf.keras.layers.InputLayer)
+    ]
 
 
 def _variables_of(model: Any) -> list[Any]:
@@ -149,12 +149,11 @@ def _settings(optimizer: Any) -> dict[str, Any]:
 
 
 def _clone(model: Any, clone_model: Callable[[Any], Any], copy: Any) -> Any:
-    zeros = _random.random_normal  # Meant for initialisers, but noise layers would get it too.
-
-    def normal(*args: Any, **kwargs: Any) -> Any:
+    def normal(zeros: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """The zeros are meant for initialisers, but noise layers would get them too."""
         return (_normal if keras_tpu_variables._enclosing_tpu_context() else zeros)(*args, **kwargs)
 
-    with replace(_random, "random_normal", normal):
+    with wrap(Patch.KEEP_NOISE, normal):
         clone = clone_model(copy)
     for new, old in zip(_layers_of(clone), _layers_of(model)):
         new.trainable = old.trainable

@@ -6,13 +6,15 @@ import copy
 import weakref
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend import replica_context, seeds
-from tfcompat._backend.patching import Hook, wrap
-from tfcompat._backend.runtime_base import Runtime
-from tfcompat._backend.stepless.adapter import SteplessKeras
+from tfcompat._backend import internals, replica_context, seeds
+from tfcompat._backend.optimizer_state import State
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import ConvertedCopy, Model, Optimizer, Strategy
 from tfcompat._backend.stepless.compiled import CompiledLoss, Output
 from tfcompat._backend.tf import nest, private, tf
 from tfcompat._backend.tf1 import optimizers_1_13
+from tfcompat._backend.tf1.keras_1_14 import SessionKeras
+from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
 
 _utils = private("keras.engine.training_utils")
@@ -39,7 +41,7 @@ class _OldestLoss(CompiledLoss):
         if weight is None or replica is None or not replica.averages:
             return loss
         mine = tf.reduce_sum(weight)
-        portion = tf.div_no_nan(mine, *replica_context.all_sum([mine]))
+        portion = tf.div_no_nan(mine, *self.runtime.all_sum([mine]))
         return loss * tf.stop_gradient(portion / tf.cast(replica.share, loss.dtype))
 
     def tracker(self, function: Any, name: str) -> Any:
@@ -54,25 +56,29 @@ class _OldestLoss(CompiledLoss):
             super().track(tracker, output, value)
 
 
-class OldestKeras(SteplessKeras):
+class _CompileStrategies(Part):
+    outlives_reset = True  # It is a part of each model.
+
+    def __init__(self) -> None:
+        self.by_model: weakref.WeakKeyDictionary[Model, Strategy] = weakref.WeakKeyDictionary()
+
+
+class OldestKeras(SessionKeras):
     """Its optimizers, its weighted losses and ``Model.add_loss`` differ from 1.14's."""
 
     compiled_loss = _OldestLoss
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self._strategies: Any = weakref.WeakKeyDictionary()
+    unchecked_on_tpu = ("1.13's conversion, which refuses subclassed models and custom steps",)
 
     def strategy_of(self, model: Any) -> Any:
-        return super().strategy_of(model) or self._strategies.get(model)
+        return super().strategy_of(model) or state.of(_CompileStrategies).by_model.get(model)
 
     def _note_strategy(
         self, compile: Callable[..., None], model: Any, *args: Any, **kw: Any
     ) -> None:
-        """A model that has no variables yet would not know its strategy."""
         compile(model, *args, **kw)
         if tf.distribute.has_strategy():
-            self._strategies[model] = tf.distribute.get_strategy()
+            state.of(_CompileStrategies).by_model[model] = tf.distribute.get_strategy()
 
     def _keras_made(self, model: Any) -> list[Any]:
         return getattr(model, "_compile_stateful_metric_functions", [])
@@ -104,7 +110,7 @@ class OldestKeras(SteplessKeras):
                 )
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def spare(self, optimizer: Any) -> Any:
+    def copy_without_slots(self, optimizer: Any) -> Any:
         """Its config would be read through a session. It keeps slots only by rebinding a list."""
         return copy.copy(optimizer)
 
@@ -114,20 +120,60 @@ class OldestKeras(SteplessKeras):
             private("keras.optimizer_v2.optimizer_v2").OptimizerV2,
         ]
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        yield from super().scope_hooks()
-        yield from optimizers_1_13.scope_hooks()
-        yield wrap(tf.keras.Model, "compile", self._note_strategy)
+    def optimizer_state(self, optimizer: Optimizer) -> State:
+        if optimizers_1_13.OldestState.knows(optimizer):
+            return optimizers_1_13.OldestState(optimizer, optimizer)
+        return super().optimizer_state(optimizer)
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        yield from super().trace_hooks()
-        yield from optimizers_1_13.trace_hooks()
-        yield wrap(tf.keras.Model, "_set_mask_metadata", _keep_masks)
-        yield wrap(tf.keras.Sequential, "_call_and_compute_mask", _as_functional)
+    def initializer_modules(self) -> list[Any]:
+        return [tf.keras.initializers, private("ops.init_ops")]
+
+    def formula_patches(self) -> Iterator[Applied]:
+        yield from super().formula_patches()
+        yield wrap(Patch.OLDEST_RMSPROP_EPSILON, optimizers_1_13.with_epsilon_under_root)
+
+    def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
+        from tfcompat._backend.tf1.converted_model import Converted  # It loads tf.contrib.
+
+        return Converted(model, strategy.assignment, self)
+
+    def conversion_obstacles(self, model: Model, strategy: Strategy, mode: str) -> Iterator[str]:
+        if strategy.assignment._tpu_metadata.num_hosts > 1:
+            yield "the cores of several hosts"
+        if not model._is_graph_network or self.has_own(model, "call"):
+            yield "a subclassed model, or a Sequential one without input_shape"
+        for method in (f"{mode}_step", "compute_loss", "compute_metrics"):
+            if self.has_own(model, method):
+                yield f"a {method} of its own"
+        if seeds.is_portable() and mode == "train":
+            yield "portable mode's masks and updates"
+        if model.stateful:
+            yield "stateful layers"
+        for tensor in model.inputs:
+            if tensor.dtype not in (tf.float32, tf.bfloat16, tf.int32, tf.bool):
+                yield f"an Input of {tensor.dtype.name} (int32 and float32 are fine)"
+            if not tensor.shape[1:].is_fully_defined():
+                yield "an Input whose shape is partly unknown"
+        if mode == "predict":
+            return
+        if model._losses or model._metrics_tensors:
+            yield "losses or metrics that were added as tensors"
+        if any(internals.mask_of(output) is not None for output in model.outputs):
+            yield "a masked loss"
+
+    def scope_patches(self) -> Iterator[Applied]:
+        yield from super().scope_patches()
+        yield from optimizers_1_13.scope_patches()
+        yield wrap(Patch.NOTE_COMPILE_STRATEGY, self._note_strategy)
+
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield from optimizers_1_13.trace_patches()
+        yield wrap(Patch.KEEP_OUTPUT_MASKS, _keep_masks)
+        yield wrap(Patch.SEQUENTIAL_AS_FUNCTIONAL, _as_functional)
 
 
 def _as_functional(call: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
-    """Called within another model, a ``Sequential`` skips its activity regularisers."""
     return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
         model, *args, **kwargs
     )
@@ -136,7 +182,6 @@ def _as_functional(call: Callable[..., Any], model: Any, *args: Any, **kwargs: A
 def _keep_masks(
     set_masks: Callable[..., None], model: Any, inputs: Any, outputs: Any, mask: Any
 ) -> None:
-    """Calling a model computes its outputs' masks, then overwrites them with ``None``."""
     if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
         set_masks(model, inputs, outputs, mask)
 

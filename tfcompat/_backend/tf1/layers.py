@@ -7,73 +7,55 @@ While we trace, ``losses`` covers the last call on this replica, and updates sim
 from __future__ import annotations
 
 import contextlib
-import threading
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
-from tfcompat._backend.patching import Hook, definers, installed, replace, wrap
+from tfcompat._backend.patches import Applied, Patch, all_of, wrap
+from tfcompat._backend.protocols import Layer
+from tfcompat._backend.stepless.nesting import layers_within
 from tfcompat._backend.tf import default_graph, nest, private, tf
+from tfcompat._common.state import PerThread, temporarily
 
-_Layer = tf.keras.layers.Layer
 _backend = private("keras.backend")
-_call = threading.local()
+#: Within the outermost call of a layer: its frozen layers, and its ``training`` if that was given.
+_frozen_layers: PerThread[list[Layer] | None] = PerThread(None)
+_phase: PerThread[int | None] = PerThread(None)
 
 
-def hooks() -> Iterator[Hook]:
-    """The hooks on ``Layer`` and those of its subclasses that override the same names."""
-    yield wrap(_Layer, "__call__", _outermost_call)
-    for backend in (_backend, tf.keras.backend):
-        yield wrap(backend, "learning_phase", _phase_of_this_call)
-    yield wrap(_Layer, "add_loss", _add_loss)
-    yield wrap(_Layer, "add_update", _add_update)
-    yield wrap(_Layer, "_symbolic_add_metric", _add_metric)
-    for cls in definers(_Layer, "losses"):
-        if cls.__module__.startswith("tensorflow"):
-            yield replace(cls, "losses", property(_losses))
-    for cls in definers(_Layer, "_assign_moving_average"):
-        yield wrap(cls, "_assign_moving_average", _unless_frozen)
-
-
-def family(layer: Any) -> list[Any]:
-    """A layer and all layers within it, each once, in the order of their definition."""
-    found = {id(layer): layer}
-    for child in [*getattr(layer, "_layers", ()), *_wrapped(layer)]:
-        members = getattr(child, "layers", ()) if not isinstance(child, _Layer) else [child]
-        for member in members:
-            found.update((id(each), each) for each in family(member))
-    return list(found.values())
-
-
-def _wrapped(layer: Any) -> list[Any]:
-    """1.13 does not track the layers inside an RNN or a wrapper."""
-    names = ("cell", "layer", "forward_layer", "backward_layer")
-    inner = [vars(layer).get(name) for name in names] + list(vars(layer).get("cells", ()))
-    return [each for each in inner if isinstance(each, _Layer)]
+def patches() -> Iterator[Applied]:
+    """The patches on ``Layer`` and those of its subclasses that override the same names."""
+    yield wrap(Patch.NOTE_OUTERMOST_CALL, _outermost_call)
+    yield wrap(Patch.PHASE_OF_THIS_CALL, _phase_of_this_call)
+    yield wrap(Patch.ADD_LOSS_TO_REPLICA, _add_loss)
+    yield wrap(Patch.UPDATE_AT_ONCE, _add_update)
+    yield wrap(Patch.ADD_METRIC_AT_ONCE, _add_metric)
+    yield wrap(Patch.LOSSES_OF_THIS_CALL, lambda _, layer: _losses(layer))
+    yield wrap(Patch.SKIP_FROZEN_STATISTICS, _unless_frozen)
 
 
 def _outermost_call(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     replica = replica_context.current()
-    if replica is None or getattr(_call, "frozen", None) is not None:
+    if replica is None or _frozen_layers.get() is not None:
         return call(layer, *args, **kwargs)
-    members = family(layer)
+    members = layers_within(layer)
     replica.losses = [(owner, loss) for owner, loss in replica.losses if owner not in members]
-    frozen = [inner for outer in members if not outer.trainable for inner in family(outer)]
-    with installed(_call_settings(members, frozen, kwargs.get("training"))):
+    frozen = [inner for outer in members if not outer.trainable for inner in layers_within(outer)]
+    with all_of(_call_settings(members, frozen, kwargs.get("training"))):
         return call(layer, *args, **kwargs)
 
 
-def _call_settings(members: list[Any], frozen: list[Any], training: Any) -> Iterator[Hook]:
-    yield replace(_call, "frozen", frozen)
+def _call_settings(members: list[Any], frozen: list[Any], training: Any) -> Iterator[Applied]:
+    yield _frozen_layers.set_to(frozen)
     if isinstance(training, bool):  # 1.13 and 1.14 do not hand it down to inner layers.
-        yield replace(_call, "phase", int(training))
+        yield _phase.set_to(int(training))
     for member in members:  # They also write the first call's ``training`` into these for good.
         for node in member._inbound_nodes:
             if node.arguments:
-                yield replace(node, "arguments", dict(node.arguments))
+                yield temporarily(node, arguments=dict(node.arguments))
 
 
 def _phase_of_this_call(global_phase: Callable[[], Any]) -> Any:
-    return _call.phase if hasattr(_call, "phase") else global_phase()
+    return global_phase() if _phase.get() is None else _phase.get()
 
 
 @contextlib.contextmanager
@@ -98,7 +80,7 @@ def _add_loss(add_loss: Callable[..., None], layer: Any, losses: Any, inputs: An
 
 
 def _losses(layer: Any) -> list[Any]:
-    replica, members = replica_context.current(), family(layer)
+    replica, members = replica_context.current(), layers_within(layer)
     losses = [loss for owner, loss in (replica.losses if replica else ()) if owner in members]
     penalties = (
         penalty() for member in members for penalty in getattr(member, "_callable_losses", ())
@@ -128,4 +110,4 @@ def _unless_frozen(assign: Callable[..., Any], layer: Any, variable: Any, *args:
 
 
 def _is_frozen(layer: Any) -> bool:
-    return layer in (getattr(_call, "frozen", None) or ())
+    return layer in (_frozen_layers.get() or ())

@@ -11,14 +11,14 @@ import weakref
 from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._backend import replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.optimizer_state import State
-from tfcompat._backend.patching import Hook, definers, installed, replace, unconverted, wrap
-from tfcompat._backend.tf import private, tf
+from tfcompat._backend.patches import Applied, Patch, add, wrap
+from tfcompat._backend.protocols import Optimizer
+from tfcompat._backend.tf import tf
+from tfcompat._common.state import Part, state, temporarily
 
 _Optimizer = tf.keras.optimizers.Optimizer
-_backend = private("keras.backend")
-#: For each optimizer and list of variables, the slots in the order that it asks for them.
-_slots: Any = weakref.WeakKeyDictionary()
 #: Keras's own ask for all slots of one kind, then for all of the next.
 _KINDS = {
     "SGD": ["momentum"],
@@ -31,16 +31,26 @@ _KINDS = {
 }
 
 
-def scope_hooks() -> Iterator[Hook]:
+class _Slots(Part):
+    outlives_reset = True  # It is a part of each optimizer.
+
+    def __init__(self) -> None:
+        #: For each optimizer and list of variables, the slots in the order that it asks for them.
+        self.by_optimizer: Any = weakref.WeakKeyDictionary()
+
+
+def _known_slots() -> Any:
+    return state.of(_Slots).by_optimizer
+
+
+def scope_patches() -> Iterator[Applied]:
     """Accept today's name for ``lr``."""
-    for cls in definers(_Optimizer, "__init__"):
-        if cls.__module__ == _Optimizer.__module__:
-            yield wrap(cls, "__init__", _accept_learning_rate)
+    yield wrap(Patch.ACCEPT_LEARNING_RATE, _accept_learning_rate)
 
 
-def trace_hooks() -> Iterator[Hook]:
+def trace_patches() -> Iterator[Applied]:
     """Lend ``apply_gradients`` to the optimizers."""
-    yield replace(_Optimizer, "apply_gradients", _apply_gradients)
+    yield add(Patch.ADD_APPLY_GRADIENTS, _apply_gradients)
 
 
 def _accept_learning_rate(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -70,12 +80,12 @@ def _apply_gradients(optimizer: Any, grads_and_vars: Any, name: str | None = Non
 
 def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list[Any]:
     """Call ``get_updates``, which makes new slots each time, and hand it the existing ones."""
-    known, names = _slots.setdefault(optimizer, {}), tuple(v.name for v in variables)
+    known, names = _known_slots().setdefault(optimizer, {}), tuple(v.name for v in variables)
     if names not in known:
         known[names] = _met_before(optimizer, names) if known else _inherited(optimizer)
     slots = known[names]
-    given = replace(optimizer, "get_gradients", lambda loss, params: gradients)
-    with given, installed(reusing(slots)):
+    given = temporarily(optimizer, get_gradients=lambda loss, params: gradients)
+    with given, reusing(slots):
         updates = optimizer.get_updates(None, variables)
     # An update may also be a pair of a variable and its new value.
     return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
@@ -88,7 +98,7 @@ def _inherited(optimizer: Any) -> list[Any]:
 
 
 def _by_variable(optimizer: Any) -> dict[str, list[Any]]:
-    lists = _slots.get(optimizer, {}).items()
+    lists = _known_slots().get(optimizer, {}).items()
     return {
         name: slots[at :: len(names)] for names, slots in lists for at, name in enumerate(names)
     }
@@ -100,8 +110,8 @@ def _met_before(optimizer: Any, names: tuple[str, ...]) -> list[Any]:
     return [met[name][at] if name in met else None for at in range(len(kinds)) for name in names]
 
 
-def reusing(slots: list[Any]) -> Iterator[Hook]:
-    """Hooks that give an optimizer these slots, in order, and add the ones that it makes."""
+def reusing(slots: list[Any]) -> Applied:
+    """Give an optimizer these slots, in order, and add the ones that it makes."""
     positions = itertools.count()
 
     def zeros(make: Callable[..., Any], shape: Any, *args: Any, **kwargs: Any) -> Any:
@@ -112,8 +122,17 @@ def reusing(slots: list[Any]) -> Iterator[Hook]:
                 slots[at] = make(shape, *args, **kwargs)
         return slots[at]
 
-    yield wrap(_backend, "zeros", zeros)
-    yield replace(tf.keras.backend, "zeros", _backend.zeros)
+    return wrap(Patch.REUSE_SLOTS, zeros)
+
+
+def with_epsilon_under_root(
+    get_updates: Callable[..., Any], optimizer: Optimizer, *args: Any, **kwargs: Any
+) -> Any:
+    """RMSprop's ``get_updates``, by today's formula."""
+    epsilon = optimizer.epsilon
+    root = wrap(Patch.ROOT_WITH_EPSILON, lambda _, value: tf.sqrt(value + epsilon))
+    with root, temporarily(optimizer, epsilon=0.0):
+        return get_updates(optimizer, *args, **kwargs)
 
 
 class OldestState(State):
@@ -127,9 +146,9 @@ class OldestState(State):
         return cls.__name__ in _KINDS and cls.__module__ == _Optimizer.__module__
 
     def adopt(self, variables: Sequence[Any]) -> None:
-        if self.optimizer not in _slots and _inherited(self.optimizer):
+        if self.optimizer not in _known_slots() and _inherited(self.optimizer):
             names = tuple(_first(variable).name for variable in variables)
-            _slots[self.optimizer] = {names: _inherited(self.optimizer)}
+            _known_slots()[self.optimizer] = {names: _inherited(self.optimizer)}
 
     def count(self) -> int:
         return len(_by_variable(self.optimizer))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 from typing import Any, Callable, Iterable, Sequence
 
-from tfcompat._backend.patching import unconverted
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.runtime_base import FlatFunction
 from tfcompat._backend.tf import default_graph, private, tf
 

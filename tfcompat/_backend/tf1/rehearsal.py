@@ -25,7 +25,7 @@ class _AsIfCompiled(private("ops.control_flow_ops").XLAControlFlowContext):  # t
     grad_state, back_prop = None, False
 
 
-def unmarked(function: Callable[[], list[Any]]) -> list[Any]:
+def as_if_compiled(function: Callable[[], list[Any]]) -> list[Any]:
     """Stands in for ``xla.compile``."""
     context = _AsIfCompiled()
     context.Enter()
@@ -36,7 +36,7 @@ def unmarked(function: Callable[[], list[Any]]) -> list[Any]:
 
 
 @contextlib.contextmanager
-def forgotten() -> Iterator[None]:
+def new_ops_discarded() -> Iterator[None]:
     """Hide the ops made meanwhile, since an op's seed is its position in the graph.
 
     Of the variables made meanwhile, only those stay that something else has kept.

@@ -6,27 +6,52 @@ import contextlib
 import functools
 import importlib
 import itertools
+import weakref
 from typing import Any, Callable, Iterator, Sequence
 
+import numpy as np
+
 from tfcompat._backend import seeds
-from tfcompat._backend.patching import Hook, replace
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Layer, Metric, Strategy, Variable
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._backend.tf import default_graph, is_tensor, private, tf
-from tfcompat._backend.tf1 import layers, ordering, rehearsal, tape
+from tfcompat._backend.tf1 import layers, ordering, rehearsal, source, tape
 from tfcompat._backend.tf1.callables import GraphCall
+from tfcompat._common.state import Part, PerThread, state
 from tfcompat._errors import UnsupportedError
 
 backend = private("keras.backend")
+#: Whether the step that is being traced has turned out to need AutoGraph.
+_needs_autograph = PerThread(False)
+#: Whether XLA's cluster is to be marked later, in a copy of the graph.
+_rehearsing = PerThread(False)
+
+
+class _SessionSettings(Part):
+    outlives_reset = True  # The thread pools and the server belong to the process.
+
+    def __init__(self) -> None:
+        self.cpus = 1
+        self.threads = 0
+        self.server: Any = None
+
+
+class _MetricResults(Part):
+    def __init__(self) -> None:
+        self.tensors: weakref.WeakKeyDictionary[Metric, Any] = weakref.WeakKeyDictionary()
 
 
 class SessionRuntime(Runtime):
     """Steps are parts of the default graph, run in Keras's session."""
 
-    def __init__(self) -> None:
-        self._cpus = 1
-        self._threads = 0
-        self._autograph = False
-        self._server: Any = None
+    tpu_description = "contrib's initialize_tpu_system and TPUStrategy"
+    run_description = "a graph, built once and run in Keras's session"
+    concrete_types = (np.ndarray,)
+
+    @property
+    def _settings(self) -> _SessionSettings:
+        return state.of(_SessionSettings)
 
     def loops(self, strategy: Any) -> bool:
         """Only on a TPU, where each call crosses the network."""
@@ -42,15 +67,15 @@ class SessionRuntime(Runtime):
 
     def cpu_devices(self, count: int) -> list[str]:
         session = _existing_session()
-        if session is not None and count > max(self._cpus, _cpus_of(session)):
+        if session is not None and count > max(self._settings.cpus, _cpus_of(session)):
             raise too_late(f'strategy_scope("cpu", replicas={count})')
-        self._cpus = max(self._cpus, count)
+        self._settings.cpus = max(self._settings.cpus, count)
         return [f"/device:CPU:{index}" for index in range(count)]
 
     def set_threads(self, count: int) -> None:
-        if _existing_session() is not None and count != self._threads:
+        if _existing_session() is not None and count != self._settings.threads:
             raise too_late(f"set_deterministic(threads={count})")
-        self._threads = count
+        self._settings.threads = count
         # The pools belong to the process, so sessions that Keras opens later use them too.
         tf.compat.v1.Session(graph=tf.Graph(), config=self._config()).close()
 
@@ -71,30 +96,32 @@ class SessionRuntime(Runtime):
                 self._open(strategy.update_config_proto(self._config()), target)
             return
         devices = strategy.extended.worker_devices
-        self._cpus = max(self._cpus, sum("CPU" in device.upper() for device in devices))
-        if session is None or _cpus_of(session) < self._cpus:
+        self._settings.cpus = max(
+            self._settings.cpus, sum("CPU" in device.upper() for device in devices)
+        )
+        if session is None or _cpus_of(session) < self._settings.cpus:
             self._open(self._config())
 
     def _target(self, strategy: Any) -> str | None:
         """The server that runs the strategy's graphs, unless this process does so directly."""
         extended = getattr(strategy, "extended", strategy)
         if self.spans_workers(strategy):
-            self._server = self._server or tf.compat.v1.train.Server(
+            self._settings.server = self._settings.server or tf.compat.v1.train.Server(
                 extended._cluster_spec,
                 extended._task_type,
                 extended._task_id,
                 config=strategy.update_config_proto(self._config()),
             )
-            return tf.compat.as_str(self._server.target)
+            return tf.compat.as_str(self._settings.server.target)
         resolver = getattr(extended, "_tpu_cluster_resolver", None)
         return resolver and tf.compat.as_str(resolver.master())
 
     def _config(self) -> Any:
         return tf.compat.v1.ConfigProto(
             allow_soft_placement=True,
-            device_count={"CPU": self._cpus},
-            intra_op_parallelism_threads=self._threads,
-            inter_op_parallelism_threads=self._threads,
+            device_count={"CPU": self._settings.cpus},
+            intra_op_parallelism_threads=self._settings.threads,
+            inter_op_parallelism_threads=self._settings.threads,
         )
 
     def _open(self, config: Any, target: str = "") -> None:
@@ -130,7 +157,7 @@ class SessionRuntime(Runtime):
             # AutoGraph is young here, so it only gets steps that cannot do without it.
             if "tf.Tensor" not in str(error) and "Tensor objects" not in str(error):
                 raise
-            with replace(self, "_autograph", True):
+            with _needs_autograph.set_to(True):
                 return build(function, inputs)
 
     def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
@@ -138,17 +165,16 @@ class SessionRuntime(Runtime):
         return super().run(strategy, function, args)
 
     def _cluster(self, function: Callable[[], list[Any]]) -> list[Any]:
+        if _rehearsing.get():
+            return rehearsal.as_if_compiled(ordering.ordered(function))
         compile = importlib.import_module("tensorflow.contrib.compiler.xla").compile
         return list(compile(ordering.ordered(function)))
 
-    def trial_hooks(self) -> Iterator[Hook]:
-        yield rehearsal.forgotten()
+    def trial_patches(self) -> Iterator[Applied]:
+        yield rehearsal.new_ops_discarded()
 
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
-        def unmarked(step: Callable[[], list[Any]]) -> list[Any]:
-            return rehearsal.unmarked(ordering.ordered(step))
-
-        with replace(self, "_cluster", unmarked):
+        with _rehearsing.set_to(True):
             inputs = [tf.compat.v1.placeholder(tf.as_dtype(a.dtype), a.shape) for a in arrays]
             outputs, effects = self._built(ordering.in_program_order, function, inputs)
         roots = [*(output.op for output in outputs), *effects]
@@ -175,7 +201,7 @@ class SessionRuntime(Runtime):
 
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
         function = getattr(function, "python_function", function)
-        return self._converted(function) if self._autograph else function
+        return self._converted(function) if _needs_autograph.get() else function
 
     def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
         convert = private("autograph.impl.api").convert
@@ -185,14 +211,39 @@ class SessionRuntime(Runtime):
         contexts = ordering.contexts_from(default_graph()._control_flow_context)
         return [context for context in contexts[:-1] if context.IsWhileContext()]
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        # compile() under a strategy opens a new session, which loses every variable's value.
-        yield replace(backend, "configure_and_create_distributed_session", lambda strategy: None)
+    def tpu_resolver_class(self) -> type:
+        return tf.contrib.cluster_resolver.TPUClusterResolver
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        yield from super().trace_hooks()
-        yield from tape.hooks()
-        yield from layers.hooks()
+    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+        topology = tf.contrib.distribute.initialize_tpu_system(resolver)
+        return topology, tf.contrib.distribute.TPUStrategy(resolver)
+
+    def plain_variable(self, value: Any) -> Variable:
+        variable = super().plain_variable(value)
+        backend.track_variable(variable)
+        return variable
+
+    def is_alive(self, variable: Variable) -> bool:
+        return variable.graph is default_graph()
+
+    def track_variable(self, layer: Layer, variable: Variable, name: str) -> None:
+        backend.track_variable(variable)
+
+    def metric_result(self, metric: Metric) -> Any:
+        """Each call of ``result`` adds ops to the graph, so it is made once."""
+        tensors = state.of(_MetricResults).tensors
+        if metric not in tensors:
+            tensors[metric] = metric.result()
+        return tensors[metric]
+
+    def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
+        yield wrap(Patch.KEEP_THE_SESSION, lambda _, strategy: None)
+
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield wrap(Patch.PARSEABLE_SOURCE, source.unannotated)
+        yield from tape.patches()
+        yield from layers.patches()
 
 
 def _passes(dataset: Any, get_session: Callable[[], Any]) -> Callable[[], Iterator[Any]]:

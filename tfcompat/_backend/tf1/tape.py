@@ -8,15 +8,14 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.tf import default_graph, nest, tf
 
 
-def hooks() -> Iterator[Hook]:
+def patches() -> Iterator[Applied]:
     """Answer a tape's ``gradient`` from the graph."""
-    yield wrap(tf.GradientTape, "_push_tape", _note_position)
-    yield wrap(tf.GradientTape, "_pop_tape", _note_position)
-    yield wrap(tf.GradientTape, "gradient", lambda _, *args, **kw: _gradient(*args, **kw))
+    yield wrap(Patch.NOTE_TAPE_SWITCHES, _note_position)
+    yield wrap(Patch.GRADIENT_FROM_GRAPH, lambda _, *args, **kw: _gradient(*args, **kw))
 
 
 def _note_position(switch: Callable[..., None], tape: Any, *args: Any, **kwargs: Any) -> None:

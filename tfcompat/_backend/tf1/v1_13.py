@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
-from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.tf import private, tf
-from tfcompat._backend.tf1 import autograph_1_13
+from tfcompat._backend.tf1 import autograph_1_13, conversion_strategy, source
 from tfcompat._backend.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
-from tfcompat._backend.tf2.source import unannotated
 from tfcompat._errors import UnsupportedError
 
 _values = private("distribute.values")
@@ -16,6 +16,9 @@ _values = private("distribute.values")
 
 class OldestRuntime(EarlyRuntime):
     """1.13's spellings."""
+
+    tpu_description = "contrib's resolver, then keras_to_tpu_model inside fit_dataset"
+    mirrored_description = "tf.contrib.distribute.MirroredStrategy"
 
     def gpu_count(self) -> int:
         if not tf.test.is_built_with_cuda():
@@ -54,8 +57,19 @@ class OldestRuntime(EarlyRuntime):
     def mixin_for(self, variable: Any) -> type:
         return _Mirrored if self.is_mirrored(variable) else _ReplicaLocal
 
-    def source_hook(self) -> Hook:
-        return wrap(private("autograph.pyct.parser").tf_inspect, "getsource", unannotated)
+    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+        return conversion_strategy.start(resolver)
+
+    def trains_converted_copy(self, strategy: object) -> bool:
+        return isinstance(strategy, conversion_strategy.ConversionStrategy)
+
+    def replica_number(self) -> Any:
+        core = conversion_strategy.traced_core.get()
+        return super().replica_number() if core is None else core
+
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield wrap(Patch.OLDEST_PARSEABLE_SOURCE, source.unannotated)
 
 
 class _Readable:

@@ -6,7 +6,8 @@ import contextlib
 import functools
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.tf import private, tf
 from tfcompat._backend.tf1.sessions import SessionRuntime
 
@@ -16,11 +17,15 @@ _values = private("distribute.values")
 class EarlyRuntime(SessionRuntime):
     """Variables made in our scope get a subclass that enters it, as 1.15's do."""
 
-    def scope_hooks(self) -> Iterator[Hook]:
-        yield from super().scope_hooks()
-        yield wrap(
-            private("distribute.mirrored_strategy"), "_create_mirrored_variable", self._bound
-        )
+    def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
+        yield from super().scope_patches(strategy)
+        yield wrap(Patch.VARIABLES_OUTSIDE_SCOPE, self._bound)
+
+    def _sum_destination(self, strategy: Strategy, value: Any) -> Any:
+        """Workers refuse a tensor as a destination."""
+        if isinstance(value, tf.Tensor) and self.spans_workers(strategy):
+            return value.device or strategy.extended.worker_devices[0]
+        return super()._sum_destination(strategy, value)
 
     def is_distributed(self, value: Any) -> bool:
         return super().is_distributed(value) or isinstance(value, _values.TPUMirroredVariable)
@@ -46,7 +51,7 @@ def _mixed(mixin: type, base: type) -> type:
     return type(base.__name__, (mixin, base), {})
 
 
-def scope_of(variable: Any) -> Hook:
+def scope_of(variable: Any) -> Applied:
     """The variable's strategy, unless we are under one."""
     if tf.distribute.has_strategy():
         return contextlib.nullcontext()

@@ -9,27 +9,43 @@ import numpy as np
 
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._backend.tf import default_graph, has, private, tf
+from tfcompat._backend.tf2 import source, tpu
 from tfcompat._errors import UnsupportedError
 
 _Function = private("eager.def_function").Function
-_HERE = "/job:localhost/replica:0/task:0/device:CPU:0"
 
 
 class FunctionRuntime(Runtime):
     """Steps are concrete functions."""
 
+    tpu_description = "experimental_connect_to_cluster and " + (
+        "tf.distribute.TPUStrategy" if has.stable_tpu_strategy else "experimental.TPUStrategy"
+    )
+    run_description = f"strategy.{has.run_method} in a tf.function"
+    concrete_types = (np.ndarray, tf.Tensor)
+
     def check_mode(self) -> None:
+        if self.in_plain_graph():
+            raise UnsupportedError(
+                "On TensorFlow 2, tfcompat needs eager execution. Remove the call to "
+                "disable_eager_execution() or disable_v2_behavior(), or leave the tf.Graph."
+            )
+
+    def in_plain_graph(self) -> bool:
         if tf.executing_eagerly():
-            return
+            return False
         with tf.init_scope():
-            if not tf.executing_eagerly():
-                raise UnsupportedError(
-                    "On TensorFlow 2, tfcompat needs eager execution. Remove the call to "
-                    "disable_eager_execution() or disable_v2_behavior(), or leave the tf.Graph."
-                )
+            return not tf.executing_eagerly()
+
+    def tpu_resolver_class(self) -> type:
+        return tf.distribute.cluster_resolver.TPUClusterResolver
+
+    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+        return tpu.start(resolver)
 
     def cpu_devices(self, count: int) -> list[str]:
         config = tf.config.experimental
@@ -85,7 +101,7 @@ class FunctionRuntime(Runtime):
         step = _trace(function, [Spec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
 
         def run() -> None:
-            with tf.device(_HERE):
+            with tf.device(tpu.HERE):
                 copies = [_copy(value) for value in step.captured_inputs]
                 step._call_flat([tf.constant(array) for array in arrays], copies)
 
@@ -110,14 +126,14 @@ class FunctionRuntime(Runtime):
             )
         return here  # A remote iterator that calls back into our Python deadlocks on some releases.
 
-    def beside(self, dataset: Any) -> Hook:
+    def device_scope_of(self, dataset: Any) -> Applied:
         return tf.device(dataset._variant_tensor.device)
 
     def _elements(self, dataset: Any) -> Iterator[Any]:
-        with self.beside(dataset):
+        with self.device_scope_of(dataset):
             iterator = iter(dataset)
         while True:
-            with self.beside(dataset):
+            with self.device_scope_of(dataset):
                 element = next(iterator, None)
             if element is None:
                 return
@@ -128,9 +144,9 @@ class FunctionRuntime(Runtime):
             return None
 
         def elements() -> Iterator[Any]:
-            with self.beside(dataset):
-                copy = private("data.experimental.ops.distribute").replicate(dataset, [_HERE])
-            return self._elements(copy[_HERE])
+            with self.device_scope_of(dataset):
+                copy = private("data.experimental.ops.distribute").replicate(dataset, [tpu.HERE])
+            return self._elements(copy[tpu.HERE])
 
         return elements
 
@@ -148,9 +164,13 @@ class FunctionRuntime(Runtime):
     def runs_eagerly(self, model: Any) -> bool:
         return bool(model.run_eagerly)
 
-    def trace_hooks(self) -> Iterator[Hook]:
-        yield from super().trace_hooks()
-        yield wrap(_Function, "__call__", _inline_on_replicas)
+    def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
+        return tpu.file_patches(strategy)
+
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield wrap(Patch.PARSEABLE_SOURCE, source.parseable)
+        yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _inline_on_replicas)
 
 
 def _tensor(value: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import inspect
 import linecache
-import textwrap
 import types
 from typing import Any, Callable
 
@@ -20,34 +19,6 @@ def parseable(get_source: Callable[[Any], str], function: Any) -> str:
     return get_source(function).replace("\\\n", "")
 
 
-def unannotated(get_source: Callable[[Any], str], function: Any) -> str:
-    """The same for 1.x, whose AutoGraph also fails on type annotations."""
-    source = parseable(get_source, function)
-    try:
-        tree = ast.parse(textwrap.dedent(source))
-    except SyntaxError:
-        return source
-    before = ast.dump(tree)
-    _Unannotate().visit(tree)
-    return source if ast.dump(tree) == before else _unparse(tree).lstrip()
-
-
-class _Unannotate(ast.NodeTransformer):
-    def visit_arg(self, node: ast.arg) -> ast.AST:
-        node.annotation = None
-        return node
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        node.returns = None
-        return self.generic_visit(node)
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        return ast.Assign([node.target], node.value) if node.value else ast.Pass()
-
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        return node  # Its annotations may be a named tuple's fields.
-
-
 def _lambda_alone(function: types.FunctionType) -> str | None:
     """Python gives a lambda's whole line, which is often a part of a statement, or holds two."""
     code = function.__code__
@@ -56,7 +27,7 @@ def _lambda_alone(function: types.FunctionType) -> str | None:
     except SyntaxError:
         return None
     sources = {
-        " ".join(_unparse(node).strip().splitlines())
+        " ".join(unparse(node).strip().splitlines())
         for node in ast.walk(tree)
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
     }
@@ -64,7 +35,7 @@ def _lambda_alone(function: types.FunctionType) -> str | None:
     return matching[0] if len(matching) == 1 else None
 
 
-def _unparse(node: ast.AST) -> str:
+def unparse(node: ast.AST) -> str:
     """With the library that this release's AutoGraph depends on; Python 3.7 has none."""
     try:
         import astunparse

@@ -9,7 +9,8 @@ import threading
 import time
 from typing import Any, Callable, TypeVar
 
-from tfcompat._backend.capabilities import capabilities, same_line
+from tfcompat._backend.capabilities import capabilities
+from tfcompat._backend.versions import same_line
 from tfcompat._devices.tpu.discovery import endpoints
 from tfcompat._errors import TpuError
 
@@ -22,7 +23,7 @@ _GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x
 _FUTURE_GRAPH = b"\x0a\x08\x22\x06\x10\xff\xff\xff\xff\x07"
 
 
-class Patience:
+class TimeBudget:
     """The seconds left for waiting on others. Our own work, such as an import, takes none."""
 
     def __init__(self, timeout: float) -> None:
@@ -32,13 +33,16 @@ class Patience:
         """Call ``ask``, and give up on it when the time is spent."""
         outcome: dict[str, Any] = {}
 
-        def attempt() -> None:
+        def ask_and_keep_outcome() -> None:
             try:
                 outcome["result"] = ask()
             except BaseException as error:
                 outcome["error"] = error
 
-        thread, started = threading.Thread(target=attempt, daemon=True), time.monotonic()
+        thread, started = (
+            threading.Thread(target=ask_and_keep_outcome, daemon=True),
+            time.monotonic(),
+        )
         thread.start()
         thread.join(self.left)
         self.left = max(self.left - (time.monotonic() - started), 0.001)
@@ -52,12 +56,12 @@ class Patience:
         return outcome["result"]
 
 
-def require_answer(address: str, patience: Patience) -> None:
+def require_answer(address: str, budget: TimeBudget) -> None:
     """Raise unless a gRPC server answers on every host."""
     for host, port in endpoints(address):
         try:
-            patience.wait_for(
-                functools.partial(_greet, host, port, patience.left), f"The TPU at {host}:{port}"
+            budget.wait_for(
+                functools.partial(_greet, host, port, budget.left), f"The TPU at {host}:{port}"
             )
         except OSError as error:
             raise TpuError(
@@ -73,7 +77,7 @@ def _greet(host: str, port: int, seconds: float) -> None:
             raise ConnectionResetError("the connection was closed")
 
 
-def require_same_release(address: str, patience: Patience) -> None:
+def require_same_release(address: str, budget: TimeBudget) -> None:
     """Raise if the first host says that it runs another release than we do."""
     import grpc  # TensorFlow depends on it.
 
@@ -82,9 +86,9 @@ def require_same_release(address: str, patience: Patience) -> None:
     def ask() -> Any:
         with grpc.insecure_channel(f"{host}:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
             create_session = channel.unary_unary("/tensorflow.MasterService/CreateSession")
-            return create_session.future(_FUTURE_GRAPH, timeout=patience.left + 1).exception()
+            return create_session.future(_FUTURE_GRAPH, timeout=budget.left + 1).exception()
 
-    refusal = patience.wait_for(ask, f"The TPU at {host}:{port}")
+    refusal = budget.wait_for(ask, f"The TPU at {host}:{port}")
     theirs = re.search(r"for TensorFlow (\d+\.\d+\.\d+)", str(refusal))
     if theirs and not same_line(theirs.group(1), ours):
         raise TpuError(

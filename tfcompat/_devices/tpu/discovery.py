@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from tfcompat._backend.tpu import chips
-from tfcompat._backend.tpu.chips import setting
+from tfcompat._backend import chips
+from tfcompat._backend.chips import setting
 from tfcompat._errors import InputError, TpuError
 
 LOCAL = "local"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfcompat._backend.capabilities import installed_version, unmet_requirement
-from tfcompat._backend.tpu import chips
+from tfcompat._backend import chips
+from tfcompat._backend.versions import installed_version, unmet_requirement
 from tfcompat._errors import TpuError
 
 _WHEEL = "tensorflow-tpu"

@@ -6,8 +6,6 @@ import contextlib
 import io
 import json
 import os
-import shutil
-import uuid
 import zipfile
 import zlib
 from typing import IO, Any, NamedTuple
@@ -15,6 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from tfcompat._backend.tf import tf
+from tfcompat._common import files
 from tfcompat._errors import CheckpointError, InputError
 
 FORMAT = "tfcompat checkpoint"
@@ -53,47 +52,36 @@ def exists(path: str) -> bool:
 
 def write(path: str, contents: Contents) -> None:
     """Write beside the file, then rename, so that it is always either the old one or the new."""
-    target = os.path.realpath(path) if _is_local(path) else path
-    partial = f"{target}.{uuid.uuid4().hex[:8]}.partial"
     try:
-        (_write_local if _is_local(path) else _write_remote)(partial, target, contents)
-    except BaseException as error:
-        with contextlib.suppress(tf.errors.OpError):
-            tf.io.gfile.remove(partial)
-        if isinstance(error, (OSError, tf.errors.OpError)):
-            raise _unreachable(path, "written", error) from error
-        raise
+        if _is_local(path):
+            with files.replacing(path) as file:
+                _pack(file, contents)
+        else:
+            _write_remote(path, contents)
+    except (OSError, tf.errors.OpError) as error:
+        raise _unreachable(path, "written", error) from error
 
 
 def require_writable(path: str) -> None:
     """Find out now, and not after an epoch, that a local file cannot be written."""
-    folder = os.path.dirname(os.path.realpath(path))
-    while not os.path.exists(folder):
-        folder = os.path.dirname(folder)
-    if _is_local(path) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
-        raise _unreachable(path, "written", f"{folder} is no folder that can be written to")
+    if _is_local(path) and not files.can_be_created(path):
+        raise _unreachable(path, "written", "it lies in no folder that can be written to")
 
 
-def _write_local(partial: str, target: str, contents: Contents) -> None:
-    os.makedirs(os.path.dirname(target), exist_ok=True)
-    with open(partial, "wb") as file:
-        _pack(file, contents)
-        file.flush()
-        os.fsync(file.fileno())  # Or a power cut could keep the new name, but not the bytes.
-    if os.path.exists(target):
-        shutil.copymode(target, partial)
-    os.replace(partial, target)
-
-
-def _write_remote(partial: str, target: str, contents: Contents) -> None:
+def _write_remote(path: str, contents: Contents) -> None:
     buffer = io.BytesIO()  # A GFile cannot seek while it writes.
     _pack(buffer, contents)
-    folder = target.rpartition("/")[0]
+    folder, draft = path.rpartition("/")[0], files.draft_of(path)
     if not folder.endswith(":/"):
         tf.io.gfile.makedirs(folder)
-    with tf.io.gfile.GFile(partial, "wb") as file:
-        file.write(buffer.getvalue())
-    tf.io.gfile.rename(partial, target, overwrite=True)
+    try:
+        with tf.io.gfile.GFile(draft, "wb") as file:
+            file.write(buffer.getvalue())
+        tf.io.gfile.rename(draft, path, overwrite=True)
+    except BaseException:
+        with contextlib.suppress(tf.errors.OpError):
+            tf.io.gfile.remove(draft)
+        raise
 
 
 def _pack(file: IO[bytes], contents: Contents) -> None:

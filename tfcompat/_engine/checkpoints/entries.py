@@ -9,15 +9,15 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from tfcompat._backend import layer_paths
+from tfcompat._backend import internals, layer_paths
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.layer_paths import Weight
-from tfcompat._backend.optimizer_state import State, state_of
+from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.tf import is_variable, tf
 from tfcompat._devices import strategies
+from tfcompat._engine.portable.counting import CountsCalls
 from tfcompat._engine.replicas.trace import refuse_nesting
 from tfcompat._errors import InputError
-from tfcompat.layers._augmentation import Augmentation
 
 #: The name under which a model is stored that is given by itself.
 ONLY = "model"
@@ -71,17 +71,17 @@ def weights_of(value: Any) -> list[Weight]:
 def optimizers_of(value: Any) -> dict[str, State]:
     """An optimizer itself, or those that a model was compiled with or holds, by attribute."""
     if kind_of(value) != "model":
-        return {"": state_of(value)} if kind_of(value) == "optimizer" else {}
+        return {"": framework.optimizer_state(value)} if kind_of(value) == "optimizer" else {}
     found = dict(layer_paths.attributes(value, _is_optimizer))
-    states = {name: state_of(optimizer) for name, optimizer in found.items()}
+    states = {name: framework.optimizer_state(optimizer) for name, optimizer in found.items()}
     if "optimizer" in states:
-        states["optimizer"].adopt(getattr(value, "_collected_trainable_weights", ()))
+        states["optimizer"].adopt(internals.weights_at_compile(value))
     return states
 
 
-def augmentations_of(model: Any) -> list[Augmentation]:
+def augmentations_of(model: Any) -> list[CountsCalls]:
     """Our layers that count their own calls."""
-    return [layer for _, layer in layer_paths.layers(model) if isinstance(layer, Augmentation)]
+    return [layer for _, layer in layer_paths.layers(model) if isinstance(layer, CountsCalls)]
 
 
 def strategy_of(weights: list[Weight]) -> Any:

@@ -7,7 +7,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend.tf import plain, tf
+from tfcompat._backend import internals
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.tf import as_python_number, tf
 from tfcompat._devices import strategies
 from tfcompat._engine.checkpoints import archive, saving
 from tfcompat._engine.checkpoints.entries import ONLY, optimizers_of
@@ -31,7 +33,7 @@ class Checkpointed(Journal):
     def __init__(self, model: Any, path: str, epochs: range) -> None:
         archive.require_writable(path)
         optimizers_of(model)  # Refuses one that cannot be saved.
-        if strategies.converts(strategies.active()):
+        if runtime.trains_converted_copy(strategies.active()):
             raise saving.out_of_reach()
         self._model, self._path, self._epochs = model, path, epochs
         self._contents = archive.read(path) if archive.exists(path) else None
@@ -80,7 +82,7 @@ class Checkpointed(Journal):
         arrays, self._contents = self._contents.arrays, None
         history.epoch = list(self._run.get("epochs", ()))
         for name, array in self._run.get("history", {}).items():
-            history.history[name] = [plain(value) for value in arrays[array]]
+            history.history[name] = [as_python_number(value) for value in arrays[array]]
         for callback, saved in zip(_watchers(callbacks), self._run.get("callbacks", ())):
             if saved["class"] == _class_of(callback):
                 state = {name: arrays[array].item() for name, array in saved["numbers"].items()}
@@ -94,7 +96,7 @@ class Checkpointed(Journal):
         while self._pending:
             callback, state = self._pending.pop()
             if getattr(callback, "monitor_op", True) is None:
-                callback._set_monitor_op()
+                internals.choose_direction(callback)
                 vars(callback).update(state)
 
     def record(self, epoch: int, callbacks: list[Any], history: Any) -> None:
@@ -134,5 +136,5 @@ def _class_of(callback: Any) -> str:
 def _is_numbers(values: list[Any]) -> bool:
     """A callback can put anything in the logs."""
     numeric = all(isinstance(value, (int, float, np.ndarray)) for value in values)
-    alike = numeric and len(set(map(np.shape, values))) == 1
-    return alike and np.asarray(values).dtype.kind in "biuf"
+    is_regular = numeric and len(set(map(np.shape, values))) == 1
+    return is_regular and np.asarray(values).dtype.kind in "biuf"

@@ -9,7 +9,8 @@ from typing import Any, Callable
 import numpy as np
 
 from tfcompat._backend import seeds
-from tfcompat._engine.portable.draws import elsewhere
+from tfcompat._common.state import state
+from tfcompat._engine.portable.draws import Clock
 
 logger = logging.getLogger("tfcompat")
 
@@ -25,8 +26,8 @@ def save(arrays: dict[str, np.ndarray]) -> dict[str, Any] | None:
         "streams": seeds.VERSION,
         "seed": seeds.current(),
         "portable": seeds.is_portable(),
-        "counts": dict(seeds.counts),
-        "elsewhere": elsewhere.get(),
+        "counts": dict(seeds.streams().counts),
+        "elsewhere": state.of(Clock).get(),
         "python": python_gauss,
         "numpy": list(numpy[2:]),
     }
@@ -43,8 +44,8 @@ def restorer(saved: dict[str, Any] | None, arrays: dict[str, np.ndarray]) -> Cal
     def restore() -> None:
         random.setstate(python)
         np.random.set_state(numpy)
-        seeds.counts.clear()
-        seeds.counts.update(counts)
-        elsewhere.set(count)
+        seeds.streams().counts.clear()
+        seeds.streams().counts.update(counts)
+        state.of(Clock).set(count)
 
     return restore

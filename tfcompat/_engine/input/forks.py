@@ -19,11 +19,17 @@ import warnings
 import weakref
 from typing import Any, Callable, NamedTuple, NoReturn
 
-from tfcompat._backend.tf import private
+from tfcompat._backend import internals, seeds
+from tfcompat._common.state import Part, state
 from tfcompat._errors import LoaderError
 
-#: Our ends of all pipes. A new worker closes them, so that each sees its own end when we die.
-_pipes: Any = weakref.WeakSet()
+
+class _Pipes(Part):
+    outlives_reset = True
+
+    def __init__(self) -> None:
+        #: Our ends of all pipes. A new worker closes them, so that each sees its end when we die.
+        self.ours: Any = weakref.WeakSet()
 
 
 class UnforkableError(Exception):
@@ -61,9 +67,15 @@ class Forks:
         """Start one more worker, as a copy of this process as it is now."""
         if not hasattr(os, "fork"):
             raise UnforkableError("This system has no fork")
-        ours, theirs = multiprocessing.Pipe()
-        _pipes.add(ours)
         _flush()
+        # A lock that another thread holds would stay locked in the copy.
+        with seeds.global_generators_lock(), state.lock:
+            self._fork()
+        self._idle.put(self._all[-1])
+
+    def _fork(self) -> None:
+        ours, theirs = multiprocessing.Pipe()
+        state.of(_Pipes).ours.add(ours)
         with theirs, warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # Of TensorFlow's idle threads.
             try:
@@ -73,7 +85,6 @@ class Forks:
             if pid == 0:
                 _serve(self._function, theirs)
             self._all.append(_Worker(pid, ours))
-        self._idle.put(self._all[-1])
 
     def kill(self) -> None:
         """Stop all workers at once, which also ends the calls that wait for them."""
@@ -126,7 +137,7 @@ def _serve(function: Callable[[int], Any], pipe: Any) -> NoReturn:
     try:
         gc.freeze()  # Collecting an inherited session would wait for threads that are gone.
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets it too, and kills us.
-        for other in list(_pipes):
+        for other in list(state.of(_Pipes).ours):
             other.close()
         _bar_tensorflow(pipe)
         while True:
@@ -170,9 +181,4 @@ def _bar_tensorflow(pipe: Any) -> None:
         finally:
             os._exit(1)
 
-    eager, sessions = private("eager.context"), private("client.session")
-    # The context stays referred to, since freeing it would wait as well.
-    eager._context = type("Barred", (), {"__getattr__": give_up, "real": eager._context})()
-    for name in ("__init__", "run", "_make_callable_from_options"):
-        setattr(sessions.BaseSession, name, give_up)
-    sessions.BaseSession._Callable.__call__ = give_up
+    internals.bar_running_ops(give_up)

@@ -10,7 +10,7 @@ import itertools
 import logging
 from typing import Any, Callable, Iterator, NamedTuple
 
-from tfcompat._backend import seeds
+from tfcompat._backend import internals, seeds
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input import forks, loader_state
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
@@ -34,10 +34,11 @@ class Indexed(Source):
 
     def __init__(self, sequence: Any, name: str, loading: Loading) -> None:
         self._sequence, self._name, self._queue_size = sequence, name, loading.queue_size
-        self._workers = max(loading.workers, getattr(sequence, "_workers", None) or 1)
+        own_workers, own_processes = internals.own_workers(sequence)
+        self._workers = max(loading.workers, own_workers)
         # Threads would share the global generators, and draw from them in no fixed order.
         self._seeded = seeds.current() is not None
-        wanted = loading.processes or getattr(sequence, "_use_multiprocessing", False)
+        wanted = loading.processes or own_processes
         self._forks = bool(self._seeded or wanted) and self._workers > 1
         self._primed = False
         #: Counts the loader's own events, each of which outdates what was loaded ahead.

@@ -13,7 +13,8 @@ from typing import Any, Iterator
 import numpy as np
 
 from tfcompat._backend import seeds
-from tfcompat._backend.patching import Hook, installed, replace
+from tfcompat._backend.patches import Applied, all_of
+from tfcompat._common.state import temporarily
 from tfcompat._engine.input.forks import UnforkableError
 
 #: The image iterators of Keras seed NumPy with their own seed plus this count of loaded batches.
@@ -29,7 +30,7 @@ def seeded(loader: Any, key: tuple[int, ...]) -> Iterator[None]:
     """Make the global generators and the loader's own give what depends on ``key`` alone."""
     seed = seeds.current()
     words = [secrets.randbits(32) if seed is None else seed, *map(int, key)]
-    with seeds.unmoved(), installed(_own_generators(loader, words)):
+    with seeds.global_generators_preserved(), all_of(_own_generators(loader, words)):
         np.random.seed(words)
         random.seed(_number(words))
         yield
@@ -39,7 +40,7 @@ def _number(words: list[int]) -> int:
     return int.from_bytes(np.array([*words, 1], "<u4").tobytes(), "little")
 
 
-def _own_generators(loader: Any, words: list[int]) -> Iterator[Hook]:
+def _own_generators(loader: Any, words: list[int]) -> Iterator[Applied]:
     for name, value in list(_attributes(loader).items()):
         if isinstance(value, np.random.RandomState):
             yield _reseeded(value.get_state, value.set_state, value.seed, words)
@@ -48,14 +49,14 @@ def _own_generators(loader: Any, words: list[int]) -> Iterator[Hook]:
         elif hasattr(type(value), "bit_generator"):
             yield _reseeded_bits(value.bit_generator, words)
         elif name == _COUNT:
-            yield replace(loader, name, zlib.crc32(bytes(str(words), "ascii")) >> 2)
+            yield temporarily(loader, **{name: zlib.crc32(bytes(str(words), "ascii")) >> 2})
 
 
 def _seeder(generator: random.Random) -> Any:
     return lambda words: generator.seed(_number(words))
 
 
-def _reseeded_bits(bits: Any, words: list[int]) -> Hook:
+def _reseeded_bits(bits: Any, words: list[int]) -> Applied:
     def set_state(state: Any) -> None:
         bits.state = state
 

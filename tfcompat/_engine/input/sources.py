@@ -51,7 +51,7 @@ class Dataset(Source):
     """A ``tf.data.Dataset``, read on the host."""
 
     def __init__(self, dataset: Any, batch_size: int | None, name: str) -> None:
-        with runtime.beside(dataset):
+        with runtime.device_scope_of(dataset):
             dataset = dataset if batch_size is None else dataset.batch(batch_size)
             size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
         self._name, self._elements = name, runtime.passes(dataset)

@@ -7,8 +7,8 @@ import contextlib
 import itertools
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend.patching import replace
 from tfcompat._backend.seeds import Pass, Use
+from tfcompat._common.state import temporarily
 from tfcompat._engine.input.arrays import narrowed
 from tfcompat._engine.input.base import Batches, Source
 from tfcompat._engine.input.batch import Batch
@@ -85,7 +85,7 @@ class Stream:
 
     def skip_epoch(self) -> None:
         """Leave the data as an epoch of training would, but read as little of it as can be."""
-        with replace(self.source, "skipping", True):
+        with temporarily(self.source, skipping=True):
             collections.deque(itertools.islice(self.epoch(), None if self._continues else 1), 0)
         self.end_epoch()
 

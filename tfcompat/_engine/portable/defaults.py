@@ -7,8 +7,7 @@ import inspect
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import layer_paths
-from tfcompat._backend.patching import Hook, wrap
-from tfcompat._backend.tf import tf
+from tfcompat._backend.patches import Applied, Patch, wrap_each
 from tfcompat._engine.portable.uncovered import warn
 
 _GATES = {"recurrent_activation": "sigmoid"}
@@ -22,10 +21,12 @@ _CHANGED: dict[str, dict[str, Any]] = {
 }
 
 
-def hooks() -> Iterator[Hook]:
-    """Hooks on those layers' ``__init__``."""
-    for name in _CHANGED:
-        yield wrap(getattr(tf.keras.layers, name), "__init__", functools.partial(_init, name))
+def patches() -> Iterator[Applied]:
+    """Patches on those layers' ``__init__``."""
+    yield wrap_each(
+        Patch.WARN_OF_CHANGED_DEFAULTS,
+        lambda target: functools.partial(_init, target.owner.__name__),
+    )
 
 
 def _init(kind: str, init: Callable[..., None], *args: Any, **kwargs: Any) -> None:

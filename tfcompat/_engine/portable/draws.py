@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import collections
 import math
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from tfcompat._backend import replica_context, seeds
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.libraries import callers
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patches import Applied
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.seeds import Use
-from tfcompat._backend.tf import default_graph, has, is_tensor, private, tf
+from tfcompat._backend.tf import is_tensor, tf
 from tfcompat._common.checks import is_integer
+from tfcompat._common.state import Part, PerThread, state
 from tfcompat._engine.portable import hashing
 
 
@@ -50,7 +52,7 @@ class Noise(NamedTuple):
         return mask / tf.cast(tf.maximum(1 - rate, 1e-7), dtype)
 
 
-class Moment:
+class TracedStep:
     """The step that is being traced. ``number`` is a tensor."""
 
     def __init__(self, use: Use, number: Any) -> None:
@@ -62,8 +64,8 @@ class Moment:
 class ReplicaDraws:
     """Numbers the calls of random layers within one replica's step."""
 
-    def __init__(self, moment: Moment, number: Any) -> None:
-        self._moment, self._number = moment, number
+    def __init__(self, traced_step: TracedStep, number: Any) -> None:
+        self._traced_step, self._number = traced_step, number
         self._loops = len(runtime.enclosing_loops())
         self._calls: collections.Counter[int | None] = collections.Counter()
 
@@ -75,32 +77,29 @@ class ReplicaDraws:
         """Nothing in a loop, whose rounds would all get the same draws."""
         if len(runtime.enclosing_loops()) > self._loops:
             return None
-        self._moment.drew = True
+        self._traced_step.drew = True
         owner = None if seed is None else id(layer)
         self._calls[owner] += 1
-        return Noise((*_seed_keys(seed), self._moment.use, self._calls[owner] - 1), self._number)
+        return Noise(
+            (*_seed_keys(seed), self._traced_step.use, self._calls[owner] - 1), self._number
+        )
 
 
-class Clock:
-    """Counts where the host cannot: in the user's own graphs, which run without us."""
+class Clock(Part):
+    """Counts the draws outside the steps that we compile: in the user's own graphs, or eager."""
 
     def __init__(self) -> None:
         self._variable: Any = None
         self._start = 0
 
     def _exists(self) -> bool:
-        if has.sessions and self._variable is not None:
-            return self._variable.graph is default_graph()
-        return self._variable is not None
+        return self._variable is not None and runtime.is_alive(self._variable)
 
-    def take(self) -> Any:
+    def take(self) -> Tensor:
         """The count so far, as a tensor. It goes up each time that the tensor is computed."""
         with tf.init_scope():
-            if not self._exists():  # A plain one, whatever strategy is in force.
-                variables = private("ops.resource_variable_ops")
-                self._variable = variables.ResourceVariable(np.int64(self._start), trainable=False)
-                if has.sessions:
-                    private("keras.backend").track_variable(self._variable)
+            if not self._exists():
+                self._variable = runtime.plain_variable(np.int64(self._start))
         return tf.cast(self._variable.assign_add(1) - 1, tf.int32)
 
     def get(self) -> int:
@@ -114,8 +113,7 @@ class Clock:
             tf.keras.backend.set_value(self._variable, count)
 
 
-#: Counts the draws outside the steps that we compile ourselves.
-elsewhere = Clock()
+_exporting = PerThread(False)
 
 
 def noise_for(layer: Any, training: Any) -> Noise | None:
@@ -128,22 +126,30 @@ def noise_for(layer: Any, training: Any) -> Noise | None:
     # Replicas would race for the clock, and an exported model cannot hold it.
     if is_tensor(training) or tf.distribute.has_strategy() or _is_exporting():
         return None
-    return Noise((*_seed_keys(seed), Use.ELSEWHERE), elsewhere.take())
+    return Noise((*_seed_keys(seed), Use.ELSEWHERE), state.of(Clock).take())
 
 
 def _seed_keys(own: int | None) -> tuple[int, int]:
     return (seeds.current() or 0, 0) if own is None else (own, 1)
 
 
+def patches() -> Iterator[Applied]:
+    """Patches that tell us when a model is being exported."""
+    return framework.export_patches(_as_export)
+
+
+def _as_export(export: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    with _exporting.set_to(True):
+        return export(*args, **kwargs)
+
+
 def _is_exporting() -> bool:
-    modules = (frame.f_globals.get("__name__", "") for frame in callers())
-    return not tf.executing_eagerly() and any(".saved_model" in name for name in modules)
+    return (_exporting.get() and not tf.executing_eagerly()) or runtime.in_plain_graph()
 
 
 def is_training(training: Any) -> Any:
     """A bool, or a tensor if the graph decides."""
-    if training is None and not has.keras3:
-        training = tf.keras.backend.learning_phase()
+    training = framework.resolve_training(training)
     if is_tensor(training) and hasattr(training, "numpy"):
         return bool(training)
     return training if is_tensor(training) else bool(training)

@@ -8,15 +8,21 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from tfcompat._backend import seeds
-from tfcompat._backend.libraries import callers, is_library
-from tfcompat._backend.patching import Hook, wrap
+from tfcompat._backend import internals, seeds
+from tfcompat._backend.generations import framework
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Tensor, Variable
 from tfcompat._backend.seeds import Use
-from tfcompat._backend.tf import has, private, tf
+from tfcompat._backend.tf import tf
 from tfcompat._common.checks import is_integer
+from tfcompat._common.state import PerThread
 
 #: The standard deviation of a standard normal that is cut off at -2 and 2.
 _TRUNCATED_DEVIATION = 0.87962566103423978
+
+#: Keras 3 is working out shapes, and reads a weight that is yet to be made.
+_draws_placeholder = PerThread(False)
 
 
 def _truncated(random: np.random.RandomState, shape: tuple[int, ...]) -> np.ndarray:
@@ -64,17 +70,16 @@ _DRAWS: dict[str, Callable[[Any, Any, tuple[int, ...]], Any]] = {
 }
 
 
-def hooks() -> Iterator[Hook]:
-    """Hooks on the five classes, of Keras and of TensorFlow, from which all others derive."""
-    homes = [tf.keras.initializers, private("ops.init_ops")]
-    homes += [private("ops.init_ops_v2")] if has.config_api else []
+def patches() -> Iterator[Applied]:
+    """Patches on the five classes, of Keras and of TensorFlow, from which all others derive."""
+    homes = framework.initializer_modules()
     for name, draw in _DRAWS.items():
-        for cls in {base for home in homes for base in getattr(home, name).__mro__}:
-            if "__call__" in vars(cls) and name in cls.__name__ and is_library(cls.__module__):
-                yield wrap(cls, "__call__", functools.partial(_initial_value, draw))
-    einsum = getattr(tf.keras.layers, "EinsumDense", None)
-    if hasattr(einsum, "_update_kernel_initializer"):  # The newest Keras counts its fans anew.
-        yield wrap(einsum, "_update_kernel_initializer", _as_given)
+        bases = {base for home in homes for base in getattr(home, name).__mro__}
+        named = [cls for cls in bases if name in cls.__name__ and is_library(cls.__module__)]
+        classes = [cls for cls in named if "__call__" in vars(cls)]
+        yield wrap(Patch.PORTABLE_INITIALIZERS, functools.partial(_initial_value, draw), on=classes)
+    yield wrap(Patch.EINSUM_INITIALIZER_AS_GIVEN, _as_given)
+    yield wrap(Patch.NOTE_PLACEHOLDER_VALUE, _read_value)
 
 
 def _as_given(_: Any, layer: Any, *args: Any) -> Any:
@@ -91,7 +96,7 @@ def _initial_value(
     **kwargs: Any,
 ) -> Any:
     kind = tf.as_dtype(dtype or getattr(initializer, "dtype", None) or tf.keras.backend.floatx())
-    seed = getattr(initializer, "_init_seed", initializer.seed)  # Keras 3 makes one up.
+    seed = internals.given_seed(initializer)
     sizes = _static(shape)
     is_part = any(value is not None for value in (*args, *kwargs.values()))
     unfit = sizes is None or (draw is _orthogonal and len(sizes) < 2)
@@ -100,20 +105,19 @@ def _initial_value(
     assert sizes is not None
     if seed is None:
         # Counting each shape by itself allows for releases that build their layers in other orders.
-        key = [seeds.current() or 0, Use.WEIGHTS, seeds.built[sizes], *sizes]
-        seeds.built[sizes] += not _is_preview()
+        key = [seeds.current() or 0, Use.WEIGHTS, seeds.streams().built[sizes], *sizes]
+        seeds.streams().built[sizes] += not _draws_placeholder.get()
     else:
         key = [seed % 2**32, Use.OWN_SEED]
     values = np.asarray(draw(initializer, np.random.RandomState(key), sizes))
     return tf.cast(tf.constant(values if kind == tf.float64 else values.astype("float32")), kind)
 
 
-def _is_preview() -> bool:
-    """While Keras 3 works out shapes, reading a weight that is yet to be made draws a stand-in."""
-    return has.keras3 and any(
-        frame.f_code.co_name == "value" and frame.f_globals["__name__"].endswith(".variables")
-        for frame in callers()
-    )
+def _read_value(read: Callable[[Variable], Tensor], variable: Variable) -> Tensor:
+    if not internals.is_uninitialised(variable):
+        return read(variable)
+    with _draws_placeholder.set_to(True):
+        return read(variable)
 
 
 def _static(shape: Any) -> tuple[int, ...] | None:

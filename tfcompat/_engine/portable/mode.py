@@ -1,4 +1,4 @@
-"""Switch portable mode's hooks on and off."""
+"""Switch portable mode's patches on and off."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ import contextlib
 from typing import Iterator
 
 from tfcompat._backend import seeds
-from tfcompat._backend.patching import Hook, lasting
+from tfcompat._backend.generations import framework
+from tfcompat._backend.patches import Applied, lasting
+from tfcompat._common.state import Part, state
+from tfcompat._engine.notices import Said
 from tfcompat._engine.portable import (
     defaults,
     draws,
@@ -30,27 +33,36 @@ NOT_COVERED = (
     "other random sources, optimizers and changed defaults: each gets a warning when it is used",
 )
 
-_lasting: list[contextlib.ExitStack] = []
+
+class _Mode(Part):
+    """Holds the patches while portable mode is on."""
+
+    patches: contextlib.ExitStack | None = None
+
+    def close(self) -> None:
+        if self.patches is not None:
+            self.patches.close()
 
 
 def restart() -> None:
     """Follow the latest call of ``set_deterministic``."""
-    draws.elsewhere.set(0)
-    uncovered.forget()
-    if seeds.is_portable() and not _lasting:
+    state.of(draws.Clock).set(0)
+    state.reset(Said)
+    if not seeds.is_portable():
+        state.reset(_Mode)
+    elif state.of(_Mode).patches is None:
         uncovered.note_earlier_models()
-        _lasting.append(lasting(_lasting_hooks()))
-    elif _lasting and not seeds.is_portable():
-        _lasting.pop().close()
+        state.of(_Mode).patches = lasting(_lasting_patches())
 
 
-def _lasting_hooks() -> Iterator[Hook]:
-    for part in (initializers, noise, recurrent, defaults, uncovered):
-        yield from part.hooks()
+def _lasting_patches() -> Iterator[Applied]:
+    for part in (initializers, noise, recurrent, defaults, uncovered, draws):
+        yield from part.patches()
 
 
-def trace_hooks() -> Iterator[Hook]:
-    """Hooks for the time that a step is traced."""
+def trace_patches() -> Iterator[Applied]:
+    """Patches for the time that a step is traced."""
     if seeds.is_portable():
         for part in (optimizers, losses, normalization):
-            yield from part.hooks()
+            yield from part.patches()
+        yield from framework.formula_patches()

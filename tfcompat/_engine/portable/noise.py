@@ -7,8 +7,7 @@ import math
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import layer_paths, replica_context
-from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patching import Hook, definers, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
 from tfcompat._engine.portable import uncovered
 from tfcompat._engine.portable.draws import Noise, is_training, noise_for
@@ -61,13 +60,13 @@ _CHANGES = {
 _RANDOM = tuple(getattr(_layers, name) for name in _CHANGES if hasattr(_layers, name))
 
 
-def hooks() -> Iterator[Hook]:
-    """Hooks on the layers' ``call``."""
+def patches() -> Iterator[Applied]:
+    """Patches on the layers' ``call``."""
     for base in _RANDOM:
-        for cls in definers(base, "call"):
-            if is_library(cls.__module__):
-                yield wrap(cls, "call", functools.partial(_call, _CHANGES[base.__name__]))
-    yield wrap(_layers.TimeDistributed, "call", _all_steps_at_once)
+        yield wrap(
+            Patch.PORTABLE_NOISE, functools.partial(_call, _CHANGES[base.__name__]), on=[base]
+        )
+    yield wrap(Patch.PORTABLE_TIME_STEPS, _all_steps_at_once)
 
 
 def _call(
@@ -83,7 +82,7 @@ def _call(
         return call(layer, inputs, False)
     noise = noise_for(layer, trains) if is_tensor(inputs) and dims(inputs) is not None else None
     if noise is None:
-        with uncovered.unless_in_a_step():
+        with uncovered.left_to_keras(layer):
             return call(layer, inputs, training)
     changed = change(layer, inputs, noise)
     changed.set_shape(inputs.shape)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend.patching import Hook, override, wrap
-from tfcompat._backend.tf import dims, has, is_tensor, nest, tf
+from tfcompat._backend import internals
+from tfcompat._backend.generations import framework
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.tf import dims, is_tensor, nest, tf
 from tfcompat._engine.portable.draws import is_training
 from tfcompat._engine.portable.uncovered import warn
 
 
-def hooks() -> Iterator[Hook]:
-    """The hook on the layer's ``call``."""
-    cls = next(cls for cls in tf.keras.layers.BatchNormalization.__mro__ if "call" in vars(cls))
-    yield wrap(cls, "call", _call)
+def patches() -> Iterator[Applied]:
+    """The patch on the layer's ``call``."""
+    yield wrap(Patch.PORTABLE_BATCH_NORM, _call)
 
 
 def _call(
@@ -23,7 +24,7 @@ def _call(
     if shape is None or is_training(training) is not True:
         return call(layer, inputs, training, **kwargs)
     if not layer.trainable:
-        if has.sessions:
+        if framework.frozen_batch_norm_uses_batch:
             warn(
                 "on TensorFlow 1, a frozen BatchNormalization still normalises by the batch. Call "
                 "it, or the model around it, with training=False."
@@ -32,11 +33,8 @@ def _call(
     axes = [axis % len(shape) for axis in nest.flatten(layer.axis)]
     if not (hasattr(inputs, "numpy") or getattr(layer, "renorm", False)):
         inputs = _with_idle_bias(inputs, axes)
-    if has.keras3:
-        return call(layer, inputs, training, **kwargs)
-    # The fused kernel's variance has a factor n / (n - 1), which cannot be undone if n may be 1.
     several = any(size not in (None, 1) for at, size in enumerate(shape) if at not in (0, *axes))
-    with override(layer, _bessels_correction_test_only=False, fused=layer.fused and several):
+    with framework.with_plain_variance(layer, several):
         return call(layer, inputs, training, **kwargs)
 
 
@@ -61,6 +59,5 @@ def _with_idle_bias(inputs: Any, axes: list[int]) -> Any:
         return inputs
     # Optimizers want a gradient all the same, and on 1.13 they refuse to do without.
     result = value + tf.reshape(tf.stop_gradient(bias) + 0 * bias, sizes)
-    if getattr(inputs, "_keras_mask", None) is not None:
-        result._keras_mask = inputs._keras_mask
+    internals.copy_mask(inputs, result)
     return result

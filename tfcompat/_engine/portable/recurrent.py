@@ -7,27 +7,24 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator
 
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patching import Hook, definers, installed, override, unconverted, wrap
-from tfcompat._backend.tf import has, is_tensor, nest, sizes_of, tf
+from tfcompat._backend.patches import Applied, Patch, all_of, wrap
+from tfcompat._backend.tf import is_tensor, nest, sizes_of, tf
+from tfcompat._common.state import temporarily
 from tfcompat._engine.portable import uncovered
 from tfcompat._engine.portable.draws import is_training, noise_for
 
 _CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell")
 
 
-def hooks() -> Iterator[Hook]:
-    """Hooks on the recurrent layers."""
-    for cls in definers(tf.keras.layers.RNN, "call"):
-        if is_library(cls.__module__):
-            yield wrap(cls, "call", _call)
-    if not has.recurrent_layers_pass_masks:
-        for name in ("RNN", "Bidirectional", "TimeDistributed"):
-            yield wrap(getattr(tf.keras.layers, name), "__init__", _passing_masks)
+def patches() -> Iterator[Applied]:
+    """Patches on the recurrent layers."""
+    yield wrap(Patch.PORTABLE_RECURRENT_DROPOUT, _call)
+    yield wrap(Patch.PASS_MASKS_ON, _passing_masks)
 
 
 def _passing_masks(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-    """Otherwise later layers, and the loss, would take the padding for data."""
     init(*args, **kwargs)
     args[0].supports_masking = True
 
@@ -39,23 +36,26 @@ def _call(call: Callable[..., Any], layer: Any, inputs: Any, *args: Any, **kwarg
         return call(layer, inputs, *args, **kwargs)
     trains = is_training(kwargs.get("training"))
     if trains is False:  # Keras 3 would draw masks all the same.
-        with override(cell, dropout=0, recurrent_dropout=0):
+        with temporarily(cell, dropout=0, recurrent_dropout=0):
             return call(layer, inputs, *args, **kwargs)
 
     x, *states = nest.flatten(inputs)
     usable = is_tensor(x) and not (is_tensor(trains) or getattr(layer, "time_major", False))
     noise = noise_for(cell, trains) if usable else None
     if noise is None:
-        with uncovered.unless_in_a_step():
+        with uncovered.left_to_keras(layer):
             return call(layer, inputs, *args, **kwargs)
     rows, _, features = sizes_of(x)
-    hooks = [override(cell, dropout=0, recurrent_dropout=0)]
+    changes = [temporarily(cell, dropout=0, recurrent_dropout=0)]
     if cell.dropout:
         x = x * noise.kept([rows, 1, features], cell.dropout, x.dtype, part=0)
     if cell.recurrent_dropout:
         mask = noise.kept([rows, cell.units], cell.recurrent_dropout, x.dtype, part=1)
-        hooks += [override(cell, call=_masked_step(cell, mask)), override(layer, use_cudnn=False)]
-    with installed(hooks):
+        changes += [
+            temporarily(cell, call=_masked_step(cell, mask)),
+            temporarily(layer, use_cudnn=False),
+        ]
+    with all_of(changes):
         return call(layer, nest.pack_sequence_as(inputs, [x, *states]), *args, **kwargs)
 
 

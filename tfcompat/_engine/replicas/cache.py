@@ -8,6 +8,7 @@ import logging
 import weakref
 from typing import Any, Callable, Hashable, NamedTuple
 
+from tfcompat._common.state import Part
 from tfcompat._engine.replicas.fingerprint import Fingerprint, Identity
 
 logger = logging.getLogger("tfcompat")
@@ -15,7 +16,7 @@ logger = logging.getLogger("tfcompat")
 #: Programs kept in all. Each of a step's input signatures takes one.
 CAPACITY = 128
 #: Compilations of one step and signature after which the user is told.
-PATIENCE = 10
+TRACES_BEFORE_WARNING = 10
 
 
 class _Entry(NamedTuple):
@@ -25,7 +26,7 @@ class _Entry(NamedTuple):
     watchers: list[Any]
 
 
-class ProgramCache:
+class ProgramCache(Part):
     """The most recently used programs."""
 
     def __init__(self) -> None:
@@ -38,13 +39,14 @@ class ProgramCache:
         before = fingerprint()
         for handle, entry in reversed(list(self._entries.items())):
             if entry.key == key and entry.required.items() <= before.items():
-                self._entries.move_to_end(handle)
+                with contextlib.suppress(KeyError):  # Another thread may have pushed it out.
+                    self._entries.move_to_end(handle)
                 return entry.program
-        if sum(entry.key == key for entry in list(self._entries.values())) == PATIENCE:
+        if sum(entry.key == key for entry in list(self._entries.values())) == TRACES_BEFORE_WARNING:
             logger.warning(
                 "run_replica has compiled the same step %d times, because a value that it captures "
                 "or an int among its arguments keeps changing. Pass it as a float or an array.",
-                PATIENCE,
+                TRACES_BEFORE_WARNING,
             )
         program = compile()
         self._add(key, _unchanged(before, fingerprint()), program)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.patching import unconverted
 from tfcompat._backend.tf import dims, tf
 from tfcompat._errors import InputError
 

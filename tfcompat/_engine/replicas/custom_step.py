@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -22,16 +23,17 @@ from tfcompat._backend.tf import (
     pack,
     tf,
 )
+from tfcompat._common.state import state
 from tfcompat._devices import strategies
+from tfcompat._engine import events
 from tfcompat._engine.input import arrays
-from tfcompat._engine.portable.draws import Moment, elsewhere
+from tfcompat._engine.portable.draws import Clock, TracedStep
 from tfcompat._engine.replicas import workers
 from tfcompat._engine.replicas.cache import ProgramCache
-from tfcompat._engine.replicas.fingerprint import fingerprint
-from tfcompat._engine.replicas.trace import on_replicas, refuse_nesting
+from tfcompat._engine.replicas.fingerprint import Fingerprint, fingerprint, objects_in
+from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time, refuse_nesting
 from tfcompat._errors import InputError, UnsupportedError
 
-_programs = ProgramCache()
 # These mark the places of the arguments that are fed on each call.
 _SHARED, _SPREAD = object(), object()
 _STEPS = "custom steps"
@@ -56,7 +58,7 @@ class _Call:
         strategy: Any,
     ) -> None:
         self.function, self.reduce, self.strategy = function, reduce, strategy
-        self.moment: Moment | None = None
+        self.traced_step: TracedStep | None = None
         self.shared: list[Any] = []
         self.spread: list[Any] = []
         self.arguments = _map(self._take_out, arguments) if any(arguments) else arguments
@@ -100,7 +102,7 @@ class _Call:
             batch,
             [*shared, *spread],
             too_few_rows=too_few_rows,
-            moment=self.moment,
+            traced_step=self.traced_step,
         )
         return results.reduced(self.reduce)
 
@@ -110,15 +112,22 @@ def run(
 ) -> Any:
     """Run ``function`` on every replica. ``arguments`` is the pair of args and kwargs."""
     refuse_nesting("run_replica")
-    strategy = strategies.implied(strategy)
+    strategy = strategies.given_or_in_use(strategy)
     strategies.check_usable(strategy)
-    if strategies.converts(strategy):
+    if runtime.trains_converted_copy(strategy):
         raise UnsupportedError(
             "On a TPU, TensorFlow 1.13 has no replicas to run a step on: it can only convert a "
             "compiled Keras model. Use fit_dataset, or upgrade to 1.14 or newer."
         )
     call = _Call(function, arguments, batch, reduce, strategy)
-    return _run_inline(call) if runtime.inside_function() else _run_compiled(call)
+    if runtime.inside_function():
+        return _run_inline(call)
+    started = time.perf_counter()
+    program, result = _run_compiled(call)
+    for listener in events.listeners():
+        inputs = arguments if batch is None else batch
+        listener.after_custom_step(program, inputs, result, time.perf_counter() - started)
+    return result
 
 
 def _run_inline(call: _Call) -> Any:
@@ -126,7 +135,7 @@ def _run_inline(call: _Call) -> Any:
     batch, shared = ([tf.convert_to_tensor(v) for v in each] for each in (call.batch, call.shared))
     replicas, structures = call.strategy.num_replicas_in_sync, []
     if seeds.is_portable():
-        call.moment = Moment(Use.ELSEWHERE, elsewhere.take())
+        call.traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take())
 
     def branch(too_few_rows: bool) -> list[Any]:
         structure, tensors = call.trace(batch, shared, call.spread, too_few_rows)
@@ -147,7 +156,7 @@ def _run_inline(call: _Call) -> Any:
     return pack(structures[0], tensors)
 
 
-def _run_compiled(call: _Call) -> Any:
+def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     strategy, replicas = call.strategy, call.strategy.num_replicas_in_sync
     parts = [part for value in call.spread for part in runtime.components(strategy, value)]
     values = runtime.feedable([*call.batch, *call.shared, *parts])
@@ -159,7 +168,10 @@ def _run_compiled(call: _Call) -> Any:
 
     numbered = seeds.is_portable()
     if numbered:
-        values, specs = [*values, np.int32(seeds.counts[_STEPS])], (*specs, Spec(tf.int32, ()))
+        values, specs = (
+            [*values, np.int32(seeds.streams().counts[_STEPS])],
+            (*specs, Spec(tf.int32, ())),
+        )
 
     def compile() -> _Program:
         structures = []
@@ -167,7 +179,7 @@ def _run_compiled(call: _Call) -> Any:
         def step(inputs: Sequence[Any]) -> list[Any]:
             if numbered:
                 *inputs, number = inputs
-                call.moment = Moment(Use.CUSTOM_STEP, number)
+                call.traced_step = TracedStep(Use.CUSTOM_STEP, number)
             spread = [
                 runtime.per_replica(strategy, inputs[start : start + here])
                 for start in range(parts_at, len(inputs), here)
@@ -178,22 +190,26 @@ def _run_compiled(call: _Call) -> Any:
             return tensors
 
         runtime.prepare(strategy)
-        with strategies.scope(strategy):
+        with one_trace_at_a_time(), strategies.scope(strategy):
             compiled = runtime.compile(step, specs)
-        return _Program(compiled, structures[0], bool(call.moment and call.moment.drew))
+        return _Program(compiled, structures[0], bool(call.traced_step and call.traced_step.drew))
 
     owners = default_graph(), strategy  # clear_session() ends what was built in the graph.
     form = repr(call.batch_structure), call.reduce, specs
-    key = (_code_of(call.function), form, seeds.generation())
-    program = _programs.get(
-        key, lambda: fingerprint(call.function, call.arguments, owners), compile
-    )
+    key = (_code_of(call.function), form, seeds.program_key())
+
+    def captured() -> Fingerprint:
+        return fingerprint(call.function, call.arguments, owners)
+
+    program = state.of(ProgramCache).get(key, captured, compile)
+    for listener in events.listeners():
+        listener.before_custom_step(program, key[0], lambda: objects_in(captured()))
     if call.batch and runtime.spans_workers(strategy):
         with strategies.scope(strategy):
             workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])
     seeds.take(_STEPS, program.draws)
     with kernels.explained():
-        return pack(program.structure, program.run(values))
+        return program, pack(program.structure, program.run(values))
 
 
 def _code_of(function: Any) -> Any:

@@ -57,6 +57,12 @@ def fingerprint(function: Any, arguments: tuple[Any, Any], owners: Sequence[Any]
     return walk.tokens
 
 
+def objects_in(tokens: Fingerprint) -> list[object]:
+    """The objects that a step captures, in an order that the names in its code decide."""
+    by_path = sorted(tokens.items(), key=lambda item: (len(item[0]), str(item[0])))
+    return [token.target() for _, token in by_path if isinstance(token, Identity)]
+
+
 class _Walk:
     def __init__(self) -> None:
         self.tokens: Fingerprint = {}

@@ -7,24 +7,27 @@ from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patching import Hook, replace, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, has, is_variable, nest, tf
+from tfcompat._common.state import temporarily
 from tfcompat._devices.strategies import is_default
 from tfcompat._engine.replicas.sums import sums_in
 from tfcompat._errors import InputError
 
 
-def hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
-    """Hooks on tapes, optimizers and the strategy's reduction, for replicas like ``alike``."""
-    if alike.averages:
-        yield wrap(tf.GradientTape, "gradient", _gradient_of_whole_batch)
-    takes_over = alike.averages or not framework.applies_correctly
-    yield from framework.apply_hooks(functools.partial(_apply, strategy, takes_over))
-    if alike.has_peers:  # Without merge_call, a sum would pass by the hooks on the strategy.
-        yield replace(strategy.extended, "_use_merge_call", lambda: True)
-    if takes_over and alike.has_peers:
-        yield wrap(strategy.extended, "batch_reduce_to", functools.partial(_once, replicas))
+def patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> Iterator[Applied]:
+    """Patches on tapes, optimizers and the strategy's reduction, for replicas like ``template``."""
+    if template.averages:
+        yield wrap(Patch.WHOLE_BATCH_GRADIENT, _gradient_of_whole_batch)
+    takes_over = template.averages or not framework.applies_correctly
+    yield from framework.before_applying(functools.partial(_apply, strategy, takes_over))
+    if template.has_peers:
+        yield wrap(Patch.FORCE_MERGE_CALL, lambda _: True, on=[strategy.extended])
+    if takes_over and template.has_peers:
+        skip = functools.partial(_skip_repeated_sum, replicas)
+        yield wrap(Patch.SKIP_REPEATED_SUM, skip, on=[strategy.extended])
 
 
 def _gradient_of_whole_batch(
@@ -85,7 +88,7 @@ def _apply(
             own = [scaled(gradient, replica.share) for gradient in own]
         for index, total in zip(pending, _all_sum(own)):
             gradients[index] = total
-    with replace(replica, "applying", True):
+    with temporarily(replica, applying=True):
         return apply(framework.clip(optimizer, gradients))
 
 
@@ -116,24 +119,22 @@ def _all_sum(gradients: Sequence[Any]) -> list[Any]:
     if not has.stable_multi_worker and runtime.spans_workers(tf.distribute.get_strategy()):
         totals = iter([_sum_as_dense(gradient) for gradient in present])
     else:
-        totals = iter(replica_context.all_sum(present) if present else ())
+        totals = iter(runtime.all_sum(present) if present else ())
     return [None if gradient is None else next(totals) for gradient in gradients]
 
 
 def _sum_as_dense(gradient: Any) -> Any:
     """Early workers cannot exchange slices of different lengths. Optimizers still get slices."""
     if not isinstance(gradient, tf.IndexedSlices):
-        return replica_context.all_sum([gradient])[0]
+        return runtime.all_sum([gradient])[0]
     ones, shape = tf.ones_like(gradient.indices, tf.float32), gradient.dense_shape
     uses = tf.math.unsorted_segment_sum(ones, gradient.indices, shape[0])
-    total, uses = (
-        replica_context.all_sum([each])[0] for each in (tf.convert_to_tensor(gradient), uses)
-    )
+    total, uses = (runtime.all_sum([each])[0] for each in (tf.convert_to_tensor(gradient), uses))
     rows = tf.compat.v1.where(uses > 0)[:, 0]
     return tf.IndexedSlices(tf.gather(total, rows), rows, shape)
 
 
-def _once(
+def _skip_repeated_sum(
     replicas: list[Replica],
     reduce: Callable[..., Any],
     reduce_op: Any,

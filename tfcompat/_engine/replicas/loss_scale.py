@@ -1,44 +1,38 @@
 """Loss scaling under float16, for steps that were written without it.
 
 Small gradients would vanish in float16. Worse, Keras 3 divides them by the scale whether or not the
-loss was scaled. These hooks exist only after ``set_precision`` has chosen float16.
+loss was scaled. These patches exist only after ``set_precision`` has chosen float16.
 """
 
 from __future__ import annotations
 
 import functools
-import logging
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework
-from tfcompat._backend.patching import Hook, replace, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import has, is_variable, nest, tf
+from tfcompat._common.state import temporarily
+from tfcompat._engine.notices import warn_once
 from tfcompat._engine.replicas.gradients import scaled
 from tfcompat._errors import InputError
 
-logger = logging.getLogger("tfcompat")
 
-
-def hooks() -> Iterator[Hook]:
+def patches() -> Iterator[Applied]:
     """For any step: note whether it scales, and see that its update has the right size."""
     if framework.policy == "mixed_float16":
-        for cls in framework.loss_scalers():
-            yield wrap(cls, framework.scaling_method, _note)
-        yield from framework.apply_hooks(_apply)
+        yield framework.before_scaling(_note)
+        yield from framework.before_applying(_apply)
 
 
-def step_hooks(model: Any) -> Iterator[Hook]:
+def step_patches(model: Any) -> Iterator[Applied]:
     """For a ``train_step``, whose optimizer we know if the model has only one."""
-    if framework.policy == "mixed_float16" and _scales(model.optimizer):
+    if framework.policy == "mixed_float16" and framework.scales_loss(model.optimizer):
         bases = tuple(framework.optimizer_classes())
         if all(v is model.optimizer for v in vars(model).values() if isinstance(v, bases)):
-            yield wrap(tf.GradientTape, "gradient", functools.partial(_gradient, model.optimizer))
-
-
-def _scales(optimizer: Any) -> bool:
-    return isinstance(optimizer, tuple(framework.loss_scalers()))
+            yield wrap(Patch.SCALED_GRADIENT, functools.partial(_gradient, model.optimizer))
 
 
 def _note(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -49,7 +43,7 @@ def _note(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 def _factor(optimizer: Any, replica: Replica) -> Any:
-    with replace(replica, "scales_loss", True):
+    with temporarily(replica, scales_loss=True):
         return getattr(optimizer, framework.scaling_method)(tf.constant(1.0))
 
 
@@ -87,16 +81,14 @@ def _apply(
             "Under float16 the loss is scaled for model.optimizer, but train_step uses another "
             "one. Make that one an attribute of the model, or pass it to compile."
         )
-    if has.keras3 and _scales(optimizer):
+    if has.keras3 and framework.scales_loss(optimizer):
         gradients = [scaled(each, _factor(optimizer, replica)) for each in gradients]
-    with replace(replica, "scales_loss", True):  # It goes on to the optimizer that it wraps.
+    with temporarily(replica, scales_loss=True):  # It goes on to the optimizer that it wraps.
         return apply(gradients)
 
 
-@functools.lru_cache(maxsize=None)
 def _warn() -> None:
-    logger.warning(
-        "This step trains in float16 without scaling its loss, so small gradients become zero. "
-        "Use a tf.keras.mixed_precision.LossScaleOptimizer, and call its %s.",
-        framework.scaling_method,
+    warn_once(
+        "This step trains in float16 without scaling its loss, so small gradients become zero. Use "
+        f"a tf.keras.mixed_precision.LossScaleOptimizer, and call its {framework.scaling_method}."
     )

@@ -6,28 +6,28 @@ import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework
-from tfcompat._backend.patching import Hook, replace, unconverted, wrap
+from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.tf import dims, has, is_tensor, tf
-from tfcompat._engine.replicas.sums import estimate
+from tfcompat._engine.replicas.sums import with_sums_scaled_up
 
 _Mean = tf.keras.metrics.Mean
-_REDUCER = next(cls for cls in _Mean.__mro__ if "update_state" in vars(cls))
 
 
-def hooks() -> Iterator[Hook]:
+def patches() -> Iterator[Applied]:
     """Note which metrics a step updates, and weight what a ``Mean`` is given."""
-    yield replace(framework.metric_class(), "__getattribute__", _get_attribute)
-    yield wrap(_REDUCER, "update_state", _update_reducer)
+    yield wrap(Patch.NOTE_UPDATED_METRICS, _get_attribute, on=[framework.metric_class()])
+    yield wrap(Patch.MEAN_BY_SHARE, _update_reducer)
 
 
-def _get_attribute(metric: Any, name: str) -> Any:
-    value = object.__getattribute__(metric, name)
+def _get_attribute(get: Callable[..., Any], metric: Any, name: str) -> Any:
+    value = get(metric, name)
     replica = replica_context.current() if name == "update_state" else None
     if replica is None:
         return value
     replica.metrics.append(metric)
-    # Keras 2 binds the method when the metric is made, so the hook on the class misses it.
+    # Keras 2 binds the method when the metric is made, so the patch on the class misses it.
     if replica.averages and not has.keras3 and type(metric) is _Mean:
         return unconverted(lambda *args, **kwargs: _update_mean(value, *args, **kwargs))
     return value
@@ -44,7 +44,7 @@ def _update_mean(update: Callable[..., Any], values: Any, sample_weight: Any = N
     """A scalar stands for the batch, so a replica's counts by its share."""
     replica = replica_context.current()
     if replica and replica.averages and is_tensor(values) and dims(values) == []:
-        values = estimate(values, replica.share)
+        values = with_sums_scaled_up(values, replica.share)
         if sample_weight is None:
             sample_weight = replica.share
     return update(values, sample_weight=sample_weight)

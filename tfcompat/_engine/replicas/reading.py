@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
 from typing import Any
 
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.tf import has, nest, plain
+from tfcompat._backend.tf import as_python_number, nest
 from tfcompat._devices import strategies
 from tfcompat._engine.replicas.trace import refuse_nesting
 from tfcompat._errors import InputError
-
-# On 1.x each call of ``result`` adds ops to the graph, so it is made once.
-_symbolic: Any = weakref.WeakKeyDictionary()
 
 
 def read(metric: Any, reset: bool) -> Any:
@@ -24,10 +20,8 @@ def read(metric: Any, reset: bool) -> Any:
     states = map(framework.tf_variable, metric.variables)
     strategy = next(filter(None, map(runtime.strategy_of, states)), None)
     with contextlib.nullcontext() if strategy is None else strategies.scope(strategy):
-        result = _symbolic[metric] if metric in _symbolic else metric.result()
-        if has.sessions:
-            _symbolic[metric] = result
+        result = runtime.metric_result(metric)
         values = runtime.evaluate(nest.flatten(result))
         if reset:
             framework.reset_metric(metric)
-    return nest.pack_sequence_as(result, [plain(value) for value in values])
+    return nest.pack_sequence_as(result, [as_python_number(value) for value in values])

@@ -6,44 +6,49 @@ uneven shards. So Keras is told that there is one replica, and we apply each one
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend import replica_context
-from tfcompat._backend.generations import framework
-from tfcompat._backend.patching import Hook, replace, wrap
+from tfcompat._backend import internals, replica_context
+from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.tf import dims, tf
+from tfcompat._common.state import PerThread, temporarily
 from tfcompat._errors import InputError
 
-_NAME = "num_replicas_in_sync"
-_MUST_KNOW = ("tensorflow.python.distribute", "tensorflow.python.tpu")
+#: Inside one of TensorFlow's functions that needs the true number of replicas.
+_tells_true_count = PerThread(False)
 
 
-def hooks(strategy: Any) -> Iterator[Hook]:
-    """Hooks on the replica count and on loss objects."""
-    count = strategy.num_replicas_in_sync
+def patches(strategy: Strategy) -> Iterator[Applied]:
+    """Patches on the replica count and on loss objects."""
+    if strategy.num_replicas_in_sync > 1:
+        classes = [type(strategy), tf.distribute.ReplicaContext]
+        yield wrap(Patch.ONE_VISIBLE_REPLICA, _visible_count, on=classes)
+        yield wrap(Patch.TRUE_COUNT_IN_GATHER, _with_true_count)
+        if runtime.is_tpu(strategy):
+            yield wrap(Patch.TRUE_COUNT_IN_EMBEDDING, _with_true_count)
+        yield wrap(Patch.SHARE_OF_LOSS, _share_of_loss, on=[framework.loss_class()])
 
-    def visible_count(owner: Any, true_count: property) -> Any:
-        replica = replica_context.current()
-        if replica and (replica.as_one_device or replica.count == 1):
-            if not sys._getframe(2).f_globals.get("__name__", "").startswith(_MUST_KNOW):
-                return 1
-        return true_count.__get__(owner)
 
-    if count > 1:
-        for cls in (type(strategy), tf.distribute.ReplicaContext):
-            true_count = getattr(cls, _NAME)
-            yield replace(cls, _NAME, property(lambda s, t=true_count: visible_count(s, t)))  # type: ignore[misc]
-        yield wrap(framework.loss_class(), "__call__", _share_of_loss)
+def _visible_count(true_count: Callable[[object], int], owner: object) -> int:
+    replica = replica_context.current()
+    if replica and (replica.as_one_device or replica.count == 1) and not _tells_true_count.get():
+        return 1
+    return true_count(owner)
+
+
+def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    with _tells_true_count.set_to(True):
+        return function(*args, **kwargs)
 
 
 def _share_of_loss(call: Callable[..., Any], loss: Any, *args: Any, **kwargs: Any) -> Any:
     """In a step written for replicas, a loss object's mean is this replica's part of the mean."""
     replica = replica_context.current()
-    compiled = getattr(loss, "_allow_sum_over_batch_size", False)  # Its caller scales it.
-    if replica is None or replica.as_one_device or compiled:
+    if replica is None or replica.as_one_device or internals.is_scaled_by_caller(loss):
         return call(loss, *args, **kwargs)
-    with replace(replica, "as_one_device", True):
+    with temporarily(replica, as_one_device=True):
         value = call(loss, *args, **kwargs)
     if loss.reduction in ("sum", "none", None):
         return value
@@ -70,4 +75,4 @@ def average(per_example: Any) -> Any:
         return total / rows
     if replica and replica.share is not None:
         return total / rows * tf.cast(replica.share, total.dtype)
-    return total / replica_context.all_sum([rows])[0]
+    return total / runtime.all_sum([rows])[0]

@@ -116,7 +116,7 @@ def _constant(tensor: Any) -> Any:
     return tf.make_ndarray(tensor.op.get_attr("value")) if tensor.op.type == "Const" else None
 
 
-def estimate(value: Any, share: Any) -> Any:
+def with_sums_scaled_up(value: Any, share: Any) -> Any:
     """Scale up a scalar's sums, so that the replicas' weighted mean is the whole batch's value."""
     if dims(value) != [] or not (value.dtype.is_floating or value.dtype.is_integer):
         return value

@@ -4,38 +4,49 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, Callable, Iterator, List, Sequence, Tuple
+from typing import Any, Callable, ContextManager, Iterator, List, Sequence, Tuple
 
 import numpy as np
 
 from tfcompat._backend import replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patching import Hook, installed, unconverted
+from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
+from tfcompat._common.state import Part, state, with_thread_values
 from tfcompat._devices.strategies import is_default, scope
 from tfcompat._engine.portable import mode
-from tfcompat._engine.portable.draws import Moment, ReplicaDraws
+from tfcompat._engine.portable.draws import ReplicaDraws, TracedStep
 from tfcompat._engine.replicas import (
-    alone,
-    copies,
     cores,
+    first_only,
     gradients,
     loss_scale,
     metrics,
+    repeated_batch,
     scaling,
     workers,
 )
 from tfcompat._engine.replicas.results import Results
 from tfcompat._errors import InputError
 
-# Hooks change classes, so two threads must not install and remove them by turns.
-_tracing = threading.RLock()
-
 #: From a replica's number, its share, its rows and its parts to the leaves of its result.
 _Step = Callable[[Any, Any, Sequence[Any], Sequence[Any]], Any]
 #: The replicas' values of each leaf, and their shares.
 _Outcome = Tuple[Sequence[Sequence[Any]], List[Any]]
+
+
+class _Tracing(Part):
+    outlives_reset = True
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+
+def one_trace_at_a_time() -> ContextManager[object]:
+    """Threads take turns to trace, since their models may share layers, or a 1.x graph."""
+    return state.of(_Tracing).lock
 
 
 def on_replicas(
@@ -46,40 +57,42 @@ def on_replicas(
     *,
     too_few_rows: bool = False,
     as_one_device: bool = False,
-    moment: Moment | None = None,
+    traced_step: TracedStep | None = None,
 ) -> Results:
     """Call ``step(rows, spread)`` on the replicas.
 
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
     values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
     for all replicas to get one, the first takes the whole batch and the others follow it. In
-    portable mode, ``moment`` says which step this is.
+    portable mode, ``traced_step`` says which step this is.
     """
     size = strategy.num_replicas_in_sync
     count = 1 if too_few_rows else size
     tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
     graph = default_graph()
-    alike = Replica(0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster))
+    template = Replica(
+        0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster)
+    )
     replicas: list[Replica] = []
     structures = []
 
     def replica_step(index: Any, share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
-        replica = Replica(index, count, share, as_one_device, graph, alike.copied)
+        replica = Replica(index, count, share, as_one_device, graph, template.copied)
         replicas.append(replica)
         if share is not None:
             replica.rows = tf.shape(rows[0])[0]
-        if moment is not None:
+        if traced_step is not None:
             *parts, number = parts
-            replica.draws = ReplicaDraws(moment, number)
+            replica.draws = ReplicaDraws(traced_step, number)
         with replica_context.entered(replica):
             result = nest.map_structure(_as_tensor, step(rows, parts))
         structure, leaves = flatten(result)
         structures.append(structure)
         return leaves
 
-    spread = spread if moment is None else [*spread, moment.number]
-    run = _on_cores if tpu else _on_devices if alike.has_peers else _on_first
-    with _tracing, installed(_hooks(strategy, replicas, alike)):
+    spread = spread if traced_step is None else [*spread, traced_step.number]
+    run = _on_cores if tpu else _on_devices if template.has_peers else _on_first
+    with one_trace_at_a_time(), all_of(_patches(strategy, replicas, template)):
         columns, shares = run(strategy, replica_step, batch, spread, count)
     values = [[column[index] for column in columns] for index in range(count)]
     return Results(structures[0], values, shares if batch else None, size)
@@ -89,7 +102,7 @@ def _on_first(
     strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
 ) -> _Outcome:
     parts = [runtime.components(strategy, value)[0] for value in spread]
-    with contextlib.nullcontext() if is_default(strategy) else alone.replica(strategy):
+    with contextlib.nullcontext() if is_default(strategy) else first_only.replica(strategy):
         return [[leaf] for leaf in step(0, None, batch, parts)], [1.0]
 
 
@@ -106,6 +119,7 @@ def _on_devices(
         return runtime.per_replica(strategy, values) if values[1:] else values[0]
 
     @unconverted
+    @with_thread_values  # Each replica has a thread of its own, which our patches must reach.
     def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
         index = next(indices)
         leaves = step(index, share, rows, parts)
@@ -179,15 +193,15 @@ def _as_tensor(leaf: Any) -> Any:
         ) from error
 
 
-def _hooks(strategy: Any, replicas: list[Replica], alike: Replica) -> Iterator[Hook]:
+def _patches(strategy: Any, replicas: list[Replica], template: Replica) -> Iterator[Applied]:
     yield scope(strategy)
-    yield from runtime.trace_hooks()
-    yield from framework.trace_hooks()
-    yield from metrics.hooks()
-    yield from loss_scale.hooks()
-    if alike.copied:
-        yield from copies.hooks(strategy, replicas)
-    yield from gradients.hooks(strategy, replicas, alike)
+    yield from runtime.trace_patches()
+    yield from framework.trace_patches()
+    yield from metrics.patches()
+    yield from loss_scale.patches()
+    if template.copied:
+        yield from repeated_batch.patches(strategy, replicas)
+    yield from gradients.patches(strategy, replicas, template)
     if not is_default(strategy):
-        yield from scaling.hooks(strategy)
-    yield from mode.trace_hooks()
+        yield from scaling.patches(strategy)
+    yield from mode.trace_patches()

@@ -8,16 +8,20 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from tfcompat._backend import replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.patching import unconverted
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import default_graph, dims, tf
+from tfcompat._common.state import Part, state
 from tfcompat._errors import InputError
 
 _SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
-#: For each graph and strategy, the program that compares the workers' batches.
-_comparisons: Any = weakref.WeakKeyDictionary()
+
+
+class _Comparisons(Part):
+    def __init__(self) -> None:
+        #: For each graph and strategy, the program that compares the workers' batches.
+        self.by_graph: Any = weakref.WeakKeyDictionary()
 
 
 def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
@@ -44,9 +48,7 @@ def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
 
 def _stacked(value: Any, index: int, size: int) -> Any:
     zeros = tf.zeros_like(value)
-    return replica_context.all_sum(
-        [tf.stack([value if i == index else zeros for i in range(size)])]
-    )[0]
+    return runtime.all_sum([tf.stack([value if i == index else zeros for i in range(size)])])[0]
 
 
 def require_same_batch(strategy: Any, arrays: Sequence[Any]) -> None:
@@ -75,7 +77,7 @@ def require_same_batch(strategy: Any, arrays: Sequence[Any]) -> None:
 
 
 def _comparison(strategy: Any) -> Any:
-    programs = _comparisons.setdefault(default_graph(), {})
+    programs = state.of(_Comparisons).by_graph.setdefault(default_graph(), {})
     if strategy not in programs:
         indices = iter(runtime.replicas_here(strategy))
 

@@ -10,8 +10,7 @@ import traceback
 from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patching import Hook, definers, wrap
-from tfcompat._backend.tf import tf
+from tfcompat._backend.patches import Applied, Patch, wrap
 
 
 class Origin(NamedTuple):
@@ -22,7 +21,7 @@ class Origin(NamedTuple):
 
 
 class Origins:
-    """Records the ops that are made while its hooks are installed."""
+    """Records the ops that are made while its patches are applied."""
 
     def __init__(self) -> None:
         #: For each op, the innermost layer that was being called.
@@ -30,12 +29,10 @@ class Origins:
         self._calling: list[Any] = []
         self._callers = {(frame.filename, frame.lineno) for frame in traceback.extract_stack()}
 
-    def hooks(self) -> Iterator[Hook]:
-        """Hooks on the making of ops, and on calls of layers."""
-        yield wrap(tf.Graph, "_create_op_helper", self._note)
-        for cls in definers(tf.keras.layers.Layer, "__call__"):
-            if is_library(cls.__module__):
-                yield wrap(cls, "__call__", self._call)
+    def patches(self) -> Iterator[Applied]:
+        """Patches on the making of ops, and on calls of layers."""
+        yield wrap(Patch.NOTE_OPS, self._note)
+        yield wrap(Patch.NOTE_CALLED_LAYERS, self._call)
 
     def _note(self, finish: Callable[..., None], graph: Any, op: Any, *a: Any, **kw: Any) -> None:
         finish(graph, op, *a, **kw)

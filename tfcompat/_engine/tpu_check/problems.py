@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator
 
+from tfcompat._backend import internals
 from tfcompat._backend.runtime_base import Rehearsal
-from tfcompat._backend.tf import private, tf
+from tfcompat._backend.tf import tf
 from tfcompat._engine.tpu_check.origins import Origin, Origins
 from tfcompat._engine.tpu_check.report import Problem
 
@@ -75,15 +76,10 @@ def _kinds(op: Any, refused: bool) -> Iterator[str]:
         yield "string"
     elif _DYNAMIC.fullmatch(op.type):
         yield "dynamic_shape"
-    elif refused and not _has_kernel(op):
+    elif refused and not internals.has_xla_kernel(op):
         yield "no_kernel"
     elif dtypes & {tf.float64, tf.complex128}:
         yield "float64"
-
-
-def _has_kernel(op: Any) -> bool:
-    kernels = private("framework.kernels").get_registered_kernels_for_op(op.type).kernel
-    return op.graph._is_function(op.type) or any(k.device_type == "XLA_CPU_JIT" for k in kernels)
 
 
 def _running(rehearsal: Rehearsal, origins: Origins) -> list[Any]:

@@ -9,14 +9,16 @@ import numpy as np
 
 from tfcompat._backend import seeds
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patching import Hook, installed
+from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal
-from tfcompat._backend.tf import dense, has, nest, tf
+from tfcompat._backend.tf import dense, nest, tf
 from tfcompat._devices import strategies
 from tfcompat._engine.input.arrays import narrowed
 from tfcompat._engine.input.base import Source
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import NO_BATCH
+from tfcompat._engine.portable import uncovered
+from tfcompat._engine.replicas.trace import one_trace_at_a_time
 from tfcompat._engine.tpu_check import problems
 from tfcompat._engine.tpu_check.origins import Origin, Origins
 from tfcompat._engine.tpu_check.report import Problem
@@ -40,8 +42,8 @@ def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem],
             "check_tpu runs on this machine's CPU, but the model's variables are elsewhere. Build "
             'a model for the check inside strategy_scope("cpu").'
         )
-    strategy = runtime.default_strategy() if strategies.converts(strategy) else strategy
-    with seeds.unmoved():
+    strategy = runtime.default_strategy() if runtime.trains_converted_copy(strategy) else strategy
+    with seeds.global_generators_preserved():
         batch = next(make_source().batches(seeds.Pass((seeds.Use.TRAINING,))), None)
     if batch is None:
         raise InputError(NO_BATCH)
@@ -49,14 +51,12 @@ def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem],
     with strategies.scope(strategy):
         trial = _Trial(model, strategy)
         trial.build(batch)
-        with seeds.unmoved():
+        with seeds.global_generators_preserved(), one_trace_at_a_time():
             found = trial.problems(batch)
     unknown = list(UNKNOWN)
     if batch.rows % 8:
         unknown.append(f"the number of cores: {batch.rows} rows do not divide among the usual 8")
-    if not has.keras_knows_strategies:
-        unknown.append("1.13's conversion, which refuses subclassed models and custom steps")
-    return found, unknown
+    return found, [*unknown, *framework.unchecked_on_tpu]
 
 
 class _Trial(Steps):
@@ -70,8 +70,8 @@ class _Trial(Steps):
         batch = Batch(batch.structure, [narrowed(array) for array in batch.arrays])
         if any(array.dtype == object for array in batch.arrays):
             return [problems.problem("string", None, Origin(), "The data holds some.")]
-        with installed([*runtime.trial_hooks(), *framework.trial_hooks(self.model)]):
-            rehearsal = self._widening(batch, lambda: self._rehearse(batch))
+        with all_of([*runtime.trial_patches(), *framework.trial_patches(self.model)]):
+            rehearsal = self._trace_with_floats_if_needed(batch, lambda: self._rehearse(batch))
             if not _xla_works():
                 found = problems.in_graph(rehearsal, self._origins, None)
                 return [*found, problems.problem("unchecked", None, Origin())]
@@ -79,7 +79,7 @@ class _Trial(Steps):
 
     def _rehearse(self, batch: Batch) -> Rehearsal:
         self._origins = Origins()
-        with installed(self._origins.hooks()):
+        with all_of(self._origins.patches()):
             arrays = [*batch.arrays, *[np.zeros((), "int32")] * self._numbered]
             return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], arrays)
 
@@ -91,16 +91,20 @@ class _Trial(Steps):
     def _too_few(self, batch: Batch) -> bool:
         return True
 
-    def _hooks(self) -> Iterator[Hook]:
-        yield from super()._hooks()
-        yield from framework.apply_hooks(lambda _, grads, __, apply, summed: apply(dense(grads)))
+    def _patches(self) -> Iterator[Applied]:
+        yield from super()._patches()
+        yield from framework.before_applying(
+            lambda _, grads, __, apply, summed: apply(dense(grads))
+        )
 
 
 def _opaque(value: Any) -> Any:
     """On the CPU, XLA would compile for the very values of an input that a shape depends on."""
     if value is None:
         return None
-    return tf.compat.v1.where(tf.random.uniform([], seed=1) >= 0, value, tf.zeros_like(value))
+    with uncovered.unused_draws():
+        always = tf.random.uniform([], seed=1) >= 0
+    return tf.compat.v1.where(always, value, tf.zeros_like(value))
 
 
 def _refusal(rehearsal: Rehearsal) -> Exception | None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfcompat._backend import internals
 from tfcompat._backend.generations import framework
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.tf import nest, tf
-from tfcompat._backend.tpu import files
 from tfcompat._engine.training.logs import Logs
 from tfcompat._errors import InputError
 
@@ -38,7 +38,6 @@ class Callbacks:
                 raise InputError(
                     f"callbacks holds the class {callback.__name__}. Give an instance."
                 )
-            files.require_writable(callback)
         # The bar is ours to draw.
         self.all = [each for each in self.all if type(each) is not _keras.ProgbarLogger]
         self.all = [new for old in self.all for new in framework.adapt_callback(old, model)]
@@ -99,7 +98,7 @@ def _hooks_are_idle(callback: Any, hooks: list[Any]) -> bool:
     if isinstance(callback, _keras.LambdaCallback):
         return all(getattr(hook, "__name__", None) == "<lambda>" for hook in hooks)
     if isinstance(callback, _keras.TensorBoard):
-        profiles = getattr(callback, "_should_trace", True)
+        profiles = internals.profiles(callback)
         times = getattr(callback, "write_steps_per_second", False)
         return not (profiles or times) and callback.update_freq == "epoch"
     return getattr(callback, "save_freq", None) == "epoch"

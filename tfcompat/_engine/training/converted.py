@@ -9,11 +9,11 @@ import numpy as np
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import ConvertedCopy
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import flatten, nest, pack, tf
-from tfcompat._backend.tf1.converted_model import Converted
 from tfcompat._engine.input.batch import Batch
-from tfcompat._engine.replicas.trace import on_replicas
+from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.steps import Steps
 from tfcompat._errors import InputError, UnsupportedError
@@ -34,45 +34,23 @@ class ConvertedSteps(Steps):
                 f"cannot have {obstacle}. Do without, or upgrade to 1.14 or newer."
             )
         inputs.check(self.model, batch, self.mode)
-        if Converted not in self._memory.programs:
-            self._memory.programs[Converted] = Converted(
-                self.model, self._strategy.assignment, framework
+        if ConvertedCopy not in self._memory.programs:
+            self._memory.programs[ConvertedCopy] = framework.converted_copy(
+                self.model, self._strategy
             )
         self._memory.converted |= self.mode == "train"
-        self._converted: Converted = self._memory.programs[Converted]
+        self._converted: ConvertedCopy = self._memory.programs[ConvertedCopy]
 
     def _obstacles(self, batch: Batch) -> Iterator[str]:
         """What conversion would fail on or, worse, leave out."""
-        model, assignment = self.model, self._strategy.assignment
-        if assignment._tpu_metadata.num_hosts > 1:
-            yield "the cores of several hosts"
-        if not model._is_graph_network or framework.has_own(model, "call"):
-            yield "a subclassed model, or a Sequential one without input_shape"
-        for method in (f"{self.mode}_step", "compute_loss", "compute_metrics"):
-            if framework.has_own(model, method):
-                yield f"a {method} of its own"
-        if self._numbered and self.mode == "train":
-            yield "portable mode's masks and updates"
-        if model.stateful:
-            yield "stateful layers"
-        for tensor in model.inputs:
-            if tensor.dtype not in (tf.float32, tf.bfloat16, tf.int32, tf.bool):
-                yield f"an Input of {tensor.dtype.name} (int32 and float32 are fine)"
-            if not tensor.shape[1:].is_fully_defined():
-                yield "an Input whose shape is partly unknown"
-        if self.mode == "predict":
-            return
-        if model._losses or model._metrics_tensors:
-            yield "losses or metrics that were added as tensors"
-        if any(getattr(output, "_keras_mask", None) is not None for output in model.outputs):
-            yield "a masked loss"
+        yield from framework.conversion_obstacles(self.model, self._strategy, self.mode)
         if self.mode == "train" and batch.parts()[2] is not None:
             yield "sample_weight or class_weight in training"
         if self.mode == "train" and batch.parts()[1] is None:
             yield "training without targets"
 
     @contextlib.contextmanager
-    def resident(self) -> Iterator[None]:
+    def weights_kept_on_device(self) -> Iterator[None]:
         try:
             yield
         finally:
@@ -103,7 +81,8 @@ class ConvertedSteps(Steps):
             specs[index] = Spec(specs[index].dtype, (None, *output.shape[1:]))
         key = (repr(structure), tuple(specs))
         if key not in self._memory.programs:
-            self._memory.programs[key] = self._compile_logs(structure, specs)
+            with one_trace_at_a_time():
+                self._memory.programs[key] = self._compile_logs(structure, specs)
         names, run = self._memory.programs[key]
         return pack(names, run(arrays))
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.tf import has, nest
-from tfcompat._devices.strategies import converts
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
 from tfcompat._engine.training.callbacks import Callbacks
@@ -106,7 +105,7 @@ class Loop:
         for first in batches:
             callbacks.on_batch(mode, "begin", done, Logs())
             execution, outputs = itertools.chain([first], itertools.islice(batches, more)), []
-            with self.steps.resident():
+            with self.steps.weights_kept_on_device():
                 for group in self._groups(execution):
                     result = self.steps.run(group)
                     logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
@@ -128,19 +127,19 @@ class Loop:
         if not self.steps.groups:
             yield from ([batch] for batch in batches)
             return
-        for _, alike in itertools.groupby(batches, _shape):
-            for first in alike:
+        for _, same_shape in itertools.groupby(batches, _shape):
+            for first in same_shape:
                 started = time.perf_counter()
                 room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
                 more = max(0, min(max(self._group_size, self._per_execution), room) - 1)
-                group = [first, *itertools.islice(alike, more)]  # noqa: B031 (it reads on)
+                group = [first, *itertools.islice(same_shape, more)]  # noqa: B031 (it reads on)
                 yield group
                 fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))
                 self._group_size = max(1, min(fitting, GROUP_STEPS))
 
 
 def _steps_for(strategy: Any) -> type[Steps]:
-    if not converts(strategy):
+    if not runtime.trains_converted_copy(strategy):
         return Steps
     from tfcompat._engine.training.converted import ConvertedSteps
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._backend.generations import framework
+from tfcompat._backend.patches import all_of
+from tfcompat._backend.protocols import History
 from tfcompat._backend.tf import tf
+from tfcompat._engine import events
 from tfcompat._engine.training.callbacks import Callbacks
 from tfcompat._engine.training.epoch import Loop
 from tfcompat._engine.training.logs import Logs
@@ -43,6 +46,24 @@ def fit(
     journal: Journal,
 ) -> Any:
     """Train, inside the strategy's scope, and return the ``History``."""
+    model, rows, replicas = (
+        training.steps.model,
+        training.stream.peek().rows,
+        training.steps.replicas,
+    )
+    with all_of(listener.fitting(model, rows, replicas) for listener in events.listeners()):
+        return _fit(training, validation, epochs, validates, callbacks, verbose, journal)
+
+
+def _fit(
+    training: Loop,
+    validation: Loop | None,
+    epochs: range,
+    validates: Callable[[int], bool],
+    callbacks: Any,
+    verbose: int,
+    journal: Journal,
+) -> History:
     model, stream = training.steps.model, training.stream
     memory = memory_of(model)
     start = max(epochs.start, journal.resume(training, validation, validates))

@@ -52,10 +52,10 @@ def _fits(given: list[int], wanted: list[int | None]) -> bool:
     return len(given) == len(wanted) and all(w in (None, g) for g, w in zip(given, wanted))
 
 
-def conform(model: Any, parts: Any, mode: str, widen: bool) -> Any:
+def conform(model: Any, parts: Any, mode: str, as_floats: bool) -> Any:
     """The tensors ``(x, y, sample_weight)`` as the step takes them.
 
-    With ``widen``, integers and booleans in ``x`` become floats.
+    With ``as_floats``, integers and booleans in ``x`` become floats.
     """
     x, y, weight = parts
     declared = None
@@ -63,15 +63,15 @@ def conform(model: Any, parts: Any, mode: str, widen: bool) -> Any:
         x, y, weight = in_order(model, x, y, weight)
         declared = framework.declared_inputs(model)
 
-    def cast(value: Any, widen: bool) -> Any:
-        if value is None or not (value.dtype.is_floating or (widen and is_narrow(value.dtype))):
+    def cast(value: Any, as_floats: bool) -> Any:
+        if value is None or not (value.dtype.is_floating or (as_floats and is_narrow(value.dtype))):
             return value
         return tf.cast(value, float_type(model))
 
     if declared is not None and len(declared) == len(nest.flatten(x)):
         x = nest.pack_sequence_as(x, [_as_input(*pair) for pair in zip(nest.flatten(x), declared)])
     else:
-        x = nest.map_structure(lambda value: cast(value, widen), x)
+        x = nest.map_structure(lambda value: cast(value, as_floats), x)
     y = nest.map_structure(lambda value: cast(value, value is not None and value.dtype.is_bool), y)
     weight = nest.map_structure(lambda value: cast(value, True), weight)
     if weight is not None:
@@ -155,17 +155,17 @@ def _by_names(values: dict[str, Any], names: list[str], name: str, what: str) ->
     return [values[each] for each in names]
 
 
-def described(x: Any) -> Any:
+def describe(x: Any) -> Any:
     """The structure, shapes and dtypes of a batch's inputs, in a form that JSON takes."""
     if isinstance(x, dict):
-        return {"dict": {str(key): described(value) for key, value in x.items()}}
+        return {"dict": {str(key): describe(value) for key, value in x.items()}}
     if isinstance(x, (list, tuple)):
-        return {"list": list(map(described, x))}
+        return {"list": list(map(describe, x))}
     return x if x is None else {"shape": list(x.shape[1:]), "dtype": x.dtype.name}
 
 
 def example(description: Any) -> Any:
-    """One row of zeros, as ``described`` says."""
+    """One row of zeros, as ``describe`` gave it."""
     if description is None:
         return None
     if "dict" in description:

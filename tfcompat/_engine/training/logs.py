@@ -6,7 +6,7 @@ import re
 from typing import Any, Dict
 
 from tfcompat._backend.generations import framework
-from tfcompat._backend.tf import plain
+from tfcompat._backend.tf import as_python_number
 
 _ACCURACY = re.compile(r"(?<![^_])acc(uracy)?(?![^_])")
 _LEARNING_RATE = {"lr": "learning_rate", "learning_rate": "lr"}
@@ -38,7 +38,7 @@ class Logs(Dict[str, Any]):
         return super().get(self.spelling(name), default)
 
     def __setitem__(self, name: str, value: Any) -> None:
-        super().__setitem__("learning_rate" if name == "lr" else name, plain(value))
+        super().__setitem__("learning_rate" if name == "lr" else name, as_python_number(value))
 
     def __reduce__(self) -> Any:
         """Pickle as a plain dict, so that a saved history opens without tfcompat."""
@@ -51,7 +51,9 @@ class Logs(Dict[str, Any]):
 
 def as_logs(values: dict[str, Any]) -> Logs:
     """A step's results as logs."""
-    return Logs((name, plain(value)) for name, value in values.items() if value is not None)
+    return Logs(
+        (name, as_python_number(value)) for name, value in values.items() if value is not None
+    )
 
 
 def in_order(logs: Logs, model: Any) -> Logs:

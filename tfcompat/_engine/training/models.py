@@ -7,7 +7,9 @@ import weakref
 from typing import Any
 
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import tf
+from tfcompat._common.state import Part, state
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError
 
@@ -21,7 +23,7 @@ class Memory:
     #: Steps trained, which decides the next masks in portable mode.
     steps: int = 0
     #: The model turned out to need floats where it was given integers or booleans.
-    widen: bool = False
+    needs_floats: bool = False
     #: The inputs that it was last given, described so that a checkpoint can build it again.
     inputs: Any = None
     #: It has trained as a converted copy, on a TPU of 1.13.
@@ -30,12 +32,14 @@ class Memory:
     programs: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
 
-_memories: Any = weakref.WeakKeyDictionary()
+class _Memories(Part):
+    def __init__(self) -> None:
+        self.by_model: weakref.WeakKeyDictionary[Model, Memory] = weakref.WeakKeyDictionary()
 
 
 def memory_of(model: Any) -> Memory:
     """The model's memory, without programs from before its last ``compile``."""
-    memory: Memory = _memories.setdefault(model, Memory())
+    memory = state.of(_Memories).by_model.setdefault(model, Memory())
     compilation = framework.compilation(model)
     if memory.compilation is not compilation:
         memory.compilation, memory.programs = compilation, {}
@@ -71,7 +75,7 @@ def strategy_for(model: Any, mode: str) -> Any:
 
 def _check_built_together(model: Any, mode: str, strategy: Any, variables: list[Any]) -> None:
     distributed = [runtime.is_distributed(variable) for variable in variables]
-    if strategy.num_replicas_in_sync == 1 or strategies.converts(strategy):
+    if strategy.num_replicas_in_sync == 1 or runtime.trains_converted_copy(strategy):
         apart = any(distributed) and strategies.is_default(strategy)
     else:
         apart = not all(distributed) or (

@@ -12,9 +12,11 @@ from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.runtime_base import FlatFunction, Spec
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
+from tfcompat._engine import events
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable import defaults, uncovered
 from tfcompat._engine.replicas import workers
+from tfcompat._engine.replicas.trace import one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import strategy_for
 from tfcompat._engine.training.tracing import Tracer
@@ -48,18 +50,31 @@ class Steps(Tracer):
         """Check the data, and have the model make its weights before any callback looks."""
         inputs.check(self.model, batch, self.mode)
         if not framework.has_own(self.model, f"{self.mode}_step"):
-            self._memory.inputs = inputs.described(batch.parts()[0])
+            self._memory.inputs = inputs.describe(batch.parts()[0])
         if self._numbered and self.mode == "train":
             uncovered.check(self.model)
             defaults.check(self.model)
         unbuilt = not self.model.built or not framework.variables(self.model)
         if unbuilt and not self._eager and not framework.has_own(self.model, f"{self.mode}_step"):
-            Steps(self.model, "predict", self._strategy, uniform=self._static, many=False)._program(
+            Steps(self.model, "predict", self._strategy, uniform=self._static, many=False).prepare(
                 batch.take(slice(1)) if self.replicas > 1 else batch
             )
 
     def run(self, batches: Sequence[Batch]) -> Any:
         """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
+        listeners = events.listeners()
+        if not (listeners and self.mode == "train"):
+            return self._run(batches)
+        for batch in batches:  # The results do not depend on how batches are grouped.
+            self.prepare(batch)
+            for listener in listeners:
+                listener.before_training_step(self.model)
+            logs = self._run([batch])
+            for listener in listeners:
+                listener.after_training_step(self.model, batch, logs)
+        return logs
+
+    def _run(self, batches: Sequence[Batch]) -> Any:
         first = batches[0]
         if self._eager:
             arrays = [*first.arrays, *self._numbers(1, draws=True)[: self._numbered]]
@@ -97,7 +112,7 @@ class Steps(Tracer):
         if not self._eager:
             self._program(batch)
 
-    def resident(self) -> ContextManager[None]:
+    def weights_kept_on_device(self) -> ContextManager[None]:
         """The time in which only steps use the weights; no callback looks at them."""
         return contextlib.nullcontext()
 
@@ -117,7 +132,7 @@ class Steps(Tracer):
             self._too_few(batch),
             self.groups,
             self._xla,
-            seeds.generation(),
+            seeds.program_key(),
         )
         program: _Program | None = self._memory.programs.get(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
@@ -132,9 +147,9 @@ class Steps(Tracer):
         specs = [
             Spec(tf.as_dtype(array.dtype), shape) for array, shape in zip(batch.arrays, shapes)
         ]
-        program = self._memory.programs[key] = self._widening(
-            batch, lambda: self._compile(batch, specs)
-        )
+        with one_trace_at_a_time():
+            program = self._trace_with_floats_if_needed(batch, lambda: self._compile(batch, specs))
+        self._memory.programs[key] = program
         return program
 
     def _compile(self, batch: Batch, specs: list[Spec]) -> _Program:
@@ -149,15 +164,15 @@ class Steps(Tracer):
             framework.build(self.model, self._example(batch))
         number = [Spec(tf.int32, ())] if self._numbered else []
         run = runtime.compile(step, [*specs, *number], loop=self.groups)
-        draws = bool(self._moment and self._moment.drew)
+        draws = bool(self._traced_step and self._traced_step.drew)
         return _Program(specs, run, structures[0], self.updates_all_metrics, self._rounding, draws)
 
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""
 
         def cast(array: Any) -> Any:
-            widen = array.dtype.kind in ("biuf" if self._memory.widen else "f")
-            return array.astype(inputs.float_type(self.model)) if widen else array
+            as_floats = array.dtype.kind in ("biuf" if self._memory.needs_floats else "f")
+            return array.astype(inputs.float_type(self.model)) if as_floats else array
 
         return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
 

@@ -7,14 +7,14 @@ from typing import Any, Callable, Iterator, Sequence, TypeVar
 
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patching import Hook, installed
+from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._engine.input.batch import Batch
-from tfcompat._engine.portable.draws import Moment
+from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import loss_scale
-from tfcompat._engine.replicas.sums import estimate
-from tfcompat._engine.replicas.trace import on_replicas
+from tfcompat._engine.replicas.sums import with_sums_scaled_up
+from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import memory_of
 from tfcompat._errors import InputError, TfCompatError, UnsupportedError
@@ -53,43 +53,49 @@ class Tracer:
         self._rounding: list[tuple[int, Any]] = []
         #: In portable mode a step's number is one more input, after the batch's arrays.
         self._numbered = seeds.is_portable()
-        self._moment: Moment | None = None
+        self._traced_step: TracedStep | None = None
 
-    def _widening(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
+    def _trace_with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
         """Integer inputs stay as they are if the model can take them, and become floats if not."""
         x = nest.flatten(batch.parts()[0])
         narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
-        if narrow and not self._memory.widen:
+        if narrow and not self._memory.needs_floats:
             try:
-                with framework.attempt(self.model):
+                with framework.undoing_failed_build(self.model):
                     return trace()
             except TfCompatError:
                 raise
             except Exception:
-                self._memory.widen = True
+                self._memory.needs_floats = True
                 try:
                     return trace()
                 except Exception:
-                    self._memory.widen = False
+                    self._memory.needs_floats = False
                     raise
         return trace()
 
     def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
         if self._numbered:
             *tensors, number = tensors
-            self._moment = Moment(Use.TRAINING if self.mode == "train" else Use.INFERENCE, number)
-        data = inputs.conform(self.model, batch.parts(tensors), self.mode, self._memory.widen)
+            self._traced_step = TracedStep(
+                Use.TRAINING if self.mode == "train" else Use.INFERENCE, number
+            )
+        data = inputs.conform(
+            self.model, batch.parts(tensors), self.mode, self._memory.needs_floats
+        )
         structure, columns = flatten(data)
         if self.tpu:
             self._rounding = inputs.made_floats(tensors, columns)
-        with installed(self._hooks()):
+        with one_trace_at_a_time(), all_of(self._patches()):
             results = on_replicas(
                 self._strategy,
-                lambda rows, _: self._replica_step(pack(structure, self._open(rows))),
+                lambda rows, _: self._replica_step(
+                    pack(structure, self._with_unknown_batch_size(rows))
+                ),
                 columns,
                 too_few_rows=self._too_few(batch),
                 as_one_device=True,
-                moment=self._moment,
+                traced_step=self._traced_step,
             )
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
@@ -105,14 +111,14 @@ class Tracer:
 
         return runtime.xla(traced_anew) if self._xla else step
 
-    def _hooks(self) -> Iterator[Hook]:
-        yield from framework.step_hooks(self.model, self.mode)
+    def _patches(self) -> Iterator[Applied]:
+        yield from framework.step_patches(self.model, self.mode)
         if self._xla:
-            yield from framework.xla_hooks()
+            yield from framework.xla_patches()
         if self.mode == "train":
-            yield from loss_scale.step_hooks(self.model)
+            yield from loss_scale.step_patches(self.model)
 
-    def _open(self, rows: Sequence[Any]) -> Sequence[Any]:
+    def _with_unknown_batch_size(self, rows: Sequence[Any]) -> Sequence[Any]:
         """Hide a fixed batch size from the graph. A TPU's compiler still knows it."""
         if not self._fixed or self.replicas == 1:
             return rows
@@ -140,7 +146,10 @@ class Tracer:
         self.updates_all_metrics = all(id(metric) in updated for metric in framework.metrics(model))
         logs = _flat(logs)
         if replica.averages:
-            logs = {k: estimate(v, replica.share) if is_tensor(v) else v for k, v in logs.items()}
+            logs = {
+                k: with_sums_scaled_up(v, replica.share) if is_tensor(v) else v
+                for k, v in logs.items()
+            }
         return logs
 
 

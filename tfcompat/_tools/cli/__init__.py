@@ -9,7 +9,7 @@ import sys
 from typing import Any, Sequence
 
 import tfcompat
-from tfcompat._backend.capabilities import own_version
+from tfcompat._backend.versions import own_version
 from tfcompat._tools.cli import cache, compare, doctor, matrix, migrate, pin
 
 COMMANDS: dict[str, Any] = {

@@ -26,10 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     try:
-        from tfcompat._tools.migrate import (
-            engine,  # noqa: F401
-            search,
-        )
+        from tfcompat._tools.migrate import engine, search  # noqa: F401
     except ImportError as error:
         raise UnsupportedError(f"{error}. Install tfcompat's extra [migrate].") from error
 

@@ -10,7 +10,7 @@ import json
 import shlex
 from typing import Any, Iterator, NamedTuple
 
-from tfcompat._backend.capabilities import line_of, requirement, same_line, satisfies
+from tfcompat._backend.versions import line_of, requirement, same_line, satisfies
 from tfcompat._errors import InputError
 from tfcompat._releases import RELEASES, Release
 from tfcompat._tools import children

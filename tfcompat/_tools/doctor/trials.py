@@ -10,33 +10,22 @@ from typing import Any, Callable
 import numpy as np
 
 import tfcompat
+from tfcompat._backend.generations import runtime
 from tfcompat._backend.tf import has, tf
 from tfcompat._devices import cluster
 from tfcompat._devices.tpu.discovery import discover
 
-_TPU_STEPS = {
-    "converted_model": "contrib's resolver, then keras_to_tpu_model inside fit_dataset",
-    "contrib": "contrib's initialize_tpu_system and TPUStrategy",
-    "experimental": "experimental_connect_to_cluster and experimental.TPUStrategy",
-    "stable": "experimental_connect_to_cluster and tf.distribute.TPUStrategy",
-}
-
 
 def _paths() -> dict[str, Any]:
     report = tfcompat.set_deterministic(0)
-    if has.sessions:
-        run = "a graph, built once and run in Keras's session"
-    else:
-        run = f"strategy.{has.run_method} in a tf.function"
     step = "model.train_step" if has.train_step else "a step of tfcompat's own"
     switch = "enable_op_determinism()" if has.op_determinism else "environment variables"
-    mirrored = "tf.distribute" if has.keras_knows_strategies else "tf.contrib.distribute"
     return {
         "paths": {
-            "connect_tpu": _TPU_STEPS[has.tpu_generation],
-            "strategy_scope": f"{mirrored}.MirroredStrategy for several devices",
+            "connect_tpu": runtime.tpu_description,
+            "strategy_scope": f"{runtime.mirrored_description} for several devices",
             "set_deterministic": f"the seeds, then {switch}",
-            "run_replica": run,
+            "run_replica": runtime.run_description,
             "fit_dataset": f"tfcompat's loop around {step}",
         },
         "determinism": {
@@ -48,8 +37,6 @@ def _paths() -> dict[str, Any]:
 
 def _devices() -> dict[str, Any]:
     """Nothing is contacted: a TPU or a cluster is only named."""
-    from tfcompat._backend.generations import runtime
-
     devices, gpus, tpu = [f"CPU ({os.cpu_count()} cores)"], runtime.gpu_count(), discover()
     devices += [f"{gpus} GPU(s)"] * bool(gpus)
     devices += [f"a TPU at {tpu.tpu} (not contacted)"] if tpu else []

@@ -11,6 +11,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import FEW, RATE, assert_close, fit, layers, scope, softmax_regression
+from tfcompat._backend import seeds
 from tfcompat._backend.tf import has
 
 X, Y = reference.data(52)
@@ -177,7 +178,7 @@ def test_shuffling_follows_the_seed_and_the_epochs_trained():
 
 
 def test_workers_keep_the_order(monkeypatch):
-    monkeypatch.setattr("tfcompat._backend.seeds._seed", None)
+    monkeypatch.setattr(seeds.streams(), "seed", None)
     sequence = Sequence(ROWS, ROWS, 1, delay=0.02)
     assert order(recorder(), sequence, epochs=2, workers=4) == [list(range(12))] * 2
     assert sorted(sequence.asked) == sorted([*range(12)] * 2) and sequence.epochs_ended == 2

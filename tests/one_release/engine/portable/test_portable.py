@@ -10,7 +10,7 @@ from tests.support.keras import FEW, assert_close, fit, layers, randomise, scope
 from tests.support.logs import warnings_in
 from tests.support.portable import streams
 from tests.support.portable.in_keras import GATES
-from tfcompat._backend import patching
+from tfcompat._backend.patches import sites
 from tfcompat._backend.tf import has
 
 initializers = tf.keras.initializers
@@ -226,7 +226,7 @@ def test_leaving_portable_mode_leaves_no_hook(caplog):
     tfcompat.set_deterministic(5, ops=False)
     assert hooked() != during
     files = [each.__code__.co_filename for each in hooked() if hasattr(each, "__code__")]
-    assert patching.__file__ not in files
+    assert sites.__file__ not in files
     assert not np.allclose(kernel("glorot_uniform", 3, 2), streams.Weights(5).glorot(3, 2))
     assert fit(model, X, X[:, :1]).history["loss"] != portable_loss
 

@@ -5,9 +5,7 @@ TensorFlow is imported when the script imports it, since scripts set its variabl
 
 from __future__ import annotations
 
-import builtins
 import contextlib
-import functools
 import importlib
 import json
 import os
@@ -17,6 +15,9 @@ import sys
 from typing import Any, Callable
 
 import tfcompat
+from tfcompat._backend.patches import Patch, lasting, wrap
+from tfcompat._common.state import state
+from tfcompat._engine import events
 from tfcompat._tools import children
 
 #: While one of these is being imported, ``tf.keras`` may be half made.
@@ -36,7 +37,7 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
         if portable:
             from tfcompat._backend import seeds
 
-            with seeds.unmoved():  # The script may have seeded NumPy by now.
+            with seeds.global_generators_preserved():  # The script may have seeded NumPy by now.
                 tfcompat.set_deterministic(SEED, ops=False)
         recorders.append(Recorder(portable))
 
@@ -57,13 +58,7 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
 
 
 def _force_portable() -> None:
-    original = tfcompat.set_deterministic
-
-    @functools.wraps(original)
-    def set_deterministic(*args: Any, **kwargs: Any) -> Any:
-        return original(*args, **{**kwargs, "portable": True})
-
-    tfcompat.set_deterministic = set_deterministic
+    state.of(events.Audience).wants_portable_mode = True
     random.seed(SEED)
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy").random.seed(SEED)
@@ -71,24 +66,19 @@ def _force_portable() -> None:
 
 def _after_tensorflow(action: Callable[[], None]) -> None:
     """Call ``action`` once, as soon as the imports that bring TensorFlow have ended."""
-    originals = builtins.__import__, importlib.import_module
     under_way: list[str] = []
-    waiting = [action]
 
-    def watching(load: Callable[..., Any]) -> Any:
-        def watched(name: str, *args: Any, **kwargs: Any) -> Any:
-            if not waiting or name.partition(".")[0] not in _WATCHED:
-                return load(name, *args, **kwargs)
-            under_way.append(name)
-            try:
-                module = load(name, *args, **kwargs)
-            finally:
-                under_way.pop()
-            if not under_way and "tensorflow" in sys.modules:
-                builtins.__import__, importlib.import_module = originals
-                waiting.pop()()
-            return module
+    def watched(load: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
+        if name.partition(".")[0] not in _WATCHED:
+            return load(name, *args, **kwargs)
+        under_way.append(name)
+        try:
+            module = load(name, *args, **kwargs)
+        finally:
+            under_way.pop()
+        if not under_way and "tensorflow" in sys.modules:
+            watching.close()
+            action()
+        return module
 
-        return watched
-
-    builtins.__import__, importlib.import_module = watching(originals[0]), watching(originals[1])
+    watching = lasting([wrap(Patch.AWAIT_TENSORFLOW, watched)])

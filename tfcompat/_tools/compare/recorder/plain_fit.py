@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator, MutableMapping
+from typing import Any, Iterator, MutableMapping
 
 import numpy as np
 
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework
-from tfcompat._backend.patching import Hook, installed, override, unconverted, wrap
-from tfcompat._backend.tf import has, is_tensor, nest, private, tf
+from tfcompat._backend.patches import Applied, all_of
+from tfcompat._backend.tf import has, is_tensor, nest, tf
+from tfcompat._common.state import temporarily
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
 
@@ -30,16 +32,16 @@ class Watcher(tf.keras.callbacks.Callback):
     def watching(self, arguments: MutableMapping[str, Any]) -> Iterator[None]:
         """Join the callbacks in ``fit``'s arguments, and look at the batches."""
         given: Any = arguments.get("callbacks")
-        with installed(self._hooks()), contextlib.ExitStack() as stack:
+        with all_of(self._patches()), contextlib.ExitStack() as stack:
             if hasattr(given, "callbacks"):  # A CallbackList.
-                stack.enter_context(override(given, callbacks=[*given.callbacks, self]))
+                stack.enter_context(temporarily(given, callbacks=[*given.callbacks, self]))
             else:
                 arguments["callbacks"] = [*filter(None, nest.flatten(given)), self]
             yield
 
     def on_batch_begin(self, batch: int, logs: Any = None) -> None:
         with self._training.clocked(-1):
-            if self._trained.built or has.sessions:
+            if self._trained.built or framework.fit_feeds_arrays:
                 self._training.begin()
             self._training.note_optimizer(self._trained.optimizer)
             self._before, self._in_step, self._data = self._totals(), True, None
@@ -60,46 +62,24 @@ class Watcher(tf.keras.callbacks.Callback):
         sample = None if self._sample is None else self._sample.numpy()
         return self._data if sample is None or np.isnan(sample).all() else digests.of_sample(sample)
 
-    def _hooks(self) -> Iterator[Hook]:
+    def _patches(self) -> Iterator[Applied]:
         model = self._trained
-        if has.sessions:
-            yield wrap(private("keras.backend").GraphExecutionFunction, "__call__", self._fed)
+        if framework.fit_feeds_arrays:
+            yield framework.watching_fit(model, self._fed)
             return
         if framework.strategy_of(model) is not None or tf.distribute.has_strategy():
             return  # Replicas see a part of each batch, and releases cut them differently.
         if self._sample is None and tf.executing_eagerly():
             self._sample = tf.Variable(np.full(digests.SAMPLES, np.nan, "float32"), trainable=False)
-        if self._sample is None:
-            return
-        if has.train_step:
-            yield override(model, train_step=self._sampled(model.train_step, 0))
-        else:
-            steps = private("keras.engine.training_v2_utils")
-            yield override(steps, train_on_batch=self._sampled(steps.train_on_batch, 1))
+        if self._sample is not None:
+            yield framework.watching_fit(model, self._take_sample)
 
-    def _fed(self, call: Callable[..., Any], function: Any, inputs: Any) -> Any:
-        """1.x feeds inputs, targets and then weights, unless they come from a Dataset."""
+    def _fed(self, arrays: list[np.ndarray]) -> None:
         if self._in_step:
-            count = len(self._trained._feed_inputs) + len(self._trained._feed_targets)
-            arrays = nest.flatten(inputs)[:count]
-            if all(isinstance(array, np.ndarray) for array in arrays):
-                self._data = digests.of_batch(arrays)
-        return call(function, inputs)
-
-    def _sampled(self, step: Callable[..., Any], first: int) -> Callable[..., Any]:
-        """The step, which takes its batch from the argument ``first`` on."""
-
-        # AutoGraph is left free to convert this, so that it reaches the user's step as before.
-        def sampled(*args: Any, **kwargs: Any) -> Any:
-            logs = step(*args, **kwargs)
-            self._take_sample(args[first:], kwargs)
-            return logs
-
-        return sampled
+            self._data = digests.of_batch(arrays)
 
     @unconverted
-    def _take_sample(self, args: Any, kwargs: Any) -> None:
-        data = args[0] if has.train_step else (*args, kwargs.get("y"))
+    def _take_sample(self, data: Any) -> None:
         parts = nest.flatten(data[:2] if type(data) is tuple else data)
         samples = [_sample_of(part) for part in parts if _has_numbers(part)]
         if samples:

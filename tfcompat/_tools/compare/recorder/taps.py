@@ -1,4 +1,4 @@
-"""Hook the calls that train, for the life of the script."""
+"""Listen to tfcompat's training, and patch Keras's own, for the life of the script."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import functools
 import inspect
 import logging
 import platform
-import time
 from collections.abc import Mapping
 from typing import Any, Callable, Iterator
 
@@ -16,22 +15,21 @@ import numpy as np
 import tfcompat
 from tfcompat._backend import seeds
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patching import Hook, lasting, wrap
+from tfcompat._backend.patches import Applied, Patch, lasting, wrap
+from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import flatten, has, is_variable, tf
-from tfcompat._engine.replicas import custom_step
-from tfcompat._engine.replicas.fingerprint import Identity
-from tfcompat._engine.training import fit
-from tfcompat._engine.training.steps import Steps
+from tfcompat._engine import events
+from tfcompat._engine.input.batch import Batch
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.plain_fit import Watcher
-from tfcompat._tools.compare.recorder.training import Training, totals_of
+from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
 
 #: The arguments of ``fit`` that decide the batches.
 _OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
 
 
-class Recorder:
-    """Installs its hooks when it is made."""
+class Recorder(events.Listener):
+    """It starts to record when it is made."""
 
     def __init__(self, portable: bool) -> None:
         self._portable = portable
@@ -41,9 +39,10 @@ class Recorder:
         self._watchers: dict[Training, Watcher] = {}
         self._of_program: dict[int, tuple[Any, Training]] = {}
         self._fitting: set[int] = set()
-        self._stepping: Training | None = None
+        self._totals_before: dict[int, Totals] = {}
         self._warnings: list[str] = []
-        lasting(self._hooks())
+        events.listeners().append(self)
+        lasting(self._patches())
         logging.getLogger("tfcompat").addFilter(self._note_warning)
 
     def finish(self) -> dict[str, Any]:
@@ -62,15 +61,10 @@ class Recorder:
             "trainings": [record for record in self._records if record["count"]],
         }
 
-    def _hooks(self) -> Iterator[Hook]:
-        yield wrap(fit, "fit", self._fit_dataset)
-        yield wrap(Steps, "run", self._steps)
-        yield wrap(custom_step, "run", self._run_replica)
-        yield wrap(custom_step._programs, "get", self._program)
-        yield wrap(tf.keras.backend, "clear_session", self._clear_session)
-        for name in ("fit", "fit_generator"):
-            if hasattr(tf.keras.Model, name):
-                yield wrap(tf.keras.Model, name, self._plain_fit)
+    def _patches(self) -> Iterator[Applied]:
+        yield wrap(Patch.RECORD_BEFORE_CLEARING, self._clear_session)
+        yield wrap(Patch.RECORD_PLAIN_FIT, self._plain_fit)
+        yield wrap(Patch.RECORD_FIT_GENERATOR, self._plain_fit)
 
     def _note_warning(self, record: logging.LogRecord) -> bool:
         message = record.getMessage()
@@ -108,31 +102,25 @@ class Recorder:
         training.add_history(getattr(getattr(model, "history", None), "history", {}))
         training.end()
 
-    def _fit_dataset(self, run: Callable[..., Any], loop: Any, *args: Any, **kwargs: Any) -> Any:
-        with self._fit(loop.steps.model, "fit_dataset") as training:
-            training.note({"batch_size": loop.stream.peek().rows})
-            training.note({"replicas": loop.steps.replicas})
-            return run(loop, *args, **kwargs)
+    @contextlib.contextmanager
+    def fitting(self, model: Model, batch_size: int, replicas: int) -> Iterator[None]:
+        with self._fit(model, "fit_dataset") as training:
+            training.note({"batch_size": batch_size, "replicas": replicas})
+            yield
 
-    def _steps(self, run: Callable[..., Any], steps: Steps, batches: Any) -> Any:
-        """Take a group's batches one at a time, which gives the same results."""
-        model = steps.model
-        if steps.mode != "train" or id(model) not in self._fitting:
-            return run(steps, batches)
+    def before_training_step(self, model: Model) -> None:
         training = self._open[id(model)]
-        for batch in batches:
-            if training.keeps_next:
-                steps.prepare(batch)  # Reading first would put 1.x's initialising ops before it.
-            with training.clocked(-1):
-                training.begin()
-                training.note_optimizer(model.optimizer)
-                before = totals_of(framework.metrics(model)) if training.keeps_next else {}
-            logs = run(steps, [batch])
-            with training.clocked(-1):
-                after = totals_of(framework.metrics(model)) if training.keeps_next else {}
-                data = functools.partial(digests.of_batch, flatten(batch.parts()[:2])[1])
-                training.step(logs, data, (before, after))
-        return logs
+        with training.clocked(-1):
+            training.begin()
+            training.note_optimizer(model.optimizer)
+            self._totals_before[id(model)] = _totals(training, model)
+
+    def after_training_step(self, model: Model, batch: Batch, logs: Mapping[str, Any]) -> None:
+        training = self._open[id(model)]
+        with training.clocked(-1):
+            totals = self._totals_before.pop(id(model)), _totals(training, model)
+            data = functools.partial(digests.of_batch, flatten(batch.parts()[:2])[1])
+            training.step(logs, data, totals)
 
     def _plain_fit(self, run: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
         if id(model) in self._fitting:  # One of fit and fit_generator calls the other.
@@ -156,35 +144,31 @@ class Recorder:
         more = arguments.pop("kwargs", {})
         return tfcompat.fit_dataset(model, **arguments, **more)
 
-    def _program(self, get: Callable[..., Any], key: Any, fingerprint: Any, compile: Any) -> Any:
+    def before_custom_step(
+        self, program: object, code: Any, captured: Callable[[], list[object]]
+    ) -> None:
         """Between a step's trace and its first run, its weights exist and are untouched."""
-        program = get(key, fingerprint, compile)
         if id(program) not in self._of_program:
-            owners = _trainable_among(fingerprint())
-            name = getattr(key[0], "co_name", None) or key[0].__name__
-            training = self._training((key[0], *map(id, owners)), name, "run_replica", owners)
+            owners = _trainable_among(captured())
+            name = getattr(code, "co_name", None) or code.__name__
+            training = self._training((code, *map(id, owners)), name, "run_replica", owners)
             self._of_program[id(program)] = program, training
             training.begin()
-        self._stepping = self._of_program[id(program)][1]
-        return program
 
-    def _run_replica(self, run: Callable[..., Any], function: Any, *rest: Any) -> Any:
-        if runtime.inside_function():  # Its calls happen in the user's graph, out of our sight.
-            return run(function, *rest)
-        started = time.perf_counter()
-        result = run(function, *rest)
-        training, (arguments, batch, *_) = self._stepping, rest
-        assert training is not None
-        training.record["seconds"] += time.perf_counter() - started
-        training.step(dict(_named(result)), lambda: digests.of_batch(_arrays(batch, arguments)))
-        return result
+    def after_custom_step(self, program: object, inputs: Any, result: Any, seconds: float) -> None:
+        _, training = self._of_program[id(program)]
+        training.record["seconds"] += seconds
+        training.step(dict(_named(result)), lambda: digests.of_batch(_arrays(inputs)))
 
 
-def _trainable_among(fingerprint: Mapping[Any, Any]) -> list[Any]:
-    """The models, layers and variables that a step captures, in an order that its names decide."""
+def _totals(training: Training, model: Model) -> Totals:
+    return totals_of(framework.metrics(model)) if training.keeps_next else {}
+
+
+def _trainable_among(captured: list[Any]) -> list[Any]:
+    """The models, layers and variables among them, each once."""
     found: dict[int, Any] = {}
-    for _, token in sorted(fingerprint.items(), key=lambda item: (len(item[0]), str(item[0]))):
-        value: Any = token.target() if isinstance(token, Identity) else None
+    for value in captured:
         is_layer = isinstance(value, tf.keras.layers.Layer)
         if (is_layer and not isinstance(value, framework.metric_class())) or (
             is_variable(value) and value.trainable and "float" in str(value.dtype)
@@ -193,11 +177,10 @@ def _trainable_among(fingerprint: Mapping[Any, Any]) -> list[Any]:
     return list(found.values())
 
 
-def _arrays(batch: Any, arguments: Any) -> list[Any]:
-    """A step's batch or, without one, the arrays among its arguments."""
-    leaves = flatten(arguments if batch is None else batch)[1]
-    readable = (np.ndarray,) if has.sessions else (np.ndarray, tf.Tensor)
-    return [leaf for leaf in leaves if isinstance(leaf, readable) and not is_variable(leaf)]
+def _arrays(inputs: Any) -> list[Any]:
+    """The arrays in a step's batch, or among its arguments."""
+    leaves = flatten(inputs)[1]
+    return [v for v in leaves if isinstance(v, runtime.concrete_types) and not is_variable(v)]
 
 
 def _named(value: Any, name: str = "result") -> Iterator[tuple[str, Any]]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from tfcompat._backend import layer_paths
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.tf import is_variable, plain
+from tfcompat._backend.tf import as_python_number, is_variable
 from tfcompat._engine.training.logs import other_spelling
 from tfcompat._tools.compare.recorder import digests, settings
 
@@ -98,7 +98,7 @@ class Training:
         """Add a step. With the ``totals`` before and after it, means become its own values."""
         keep = self.keeps_next
         self.record["count"] += 1
-        numbers = {name: plain(value) for name, value in logs.items()}
+        numbers = {name: as_python_number(value) for name, value in logs.items()}
         numbers = {name: value for name, value in numbers.items() if isinstance(value, float)}
         names = sorted(name for name in numbers if "loss" in name) or sorted(numbers)
         names = ["loss"] if "loss" in names else names[:KEPT_VALUES]

@@ -13,25 +13,30 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.patching import Hook, definers, replace, wrap
+from tfcompat._backend.patches import Applied, Patch, instead, wrap_each
 from tfcompat._backend.replica_context import Replica
-from tfcompat._backend.tf import is_variable, private, tf
+from tfcompat._backend.tf import is_variable, tf
 from tfcompat._engine.replicas.gradients import scaled
 
 
-def hooks(strategy: Any, replicas: list[Replica]) -> Iterator[Hook]:
-    """Hooks on the strategy's reductions, and on variables that each replica adds to."""
+def patches(strategy: Any, replicas: list[Replica]) -> Iterator[Applied]:
+    """Patches on the strategy's reductions, and on variables that each replica adds to."""
     extended = strategy.extended
     reduce_to = functools.partial(_reduce_to, strategy, replicas, extended.reduce_to)
 
     def batch_reduce_to(reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any) -> Any:
         return [reduce_to(reduce_op, *pair) for pair in value_destination_pairs]
 
-    yield replace(extended, "reduce_to", reduce_to)
-    yield replace(extended, "batch_reduce_to", batch_reduce_to)
-    for name in ("assign", "assign_add", "assign_sub"):
-        for cls in definers(private("distribute.values").DistributedVariable, name):
-            yield wrap(cls, name, functools.partial(_tally, name))
+    reducers: dict[str, Callable[..., Any]] = {
+        "reduce_to": reduce_to,
+        "batch_reduce_to": batch_reduce_to,
+    }
+    yield wrap_each(
+        Patch.REDUCE_REPEATED_BATCH, lambda target: instead(reducers[target.name]), on=[extended]
+    )
+    yield wrap_each(
+        Patch.TALLY_REPEATED_BATCH, lambda target: functools.partial(_tally, target.name)
+    )
 
 
 def _if_first(replica: Replica, value: Any, otherwise: Any = None) -> Any:

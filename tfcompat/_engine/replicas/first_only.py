@@ -12,26 +12,32 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.patching import Hook, definers, installed, wrap
-from tfcompat._backend.tf import default_graph, private, tf
+from tfcompat._backend.patches import Applied, Patch, all_of, wrap_each
+from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.tf import default_graph, tf
 
 
 @contextlib.contextmanager
 def replica(strategy: Any) -> Iterator[None]:
     """A replica context in this thread, in which a reduction has one participant."""
     device = strategy.extended.worker_devices[0]
-    with installed(_hooks(strategy)), tf.device(device):
+    with all_of(_patches(strategy)), tf.device(device):
         with tf.distribute.ReplicaContext(strategy, tf.constant(0)):
             yield
 
 
-def _hooks(strategy: Any) -> Iterator[Hook]:
-    extended = strategy.extended
-    yield wrap(extended, "reduce_to", _reduce_to)
-    yield wrap(extended, "batch_reduce_to", _batch_reduce_to)
-    for name in ("assign", "assign_add", "assign_sub"):
-        for cls in definers(private("distribute.values").DistributedVariable, name):
-            yield wrap(cls, name, functools.partial(_assign_all_copies, strategy, name))
+def _patches(strategy: Strategy) -> Iterator[Applied]:
+    reducers: dict[str, Callable[..., Any]] = {
+        "reduce_to": _reduce_to,
+        "batch_reduce_to": _batch_reduce_to,
+    }
+    yield wrap_each(
+        Patch.REDUCE_ON_FIRST_REPLICA, lambda target: reducers[target.name], on=[strategy.extended]
+    )
+    yield wrap_each(
+        Patch.ASSIGN_ALL_COPIES,
+        lambda target: functools.partial(_assign_all_copies, strategy, target.name),
+    )
 
 
 def _reduce_to(

@@ -1,1 +1,0 @@
-"""TensorFlow's side of a TPU: its chips, its resolver, and files under a remote one."""

@@ -1,0 +1,108 @@
+"""All that tfcompat remembers in a process, in one object that tests can reset.
+
+A module keeps what it must remember in a subclass of ``Part``, and gets its one instance from
+``state.of``. What holds only within a call belongs to the calling thread, in a ``PerThread``.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from typing import Any, Callable, ClassVar, Generic, Iterator, TypeVar
+
+
+class Part:
+    """One module's share of the state. It is made on first use, without arguments."""
+
+    #: It holds locks, or describes what TensorFlow cannot undo, such as a connection.
+    outlives_reset: ClassVar[bool] = False
+
+    def close(self) -> None:
+        """Undo what was done to the process. ``reset`` calls it."""
+
+
+SomePart = TypeVar("SomePart", bound=Part)
+Value = TypeVar("Value")
+
+
+class _ThreadValues(threading.local):
+    def __init__(self) -> None:
+        self.values: dict[object, Any] = {}
+
+
+class ProcessState:
+    """The parts, by their class."""
+
+    def __init__(self) -> None:
+        #: Held for short changes that take more than one step.
+        self.lock = threading.RLock()
+        self.thread = _ThreadValues()
+        self._parts: dict[type, Any] = {}
+
+    def of(self, kind: type[SomePart]) -> SomePart:
+        """The one instance of a part."""
+        try:
+            return self._parts[kind]
+        except KeyError:
+            return self._parts.setdefault(kind, kind())
+
+    def reset(self, *kinds: type[Part]) -> None:
+        """Forget these parts, or all: seeds, strategies, compiled steps and lasting patches."""
+        with self.lock:
+            for kind, part in list(self._parts.items()):
+                if (kind in kinds or not kinds) and not part.outlives_reset:
+                    del self._parts[kind]
+                    part.close()
+
+
+state = ProcessState()
+
+
+class PerThread(Generic[Value]):
+    """A value of which each thread has its own."""
+
+    def __init__(self, default: Value) -> None:
+        self._default = default
+
+    def get(self) -> Value:
+        """This thread's value."""
+        return state.thread.values.get(self, self._default)
+
+    def set(self, value: Value) -> None:
+        """Change this thread's value for good."""
+        state.thread.values[self] = value
+
+    @contextlib.contextmanager
+    def set_to(self, value: Value) -> Iterator[None]:
+        """Change this thread's value inside a ``with``."""
+        previous = self.get()
+        self.set(value)
+        try:
+            yield
+        finally:
+            self.set(previous)
+
+
+def with_thread_values(function: Callable[..., Value]) -> Callable[..., Value]:
+    """The function, which in any thread sees the values that this thread has now."""
+    inherited = dict(state.thread.values)
+
+    def call(*args: Any) -> Value:
+        with temporarily(state.thread, values=dict(inherited)):
+            return function(*args)
+
+    return call
+
+
+@contextlib.contextmanager
+def temporarily(owner: object, **values: object) -> Iterator[None]:
+    """Set attributes of one object inside a ``with``, unseen by Keras's tracking."""
+    own = vars(owner)
+    previous = {name: own[name] for name in values if name in own}
+    own.update(values)
+    try:
+        yield
+    finally:
+        for name in values.keys() - previous.keys():
+            del own[name]
+        own.update(previous)
