@@ -89,7 +89,7 @@ def expected_kind(device: Any) -> str:
     return "tpu" if is_connected() or discover() else strategies.best_local_kind()
 
 
-def _kind(device: Any) -> str:
+def _kind(device: object) -> str:
     if not isinstance(device, str) or device.strip().lower() not in _KINDS:
         raise InputError(
             f'Unknown device {device!r}. Use "tpu", "gpu" or "cpu" (also in TFCOMPAT_DEVICE); '

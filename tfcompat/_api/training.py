@@ -6,6 +6,7 @@ import contextlib
 import os
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
+from tfcompat._backend.protocols import Model
 from tfcompat._common.checks import count, optional_count
 from tfcompat._errors import InputError
 
@@ -197,7 +198,7 @@ def predict_dataset(
 
 
 @contextlib.contextmanager
-def _running(model: Any, mode: str) -> Iterator[Any]:
+def _running(model: Model, mode: str) -> Iterator[Any]:
     from tfcompat._devices import strategies
     from tfcompat._engine.training.models import strategy_for
 
@@ -208,11 +209,11 @@ def _running(model: Any, mode: str) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _one_pass(
-    model: Any,
+    model: Model,
     mode: str,
     data: tuple[Any, ...],
-    batch_size: Any,
-    steps: Any,
+    batch_size: object,
+    steps: object,
     loading: Loading,
 ) -> Iterator[Any]:
     from tfcompat._backend.seeds import Use, take
@@ -228,20 +229,20 @@ def _one_pass(
             yield Loop(model, mode, strategy, stream)
 
 
-def _journal(model: Any, path: Any, epochs: range) -> Any:
+def _journal(model: Model, path: object, epochs: range) -> Any:
     from tfcompat._engine.checkpoints import archive, resuming
 
     return resuming.Checkpointed(model, archive.checked(path), epochs)
 
 
-def _loading(workers: Any, max_queue_size: Any, use_multiprocessing: Any) -> Loading:
+def _loading(workers: object, max_queue_size: object, use_multiprocessing: object) -> Loading:
     from tfcompat._engine.input.indexed import Loading
 
     queue_size = count("max_queue_size", max_queue_size)
     return Loading(count("workers", workers, 0), queue_size, bool(use_multiprocessing))
 
 
-def _verbosity(verbose: Any) -> int:
+def _verbosity(verbose: object) -> int:
     if verbose not in ("auto", 0, 1, 2):
         raise InputError(f'verbose must be 0, 1, 2 or "auto", not {verbose!r}.')
     return 1 if verbose == "auto" else int(verbose)

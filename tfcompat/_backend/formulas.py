@@ -6,6 +6,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, subclasses, wrap
+from tfcompat._backend.protocols import Optimizer, Tensor, Variable
 from tfcompat._backend.tf import dims, is_tensor, tf
 
 
@@ -22,14 +23,19 @@ def patches(optimizer_bases: Sequence[type]) -> Iterator[Applied]:
 
 
 def _rmsprop(
-    update: Callable[..., Any], optimizer: Any, gradient: Any, variable: Any, *args: Any, **kw: Any
+    update: Callable[..., Any],
+    optimizer: Optimizer,
+    gradient: Tensor,
+    variable: Variable,
+    *args: Any,
+    **kw: Any,
 ) -> Any:
     if optimizer._momentum:  # Then a kernel does it, and has epsilon under the root.
         return update(optimizer, gradient, variable, *args, **kw)
     dtype = variable.dtype.base_dtype
     rho = optimizer._get_hyper("rho", dtype)
 
-    def averaged(name: str, value: Any) -> Any:
+    def averaged(name: str, value: Tensor) -> Any:
         slot = optimizer.get_slot(variable, name)
         return slot.assign(rho * slot + (1 - rho) * value)
 
@@ -41,7 +47,11 @@ def _rmsprop(
 
 
 def _from_logits(
-    crossentropy: Callable[..., Any], target: Any, output: Any, from_logits: bool = False, **kw: Any
+    crossentropy: Callable[..., Any],
+    target: Tensor,
+    output: Tensor,
+    from_logits: bool = False,
+    **kw: Any,
 ) -> Any:
     binary = crossentropy.__name__.startswith("binary")
     logits = None if from_logits or kw.get("axis", -1) != -1 else _logits(output, binary)
@@ -50,7 +60,7 @@ def _from_logits(
     return crossentropy(target, logits, True, **kw)
 
 
-def _logits(output: Any, binary: bool) -> Any:
+def _logits(output: Tensor, binary: bool) -> Any:
     if not is_tensor(output) or hasattr(output, "numpy"):
         return None
     op = output.op

@@ -10,7 +10,17 @@ from tfcompat._backend import formulas, trial
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.optimizer_state import State, state_of
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import ConvertedCopy, Layer, Model, Optimizer, Strategy
+from tfcompat._backend.protocols import (
+    Callback,
+    ConvertedCopy,
+    Layer,
+    Loss,
+    Metric,
+    Model,
+    Optimizer,
+    Strategy,
+    Variable,
+)
 from tfcompat._backend.runtime_base import Runtime
 from tfcompat._backend.tf import has, private, tf
 from tfcompat._common.state import Part, state, temporarily
@@ -52,24 +62,24 @@ class Keras(abc.ABC):
         return state.of(_Precision).policy
 
     @abc.abstractmethod
-    def compilation(self, model: Any) -> Any:
+    def compilation(self, model: Model) -> Any:
         """An object that each ``compile`` replaces; ``None`` before the first."""
 
-    def declared_inputs(self, model: Any) -> list[Any] | None:
+    def declared_inputs(self, model: Model) -> list[Any] | None:
         """The symbolic inputs of a model that was built from them."""
         return list(model.inputs) if model._is_graph_network else None
 
-    def input_names(self, model: Any) -> list[str] | None:
+    def input_names(self, model: Model) -> list[str] | None:
         """The names of the declared inputs, unless the model takes them as a dict."""
         takes_dict = isinstance(getattr(model, "_nested_inputs", None), dict)
         return None if takes_dict else list(model.input_names)
 
-    def output_names(self, model: Any) -> list[str] | None:
+    def output_names(self, model: Model) -> list[str] | None:
         """The names of the declared outputs, unless the model returns them as a dict."""
         gives_dict = isinstance(getattr(model, "_nested_outputs", None), dict)
         return None if gives_dict else list(model.output_names)
 
-    def strategy_of(self, model: Any) -> Any:
+    def strategy_of(self, model: Model) -> Any:
         """The strategy that the model was built under, if any."""
         for variable in self.variables(model):
             strategy = self.runtime.strategy_of(variable)
@@ -77,32 +87,32 @@ class Keras(abc.ABC):
                 return strategy
         return getattr(model, "_distribution_strategy", None)
 
-    def compiled_under(self, model: Any, strategy: Any) -> bool:
+    def compiled_under(self, model: Model, strategy: Strategy) -> bool:
         """Whether the optimizer and the metrics were made under the model's strategy."""
         return getattr(model.optimizer, "_distribution_strategy", None) in (None, strategy)
 
-    def tf_variable(self, variable: Any) -> Any:
+    def tf_variable(self, variable: Variable) -> Any:
         """TensorFlow's variable behind one of Keras's."""
         return variable
 
-    def variables(self, model: Any) -> list[Any]:
+    def variables(self, model: Model) -> list[Any]:
         """The TensorFlow variables that the model has so far."""
         try:
             return [self.tf_variable(variable) for variable in model.weights]
         except ValueError:  # It is not built yet.
             return []
 
-    def has_own(self, model: Any, method: str) -> bool:
-        """Whether the user wrote this method of the model."""
-        function = getattr(model, method, None)
+    def has_own(self, layer: Layer, method: str) -> bool:
+        """Whether the user wrote this method of a model or a layer."""
+        function = getattr(layer, method, None)
         function = getattr(function, "python_function", function)
         return function is not None and not is_library(getattr(function, "__module__", None))
 
-    def step(self, model: Any, mode: str) -> Callable[[Any], Any]:
+    def step(self, model: Model, mode: str) -> Callable[[Any], Any]:
         """The function that a replica calls on its data."""
         return self.runtime.autograph(getattr(model, f"{mode}_step"))
 
-    def step_patches(self, model: Any, mode: str) -> Iterator[Applied]:
+    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
         """Patches for the time that this model's step is traced."""
         if getattr(model, "_compiled_trainable_state", None):
             yield _trainable_as_compiled(model)
@@ -111,41 +121,41 @@ class Keras(abc.ABC):
         """Patches for the time that a step is traced for XLA."""
         yield wrap(Patch.NO_CUDNN_UNDER_XLA, _without_cudnn)
 
-    def trial_patches(self, model: Any) -> Iterator[Applied]:
+    def trial_patches(self, model: Model) -> Iterator[Applied]:
         """Patches under which a trace of this model's step leaves no marks."""
         yield trial.with_optimizer_copies(
             model, tuple(self.optimizer_classes()), self.copy_without_slots
         )
         yield trial.same_seeds()
 
-    def copy_without_slots(self, optimizer: Any) -> Any:
+    def copy_without_slots(self, optimizer: Optimizer) -> Any:
         """Another optimizer with the same settings."""
         return type(optimizer).from_config(optimizer.get_config())
 
-    def build(self, model: Any, x: Any) -> None:
+    def build(self, model: Model, x: Any) -> None:
         """Called with a batch before the model's first step is traced."""
 
-    def undoing_failed_build(self, model: Any) -> Applied:
+    def undoing_failed_build(self, model: Model) -> Applied:
         """Undo what a failed first call leaves in the model."""
         return contextlib.nullcontext()
 
-    def metrics(self, model: Any) -> list[Any]:
+    def metrics(self, model: Model) -> list[Any]:
         """The metrics that ``fit`` resets each epoch."""
         return list(model.metrics)
 
-    def metric_names(self, model: Any) -> list[str]:
+    def metric_names(self, model: Model) -> list[str]:
         """The names in the logs, in the order of the metrics, where the logs have lost it."""
         return []
 
-    def reset_metric(self, metric: Any) -> None:
+    def reset_metric(self, metric: Metric) -> None:
         """Zero a metric."""
         (getattr(metric, "reset_state", None) or metric.reset_states)()
 
-    def reset_metrics(self, model: Any) -> None:
+    def reset_metrics(self, model: Model) -> None:
         """Zero the model's metrics."""
         model.reset_metrics()
 
-    def synchronise(self, model: Any) -> None:
+    def synchronise(self, model: Model) -> None:
         """Give all replicas the mean of batch norm's statistics, which each keeps by itself."""
         strategy, runtime = self.strategy_of(model), self.runtime
         local = [
@@ -162,7 +172,7 @@ class Keras(abc.ABC):
         if local:
             self.assign(list(zip(local, tf.keras.backend.batch_get_value(local))))
 
-    def values(self, variables: list[Any]) -> list[Any]:
+    def values(self, variables: list[Variable]) -> list[Any]:
         """The NumPy value of each variable's first copy."""
         first = [self.runtime.first_copy(self.tf_variable(each)) for each in variables]
         return self.runtime.evaluate(first) if first else []
@@ -171,29 +181,29 @@ class Keras(abc.ABC):
         """Give each variable its value, on all replicas."""
         tf.keras.backend.batch_set_value(pairs)
 
-    def wants_xla(self, model: Any) -> bool:
+    def wants_xla(self, model: Model) -> bool:
         """Whether the model was compiled with ``jit_compile``."""
         return getattr(model, "_jit_compile", None) is True
 
-    def steps_per_execution(self, model: Any) -> int:
+    def steps_per_execution(self, model: Model) -> int:
         """The batches in one call that ``compile`` was asked for."""
         return 1
 
-    def adapt_callback(self, callback: Any, model: Any) -> list[Any]:
+    def adapt_callback(self, callback: Callback, model: Model) -> list[Any]:
         """The callback, or stand-ins if it reaches into this release's own ``fit``."""
         return [callback]
 
-    def count_step(self, model: Any, mode: str) -> None:
+    def count_step(self, model: Model, mode: str) -> None:
         """Traced after each step."""
 
-    def begin(self, model: Any, mode: str) -> None:
+    def begin(self, model: Model, mode: str) -> None:
         """What ``fit`` and ``evaluate`` do before they call the callbacks."""
 
-    def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
+    def resume(self, model: Model, epoch: int, steps: int | None) -> tuple[int, int]:
         """The epoch and step to start at, once ``BackupAndRestore`` has had its say."""
         return epoch, 0
 
-    def finish(self, model: Any) -> None:
+    def finish(self, model: Model) -> None:
         """What ``fit`` does after the last epoch: put an optimizer's averages in the weights."""
         finalize = getattr(model.optimizer, "finalize_variable_values", None)
         if finalize is not None:
@@ -243,7 +253,11 @@ class Keras(abc.ABC):
         """Put ``around`` in front of every optimizer."""
 
         def apply_gradients(
-            original: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kw: Any
+            original: Callable[..., Any],
+            optimizer: Optimizer,
+            grads_and_vars: Any,
+            *args: Any,
+            **kw: Any,
         ) -> Any:
             pairs = list(grads_and_vars)
             gradients, variables = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
@@ -259,7 +273,7 @@ class Keras(abc.ABC):
         # The user's own override is left alone, so that it still gets AutoGraph.
         yield wrap(Patch.BEFORE_APPLY_GRADIENTS, apply_gradients, on=self.optimizer_classes())
 
-    def clip(self, optimizer: Any, gradients: list[Any]) -> list[Any]:
+    def clip(self, optimizer: Optimizer, gradients: list[Any]) -> list[Any]:
         """Clip, where ``apply_gradients`` does not."""
         if has.optimizer_clips:
             return gradients
@@ -335,19 +349,19 @@ class Keras(abc.ABC):
         raise NotImplementedError
 
 
-def _without_cudnn(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+def _without_cudnn(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
     with temporarily(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
         return call(layer, *args, **kwargs)
 
 
-def _allow_mean(get_reduction: Callable[[Any], str], loss: Any) -> str:
+def _allow_mean(get_reduction: Callable[[Any], str], loss: Loss) -> str:
     """We scale a mean ourselves."""
     mean = "sum_over_batch_size"
     return mean if loss.reduction in ("auto", mean) else get_reduction(loss)
 
 
 @contextlib.contextmanager
-def _trainable_as_compiled(model: Any) -> Iterator[None]:
+def _trainable_as_compiled(model: Model) -> Iterator[None]:
     """Keras 2 trains what was trainable at ``compile``; a GAN's combined model relies on it."""
     current = model._get_trainable_state()
     model._set_trainable_state(model._compiled_trainable_state)

@@ -7,6 +7,7 @@ import os
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend.patches import Patch, lasting, wrap
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import has, tf
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
@@ -50,7 +51,7 @@ def are_deterministic() -> bool:
 
 
 def _plain_sum(
-    _: Callable[..., Any], out_backprop: Any, data_format: Any = None, name: str | None = None
+    _: Callable[..., Any], out_backprop: Tensor, data_format: Any = None, name: str | None = None
 ) -> Any:
     """The gradient of a bias, from ops that add in a fixed order."""
     rank = out_backprop.shape.ndims or tf.rank(out_backprop)

@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend.generations import framework
 from tfcompat._backend.libraries import is_library
+from tfcompat._backend.protocols import Layer, Model
 from tfcompat._backend.tf import has, is_variable, tf
 
 _Layer = tf.keras.layers.Layer
@@ -33,11 +34,11 @@ class Weight(NamedTuple):
     variable: Any
 
 
-def layers(model: Any) -> list[tuple[str, Any]]:
+def layers(model: Model) -> list[tuple[str, Any]]:
     """The model and all layers within it, each once, with its path."""
     found: dict[int, tuple[str, Any]] = {}
 
-    def visit(path: str, layer: Any) -> None:
+    def visit(path: str, layer: Layer) -> None:
         if id(layer) not in found and not isinstance(layer, framework.metric_class()):
             found[id(layer)] = path, layer
             for name, child in _children(layer):
@@ -47,7 +48,7 @@ def layers(model: Any) -> list[tuple[str, Any]]:
     return list(found.values())
 
 
-def _children(layer: Any) -> Iterator[tuple[str, Any]]:
+def _children(layer: Layer) -> Iterator[tuple[str, Any]]:
     is_graph = isinstance(layer, tf.keras.Model) and framework.declared_inputs(layer) is not None
     if is_graph or isinstance(layer, tf.keras.Sequential):
         # Releases put layers of their own between these, but none with weights.
@@ -57,7 +58,7 @@ def _children(layer: Any) -> Iterator[tuple[str, Any]]:
     yield from attributes(layer, lambda cls: issubclass(cls, _Layer))
 
 
-def attributes(layer: Any, wanted: Callable[[type], bool]) -> Iterator[tuple[str, Any]]:
+def attributes(layer: Layer, wanted: Callable[[type], bool]) -> Iterator[tuple[str, Any]]:
     """The objects of the wanted classes that a layer holds, also in lists and dicts."""
 
     def within(path: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -73,7 +74,7 @@ def attributes(layer: Any, wanted: Callable[[type], bool]) -> Iterator[tuple[str
             yield from within(name.lstrip("_"), vars(layer)[name])
 
 
-def weights(model: Any) -> list[Weight]:
+def weights(model: Model) -> list[Weight]:
     """The model's weights, each once. The state of metrics is none."""
     found: dict[int, Weight] = {}
     for path, layer in layers(model):
@@ -82,7 +83,7 @@ def weights(model: Any) -> list[Weight]:
     return list(found.values())
 
 
-def _own_weights(layer: Any) -> list[tuple[str, Any]]:
+def _own_weights(layer: Layer) -> list[tuple[str, Any]]:
     """By attribute in the user's own layers; Keras has renamed its own, but kept the order."""
     suffix = "variables" if has.keras3 else "weights"
     lists = [vars(layer).get(f"_{kind}_{suffix}", ()) for kind in ("trainable", "non_trainable")]
@@ -96,6 +97,6 @@ def _is_variable_class(cls: type) -> bool:
     return hasattr(cls, "assign_sub") and hasattr(cls, "dtype")
 
 
-def _kind(layer: Any) -> str:
+def _kind(layer: Layer) -> str:
     name = next(cls.__name__ for cls in type(layer).__mro__ if is_library(cls.__module__))
     return "Layer" if isinstance(layer, tf.keras.Model) else name.replace("V1", "")

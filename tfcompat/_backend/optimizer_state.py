@@ -8,6 +8,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from tfcompat._backend.libraries import is_library
+from tfcompat._backend.protocols import Optimizer, Variable
 from tfcompat._backend.tf import has, is_variable, tf
 from tfcompat._errors import UnsupportedError
 
@@ -31,20 +32,20 @@ _PRODUCT = ("m_schedule", "_m_cache", "_u_product")
 class State(abc.ABC):
     """One optimizer. Its methods are called inside its strategy's scope."""
 
-    def __init__(self, given: Any, optimizer: Any) -> None:
+    def __init__(self, given: Optimizer, optimizer: Optimizer) -> None:
         """``given`` may wrap ``optimizer`` to scale its loss."""
         self.given, self.optimizer = given, optimizer
         #: The class of Keras's that it is, or derives from.
         self.kind = next(c.__name__ for c in type(optimizer).__mro__ if is_library(c.__module__))
 
-    def slots(self, variable: Any) -> dict[str, Any] | None:
+    def slots(self, variable: Variable) -> dict[str, Any] | None:
         """What it keeps for one weight; ``None`` for a weight that it has not met."""
         slots = self._slots(variable)
         if slots and self.kind == "SGD" and not _number(self.optimizer.momentum):
             slots.pop("momentum", None)  # Some releases keep one that they never read.
         return slots
 
-    def start_of(self, name: str, slot: Any) -> np.ndarray:
+    def start_of(self, name: str, slot: Variable) -> np.ndarray:
         """A slot's value before the first step."""
         names = ("initial_accumulator_value", "_initial_accumulator_value")
         start = next((vars(self.optimizer)[n] for n in names if n in vars(self.optimizer)), 0)
@@ -66,7 +67,7 @@ class State(abc.ABC):
             found["finite_steps"] = next(filter(is_variable, counters), None)
         return {name: value for name, value in found.items() if is_variable(value)}
 
-    def adopt(self, variables: Sequence[Any]) -> None:
+    def adopt(self, variables: Sequence[Variable]) -> None:
         """Learn which weights the slots belong to that plain ``fit`` has made."""
 
     @abc.abstractmethod
@@ -74,11 +75,11 @@ class State(abc.ABC):
         """The number of weights that it has met."""
 
     @abc.abstractmethod
-    def build(self, variables: Sequence[Any]) -> None:
+    def build(self, variables: Sequence[Variable]) -> None:
         """Have it meet these weights, as far as it still can."""
 
     @abc.abstractmethod
-    def _slots(self, variable: Any) -> dict[str, Any] | None: ...
+    def _slots(self, variable: Variable) -> dict[str, Any] | None: ...
 
     @abc.abstractmethod
     def _learning_rate(self) -> Any: ...
@@ -94,11 +95,11 @@ class _Listed(State):
     def count(self) -> int:
         return len(self._positions())
 
-    def build(self, variables: Sequence[Any]) -> None:
+    def build(self, variables: Sequence[Variable]) -> None:
         if variables and not self.count():
             (self.given if has.keras3 else self.optimizer).build(list(variables))
 
-    def _slots(self, variable: Any) -> dict[str, Any] | None:
+    def _slots(self, variable: Variable) -> dict[str, Any] | None:
         key = self.optimizer._var_key(variable)
         if key not in self._positions():
             return None
@@ -120,7 +121,7 @@ class _Named(State):
     def count(self) -> int:
         return len(self.optimizer._slots)
 
-    def build(self, variables: Sequence[Any]) -> None:
+    def build(self, variables: Sequence[Variable]) -> None:
         if variables:
             self.optimizer._create_slots(list(variables))
 
@@ -128,7 +129,7 @@ class _Named(State):
         self.optimizer._create_hypers()
         return {"iterations": self.optimizer.iterations, **super().scalars()}
 
-    def _slots(self, variable: Any) -> dict[str, Any] | None:
+    def _slots(self, variable: Variable) -> dict[str, Any] | None:
         try:
             names = self.optimizer.get_slot_names()
             return {name: self.optimizer.get_slot(variable, name) for name in names} or None
@@ -139,11 +140,11 @@ class _Named(State):
         return self.optimizer._hyper.get("learning_rate")
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> Any:
     return tf.keras.backend.get_value(value) if is_variable(value) else value
 
 
-def state_of(given: Any) -> State:
+def state_of(given: Optimizer) -> State:
     """The state of an optimizer of any generation."""
     optimizer = given
     if "LossScale" in type(given).__name__:

@@ -104,6 +104,14 @@ class Strategy(Protocol):
     def scope(self) -> ContextManager[Any]: ...
 
 
+class Resolver(Protocol):
+    """A ``TPUClusterResolver``."""
+
+    def master(self) -> str: ...
+    def cluster_spec(self) -> Any: ...
+    def get_job_name(self) -> str: ...
+
+
 class Tape(Protocol):
     """A ``tf.GradientTape``."""
 
@@ -151,8 +159,28 @@ class Layer(Protocol):
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any: ...
 
 
+class NoiseLayer(Layer, Protocol):
+    """A dropout or noise layer. Each kind has some of these settings."""
+
+    rate: Any
+    stddev: Any
+    noise_shape: Any
+
+
+class RecurrentLayer(Layer, Protocol):
+    """An ``RNN``, with its cell."""
+
+    cell: Any
+
+
+class NormalizationLayer(Layer, Protocol):
+    """A ``BatchNormalization``."""
+
+    axis: int | Sequence[int]
+
+
 class Model(Layer, Protocol):
-    """A model. What ``compile`` and ``fit`` set may be missing before them."""
+    """A model. Some members exist only after ``compile`` or ``fit``, or while we trace."""
 
     layers: list[Layer]
     inputs: list[Tensor]
@@ -162,10 +190,17 @@ class Model(Layer, Protocol):
     metrics: list[Metric]
     stop_training: bool
     history: History
+    compiled_loss: Callable[..., Tensor]
+    compiled_metrics: Any
+
+    def get_metrics_result(self) -> dict[str, Tensor]: ...
 
 
 class Callback(Protocol):
     """A callback. Its hooks are looked up by name, since 1.13's lack some."""
+
+    #: Only of those that watch a value in the logs.
+    monitor: str
 
     def set_model(self, model: Model) -> None: ...
     def set_params(self, params: dict[str, Any]) -> None: ...

@@ -7,6 +7,7 @@ import dataclasses
 from typing import Any, Callable, ContextManager
 
 from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.tf import tf
 from tfcompat._common.state import PerThread
 
@@ -80,7 +81,7 @@ def across_replicas(merge: Callable[..., Any], *args: Any) -> Any:
 def outside_replicas(create: Callable[[], None]) -> None:
     """Create variables from within a step: once, outside its graph, and under its strategy."""
 
-    def merge(strategy: Any) -> None:
+    def merge(strategy: Strategy) -> None:
         distributed = tf.distribute.has_strategy()
         with tf.init_scope(), strategy.scope() if distributed else contextlib.nullcontext():
             create()

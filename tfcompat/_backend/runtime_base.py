@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Layer, Metric, Strategy, Variable
+from tfcompat._backend.protocols import Dataset, Layer, Metric, Model, Resolver, Strategy, Variable
 from tfcompat._backend.tf import default_graph, flatten, has, nest, pack, private, tf
 from tfcompat._errors import DeviceError
 
@@ -44,7 +44,7 @@ class Runtime(abc.ABC):
     #: The types of values that can be read without adding an op to a graph.
     concrete_types: tuple[type, ...]
 
-    def loops(self, strategy: Any) -> bool:
+    def loops(self, strategy: Strategy) -> bool:
         """Whether ``compile`` can run several steps in one call."""
         return True
 
@@ -65,7 +65,7 @@ class Runtime(abc.ABC):
         """Set TensorFlow's global seed."""
 
     @abc.abstractmethod
-    def prepare(self, strategy: Any) -> None:
+    def prepare(self, strategy: Strategy) -> None:
         """Make ready for building under ``strategy``, also after ``clear_session()``."""
 
     @abc.abstractmethod
@@ -87,11 +87,11 @@ class Runtime(abc.ABC):
         """Arrays and tensors in a form that a compiled function takes."""
 
     @abc.abstractmethod
-    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+    def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
         """A function that starts a pass over the dataset's elements."""
 
     @abc.abstractmethod
-    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+    def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
         """Like ``passes``, but in this process; ``None`` if ``passes`` reads it here anyway."""
 
     @abc.abstractmethod
@@ -126,11 +126,11 @@ class Runtime(abc.ABC):
         """Patches under which a rehearsal leaves no marks."""
         yield from ()
 
-    def device_scope_of(self, dataset: Any) -> Applied:
+    def device_scope_of(self, dataset: Dataset) -> Applied:
         """The device scope for ops on a dataset, which cannot move to another machine."""
         return contextlib.nullcontext()
 
-    def element_shapes(self, dataset: Any) -> list[list[int | None] | None]:
+    def element_shapes(self, dataset: Dataset) -> list[list[int | None] | None]:
         """The static shapes in a dataset's elements."""
         shapes = getattr(dataset, "output_shapes", None)
         if shapes is None:
@@ -157,11 +157,11 @@ class Runtime(abc.ABC):
                 raise
             raise too_late("With TF_CONFIG set, strategy_scope()") from error
 
-    def is_strategy(self, value: Any) -> bool:
+    def is_strategy(self, value: object) -> bool:
         """Whether this is a ``tf.distribute`` strategy."""
         return hasattr(value, "extended") and hasattr(value, "scope")
 
-    def is_tpu(self, strategy: Any) -> bool:
+    def is_tpu(self, strategy: Strategy) -> bool:
         """Whether the replicas are TPU cores, which need shards of one fixed shape."""
         return any(cls.__name__.startswith("TPUStrategy") for cls in type(strategy).__mro__)
 
@@ -170,7 +170,7 @@ class Runtime(abc.ABC):
         """TensorFlow's ``TPUClusterResolver``."""
 
     @abc.abstractmethod
-    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+    def start_tpu(self, resolver: Resolver) -> tuple[Any, Strategy]:
         """Connect to a TPU and initialise it. Returns its topology and its strategy."""
 
     def trains_converted_copy(self, strategy: object) -> bool:
@@ -182,11 +182,11 @@ class Runtime(abc.ABC):
         replica = tf.distribute.get_replica_context()
         return 0 if replica is None else replica.replica_id_in_sync_group
 
-    def spans_workers(self, strategy: Any) -> bool:
+    def spans_workers(self, strategy: Strategy) -> bool:
         """Whether other processes run some of the replicas, in step with ours."""
         return getattr(getattr(strategy, "extended", None), "_num_workers", 1) > 1
 
-    def replicas_here(self, strategy: Any) -> range:
+    def replicas_here(self, strategy: Strategy) -> range:
         """The numbers of the replicas that this process runs."""
         if not self.spans_workers(strategy):
             return range(strategy.num_replicas_in_sync)
@@ -208,7 +208,7 @@ class Runtime(abc.ABC):
 
         return list(replica_context.across_replicas(merge, list(values)))
 
-    def _sum_destination(self, strategy: Strategy, value: Any) -> Any:
+    def _sum_destination(self, strategy: Strategy, value: object) -> Any:
         """A worker with one replica has plain values, and 2.4 refuses slices as a destination."""
         is_slices = isinstance(value, tf.IndexedSlices)
         return value.values if is_slices and self.spans_workers(strategy) else value
@@ -218,35 +218,35 @@ class Runtime(abc.ABC):
         # The module that defines the accessor has changed; it is always get_strategy's own.
         return sys.modules[tf.distribute.get_strategy.__module__]._get_default_strategy()
 
-    def strategy_of(self, variable: Any) -> Any:
+    def strategy_of(self, variable: Variable) -> Any:
         """The strategy that distributed this variable, if any."""
         return getattr(variable, "_distribute_strategy", None)
 
-    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    def run(self, strategy: Strategy, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         """Call ``function`` on every replica."""
         return getattr(strategy, has.run_method)(function, args=args)
 
-    def per_replica(self, strategy: Any, values: Sequence[Any]) -> Any:
+    def per_replica(self, strategy: Strategy, values: Sequence[Any]) -> Any:
         """A distributed value that gives each replica one of ``values``."""
         module = private("distribute.values")
         if has.device_maps:
             return module.PerReplica(strategy.extended._device_map, values, logical_device=0)
         return module.PerReplica(values)
 
-    def components(self, strategy: Any, value: Any) -> tuple[Any, ...]:
+    def components(self, strategy: Strategy, value: object) -> tuple[Any, ...]:
         """Each replica's part of a distributed value."""
         if self.is_tpu(strategy) and self.is_distributed(value):
             return tuple(value.values)  # Up to 2.1 the strategy puts task 10 before task 2.
         return tuple(strategy.experimental_local_results(value))
 
-    def first_copy(self, variable: Any) -> Any:
+    def first_copy(self, variable: Variable) -> Any:
         """The first replica's copy of a variable, if it has several."""
         variable = getattr(variable, "_variable", variable)  # Mixed precision wraps it.
         if not self.is_distributed(variable):
             return variable
         return self.components(self.strategy_of(variable), variable)[0]
 
-    def plain_variable(self, value: Any) -> Variable:
+    def plain_variable(self, value: object) -> Variable:
         """A variable that is not distributed, whatever strategy is in force, and is not trained."""
         return private("ops.resource_variable_ops").ResourceVariable(value, trainable=False)
 
@@ -262,17 +262,17 @@ class Runtime(abc.ABC):
         """The metric's result, for ``evaluate``."""
         return metric.result()
 
-    def is_distributed(self, value: Any) -> bool:
+    def is_distributed(self, value: object) -> bool:
         """Whether this holds a value for each replica."""
         return isinstance(value, private("distribute.values").DistributedValues)
 
-    def is_mirrored(self, value: Any) -> bool:
+    def is_mirrored(self, value: object) -> bool:
         """Whether this is a distributed value that is the same on all replicas."""
         if getattr(value, "_policy", None) and self.is_distributed(value):  # A TPU's variable.
             return bool(value._is_mirrored())
         return isinstance(value, private("distribute.values").Mirrored)
 
-    def as_mirrored(self, value: Any) -> Any:
+    def as_mirrored(self, value: object) -> Any:
         """Declare that a per-replica value is the same on all replicas."""
         if not self.is_distributed(value):
             return value
@@ -292,7 +292,7 @@ class Runtime(abc.ABC):
     def enclosing_loops(self) -> list[Any]:
         """The loops whose bodies are being traced."""
 
-    def runs_eagerly(self, model: Any) -> bool:
+    def runs_eagerly(self, model: Model) -> bool:
         """Whether the user has asked to run the model's steps as plain Python."""
         return False
 

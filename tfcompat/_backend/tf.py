@@ -10,6 +10,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from tfcompat._backend.capabilities import capabilities, import_tensorflow, untested_warning
+from tfcompat._backend.protocols import Tensor, Variable
 
 tf: Any = import_tensorflow()
 has = capabilities()
@@ -31,23 +32,23 @@ default_graph: Callable[[], Any] = tf.compat.v1.get_default_graph
 as_dtype: Callable[[Any], Any] = functools.lru_cache(maxsize=None)(tf.as_dtype)
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> bool:
     """Whether this is a dense tensor, eager or symbolic."""
     return isinstance(value, tf.Tensor) and not is_variable(value)
 
 
-def is_variable(value: Any) -> bool:
+def is_variable(value: object) -> bool:
     """Whether this is a variable: TensorFlow's, a distributed one, or Keras 3's."""
     return hasattr(value, "assign_sub") and hasattr(value, "dtype")
 
 
-def dims(tensor: Any) -> list[int | None] | None:
+def dims(tensor: Tensor | Variable) -> list[int | None] | None:
     """The static shape, with ``None`` for what is not known."""
     shape = tf.TensorShape(tensor.shape)
     return None if shape.ndims is None else list(shape.as_list())
 
 
-def sizes_of(tensor: Any) -> list[Any]:
+def sizes_of(tensor: Tensor) -> list[Any]:
     """The shape of a tensor of known rank: integers, and tensors for what is not known."""
     known = dims(tensor) or []
     return [tf.shape(tensor)[axis] if size is None else size for axis, size in enumerate(known)]
@@ -64,7 +65,7 @@ def as_python_number(value: Any) -> Any:
     return float(value) if is_number and value.ndim == 0 else value
 
 
-def flatten(value: Any) -> tuple[Any, list[Any]]:
+def flatten(value: object) -> tuple[Any, list[Any]]:
     """A nested value's structure, and its leaves other than ``None``. ``pack`` undoes it."""
     if type(value) is tuple and all(type(leaf) is np.ndarray for leaf in value):
         return (True,) * len(value), list(value)  # The usual batch, at a tenth of the cost.

@@ -7,12 +7,13 @@ import sys
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend.patches import Patch, wrap
+from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import tf
 
 
 @contextlib.contextmanager
 def with_optimizer_copies(
-    model: Any, bases: tuple[type, ...], copy_of: Callable[[Any], Any]
+    model: Model, bases: tuple[type, ...], copy_of: Callable[[Any], Any]
 ) -> Iterator[None]:
     """Give the model new optimizers, so that its own get no slots."""
     own = {name: value for name, value in vars(model).items() if isinstance(value, bases)}
@@ -35,7 +36,7 @@ def same_seeds() -> Iterator[None]:
     state = generator and generator.getstate()
     seeds: dict[Any, Any] = {}
 
-    def next_seed(make: Callable[[Any], Any], owner: Any) -> Any:
+    def next_seed(make: Callable[[Any], Any], owner: object) -> Any:
         seeds.setdefault(owner, owner._seed)
         return make(owner)
 

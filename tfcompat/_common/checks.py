@@ -8,7 +8,7 @@ from typing import Any
 from tfcompat._errors import InputError
 
 
-def is_integer(value: Any) -> bool:
+def is_integer(value: object) -> bool:
     """Accept Python's and NumPy's integers, but not booleans."""
     return isinstance(value, Integral) and not isinstance(value, bool)
 
@@ -20,6 +20,6 @@ def count(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
-def optional_count(name: str, value: Any) -> int | None:
+def optional_count(name: str, value: object) -> int | None:
     """Like :func:`count`, for an argument that may be ``None``."""
     return None if value is None else count(name, value)

@@ -47,7 +47,7 @@ def _check_cluster(cluster: dict[str, list[Any]]) -> None:
             raise _malformed(f"lists {address} twice")
 
 
-def _own_job(cluster: dict[str, list[Any]], task: Any) -> str:
+def _own_job(cluster: dict[str, list[Any]], task: object) -> str:
     if not (isinstance(task, dict) and isinstance(task.get("type"), str) and "index" in task):
         raise _malformed('does not say which "task" this process is')
     job, index = task["type"], task["index"]

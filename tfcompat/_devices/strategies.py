@@ -90,7 +90,7 @@ def on_devices(kind: str, replicas: int | None) -> Any:
     return mirrored[tuple(devices)]
 
 
-def adopt(strategy: Any, replicas: int | None, description: str) -> Any:
+def adopt(strategy: Strategy, replicas: int | None, description: str) -> Any:
     """Hand out a strategy that exists already."""
     _require_strategy(strategy)
     if replicas not in (None, strategy.num_replicas_in_sync):
@@ -101,7 +101,7 @@ def adopt(strategy: Any, replicas: int | None, description: str) -> Any:
     return hand_out(strategy, description)
 
 
-def _require_strategy(value: Any) -> None:
+def _require_strategy(value: object) -> None:
     if not (runtime.is_strategy(value) or runtime.trains_converted_copy(value)):
         raise InputError(
             f"Unknown device or strategy: {value!r}. Use a tf.distribute strategy, such as "
@@ -109,7 +109,7 @@ def _require_strategy(value: Any) -> None:
         )
 
 
-def hand_out(strategy: Any, description: str) -> Any:
+def hand_out(strategy: Strategy, description: str) -> Any:
     """Note and log a strategy that the user is about to get."""
     runtime.check_mode()
     runtime.prepare(strategy)
@@ -124,7 +124,7 @@ def hand_out(strategy: Any, description: str) -> Any:
     return strategy
 
 
-def is_default(strategy: Any) -> bool:
+def is_default(strategy: Strategy) -> bool:
     """Whether this strategy is the absence of one."""
     return strategy is runtime.default_strategy()
 
@@ -158,7 +158,7 @@ def for_plain_models() -> Any:
     return runtime.default_strategy()
 
 
-def check_usable(strategy: Any) -> None:
+def check_usable(strategy: Strategy) -> None:
     """Refuse an execution mode or a strategy that our steps cannot run on."""
     runtime.check_mode()
     if (
@@ -200,7 +200,7 @@ def scope(strategy: Strategy) -> Iterator[None]:
         yield
 
 
-def describe(strategy: Any) -> str:
+def describe(strategy: Strategy) -> str:
     """A strategy in words, for messages."""
     if is_default(strategy):
         return "the default strategy, on one device"

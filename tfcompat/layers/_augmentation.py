@@ -10,6 +10,7 @@ import numpy as np
 from tfcompat._backend import internals, seeds
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import dims, is_tensor, tf
 from tfcompat._common.checks import is_integer
 from tfcompat._engine.portable import hashing
@@ -65,7 +66,7 @@ class Augmentation(tf.keras.layers.Layer, CountsCalls):
             seeds.outdate_programs()
         framework.assign([(self._counter.variable, np.int64(calls))])
 
-    def change(self, values: Any, draw: Draw, is_mask: bool) -> Any:
+    def change(self, values: Tensor, draw: Draw, is_mask: bool) -> Any:
         """Change a batch of the shape (rows, height, width, channels)."""
         raise NotImplementedError
 
@@ -83,8 +84,8 @@ class Augmentation(tf.keras.layers.Layer, CountsCalls):
         rows = hashing.global_rows(tf.shape(image)[0] if batched else 1)
         count = self._counter.take()
 
-        def changed(values: Any, is_mask: bool) -> Any:
-            def change(batch: Any) -> Any:
+        def changed(values: Tensor, is_mask: bool) -> Any:
+            def change(batch: Tensor) -> Any:
                 return self.change(
                     batch, lambda n: hashing.uniform(self._key, n, count, rows), is_mask
                 )
@@ -96,7 +97,7 @@ class Augmentation(tf.keras.layers.Layer, CountsCalls):
 
         return _like(inputs, changed(image, False), mask if mask is None else changed(mask, True))
 
-    def _require_same_size(self, image: Any, mask: Any) -> None:
+    def _require_same_size(self, image: Tensor, mask: Any) -> None:
         plane, theirs = dims(image) or [], dims(mask) or []
         for shape in (plane, theirs) if len(plane) == len(theirs) else (plane,):
             del shape[-1 if self.data_format == "channels_last" else -3]
@@ -106,7 +107,7 @@ class Augmentation(tf.keras.layers.Layer, CountsCalls):
                 "Give each image a mask of its own height and width."
             )
 
-    def _in_layout(self, change: Callable[[Any], Any], values: Any, batched: bool) -> Any:
+    def _in_layout(self, change: Callable[[Any], Any], values: Tensor, batched: bool) -> Any:
         batch = values if batched else values[None]
         if len(batch.shape) == 3:  # A mask without channels.
             batch = change(batch[..., None])[..., 0]
@@ -150,7 +151,7 @@ def _image_and_mask(inputs: Any) -> tuple[Any, Any]:
     return image, mask
 
 
-def _like(inputs: Any, image: Any, mask: Any) -> Any:
+def _like(inputs: Any, image: Tensor, mask: Any) -> Any:
     if isinstance(inputs, Mapping):
         return {**inputs, "images": image, **({} if mask is None else {"segmentation_masks": mask})}
     if isinstance(inputs, (tuple, list)):

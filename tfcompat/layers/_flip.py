@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import tf
 from tfcompat.layers._augmentation import Augmentation, Draw
 from tfcompat.layers._base import choice, registered
@@ -32,7 +33,7 @@ class RandomFlip(Augmentation):
         super().__init__(seed, data_format, **kwargs)
         self.mode = choice("mode", mode, ("horizontal", "vertical", "horizontal_and_vertical"))
 
-    def change(self, values: Any, draw: Draw, is_mask: bool) -> Any:
+    def change(self, values: Tensor, draw: Draw, is_mask: bool) -> Any:
         for axis, direction in ((1, "vertical"), (2, "horizontal")):
             if direction in self.mode:
                 values = tf.compat.v1.where(draw(axis) < 0.5, tf.reverse(values, [axis]), values)

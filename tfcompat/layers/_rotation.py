@@ -6,6 +6,7 @@ import math
 from numbers import Real
 from typing import Any
 
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import tf
 from tfcompat._errors import InputError
 from tfcompat.layers._augmentation import Augmentation, Draw
@@ -50,7 +51,7 @@ class RandomRotation(Augmentation):
         self.interpolation = choice("interpolation", interpolation, ("bilinear", "nearest"))
         self.fill_value, self.mask_fill_value = float(fill_value), float(mask_fill_value)
 
-    def change(self, values: Any, draw: Draw, is_mask: bool) -> Any:
+    def change(self, values: Tensor, draw: Draw, is_mask: bool) -> Any:
         turns = self._lowest + draw(0) * (self._highest - self._lowest)
         y, x = _sources(2 * math.pi * turns, tf.shape(values)[1], tf.shape(values)[2])
         fill = self.mask_fill_value if is_mask else self.fill_value
@@ -65,7 +66,7 @@ class RandomRotation(Augmentation):
         ]
         return tf.add_n(corners)
 
-    def _pixels(self, values: Any, y: Any, x: Any, fill: float) -> Any:
+    def _pixels(self, values: Tensor, y: Tensor, x: Tensor, fill: float) -> Any:
         """The pixels at whole coordinates, which may lie beyond the edge."""
         rows, height, width, channels = (tf.shape(values)[axis] for axis in range(4))
         y, x = tf.cast(y, tf.int32), tf.cast(x, tf.int32)
@@ -78,7 +79,7 @@ class RandomRotation(Augmentation):
             pixels = tf.compat.v1.where(inside, pixels, beyond)
         return tf.reshape(pixels, tf.shape(values))
 
-    def _within(self, index: Any, size: Any) -> Any:
+    def _within(self, index: Any, size: Tensor) -> Any:
         if self.fill_mode == "wrap":
             return index % size
         if self.fill_mode == "reflect":
@@ -104,7 +105,7 @@ def _bounds(factor: Any) -> tuple[float, float]:
     return lowest, highest
 
 
-def _sources(angles: Any, height: Any, width: Any) -> tuple[Any, Any]:
+def _sources(angles: Tensor, height: Tensor, width: Tensor) -> tuple[Any, Any]:
     """For each example and pixel, the coordinates that it is taken from."""
     middle_y, middle_x = (tf.cast(size - 1, tf.float32) / 2 for size in (height, width))
     y = tf.cast(tf.range(height), tf.float32)[:, None] - middle_y

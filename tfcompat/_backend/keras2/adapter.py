@@ -9,14 +9,14 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend.keras2 import newer_methods
 from tfcompat._backend.keras_base import Keras
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Model
+from tfcompat._backend.protocols import Model, Optimizer
 from tfcompat._backend.tf import tf
 
 
 class Keras2(Keras):
     """The step is the model's own."""
 
-    def compilation(self, model: Any) -> Any:
+    def compilation(self, model: Model) -> Any:
         return getattr(model, "compiled_loss", None)
 
     def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
@@ -29,21 +29,21 @@ class Keras2(Keras):
             with_metrics = functools.partial(_with_metrics, model)
             yield wrap(Patch.BUILD_METRICS_WITH_LOSS, with_metrics, on=[container])
 
-    def steps_per_execution(self, model: Any) -> int:
+    def steps_per_execution(self, model: Model) -> int:
         variable = getattr(model, "_steps_per_execution", None)
         return 1 if variable is None else int(self.values([variable])[0])
 
-    def count_step(self, model: Any, mode: str) -> None:
+    def count_step(self, model: Model, mode: str) -> None:
         counter = getattr(model, f"_{mode}_counter", None)  # TensorBoard's step.
         if counter is not None:
             counter.assign_add(1)
 
-    def begin(self, model: Any, mode: str) -> None:
+    def begin(self, model: Model, mode: str) -> None:
         counter = getattr(model, f"_{mode}_counter", None)
         if counter is not None:
             counter.assign(0)
 
-    def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
+    def resume(self, model: Model, epoch: int, steps: int | None) -> tuple[int, int]:
         if hasattr(model, "_maybe_load_initial_counters_from_ckpt"):
             epoch, step = model._maybe_load_initial_counters_from_ckpt(steps, epoch)
             return int(epoch), int(step)
@@ -59,7 +59,7 @@ class Keras2(Keras):
 
 
 def _with_metrics(
-    model: Any, call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
+    model: Model, call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
 ) -> Any:
     metrics = model.compiled_metrics
     if loss is model.compiled_loss and y_true is not None and not metrics._built:
@@ -75,7 +75,9 @@ def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any)
     return match(y_true, y_pred, weight)
 
 
-def _allow_clipping(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
+def _allow_clipping(
+    init: Callable[..., None], optimizer: Optimizer, *args: Any, **kwargs: Any
+) -> None:
     clipping = {name: kwargs.pop(name, None) for name in ("clipnorm", "clipvalue")}
     init(optimizer, *args, **kwargs)
     vars(optimizer).update(clipping)

@@ -6,6 +6,7 @@ from typing import Any, Iterator
 
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.patches import Applied, Patch, add
+from tfcompat._backend.protocols import Model
 
 
 def patches() -> Iterator[Applied]:
@@ -16,14 +17,14 @@ def patches() -> Iterator[Applied]:
 
 @unconverted
 def compute_loss(
-    model: Any, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None
+    model: Model, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None
 ) -> Any:
     """The compiled loss plus the layers' own."""
     return model.compiled_loss(y, y_pred, sample_weight, regularization_losses=model.losses)
 
 
 @unconverted
-def compute_metrics(model: Any, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+def compute_metrics(model: Model, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
     """Update the compiled metrics, and return the results of all."""
     model.compiled_metrics.update_state(y, y_pred, sample_weight)
     return {metric.name: metric.result() for metric in model.metrics}

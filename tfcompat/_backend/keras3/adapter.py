@@ -12,7 +12,7 @@ from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.keras3 import output_losses
 from tfcompat._backend.keras_base import AroundApply, Keras
 from tfcompat._backend.patches import Applied, Patch, add, instead, wrap
-from tfcompat._backend.protocols import Layer
+from tfcompat._backend.protocols import Layer, Metric, Model, Optimizer, Tensor, Variable
 from tfcompat._backend.tf import dims, has, is_tensor, nest, tf
 from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
@@ -25,45 +25,45 @@ class Keras3(Keras):
     applies_correctly = False
     scaling_method = "scale_loss"
 
-    def compilation(self, model: Any) -> Any:
+    def compilation(self, model: Model) -> Any:
         return model._loss_tracker if model.compiled else None
 
-    def declared_inputs(self, model: Any) -> list[Any] | None:
+    def declared_inputs(self, model: Model) -> list[Any] | None:
         return getattr(_functional(model), "_inputs", None)
 
-    def input_names(self, model: Any) -> list[str] | None:
+    def input_names(self, model: Model) -> list[str] | None:
         functional = _functional(model)
         if isinstance(functional._inputs_struct, dict):
             return None
         return [tensor._keras_history.operation.name for tensor in functional._inputs]
 
-    def output_names(self, model: Any) -> list[str] | None:
+    def output_names(self, model: Model) -> list[str] | None:
         functional = _functional(model)
         return None if isinstance(functional._outputs_struct, dict) else functional.output_names
 
-    def strategy_of(self, model: Any) -> Any:
+    def strategy_of(self, model: Model) -> Any:
         return model._distribute_strategy or super().strategy_of(model)
 
-    def tf_variable(self, variable: Any) -> Any:
+    def tf_variable(self, variable: Variable) -> Any:
         return variable._value if isinstance(variable, keras.src.backend.Variable) else variable
 
-    def step(self, model: Any, mode: str) -> Callable[[Any], Any]:
+    def step(self, model: Model, mode: str) -> Callable[[Any], Any]:
         step = super().step(model, mode)
         if has.output_losses or mode == "predict":
             return step
         added = output_losses.added_to
         return lambda data: {**step(data), **{each.name: each.result() for each in added(model)}}
 
-    def step_patches(self, model: Any, mode: str) -> Iterator[Applied]:
+    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
         return output_losses.patches(model)
 
-    def trial_patches(self, model: Any) -> Iterator[Applied]:
+    def trial_patches(self, model: Model) -> Iterator[Applied]:
         yield from super().trial_patches(model)
         tracker = keras.src.backend.common.global_state.GLOBAL_STATE_TRACKER
         generator = getattr(tracker, "global_seed_generator", None)
         yield temporarily(tracker, global_seed_generator=generator)
 
-    def metric_names(self, model: Any) -> list[str]:
+    def metric_names(self, model: Model) -> list[str]:
         """Most versions sort the logs. All compiled metrics are one, whose result is a dict."""
         names = []
         for metric in model.metrics:
@@ -71,25 +71,25 @@ class Keras3(Keras):
             names += list(metric.result()) if is_compiled else [metric.name]
         return names
 
-    def reset_metrics(self, model: Any) -> None:
+    def reset_metrics(self, model: Model) -> None:
         model.reset_metrics()
         for metric in output_losses.added_to(model):
             metric.reset_state()
 
-    def synchronise(self, model: Any) -> None:
+    def synchronise(self, model: Model) -> None:
         """``_assign`` keeps the replicas' statistics equal."""
 
     def assign(self, pairs: list[tuple[Any, Any]]) -> None:
         for variable, value in pairs:
             variable.assign(value)
 
-    def wants_xla(self, model: Any) -> bool:
+    def wants_xla(self, model: Model) -> bool:
         return super().wants_xla(model) and not kernels.are_deterministic()
 
-    def steps_per_execution(self, model: Any) -> int:
+    def steps_per_execution(self, model: Model) -> int:
         return int(model.steps_per_execution or 1)
 
-    def resume(self, model: Any, epoch: int, steps: int | None) -> tuple[int, int]:
+    def resume(self, model: Model, epoch: int, steps: int | None) -> tuple[int, int]:
         return getattr(model, "_initial_epoch", None) or epoch, 0
 
     def seed(self, seed: int) -> None:
@@ -100,7 +100,7 @@ class Keras3(Keras):
     def before_applying(self, around: AroundApply) -> Iterator[Applied]:
         def apply_after_around(
             original: Callable[..., Any],
-            optimizer: Any,
+            optimizer: Optimizer,
             grads: Any,
             trainable_variables: Any = None,
         ) -> Any:
@@ -150,7 +150,7 @@ class Keras3(Keras):
         yield wrap(Patch.SEED_GENERATOR_PER_REPLICA, _seed_per_replica)
         yield wrap(Patch.RESULT_OF_ALL_REPLICAS, _result_of_all_replicas)
 
-    def _assign(self, assign: Callable[..., None], variable: Any, value: Any) -> None:
+    def _assign(self, assign: Callable[..., None], variable: Variable, value: object) -> None:
         """Keep mirrored variables equal, whatever aggregation this version gave them.
 
         Left alone, each replica keeps its own batch-norm statistics. Before 3.9 it also keeps
@@ -175,7 +175,7 @@ def _on_replicas() -> bool:
     return replica is not None and replica.has_peers
 
 
-def _own_losses(layer: Any) -> list[Any]:
+def _own_losses(layer: Layer) -> list[Any]:
     """Replicas take turns wherever they meet, and would clear and read each other's losses."""
     replica = replica_context.current()
     if "_losses" not in vars(layer):  # It is just being made.
@@ -189,13 +189,13 @@ def _own_losses(layer: Any) -> list[Any]:
     return replica.losses[-1][1]
 
 
-def _functional(model: Any) -> Any:
+def _functional(model: Model) -> Any:
     return getattr(model, "_functional", None) or model
 
 
 @unconverted
 def _compiled_loss(
-    model: Any,
+    model: Model,
     y_true: Any,
     y_pred: Any,
     sample_weight: Any = None,
@@ -208,12 +208,12 @@ def _compiled_loss(
 
 
 @unconverted
-def _update_compiled_metrics(model: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
+def _update_compiled_metrics(model: Model, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
     if model._compile_metrics is not None:
         model._compile_metrics.update_state(y, y_pred, sample_weight)
 
 
-def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Any, name: str) -> Any:
+def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Variable, name: str) -> Any:
     is_integer = "int" in str(variable.dtype)
     return map_aggregation(
         variable, "only_first_replica" if is_integer and name == "mean" else name
@@ -229,7 +229,7 @@ def _with_signed_integers(broadcast: Callable[..., Any], *args: Any, **kwargs: A
     )
 
 
-def _unless_deterministic(wants_xla: Callable[[Any], bool], model: Any) -> bool:
+def _unless_deterministic(wants_xla: Callable[[Any], bool], model: Model) -> bool:
     return not kernels.are_deterministic() and wants_xla(model)
 
 
@@ -245,18 +245,18 @@ def _seed_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) 
     return seed + tf.cast(replica.index * tf.constant([1_000_003, 0]), seed.dtype)
 
 
-def _result_of_all_replicas(result: Callable[[Any], Any], metric: Any) -> Any:
+def _result_of_all_replicas(result: Callable[[Any], Any], metric: Metric) -> Any:
     if replica_context.current() is None or not tf.distribute.has_strategy():
         return result(metric)
     return replica_context.across_replicas(lambda _: result(metric))
 
 
-def _activity_by_rows(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+def _activity_by_rows(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
     penalty = layer.activity_regularizer
     if penalty is None:
         return call(layer, *args, **kwargs)
 
-    def by_rows(output: Any) -> Any:
+    def by_rows(output: Tensor) -> Any:
         total = penalty(output)
         return total / tf.cast(tf.shape(output)[0], total.dtype) if dims(output) else total
 

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.patches import Applied, Patch, instead, wrap
-from tfcompat._backend.protocols import Tensor
+from tfcompat._backend.protocols import Metric, Model, Tensor
 from tfcompat._backend.tf import has, nest, tf
 from tfcompat._common.state import Part, PerThread, state
 
@@ -24,13 +24,13 @@ class _AddedTrackers(Part):
 _batch_rows: PerThread[Tensor | None] = PerThread(None)
 
 
-def added_to(model: Any) -> list[Any]:
+def added_to(model: Model) -> list[Any]:
     """The metrics that the model's logs need beside its own."""
     compiled = getattr(model, "_compile_loss", None)
     return [] if compiled is None else state.of(_AddedTrackers).by_loss.get(compiled, [])
 
 
-def patches(model: Any) -> Iterator[Applied]:
+def patches(model: Model) -> Iterator[Applied]:
     """Patches on the class of the model's compiled loss."""
     compiled = getattr(model, "_compile_loss", None)
     if compiled is None:
@@ -67,7 +67,7 @@ def _track(call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any
     return call(own, y, y_pred, *a, **kw)
 
 
-def _tracked(loss: Any, tracker: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
+def _tracked(loss: Any, tracker: Metric, y: Any, y_pred: Any, sample_weight: Any) -> Any:
     value = loss(y, y_pred, sample_weight)
     tracker.update_state(value, sample_weight=_rows(y_pred))
     return value
@@ -92,5 +92,5 @@ def _weighted_by_rows(compiled: Any) -> Any:
     ]
 
 
-def _update(metric: Any, factor: float | None, value: Any, sample_weight: Any = None) -> None:
+def _update(metric: Metric, factor: float | None, value: Any, sample_weight: Any = None) -> None:
     metric.update_state(value / factor if factor else value, sample_weight=_batch_rows.get())

@@ -126,7 +126,7 @@ def _resolve(path: str) -> object:
     )
 
 
-def _holders(owner: Any, name: str, classes: Classes) -> list[Any]:
+def _holders(owner: object, name: str, classes: Classes) -> list[Any]:
     if classes is Classes.NAMED:
         return [owner] if hasattr(owner, name) else []
     if classes is Classes.DEFINING_BASE:

@@ -41,14 +41,14 @@ class SteplessKeras(Keras):
         {"metrics": (), "samples": None, "batch_size": None, "do_validation": False}
     )
 
-    def compilation(self, model: Any) -> Any:
+    def compilation(self, model: Model) -> Any:
         return None if model.optimizer is None else self._keras_made(model)
 
-    def _keras_made(self, model: Any) -> list[Any]:
+    def _keras_made(self, model: Model) -> list[Any]:
         """The metrics that ``compile`` made for Keras's own graph, in a new list each time."""
         return getattr(model, "_compile_metric_functions", [])
 
-    def _of(self, model: Any) -> CompiledLoss:
+    def _of(self, model: Model) -> CompiledLoss:
         by_model = state.of(_CompiledModels).by_model
         compiled = by_model.get(model)
         if compiled is None or compiled.compilation is not self.compilation(model):
@@ -59,12 +59,12 @@ class SteplessKeras(Keras):
             by_model[model] = compiled
         return compiled.loss
 
-    def metrics(self, model: Any) -> list[Any]:
+    def metrics(self, model: Model) -> list[Any]:
         definer = next(cls for cls in type(model).__mro__ if "metrics" in vars(cls))
         overridden = definer is not tf.keras.Model
         return list(model.metrics) if overridden else self._all_metrics(model)
 
-    def _all_metrics(self, model: Any) -> list[Any]:
+    def _all_metrics(self, model: Model) -> list[Any]:
         ours = []
         if model.optimizer is not None:
             loss = self._of(model)
@@ -77,17 +77,17 @@ class SteplessKeras(Keras):
         found = ours + [metric for metric in added + attributes if id(metric) not in unused]
         return list({id(metric): metric for metric in found}.values())
 
-    def reset_metrics(self, model: Any) -> None:
+    def reset_metrics(self, model: Model) -> None:
         for metric in {*self.metrics(model), *self._all_metrics(model)}:
             metric.reset_states()
 
-    def build(self, model: Any, x: Any) -> None:
+    def build(self, model: Model, x: Any) -> None:
         """Give the model inputs of its own, or it would adopt our tensors as such."""
         if not model.inputs:
             model._set_inputs(list(x) if type(x) is tuple else x)
 
     @contextlib.contextmanager
-    def undoing_failed_build(self, model: Any) -> Iterator[None]:
+    def undoing_failed_build(self, model: Model) -> Iterator[None]:
         """A 1.x layer takes its dtype from the first input that it sees."""
         unbuilt = [
             (layer, {k: list(v) if type(v) is list else v for k, v in vars(layer).items()})
@@ -102,7 +102,7 @@ class SteplessKeras(Keras):
                     vars(layer).update(attributes)
             raise
 
-    def trial_patches(self, model: Any) -> Iterator[Applied]:
+    def trial_patches(self, model: Model) -> Iterator[Applied]:
         yield from super().trial_patches(model)
         yield _with_new_metrics(model)
 
@@ -133,18 +133,18 @@ class SteplessKeras(Keras):
 
         return wrap(Patch.RECORD_BATCHES_OF_FIT, watched)
 
-    def forward(self, model: Any, x: Any, training: bool) -> Any:
+    def forward(self, model: Model, x: Any, training: bool) -> Any:
         """Call the model as ``fit`` does."""
         x = nest.map_structure(lambda value: value[:, None] if value.shape.ndims == 1 else value, x)
         x = list(x) if type(x) is tuple else x
         return model(x, training=training) if model._expects_training_arg else model(x)
 
-    def _trainable_weights(self, model: Any) -> list[Any]:
+    def _trainable_weights(self, model: Model) -> list[Any]:
         """The variables that were trainable at ``compile``, each once."""
         weights = getattr(model, "_collected_trainable_weights", model.trainable_weights)
         return list({id(weight): weight for weight in weights}.values())
 
-    def _train_step(self, model: Any, data: Any) -> Any:
+    def _train_step(self, model: Model, data: Any) -> Any:
         x, y, weight = _unpack(data)
         optimizer = model.optimizer
         scales = hasattr(optimizer, "get_scaled_loss")
@@ -159,13 +159,13 @@ class SteplessKeras(Keras):
             optimizer.apply_gradients(list(zip(gradients, variables)))
         return model.compute_metrics(x, y, y_pred, weight)
 
-    def _test_step(self, model: Any, data: Any) -> Any:
+    def _test_step(self, model: Model, data: Any) -> Any:
         x, y, weight = _unpack(data)
         y_pred = self.forward(model, x, training=False)
         self.runtime.autograph(model.compute_loss)(x, y, y_pred, weight)
         return model.compute_metrics(x, y, y_pred, weight)
 
-    def _predict_step(self, model: Any, data: Any) -> Any:
+    def _predict_step(self, model: Model, data: Any) -> Any:
         return self.forward(model, _unpack(data)[0], training=False)
 
 
@@ -186,7 +186,7 @@ def _unpack(data: Any) -> tuple[Any, ...]:
     return (*data, None, None)[:3] if isinstance(data, tuple) else (data, None, None)
 
 
-def _allow_no_loss(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:
+def _allow_no_loss(compile: Callable[..., None], model: Model, *args: Any, **kwargs: Any) -> None:
     """``compile`` demands a loss, unless the model is not built; a step may have its own."""
     loss = args[1] if len(args) > 1 else kwargs.get("loss")
     built = model.built

@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.protocols import Metric, Model
 from tfcompat._backend.runtime_base import Runtime
 from tfcompat._backend.tf import dims, nest, private, tf
 from tfcompat._errors import InputError
@@ -55,7 +56,7 @@ def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> lis
     return outputs
 
 
-def _each(value: Any, names: list[str]) -> list[Any]:
+def _each(value: object, names: list[str]) -> list[Any]:
     """One value for each output, from a dict by name, a list in order, or one for all."""
     if isinstance(value, dict):
         return [value.get(name) for name in names]
@@ -69,7 +70,7 @@ def _each(value: Any, names: list[str]) -> list[Any]:
 class CompiledLoss:
     """The weighted sum of each output's loss and the layers' losses."""
 
-    def __init__(self, model: Any, names: list[str] | None, runtime: Runtime) -> None:
+    def __init__(self, model: Model, names: list[str] | None, runtime: Runtime) -> None:
         self.runtime = runtime
         self._arguments = model.loss or None, model.loss_weights
         self._names = names
@@ -132,7 +133,7 @@ class CompiledLoss:
         """A metric for one output's loss."""
         return _metrics.Mean(name)
 
-    def track(self, tracker: Any, output: Output, value: Any) -> None:
+    def track(self, tracker: Metric, output: Output, value: object) -> None:
         """Add a batch to that metric."""
         rows = tf.shape(output.y_pred)[0] if seeds.is_portable() else None
         tracker.update_state(value, sample_weight=rows)
@@ -141,7 +142,7 @@ class CompiledLoss:
 class CompiledMetrics:
     """The metrics and weighted metrics of each output."""
 
-    def __init__(self, model: Any, names: list[str] | None, loss: CompiledLoss) -> None:
+    def __init__(self, model: Model, names: list[str] | None, loss: CompiledLoss) -> None:
         self._arguments = model._compile_metrics, model._compile_weighted_metrics
         self._names = names
         self._loss = loss

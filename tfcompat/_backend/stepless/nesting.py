@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfcompat._backend.protocols import Layer
 from tfcompat._backend.tf import tf
 
 _Layer = tf.keras.layers.Layer
 
 
-def layers_within(layer: Any) -> list[Any]:
+def layers_within(layer: Layer) -> list[Any]:
     """A layer and all layers within it, each once, in the order of their definition."""
     found = {id(layer): layer}
     for child in [*getattr(layer, "_layers", ()), *_wrapped(layer)]:
@@ -19,7 +20,7 @@ def layers_within(layer: Any) -> list[Any]:
     return list(found.values())
 
 
-def _wrapped(layer: Any) -> list[Any]:
+def _wrapped(layer: Layer) -> list[Any]:
     """1.13 does not track the layers inside an RNN or a wrapper."""
     names = ("cell", "layer", "forward_layer", "backward_layer")
     inner = [vars(layer).get(name) for name in names] + list(vars(layer).get("cells", ()))

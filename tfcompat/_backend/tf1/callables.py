@@ -6,6 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from tfcompat._backend.protocols import Operation
 from tfcompat._backend.tf import private
 
 
@@ -13,7 +14,7 @@ class GraphCall:
     """Feeds the inputs, runs the effects and returns the outputs, in Keras's current session."""
 
     def __init__(
-        self, inputs: Sequence[Any], outputs: Sequence[Any], effects: Sequence[Any]
+        self, inputs: Sequence[Any], outputs: Sequence[Any], effects: Sequence[Operation]
     ) -> None:
         self._inputs, self._wanted = inputs, [outputs, effects]
         self._dtypes = [each.dtype.as_numpy_dtype for each in inputs]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from tfcompat._backend.protocols import Resolver
 from tfcompat._backend.tf import tf
 from tfcompat._common.state import PerThread
 
@@ -30,7 +31,7 @@ class ConversionStrategy:
         return contextlib.nullcontext()
 
 
-def start(resolver: Any) -> tuple[Any, Any]:
+def start(resolver: Resolver) -> tuple[Any, Any]:
     """Initialise the TPU. Returns its topology and the strategy."""
     tpu, config = tf.contrib.tpu, _for_cluster(tf.ConfigProto(), resolver)
     with tf.Graph().as_default(), tf.Session(resolver.master(), config=config) as session:
@@ -38,7 +39,7 @@ def start(resolver: Any) -> tuple[Any, Any]:
     return topology, ConversionStrategy(tpu.TPUDistributionStrategy(resolver))
 
 
-def _for_cluster(config: Any, resolver: Any) -> Any:
+def _for_cluster(config: Any, resolver: Resolver) -> Any:
     config.isolate_session_state = True
     config.cluster_def.CopyFrom(resolver.cluster_spec().as_cluster_def())
     return config

@@ -14,7 +14,7 @@ from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 
 from tfcompat._backend.keras_base import Keras
 from tfcompat._backend.patches import Applied, Patch, all_of, instead, wrap
-from tfcompat._backend.protocols import Model
+from tfcompat._backend.protocols import Model, Optimizer
 from tfcompat._backend.stepless.nesting import layers_within
 from tfcompat._backend.tf import is_variable, private, tf
 from tfcompat._backend.tf1 import conversion_strategy
@@ -29,7 +29,7 @@ _normal = private("ops.random_ops").random_normal
 class Converted:
     """A model's copy on the TPU. It does not refer to the model, which callers pass in."""
 
-    def __init__(self, model: Any, assignment: Any, framework: Keras) -> None:
+    def __init__(self, model: Model, assignment: Any, framework: Keras) -> None:
         session = _backend.get_session()
         if not getattr(session, "_tpu_initialized", False):
             session.run(tf.contrib.tpu.initialize_system())
@@ -49,7 +49,7 @@ class Converted:
         self._optimizer: Any = None
         self._pushed = self._trained = False
 
-    def run(self, model: Any, x: Any, y: Any) -> tuple[list[Any], float]:
+    def run(self, model: Model, x: Any, y: Any) -> tuple[list[Any], float]:
         """Predict, and with targets also train. Returns the outputs and the layers' losses."""
         train = y is not None
         x, y, _ = model._standardize_user_data(x, y)
@@ -69,7 +69,7 @@ class Converted:
         outputs = [parts[0] if train else np.concatenate(parts) for parts in outputs]
         return outputs, float(np.mean(penalties))
 
-    def return_weights(self, model: Any) -> None:
+    def return_weights(self, model: Model) -> None:
         """Give the model what was trained. Whatever it holds then goes to the next step."""
         trained, self._pushed, self._trained = self._trained, False, False
         if not trained:
@@ -81,7 +81,7 @@ class Converted:
         values += _backend.batch_get_value([theirs[name] for name in ours])
         _backend.batch_set_value(list(zip([*_variables_of(model), *ours.values()], values)))
 
-    def _push(self, model: Any, train: bool, clone: Any) -> None:
+    def _push(self, model: Model, train: bool, clone: Model) -> None:
         """Called before each step. A callback may have changed weights or the learning rate."""
         self._variables = self._variables or _variables_of(clone)
         if not self._pushed:
@@ -110,7 +110,7 @@ class Converted:
         conversion_strategy.traced_core.set(0 if core is None else core)
         return core, rest
 
-    def _training(self, model: Any, make: Callable[[Any], None], clone: Any) -> None:
+    def _training(self, model: Model, make: Callable[[Any], None], clone: Model) -> None:
         trains = {id(variable) for variable in model._collected_trainable_weights}
         pairs = zip(_variables_of(clone), _variables_of(model))
         clone._collected_trainable_weights = [new for new, old in pairs if id(old) in trains]
@@ -126,13 +126,13 @@ class Converted:
         return self._framework.clip(optimizer, whole)
 
 
-def _layers_of(model: Any) -> list[Any]:
+def _layers_of(model: Model) -> list[Any]:
     return [
         layer for layer in layers_within(model) if not isinstance(layer, tf.keras.layers.InputLayer)
     ]
 
 
-def _variables_of(model: Any) -> list[Any]:
+def _variables_of(model: Model) -> list[Any]:
     """In an order that, unlike that of ``weights``, does not depend on what is frozen."""
     owned: Sequence[Any] = [
         variable
@@ -142,13 +142,13 @@ def _variables_of(model: Any) -> list[Any]:
     return list({id(variable): variable for variable in owned}.values())
 
 
-def _settings(optimizer: Any) -> dict[str, Any]:
+def _settings(optimizer: Optimizer) -> dict[str, Any]:
     """An optimizer's learning rate, step count and the like."""
     optimizer = getattr(optimizer, "_opt", optimizer)
     return {name: value for name, value in vars(optimizer).items() if is_variable(value)}
 
 
-def _clone(model: Any, clone_model: Callable[[Any], Any], copy: Any) -> Any:
+def _clone(model: Model, clone_model: Callable[[Any], Any], copy: Any) -> Any:
     def normal(zeros: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """The zeros are meant for initialisers, but noise layers would get them too."""
         return (_normal if keras_tpu_variables._enclosing_tpu_context() else zeros)(*args, **kwargs)
@@ -160,10 +160,10 @@ def _clone(model: Any, clone_model: Callable[[Any], Any], copy: Any) -> Any:
     return clone
 
 
-def _penalty(clone: Any) -> Any:
+def _penalty(clone: Model) -> Any:
     return tf.add_n([tf.constant(0.0), *(tf.cast(loss, tf.float32) for loss in clone.losses)])
 
 
-def _predicting(make: Callable[[Any], None], clone: Any) -> None:
+def _predicting(make: Callable[[Any], None], clone: Model) -> None:
     make(clone)
     clone.predict_function.outputs = [*clone.outputs, _penalty(clone)]

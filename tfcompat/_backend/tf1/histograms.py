@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from tfcompat._backend.protocols import Callback, Model
 from tfcompat._backend.tf import tf
 
 
-def without_test_function(board: Any, model: Any) -> list[Any]:
+def without_test_function(board: Callback, model: Model) -> list[Any]:
     """Callbacks that write the same scalars, and histograms of the weights as 2.x does."""
     scalars = copy.copy(board)
     scalars.histogram_freq = 0

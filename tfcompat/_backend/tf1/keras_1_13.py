@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import internals, replica_context, seeds
 from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import ConvertedCopy, Model, Optimizer, Strategy
+from tfcompat._backend.protocols import ConvertedCopy, Metric, Model, Optimizer, Strategy, Tensor
 from tfcompat._backend.stepless.compiled import CompiledLoss, Output
 from tfcompat._backend.tf import nest, private, tf
 from tfcompat._backend.tf1 import optimizers_1_13
@@ -49,7 +49,7 @@ class _OldestLoss(CompiledLoss):
             return super().tracker(function, name)
         return private("keras.metrics").MeanMetricWrapper(function, name=name)
 
-    def track(self, tracker: Any, output: Output, value: Any) -> None:
+    def track(self, tracker: Metric, output: Output, value: object) -> None:
         if isinstance(tracker, private("keras.metrics").MeanMetricWrapper):
             tracker.update_state(output.y, output.y_pred, sample_weight=output.masked_weight)
         else:
@@ -70,20 +70,20 @@ class OldestKeras(SessionKeras):
 
     unchecked_on_tpu = ("1.13's conversion, which refuses subclassed models and custom steps",)
 
-    def strategy_of(self, model: Any) -> Any:
+    def strategy_of(self, model: Model) -> Any:
         return super().strategy_of(model) or state.of(_CompileStrategies).by_model.get(model)
 
     def _note_strategy(
-        self, compile: Callable[..., None], model: Any, *args: Any, **kw: Any
+        self, compile: Callable[..., None], model: Model, *args: Any, **kw: Any
     ) -> None:
         compile(model, *args, **kw)
         if tf.distribute.has_strategy():
             state.of(_CompileStrategies).by_model[model] = tf.distribute.get_strategy()
 
-    def _keras_made(self, model: Any) -> list[Any]:
+    def _keras_made(self, model: Model) -> list[Any]:
         return getattr(model, "_compile_stateful_metric_functions", [])
 
-    def forward(self, model: Any, x: Any, training: bool) -> Any:
+    def forward(self, model: Model, x: Any, training: bool) -> Any:
         if not (model._is_graph_network and (model._losses or model._metrics_tensors)):
             return super().forward(model, x, training)
         if model._metrics_tensors:
@@ -93,7 +93,7 @@ class OldestKeras(SessionKeras):
             )
         return self._forward_with_added_losses(model, x, training)
 
-    def _forward_with_added_losses(self, model: Any, x: Any, training: bool) -> Any:
+    def _forward_with_added_losses(self, model: Model, x: Any, training: bool) -> Any:
         """``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours."""
         used = _layer_outputs_behind(model._losses)
         probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
@@ -110,7 +110,7 @@ class OldestKeras(SessionKeras):
                 )
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def copy_without_slots(self, optimizer: Any) -> Any:
+    def copy_without_slots(self, optimizer: Optimizer) -> Any:
         """Its config would be read through a session. It keeps slots only by rebinding a list."""
         return copy.copy(optimizer)
 
@@ -173,20 +173,20 @@ class OldestKeras(SessionKeras):
         yield wrap(Patch.SEQUENTIAL_AS_FUNCTIONAL, _as_functional)
 
 
-def _as_functional(call: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+def _as_functional(call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
     return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
         model, *args, **kwargs
     )
 
 
 def _keep_masks(
-    set_masks: Callable[..., None], model: Any, inputs: Any, outputs: Any, mask: Any
+    set_masks: Callable[..., None], model: Model, inputs: Any, outputs: Any, mask: Any
 ) -> None:
     if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
         set_masks(model, inputs, outputs, mask)
 
 
-def _layer_outputs_behind(tensors: list[Any]) -> list[Any]:
+def _layer_outputs_behind(tensors: list[Tensor]) -> list[Any]:
     """The nearest outputs of Keras layers that the tensors are computed from."""
     found, seen, todo = [], set(), list(tensors)
     while todo:

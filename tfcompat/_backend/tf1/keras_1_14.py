@@ -55,7 +55,7 @@ class SessionKeras(SteplessKeras):
         return wrap(Patch.RECORD_FED_BATCHES, watched)
 
 
-def _require_writable(callback: Any) -> None:
+def _require_writable(callback: Callback) -> None:
     """A 1.x session cannot reach back to this process, so only h5py can write a local file."""
     path, session = str(callback.filepath), tf.keras.backend.get_session()
     by_ops = callback.save_weights_only and not path.endswith((".h5", ".hdf5", ".keras"))

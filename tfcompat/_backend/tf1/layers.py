@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.patches import Applied, Patch, all_of, wrap
-from tfcompat._backend.protocols import Layer
+from tfcompat._backend.protocols import Layer, Variable
 from tfcompat._backend.stepless.nesting import layers_within
 from tfcompat._backend.tf import default_graph, nest, private, tf
 from tfcompat._common.state import PerThread, temporarily
@@ -33,7 +33,7 @@ def patches() -> Iterator[Applied]:
     yield wrap(Patch.SKIP_FROZEN_STATISTICS, _unless_frozen)
 
 
-def _outermost_call(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+def _outermost_call(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
     replica = replica_context.current()
     if replica is None or _frozen_layers.get() is not None:
         return call(layer, *args, **kwargs)
@@ -70,7 +70,7 @@ def learning_phase(training: bool) -> Iterator[None]:
         phases[graph] = previous
 
 
-def _add_loss(add_loss: Callable[..., None], layer: Any, losses: Any, inputs: Any = None) -> None:
+def _add_loss(add_loss: Callable[..., None], layer: Layer, losses: Any, inputs: Any = None) -> None:
     replica = replica_context.current()
     for loss in nest.flatten(losses):
         if replica is None or callable(loss):
@@ -79,7 +79,7 @@ def _add_loss(add_loss: Callable[..., None], layer: Any, losses: Any, inputs: An
             replica.losses.append((layer, tf.convert_to_tensor(loss)))
 
 
-def _losses(layer: Any) -> list[Any]:
+def _losses(layer: Layer) -> list[Any]:
     replica, members = replica_context.current(), layers_within(layer)
     losses = [loss for owner, loss in (replica.losses if replica else ()) if owner in members]
     penalties = (
@@ -88,7 +88,9 @@ def _losses(layer: Any) -> list[Any]:
     return losses + [penalty for penalty in penalties if penalty is not None]
 
 
-def _add_update(add: Callable[..., None], layer: Any, updates: Any, *args: Any, **kw: Any) -> None:
+def _add_update(
+    add: Callable[..., None], layer: Layer, updates: Any, *args: Any, **kw: Any
+) -> None:
     if replica_context.current() is None:
         add(layer, updates, *args, **kw)
     elif layer.stateful or not _is_frozen(layer):
@@ -97,17 +99,17 @@ def _add_update(add: Callable[..., None], layer: Any, updates: Any, *args: Any, 
                 update()
 
 
-def _add_metric(add: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+def _add_metric(add: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any) -> None:
     if replica_context.current() is None:
         add(layer, *args, **kwargs)
     else:
         layer._eager_add_metric(*args, **kwargs)
 
 
-def _unless_frozen(assign: Callable[..., Any], layer: Any, variable: Any, *args: Any) -> Any:
+def _unless_frozen(assign: Callable[..., Any], layer: Layer, variable: Variable, *args: Any) -> Any:
     """Batch norm builds its updates even when frozen, and leaves it to the model to drop them."""
     return tf.identity(variable) if _is_frozen(layer) else assign(layer, variable, *args)
 
 
-def _is_frozen(layer: Any) -> bool:
+def _is_frozen(layer: Layer) -> bool:
     return layer in (_frozen_layers.get() or ())

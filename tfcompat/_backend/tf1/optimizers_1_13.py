@@ -14,7 +14,7 @@ from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.patches import Applied, Patch, add, wrap
-from tfcompat._backend.protocols import Optimizer
+from tfcompat._backend.protocols import Optimizer, Strategy, Variable
 from tfcompat._backend.tf import tf
 from tfcompat._common.state import Part, state, temporarily
 
@@ -60,13 +60,13 @@ def _accept_learning_rate(init: Callable[..., None], *args: Any, **kwargs: Any) 
 
 
 @unconverted
-def _apply_gradients(optimizer: Any, grads_and_vars: Any, name: str | None = None) -> Any:
+def _apply_gradients(optimizer: Optimizer, grads_and_vars: Any, name: str | None = None) -> Any:
     """The gradients arrive summed over replicas, and clipped."""
     pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
     if not pairs:
         raise ValueError("No gradients provided for any variable.")
 
-    def update(strategy: Any, gradients: list[Any]) -> Any:
+    def update(strategy: Strategy, gradients: list[Any]) -> Any:
         first = [tf.convert_to_tensor(strategy.unwrap(gradient)[0]) for gradient in gradients]
         copies = [strategy.unwrap(variable) for _, variable in pairs]
         updates = _updates(optimizer, first, [each[0] for each in copies])
@@ -78,7 +78,7 @@ def _apply_gradients(optimizer: Any, grads_and_vars: Any, name: str | None = Non
     return replica_context.across_replicas(update, gradients)
 
 
-def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list[Any]:
+def _updates(optimizer: Optimizer, gradients: list[Any], variables: list[Variable]) -> list[Any]:
     """Call ``get_updates``, which makes new slots each time, and hand it the existing ones."""
     known, names = _known_slots().setdefault(optimizer, {}), tuple(v.name for v in variables)
     if names not in known:
@@ -91,20 +91,20 @@ def _updates(optimizer: Any, gradients: list[Any], variables: list[Any]) -> list
     return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
 
 
-def _inherited(optimizer: Any) -> list[Any]:
+def _inherited(optimizer: Optimizer) -> list[Any]:
     """The slots that an earlier ``fit`` or ``load_model`` left."""
     settings = list(vars(optimizer).values())
     return [weight for weight in optimizer.weights if weight not in settings]
 
 
-def _by_variable(optimizer: Any) -> dict[str, list[Any]]:
+def _by_variable(optimizer: Optimizer) -> dict[str, list[Any]]:
     lists = _known_slots().get(optimizer, {}).items()
     return {
         name: slots[at :: len(names)] for names, slots in lists for at, name in enumerate(names)
     }
 
 
-def _met_before(optimizer: Any, names: tuple[str, ...]) -> list[Any]:
+def _met_before(optimizer: Optimizer, names: tuple[str, ...]) -> list[Any]:
     """The slots that these variables have from other lists, and ``None`` for the rest."""
     kinds, met = _KINDS.get(type(optimizer).__name__, ()), _by_variable(optimizer)
     return [met[name][at] if name in met else None for at in range(len(kinds)) for name in names]
@@ -139,13 +139,13 @@ class OldestState(State):
     """Slots belong to the first copy of each variable."""
 
     @staticmethod
-    def knows(optimizer: Any) -> bool:
+    def knows(optimizer: Optimizer) -> bool:
         """Whether we know the order of its slots."""
         own = (cls for cls in type(optimizer).__mro__ if "get_updates" in vars(cls))
         cls = next(own, object)
         return cls.__name__ in _KINDS and cls.__module__ == _Optimizer.__module__
 
-    def adopt(self, variables: Sequence[Any]) -> None:
+    def adopt(self, variables: Sequence[Variable]) -> None:
         if self.optimizer not in _known_slots() and _inherited(self.optimizer):
             names = tuple(_first(variable).name for variable in variables)
             _known_slots()[self.optimizer] = {names: _inherited(self.optimizer)}
@@ -153,12 +153,12 @@ class OldestState(State):
     def count(self) -> int:
         return len(_by_variable(self.optimizer))
 
-    def build(self, variables: Sequence[Any]) -> None:
+    def build(self, variables: Sequence[Variable]) -> None:
         if any(self._slots(variable) is None for variable in variables):
             first = list(map(_first, variables))
             _updates(self.optimizer, list(map(tf.zeros_like, first)), first)  # They are never run.
 
-    def _slots(self, variable: Any) -> dict[str, Any] | None:
+    def _slots(self, variable: Variable) -> dict[str, Any] | None:
         slots = _by_variable(self.optimizer).get(_first(variable).name)
         if slots is None:
             return None
@@ -169,5 +169,5 @@ class OldestState(State):
         return self.optimizer.lr
 
 
-def _first(variable: Any) -> Any:
+def _first(variable: Variable) -> Any:
     return getattr(variable, "_primary_var", variable)

@@ -10,6 +10,7 @@ import collections
 from typing import Any, Callable, Iterable, Sequence
 
 from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.protocols import Operation
 from tfcompat._backend.runtime_base import FlatFunction
 from tfcompat._backend.tf import default_graph, private, tf
 
@@ -54,13 +55,13 @@ def in_program_order(function: FlatFunction, inputs: Sequence[Any]) -> tuple[lis
     return outputs, effects
 
 
-def _is_cluster_result(op: Any) -> bool:
+def _is_cluster_result(op: Operation) -> bool:
     return any(
         tensor.op.type in ("TPUReplicatedOutput", "XlaClusterOutput") for tensor in op.inputs
     )
 
 
-def _belongs_to(op: Any, around: Any) -> bool:
+def _belongs_to(op: Operation, around: Any) -> bool:
     """Whether an op lies within the context ``around``, and in no cluster for XLA below it."""
     contexts = _contexts(op)
     return around in contexts and not any(
@@ -68,7 +69,7 @@ def _belongs_to(op: Any, around: Any) -> bool:
     )
 
 
-def _accesses(op: Any) -> Iterable[tuple[Any, bool]]:
+def _accesses(op: Operation) -> Iterable[tuple[Any, bool]]:
     """The variables that an op touches, and whether it writes them."""
     for tensor, dtype in zip(op.inputs, op._input_types):
         if dtype == tf.resource or dtype._is_ref_dtype:
@@ -79,7 +80,7 @@ def _accesses(op: Any) -> Iterable[tuple[Any, bool]]:
                 yield source, op.type not in _READING
 
 
-def _initialisers(ops: Sequence[Any]) -> list[Any]:
+def _initialisers(ops: Sequence[Operation]) -> list[Any]:
     """The first assignment to each variable made among ``ops``."""
     made = {op for op in ops if op.type in _VARIABLES}
     first: dict[Any, Any] = {}
@@ -91,7 +92,7 @@ def _initialisers(ops: Sequence[Any]) -> list[Any]:
     return [*first.values(), *own_reads]
 
 
-def ancestors(ops: Sequence[Any], with_control: bool = False) -> set[Any]:
+def ancestors(ops: Sequence[Operation], with_control: bool = False) -> set[Any]:
     """The ops, and all that they are computed from."""
     found, todo = set(ops), list(ops)
     while todo:
@@ -102,7 +103,7 @@ def ancestors(ops: Sequence[Any], with_control: bool = False) -> set[Any]:
     return found
 
 
-def _contexts(op: Any) -> list[Any]:
+def _contexts(op: Operation) -> list[Any]:
     return contexts_from(op._control_flow_context)
 
 
@@ -114,7 +115,7 @@ def contexts_from(innermost: Any) -> list[Any]:
     return chain
 
 
-def _order(first: Any, second: Any) -> None:
+def _order(first: Operation, second: Operation) -> None:
     """Make ``second`` wait for ``first``, across the branches and loops that they are in."""
     around_first, around_second = _contexts(first), _contexts(second)
     shared = next(context for context in around_first if context in around_second)
@@ -127,12 +128,12 @@ def _order(first: Any, second: Any) -> None:
     waiting._add_control_input(_completion(first, shared))
 
 
-def _are_alternatives(one: Any, other: Any) -> bool:
+def _are_alternatives(one: object, other: object) -> bool:
     both_branches = one.IsCondContext() and other.IsCondContext()
     return bool(both_branches and one.pred is other.pred and one.branch != other.branch)
 
 
-def _completion(op: Any, outside: Any) -> Any:
+def _completion(op: Operation, outside: Any) -> Any:
     """An op in the context ``outside`` that runs once ``op`` has run or was skipped."""
     contexts = _contexts(op)
     for context in contexts[: contexts.index(outside)]:
@@ -145,7 +146,7 @@ def _completion(op: Any, outside: Any) -> Any:
     return op
 
 
-def _after_branch(op: Any, branch: Any) -> Any:
+def _after_branch(op: Operation, branch: Any) -> Any:
     graph, before = op.graph, op.graph._get_control_flow_context()
     try:
         graph._set_control_flow_context(branch)

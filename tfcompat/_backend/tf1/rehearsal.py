@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
+from tfcompat._backend.protocols import Operation
 from tfcompat._backend.tf import private, tf
 from tfcompat._backend.tf1.ordering import ancestors
 
@@ -59,7 +60,7 @@ def new_ops_discarded() -> Iterator[None]:
             variables.extend(each() for each in references if each() is not None)
 
 
-def run(roots: Sequence[Any], feeds: dict[Any, Any]) -> None:
+def run(roots: Sequence[Operation], feeds: dict[Any, Any]) -> None:
     """Run the ops as one cluster, on variables that are all ones."""
     source, ops = roots[0].graph, ancestors(roots, with_control=True)
     nodes = [op.node_def for op in ops]

@@ -13,7 +13,7 @@ import numpy as np
 
 from tfcompat._backend import seeds
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Layer, Metric, Strategy, Variable
+from tfcompat._backend.protocols import Dataset, Layer, Metric, Resolver, Strategy, Variable
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._backend.tf import default_graph, is_tensor, private, tf
 from tfcompat._backend.tf1 import layers, ordering, rehearsal, source, tape
@@ -53,7 +53,7 @@ class SessionRuntime(Runtime):
     def _settings(self) -> _SessionSettings:
         return state.of(_SessionSettings)
 
-    def loops(self, strategy: Any) -> bool:
+    def loops(self, strategy: Strategy) -> bool:
         """Only on a TPU, where each call crosses the network."""
         return self.is_tpu(strategy)
 
@@ -84,7 +84,7 @@ class SessionRuntime(Runtime):
         # An op's seed is its position in the graph, and clear_session() starts one with this op.
         backend.learning_phase()
 
-    def prepare(self, strategy: Any) -> None:
+    def prepare(self, strategy: Strategy) -> None:
         seed = seeds.current()
         if seed is not None and default_graph().seed is None:
             self.set_seed(seed)
@@ -102,7 +102,7 @@ class SessionRuntime(Runtime):
         if session is None or _cpus_of(session) < self._settings.cpus:
             self._open(self._config())
 
-    def _target(self, strategy: Any) -> str | None:
+    def _target(self, strategy: Strategy) -> str | None:
         """The server that runs the strategy's graphs, unless this process does so directly."""
         extended = getattr(strategy, "extended", strategy)
         if self.spans_workers(strategy):
@@ -160,7 +160,7 @@ class SessionRuntime(Runtime):
             with _needs_autograph.set_to(True):
                 return build(function, inputs)
 
-    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    def run(self, strategy: Strategy, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         function = ordering.ordered(function) if self.is_tpu(strategy) else function
         return super().run(strategy, function, args)
 
@@ -189,10 +189,10 @@ class SessionRuntime(Runtime):
         results = iter(self.evaluate(tensors) if tensors else ())
         return [next(results) if is_tensor(value) else value for value in values]
 
-    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+    def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
         return _passes(dataset, backend.get_session)
 
-    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+    def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
         session = _existing_session()
         if session is None or not session.sess_str:
             return None
@@ -214,11 +214,11 @@ class SessionRuntime(Runtime):
     def tpu_resolver_class(self) -> type:
         return tf.contrib.cluster_resolver.TPUClusterResolver
 
-    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+    def start_tpu(self, resolver: Resolver) -> tuple[Any, Strategy]:
         topology = tf.contrib.distribute.initialize_tpu_system(resolver)
         return topology, tf.contrib.distribute.TPUStrategy(resolver)
 
-    def plain_variable(self, value: Any) -> Variable:
+    def plain_variable(self, value: object) -> Variable:
         variable = super().plain_variable(value)
         backend.track_variable(variable)
         return variable
@@ -246,7 +246,7 @@ class SessionRuntime(Runtime):
         yield from layers.patches()
 
 
-def _passes(dataset: Any, get_session: Callable[[], Any]) -> Callable[[], Iterator[Any]]:
+def _passes(dataset: Dataset, get_session: Callable[[], Any]) -> Callable[[], Iterator[Any]]:
     iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
     element = iterator.get_next()
 
@@ -267,7 +267,7 @@ def _looped(function: FlatFunction, stacked: Sequence[Any]) -> tuple[list[Any], 
     """
     dtypes: list[Any] = []
 
-    def body(index: Any, _: Any) -> list[Any]:
+    def body(index: Any, _: object) -> list[Any]:
         outputs, effects = ordering.in_program_order(function, [each[index] for each in stacked])
         dtypes.extend(output.dtype for output in outputs)
         with tf.control_dependencies(effects):

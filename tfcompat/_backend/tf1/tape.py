@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Operation, Tape
 from tfcompat._backend.tf import default_graph, nest, tf
 
 
@@ -18,14 +19,14 @@ def patches() -> Iterator[Applied]:
     yield wrap(Patch.GRADIENT_FROM_GRAPH, lambda _, *args, **kw: _gradient(*args, **kw))
 
 
-def _note_position(switch: Callable[..., None], tape: Any, *args: Any, **kwargs: Any) -> None:
+def _note_position(switch: Callable[..., None], tape: Tape, *args: Any, **kwargs: Any) -> None:
     """Recording starts and stops by turns; note the graph's size each time."""
     switch(tape, *args, **kwargs)
     vars(tape).setdefault("_switches", []).append(default_graph().version)
 
 
 def _gradient(
-    tape: Any,
+    tape: Tape,
     target: Any,
     sources: Any,
     output_gradients: Any = None,
@@ -42,7 +43,7 @@ def _gradient(
     return nest.pack_sequence_as(sources, gradients)
 
 
-def _unrecorded_inputs(tape: Any, targets: list[Any]) -> list[Any]:
+def _unrecorded_inputs(tape: Tape, targets: list[Any]) -> list[Any]:
     """The tensors that entered the recording from outside: constants, to a tape."""
     seen = {target.op for target in targets}
     todo, inputs = list(seen), []
@@ -59,6 +60,6 @@ def _unrecorded_inputs(tape: Any, targets: list[Any]) -> list[Any]:
     return inputs
 
 
-def _is_snapshot(op: Any) -> bool:
+def _is_snapshot(op: Operation) -> bool:
     """A reference variable is read through an op that is as old as the variable."""
     return bool(op.type == "Identity" and op.inputs[0].op.type == "VariableV2")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Resolver, Strategy, Variable
 from tfcompat._backend.tf import private, tf
 from tfcompat._backend.tf1 import autograph_1_13, conversion_strategy, source
 from tfcompat._backend.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
@@ -42,22 +42,22 @@ class OldestRuntime(EarlyRuntime):
         module = private("distribute.distribution_strategy_context")
         return module._get_default_distribution_strategy()
 
-    def run(self, strategy: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    def run(self, strategy: Strategy, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         return strategy.extended.call_for_each_replica(function, args=args)
 
-    def per_replica(self, strategy: Any, values: Sequence[Any]) -> Any:
+    def per_replica(self, strategy: Strategy, values: Sequence[Any]) -> Any:
         return _values.PerReplica(dict(zip(strategy.extended.worker_devices, values)))
 
-    def components(self, strategy: Any, value: Any) -> tuple[Any, ...]:
+    def components(self, strategy: Strategy, value: object) -> tuple[Any, ...]:
         return tuple(strategy.unwrap(value))
 
     def _converted(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return autograph_1_13.converted(function)
 
-    def mixin_for(self, variable: Any) -> type:
+    def mixin_for(self, variable: Variable) -> type:
         return _Mirrored if self.is_mirrored(variable) else _ReplicaLocal
 
-    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+    def start_tpu(self, resolver: Resolver) -> tuple[Any, Strategy]:
         return conversion_strategy.start(resolver)
 
     def trains_converted_copy(self, strategy: object) -> bool:

@@ -7,7 +7,7 @@ import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Strategy, Variable
 from tfcompat._backend.tf import private, tf
 from tfcompat._backend.tf1.sessions import SessionRuntime
 
@@ -21,16 +21,16 @@ class EarlyRuntime(SessionRuntime):
         yield from super().scope_patches(strategy)
         yield wrap(Patch.VARIABLES_OUTSIDE_SCOPE, self._bound)
 
-    def _sum_destination(self, strategy: Strategy, value: Any) -> Any:
+    def _sum_destination(self, strategy: Strategy, value: object) -> Any:
         """Workers refuse a tensor as a destination."""
         if isinstance(value, tf.Tensor) and self.spans_workers(strategy):
             return value.device or strategy.extended.worker_devices[0]
         return super()._sum_destination(strategy, value)
 
-    def is_distributed(self, value: Any) -> bool:
+    def is_distributed(self, value: object) -> bool:
         return super().is_distributed(value) or isinstance(value, _values.TPUMirroredVariable)
 
-    def is_mirrored(self, value: Any) -> bool:
+    def is_mirrored(self, value: object) -> bool:
         return super().is_mirrored(value) or isinstance(value, _values.TPUMirroredVariable)
 
     def _bound(self, create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -41,7 +41,7 @@ class EarlyRuntime(SessionRuntime):
             variable.__class__ = _mixed(mixin, variable.__class__)
         return variable
 
-    def mixin_for(self, variable: Any) -> type | None:
+    def mixin_for(self, variable: Variable) -> type | None:
         """The methods that this variable needs replaced."""
         return None if self.is_mirrored(variable) else ReplicaLocal
 
@@ -51,7 +51,7 @@ def _mixed(mixin: type, base: type) -> type:
     return type(base.__name__, (mixin, base), {})
 
 
-def scope_of(variable: Any) -> Applied:
+def scope_of(variable: Variable) -> Applied:
     """The variable's strategy, unless we are under one."""
     if tf.distribute.has_strategy():
         return contextlib.nullcontext()

@@ -10,7 +10,7 @@ import numpy as np
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Dataset, Model, Resolver, Strategy
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
 from tfcompat._backend.tf import default_graph, has, private, tf
 from tfcompat._backend.tf2 import source, tpu
@@ -44,7 +44,7 @@ class FunctionRuntime(Runtime):
     def tpu_resolver_class(self) -> type:
         return tf.distribute.cluster_resolver.TPUClusterResolver
 
-    def start_tpu(self, resolver: Any) -> tuple[Any, Strategy]:
+    def start_tpu(self, resolver: Resolver) -> tuple[Any, Strategy]:
         return tpu.start(resolver)
 
     def cpu_devices(self, count: int) -> list[str]:
@@ -79,7 +79,7 @@ class FunctionRuntime(Runtime):
     def set_seed(self, seed: int) -> None:
         tf.random.set_seed(seed)
 
-    def prepare(self, strategy: Any) -> None:
+    def prepare(self, strategy: Strategy) -> None:
         """Devices and the seed outlive ``clear_session()`` here."""
 
     def compile(
@@ -114,7 +114,7 @@ class FunctionRuntime(Runtime):
     def feedable(self, values: Sequence[Any]) -> list[Any]:
         return list(values)
 
-    def passes(self, dataset: Any) -> Callable[[], Iterator[Any]]:
+    def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
         here = self.local_passes(dataset)
         if here is None or not _calls_python(dataset):
             return lambda: self._elements(dataset)
@@ -126,10 +126,10 @@ class FunctionRuntime(Runtime):
             )
         return here  # A remote iterator that calls back into our Python deadlocks on some releases.
 
-    def device_scope_of(self, dataset: Any) -> Applied:
+    def device_scope_of(self, dataset: Dataset) -> Applied:
         return tf.device(dataset._variant_tensor.device)
 
-    def _elements(self, dataset: Any) -> Iterator[Any]:
+    def _elements(self, dataset: Dataset) -> Iterator[Any]:
         with self.device_scope_of(dataset):
             iterator = iter(dataset)
         while True:
@@ -139,7 +139,7 @@ class FunctionRuntime(Runtime):
                 return
             yield element
 
-    def local_passes(self, dataset: Any) -> Callable[[], Iterator[Any]] | None:
+    def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
         if tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost"):
             return None
 
@@ -161,7 +161,7 @@ class FunctionRuntime(Runtime):
             graphs.append(graphs[-1].outer_graph)
         return [graph for graph in graphs if type(graph).__name__.startswith("While")]
 
-    def runs_eagerly(self, model: Any) -> bool:
+    def runs_eagerly(self, model: Model) -> bool:
         return bool(model.run_eagerly)
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
@@ -173,7 +173,7 @@ class FunctionRuntime(Runtime):
         yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _inline_on_replicas)
 
 
-def _tensor(value: Any) -> Any:
+def _tensor(value: object) -> Any:
     if isinstance(value, np.ndarray):
         eager = private("eager.context").context()
         return private("framework.constant_op").convert_to_eager_tensor(value, eager)
@@ -196,11 +196,11 @@ def _copy(captured: Any) -> Any:
     return copy.handle
 
 
-def _plain_variable(_: Any, initial_value: Any, **kwargs: Any) -> Any:
+def _plain_variable(_: object, initial_value: Any, **kwargs: Any) -> Any:
     return private("ops.resource_variable_ops").ResourceVariable(initial_value)
 
 
-def _calls_python(dataset: Any) -> bool:
+def _calls_python(dataset: Dataset) -> bool:
     graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
     return any(b"PyFunc" in graph.SerializeToString() for graph in graphs) or any(
         map(_calls_python, dataset._inputs())

@@ -6,7 +6,7 @@ import contextlib
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Resolver, Strategy
 from tfcompat._backend.tf import has, tf
 from tfcompat._common.state import Part, state
 
@@ -23,7 +23,7 @@ class _RemoteHost(Part):
         self.device_scope = contextlib.ExitStack()
 
 
-def start(resolver: Any) -> tuple[Any, Strategy]:
+def start(resolver: Resolver) -> tuple[Any, Strategy]:
     """Connect to the TPU and initialise it. Returns its topology and its strategy."""
     make_strategy = (
         tf.distribute if has.stable_tpu_strategy else tf.distribute.experimental

@@ -6,7 +6,7 @@ import threading
 from typing import Any, Callable, Tuple, TypeVar
 
 from tfcompat._backend.capabilities import capabilities
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Resolver, Strategy
 from tfcompat._common.state import Part, state
 from tfcompat._devices.tpu import contact, discovery, vm
 from tfcompat._devices.tpu.discovery import Target
@@ -123,7 +123,7 @@ def _connect_remote(target: Target, budget: contact.TimeBudget) -> _Started:
     return _initialised(address, resolver)
 
 
-def _initialised(address: str, resolver: Any) -> _Started:
+def _initialised(address: str, resolver: Resolver) -> _Started:
     from tfcompat._backend.generations import runtime
 
     return (address, resolver, *runtime.start_tpu(resolver))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfcompat._backend import chips
 from tfcompat._backend.chips import setting
@@ -30,7 +30,7 @@ class Target(NamedTuple):
         return self.tpu != LOCAL and not self.tpu.startswith("grpc://")
 
 
-def normalise(tpu: Any) -> str:
+def normalise(tpu: object) -> str:
     """``"local"``, a name, or ``grpc://host:port`` (several, with commas, for a pod)."""
     if not isinstance(tpu, str) or not tpu.strip():
         raise InputError(

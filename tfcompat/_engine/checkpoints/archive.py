@@ -28,7 +28,7 @@ class Contents(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def checked(path: Any) -> str:
+def checked(path: object) -> str:
     """The path as a string."""
     if not isinstance(path, (str, bytes, os.PathLike)) or not os.fspath(path):
         raise InputError(f"A checkpoint's path must be the name of a file, not {path!r}.")
@@ -144,7 +144,7 @@ def damaged(path: str, error: Exception) -> CheckpointError:
     )
 
 
-def _unreachable(path: str, action: str, cause: Any) -> CheckpointError:
+def _unreachable(path: str, action: str, cause: object) -> CheckpointError:
     return CheckpointError(
         f"The checkpoint {path} cannot be {action} ({cause}). Check the path, its permissions and "
         "the free space."

@@ -13,6 +13,7 @@ from tfcompat._backend import internals, layer_paths
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.layer_paths import Weight
 from tfcompat._backend.optimizer_state import State
+from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import is_variable, tf
 from tfcompat._devices import strategies
 from tfcompat._engine.portable.counting import CountsCalls
@@ -23,7 +24,7 @@ from tfcompat._errors import InputError
 ONLY = "model"
 
 
-def named(what: Any) -> dict[str, Any]:
+def named(what: object) -> dict[str, Any]:
     """The entries, by name."""
     refuse_nesting("A checkpoint function")
     runtime.check_mode()
@@ -79,7 +80,7 @@ def optimizers_of(value: Any) -> dict[str, State]:
     return states
 
 
-def augmentations_of(model: Any) -> list[CountsCalls]:
+def augmentations_of(model: Model) -> list[CountsCalls]:
     """Our layers that count their own calls."""
     return [layer for _, layer in layer_paths.layers(model) if isinstance(layer, CountsCalls)]
 

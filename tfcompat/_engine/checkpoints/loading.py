@@ -10,6 +10,7 @@ import numpy as np
 from tfcompat._backend import layer_paths
 from tfcompat._backend.generations import framework
 from tfcompat._backend.optimizer_state import State
+from tfcompat._backend.protocols import Model, Variable
 from tfcompat._backend.tf import dims, tf
 from tfcompat._engine.checkpoints import archive, entries, streams
 from tfcompat._engine.checkpoints.archive import Contents
@@ -102,13 +103,13 @@ class Loading:
         if entry["kind"] == "model":
             self._plan_progress(value, entry)
 
-    def _set(self, name: str, variable: Any, value: np.ndarray) -> None:
+    def _set(self, name: str, variable: Variable, value: np.ndarray) -> None:
         shape = tuple(dims(variable) or ())
         if shape != value.shape:
             raise self._misfit(f"{name} has the shape {shape}, but in the file {value.shape}")
         self._values.append((variable, value.astype(tf.as_dtype(variable.dtype).as_numpy_dtype)))
 
-    def _plan_progress(self, model: Any, entry: dict[str, Any]) -> None:
+    def _plan_progress(self, model: Model, entry: dict[str, Any]) -> None:
         for layer, position in zip(entries.augmentations_of(model), entry["augmentations"]):
             self._then.append(functools.partial(layer.go_to, *position))
         for _, layer in layer_paths.layers(model):  # Normalization keeps constants of its weights.

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfcompat._backend import internals
 from tfcompat._backend.generations import runtime
+from tfcompat._backend.protocols import Callback, History, Model
 from tfcompat._backend.tf import as_python_number, tf
 from tfcompat._devices import strategies
 from tfcompat._engine.checkpoints import archive, saving
@@ -30,7 +31,7 @@ _MEMORY = ("best", "best_epoch", "wait", "cooldown_counter", "stopped_epoch")
 class Checkpointed(Journal):
     """Make it before the data is opened, since it sets the model's count of epochs."""
 
-    def __init__(self, model: Any, path: str, epochs: range) -> None:
+    def __init__(self, model: Model, path: str, epochs: range) -> None:
         archive.require_writable(path)
         optimizers_of(model)  # Refuses one that cannot be saved.
         if runtime.trains_converted_copy(strategies.active()):
@@ -76,7 +77,7 @@ class Checkpointed(Journal):
         loading.apply(with_streams=True)
         return int(done)
 
-    def begin(self, callbacks: list[Any], history: Any) -> None:
+    def begin(self, callbacks: list[Callback], history: History) -> None:
         if self._contents is None:
             return
         arrays, self._contents = self._contents.arrays, None
@@ -99,15 +100,15 @@ class Checkpointed(Journal):
                 internals.choose_direction(callback)
                 vars(callback).update(state)
 
-    def record(self, epoch: int, callbacks: list[Any], history: Any) -> None:
+    def record(self, epoch: int, callbacks: list[Callback], history: History) -> None:
         manifest, arrays = saving.gather({ONLY: self._model})
 
-        def stored(value: Any) -> str:
+        def stored(value: object) -> str:
             name = f"fit/{len(arrays)}"
             arrays[name] = np.asarray(value)
             return name
 
-        def described(callback: Any) -> dict[str, Any]:
+        def described(callback: Callback) -> dict[str, Any]:
             numbers = {name: vars(callback).get(name) for name in _MEMORY}
             return {
                 "class": _class_of(callback),
@@ -125,11 +126,11 @@ class Checkpointed(Journal):
         archive.write(self._path, archive.Contents(manifest, arrays))
 
 
-def _watchers(callbacks: list[Any]) -> list[Any]:
+def _watchers(callbacks: list[Callback]) -> list[Any]:
     return [callback for callback in callbacks if isinstance(callback, _WATCHERS)]
 
 
-def _class_of(callback: Any) -> str:
+def _class_of(callback: Callback) -> str:
     return next(cls.__name__ for cls in _WATCHERS if isinstance(callback, cls))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfcompat._backend.generations import framework
 from tfcompat._backend.optimizer_state import State
+from tfcompat._backend.protocols import Model, Variable
 from tfcompat._backend.tf import has, tf
 from tfcompat._engine.checkpoints import entries, streams
 from tfcompat._engine.checkpoints.archive import Contents
@@ -57,7 +58,7 @@ class _Gathering:
         safe = "".join(c if c.isalnum() or c in "/_-" else "_" for c in name)
         return f"{len(self._variables) + len(self._arrays)}/{safe}"
 
-    def _variable(self, name: str, variable: Any) -> str:
+    def _variable(self, name: str, variable: Variable) -> str:
         return self._variables.setdefault(id(variable), (self._array(name), variable))[0]
 
     def _entry(self, name: str, value: Any) -> dict[str, Any]:
@@ -73,7 +74,7 @@ class _Gathering:
         }
         return entry
 
-    def _progress(self, name: str, model: Any) -> dict[str, Any]:
+    def _progress(self, name: str, model: Model) -> dict[str, Any]:
         if not entries.weights_of(model) and not model.built:
             raise InputError(
                 f"{name!r} has no weights yet, so there is nothing to save. Call it, or train it."

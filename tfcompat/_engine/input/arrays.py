@@ -14,7 +14,7 @@ from tfcompat._backend.tf import is_tensor, is_variable, tf
 from tfcompat._errors import InputError
 
 
-def as_arrays(value: Any, name: str, keep: Callable[[Any], bool] = lambda leaf: False) -> Any:
+def as_arrays(value: object, name: str, keep: Callable[[Any], bool] = lambda leaf: False) -> Any:
     """An array, or tuples, lists and dicts of arrays. Nothing that is one already is copied."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return _usual(value)
@@ -79,12 +79,12 @@ def _table(frame: Any, name: str) -> Any:
     return array
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
+def _is_instance(value: object, module: str, name: str) -> bool:
     """Recognise a foreign type without importing its library."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def is_sparse_matrix(value: Any) -> bool:
+def is_sparse_matrix(value: object) -> bool:
     """Whether this is one of SciPy's sparse matrices."""
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
 

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
         return cls(structure, arrays)
 
     @classmethod
-    def of_element(cls, element: Any, name: str) -> Batch:
+    def of_element(cls, element: object, name: str) -> Batch:
         """From what a Dataset, a generator or a Sequence gave."""
         batch = cls.of(*unpack(element, f"A batch of {name}"), f"a batch of {name}").dense()
         # We read ahead, and a loader may fill the same buffer again.
@@ -55,7 +55,7 @@ class Batch(NamedTuple):
         )
 
 
-def unpack(element: Any, name: str) -> tuple[Any, Any, Any]:
+def unpack(element: object, name: str) -> tuple[Any, Any, Any]:
     """Read ``x``, ``(x,)``, ``(x, y)`` or ``(x, y, sample_weight)``."""
     if not isinstance(element, (tuple, list)) or hasattr(element, "_fields"):
         return element, None, None

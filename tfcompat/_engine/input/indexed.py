@@ -11,6 +11,7 @@ import logging
 from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend import internals, seeds
+from tfcompat._backend.protocols import Loader
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input import forks, loader_state
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
@@ -32,7 +33,7 @@ class Loading(NamedTuple):
 class Indexed(Source):
     """A ``Sequence`` or a ``PyDataset``."""
 
-    def __init__(self, sequence: Any, name: str, loading: Loading) -> None:
+    def __init__(self, sequence: Loader, name: str, loading: Loading) -> None:
         self._sequence, self._name, self._queue_size = sequence, name, loading.queue_size
         own_workers, own_processes = internals.own_workers(sequence)
         self._workers = max(loading.workers, own_workers)
@@ -134,7 +135,7 @@ class Indexed(Source):
         element = self._load(this_pass, index, forked=True)
         return element, loader_state.changed(self._sequence, before)
 
-    def _received(self, element: Any, changed: list[str]) -> Batch:
+    def _received(self, element: object, changed: list[str]) -> Batch:
         if not self._changed and changed:
             self._changed.update(changed)
             logger.warning(
@@ -145,7 +146,7 @@ class Indexed(Source):
             )
         return self._batch(element)
 
-    def _batch(self, element: Any) -> Batch:
+    def _batch(self, element: object) -> Batch:
         return Batch.of_element(element, self._name)
 
     def _do_without_forks(self, cause: str) -> None:

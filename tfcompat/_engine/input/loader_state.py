@@ -14,6 +14,7 @@ import numpy as np
 
 from tfcompat._backend import seeds
 from tfcompat._backend.patches import Applied, all_of
+from tfcompat._backend.protocols import Loader
 from tfcompat._common.state import temporarily
 from tfcompat._engine.input.forks import UnforkableError
 
@@ -21,12 +22,12 @@ from tfcompat._engine.input.forks import UnforkableError
 _COUNT = "total_batches_seen"
 
 
-def _attributes(loader: Any) -> dict[str, Any]:
+def _attributes(loader: Loader) -> dict[str, Any]:
     return getattr(loader, "__dict__", {})
 
 
 @contextlib.contextmanager
-def seeded(loader: Any, key: tuple[int, ...]) -> Iterator[None]:
+def seeded(loader: Loader, key: tuple[int, ...]) -> Iterator[None]:
     """Make the global generators and the loader's own give what depends on ``key`` alone."""
     seed = seeds.current()
     words = [secrets.randbits(32) if seed is None else seed, *map(int, key)]
@@ -40,7 +41,7 @@ def _number(words: list[int]) -> int:
     return int.from_bytes(np.array([*words, 1], "<u4").tobytes(), "little")
 
 
-def _own_generators(loader: Any, words: list[int]) -> Iterator[Applied]:
+def _own_generators(loader: Loader, words: list[int]) -> Iterator[Applied]:
     for name, value in list(_attributes(loader).items()):
         if isinstance(value, np.random.RandomState):
             yield _reseeded(value.get_state, value.set_state, value.seed, words)
@@ -76,7 +77,7 @@ def _reseeded(get_state: Any, set_state: Any, seed: Any, words: list[int]) -> It
         set_state(state)
 
 
-def require_forkable(loader: Any) -> None:
+def require_forkable(loader: Loader) -> None:
     """Copies of an open file share one position, and would read each other's bytes."""
     for name, value in _attributes(loader).items():
         own = _attributes(value)  # A zip or tar archive holds its file.
@@ -87,7 +88,7 @@ def require_forkable(loader: Any) -> None:
                 raise UnforkableError(f"Processes cannot share the open file in self.{name}")
 
 
-def changed(loader: Any, before: dict[str, Any]) -> list[str]:
+def changed(loader: Loader, before: dict[str, Any]) -> list[str]:
     """The attributes that were set to other objects."""
     now = _attributes(loader)
     return [name for name in now if now[name] is not before.get(name) and name != _COUNT]

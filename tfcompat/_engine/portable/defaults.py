@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import layer_paths
 from tfcompat._backend.patches import Applied, Patch, wrap_each
+from tfcompat._backend.protocols import Model
 from tfcompat._engine.portable.uncovered import warn
 
 _GATES = {"recurrent_activation": "sigmoid"}
@@ -37,7 +38,7 @@ def _init(kind: str, init: Callable[..., None], *args: Any, **kwargs: Any) -> No
         warn(f"{kind}'s defaults differ between releases. Pass {', '.join(pins)}.")
 
 
-def check(model: Any) -> None:
+def check(model: Model) -> None:
     """Warn of names that stand for another function in Keras 3."""
     for _, layer in layer_paths.layers(model):
         for name in ("activation", "recurrent_activation"):

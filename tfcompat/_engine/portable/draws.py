@@ -11,7 +11,7 @@ import numpy as np
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied
-from tfcompat._backend.protocols import Tensor
+from tfcompat._backend.protocols import Layer, Tensor
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import is_tensor, tf
 from tfcompat._common.checks import is_integer
@@ -55,7 +55,7 @@ class Noise(NamedTuple):
 class TracedStep:
     """The step that is being traced. ``number`` is a tensor."""
 
-    def __init__(self, use: Use, number: Any) -> None:
+    def __init__(self, use: Use, number: Tensor) -> None:
         self.use, self.number = use, number
         #: Whether a layer has drawn, so that the step must be counted.
         self.drew = False
@@ -64,7 +64,7 @@ class TracedStep:
 class ReplicaDraws:
     """Numbers the calls of random layers within one replica's step."""
 
-    def __init__(self, traced_step: TracedStep, number: Any) -> None:
+    def __init__(self, traced_step: TracedStep, number: Tensor) -> None:
         self._traced_step, self._number = traced_step, number
         self._loops = len(runtime.enclosing_loops())
         self._calls: collections.Counter[int | None] = collections.Counter()
@@ -73,7 +73,7 @@ class ReplicaDraws:
         """Count from the first call again."""
         self._calls.clear()
 
-    def take(self, layer: Any, seed: int | None) -> Noise | None:
+    def take(self, layer: Layer, seed: int | None) -> Noise | None:
         """Nothing in a loop, whose rounds would all get the same draws."""
         if len(runtime.enclosing_loops()) > self._loops:
             return None
@@ -116,7 +116,7 @@ class Clock(Part):
 _exporting = PerThread(False)
 
 
-def noise_for(layer: Any, training: Any) -> Noise | None:
+def noise_for(layer: Layer, training: Any) -> Noise | None:
     """The draws for this call of a layer; ``None`` where they are left to Keras."""
     seed = getattr(layer, "seed", None)
     seed = int(seed) if seed is not None and is_integer(seed) else None

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import runtime
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import tf
 
 _GOLDEN = 0x9E3779B9
@@ -22,11 +23,11 @@ def _signed(number: int) -> Any:
     return np.array(number % 2**32, "uint32").view("int32")
 
 
-def _shifted(bits: Any, shift: int) -> Any:
+def _shifted(bits: Tensor, shift: int) -> Any:
     return tf.bitwise.bitwise_and(tf.bitwise.right_shift(bits, shift), 2 ** (32 - shift) - 1)
 
 
-def _mixed(bits: Any, rounds: Sequence[tuple[int, int]] = _ROUNDS) -> Any:
+def _mixed(bits: Tensor, rounds: Sequence[tuple[int, int]] = _ROUNDS) -> Any:
     for shift, factor in rounds:
         bits = tf.bitwise.bitwise_xor(bits, _shifted(bits, shift))
         bits = bits if factor == 1 else bits * _signed(factor)
@@ -43,7 +44,7 @@ def _folded(keys: Sequence[int]) -> int:
     return bits
 
 
-def _fraction(bits_23: Any) -> Any:
+def _fraction(bits_23: Tensor) -> Any:
     return (tf.cast(bits_23, tf.float32) + 0.5) * 2.0**-23
 
 
@@ -56,7 +57,7 @@ def uniform(*keys: Any) -> Any:
     return _fraction(tf.bitwise.bitwise_and(bits, 2**23 - 1))
 
 
-def grid(keys: Sequence[int], step: Any, rows: Any, columns: Any) -> Any:
+def grid(keys: Sequence[int], step: Tensor, rows: Tensor, columns: Any) -> Any:
     """32 random bits, for each of the ``rows`` and so many ``columns``.
 
     Rows and columns are hashed apart, so that each element costs only one more round.
@@ -67,12 +68,12 @@ def grid(keys: Sequence[int], step: Any, rows: Any, columns: Any) -> Any:
     return _mixed(tf.reshape(by_row * factor, [-1, 1]) + by_column * factor, [(16, 0xC2B2AE35)])
 
 
-def as_fraction(bits: Any) -> Any:
+def as_fraction(bits: Tensor) -> Any:
     """Floats between 0 and 1, from the highest 23 bits."""
     return _fraction(_shifted(bits, 9))
 
 
-def at_least(bits: Any, bound: Any) -> Any:
+def at_least(bits: Tensor, bound: Any) -> Any:
     """``as_fraction(bits) >= bound`` in float32. For a plain number it takes fewer ops."""
     least = np.ceil(float(np.float32(bound)) * 2**23 - 0.5) if isinstance(bound, float) else -1
     if not 0 <= least < 2**23:
@@ -81,7 +82,7 @@ def at_least(bits: Any, bound: Any) -> Any:
     return tf.bitwise.bitwise_xor(bits, _signed(2**31)) >= (int(least) << 9) - 2**31
 
 
-def global_rows(rows: Any) -> Any:
+def global_rows(rows: Tensor | int) -> Any:
     """The positions of this replica's rows in the whole batch.
 
     There may be several for each example, as when time steps are folded into the rows.

@@ -82,7 +82,7 @@ def patches() -> Iterator[Applied]:
     yield wrap(Patch.NOTE_PLACEHOLDER_VALUE, _read_value)
 
 
-def _as_given(_: Any, layer: Any, *args: Any) -> Any:
+def _as_given(_: object, layer: Any, *args: Any) -> Any:
     return layer.kernel_initializer
 
 

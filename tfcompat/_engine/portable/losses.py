@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import internals, replica_context
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Loss, Tensor
 from tfcompat._backend.tf import default_graph, is_tensor, tf
 
 _MEANS = ("auto", "sum_over_batch_size")
@@ -18,7 +19,7 @@ def patches() -> Iterator[Applied]:
 
 
 def _over_unmasked(
-    call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any, sample_weight: Any = None
+    call: Callable[..., Any], loss: Loss, y_true: Any, y_pred: Tensor, sample_weight: Any = None
 ) -> Any:
     """A mean is over the whole batch's unmasked steps. Older releases count the masked ones too."""
     mask, replica = internals.mask_of(y_pred), replica_context.current()

@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import layer_paths, replica_context
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import NoiseLayer, Tensor
 from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
 from tfcompat._engine.portable import uncovered
 from tfcompat._engine.portable.draws import Noise, is_training, noise_for
@@ -17,7 +18,7 @@ _layers = tf.keras.layers
 _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
 
 
-def _noise_shape(layer: Any, x: Any) -> list[Any]:
+def _noise_shape(layer: NoiseLayer, x: Tensor) -> list[Any]:
     sizes = sizes_of(x)
     if any(cls.__name__.startswith("SpatialDropout") for cls in type(layer).__mro__):
         first = getattr(layer, "data_format", None) == "channels_first"
@@ -31,23 +32,23 @@ def _noise_shape(layer: Any, x: Any) -> list[Any]:
     return [size if wanted is None else wanted for wanted, size in zip(given, sizes)]
 
 
-def _dropout(layer: Any, x: Any, noise: Noise) -> Any:
+def _dropout(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
     return x * noise.kept(_noise_shape(layer, x), layer.rate, x.dtype)
 
 
-def _alpha_dropout(layer: Any, x: Any, noise: Noise) -> Any:
+def _alpha_dropout(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
     rate = layer.rate
     kept = tf.cast(noise.uniform(_noise_shape(layer, x)) >= rate, x.dtype)
     scale = ((1 - rate) * (1 + rate * _SELU_FLOOR**2)) ** -0.5
     return scale * (x * kept + _SELU_FLOOR * (1 - kept) - _SELU_FLOOR * rate)
 
 
-def _gaussian_dropout(layer: Any, x: Any, noise: Noise) -> Any:
+def _gaussian_dropout(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
     deviation = math.sqrt(layer.rate / (1 - layer.rate))
     return x * tf.cast(1 + deviation * noise.normal(sizes_of(x)), x.dtype)
 
 
-def _gaussian_noise(layer: Any, x: Any, noise: Noise) -> Any:
+def _gaussian_noise(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
     return x + tf.cast(layer.stddev * noise.normal(sizes_of(x)), x.dtype)
 
 
@@ -72,7 +73,7 @@ def patches() -> Iterator[Applied]:
 def _call(
     change: Callable[[Any, Any, Noise], Any],
     call: Callable[..., Any],
-    layer: Any,
+    layer: NoiseLayer,
     inputs: Any,
     training: Any = None,
 ) -> Any:

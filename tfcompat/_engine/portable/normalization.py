@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import internals
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import NormalizationLayer
 from tfcompat._backend.tf import dims, is_tensor, nest, tf
 from tfcompat._engine.portable.draws import is_training
 from tfcompat._engine.portable.uncovered import warn
@@ -18,7 +19,11 @@ def patches() -> Iterator[Applied]:
 
 
 def _call(
-    call: Callable[..., Any], layer: Any, inputs: Any, training: Any = None, **kwargs: Any
+    call: Callable[..., Any],
+    layer: NormalizationLayer,
+    inputs: Any,
+    training: Any = None,
+    **kwargs: Any,
 ) -> Any:
     shape = dims(inputs) if is_tensor(inputs) else None
     if shape is None or is_training(training) is not True:

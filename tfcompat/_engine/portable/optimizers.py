@@ -6,6 +6,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied
+from tfcompat._backend.protocols import Optimizer
 from tfcompat._backend.tf import dense
 from tfcompat._engine.portable.uncovered import warn
 
@@ -19,7 +20,7 @@ def patches() -> Iterator[Applied]:
 
 
 def _apply(
-    optimizer: Any, gradients: list[Any], _: Any, apply: Callable[[Any], Any], summed: bool
+    optimizer: Optimizer, gradients: list[Any], _: object, apply: Callable[[Any], Any], summed: bool
 ) -> Any:
     """Releases skip an embedding's unused rows, or update a repeated one several times."""
     name = type(optimizer).__name__

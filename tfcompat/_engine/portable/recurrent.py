@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, all_of, wrap
+from tfcompat._backend.protocols import RecurrentLayer, Tensor
 from tfcompat._backend.tf import is_tensor, nest, sizes_of, tf
 from tfcompat._common.state import temporarily
 from tfcompat._engine.portable import uncovered
@@ -29,7 +30,9 @@ def _passing_masks(init: Callable[..., None], *args: Any, **kwargs: Any) -> None
     args[0].supports_masking = True
 
 
-def _call(call: Callable[..., Any], layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+def _call(
+    call: Callable[..., Any], layer: RecurrentLayer, inputs: Any, *args: Any, **kwargs: Any
+) -> Any:
     cell = layer.cell
     known = type(cell).__name__ in _CELLS and is_library(type(cell).__module__)
     if not (known and (cell.dropout or cell.recurrent_dropout)):
@@ -59,7 +62,7 @@ def _call(call: Callable[..., Any], layer: Any, inputs: Any, *args: Any, **kwarg
         return call(layer, nest.pack_sequence_as(inputs, [x, *states]), *args, **kwargs)
 
 
-def _masked_step(cell: Any, mask: Any) -> Callable[..., Any]:
+def _masked_step(cell: Any, mask: Tensor) -> Callable[..., Any]:
     plain = cell.call
 
     @unconverted
@@ -73,7 +76,7 @@ def _masked_step(cell: Any, mask: Any) -> Callable[..., Any]:
     return step
 
 
-def _gru_step(cell: Any, x: Any, state: Any, masked: Any) -> Any:
+def _gru_step(cell: Any, x: Tensor, state: Tensor, masked: Tensor) -> Any:
     """A GRU also carries its state over directly, and that part is not to be masked."""
     kernel, recurrent = (tf.cast(each, x.dtype) for each in (cell.kernel, cell.recurrent_kernel))
     from_input, from_state = tf.matmul(x, kernel), tf.matmul(masked, recurrent)

@@ -45,7 +45,7 @@ def note_earlier_models() -> None:
     )
 
 
-def check(model: Any) -> None:
+def check(model: Model) -> None:
     """Warn if this is one of them."""
     if model in state.of(_EarlierModels).models and framework.variables(model):
         warn(

@@ -6,6 +6,7 @@ from typing import Any, Callable, Sequence
 
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
+from tfcompat._backend.protocols import Strategy, Tensor
 from tfcompat._backend.tf import dims, tf
 from tfcompat._errors import InputError
 
@@ -32,7 +33,7 @@ def split(batch: Sequence[Any], cores: int) -> list[list[Any]]:
 
 
 def run(
-    strategy: Any,
+    strategy: Strategy,
     step: Callable[[Sequence[Any]], Sequence[Any]],
     columns: Sequence[Sequence[Any]],
     dtypes: Sequence[Any],
@@ -58,7 +59,7 @@ def run(
         ]
 
 
-def _crossing(value: Any) -> Any:
+def _crossing(value: Tensor) -> Any:
     if value.dtype in _REMEDIES:
         raise InputError(
             f"A TPU can neither take nor return {value.dtype.name} values. {_REMEDIES[value.dtype]}"

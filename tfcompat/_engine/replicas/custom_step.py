@@ -10,6 +10,7 @@ import numpy as np
 
 from tfcompat._backend import kernels, seeds
 from tfcompat._backend.generations import runtime
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.runtime_base import FlatFunction, Spec
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import (
@@ -55,7 +56,7 @@ class _Call:
         arguments: Any,
         batch: Any,
         reduce: str | None,
-        strategy: Any,
+        strategy: Strategy,
     ) -> None:
         self.function, self.reduce, self.strategy = function, reduce, strategy
         self.traced_step: TracedStep | None = None
@@ -75,7 +76,7 @@ class _Call:
                 )
             self.batch = [_narrowed(leaf) for leaf in leaves]
 
-    def _take_out(self, leaf: Any) -> Any:
+    def _take_out(self, leaf: object) -> Any:
         if not _is_input(leaf):
             return leaf
         (self.spread if _is_spread(leaf) else self.shared).append(_narrowed(leaf))
@@ -108,7 +109,7 @@ class _Call:
 
 
 def run(
-    function: Callable[..., Any], arguments: Any, batch: Any, reduce: str | None, strategy: Any
+    function: Callable[..., Any], arguments: Any, batch: Any, reduce: str | None, strategy: Strategy
 ) -> Any:
     """Run ``function`` on every replica. ``arguments`` is the pair of args and kwargs."""
     refuse_nesting("run_replica")
@@ -229,15 +230,15 @@ def _map(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def _is_spread(leaf: Any) -> bool:
+def _is_spread(leaf: object) -> bool:
     return type(leaf) is not np.ndarray and runtime.is_distributed(leaf) and not is_variable(leaf)
 
 
-def _is_input(leaf: Any) -> bool:
+def _is_input(leaf: object) -> bool:
     return isinstance(leaf, (float, np.ndarray, np.generic)) or is_tensor(leaf) or _is_spread(leaf)
 
 
-def _narrowed(leaf: Any) -> Any:
+def _narrowed(leaf: object) -> Any:
     """Python's and NumPy's doubles become Keras's float type."""
     if isinstance(leaf, (float, np.ndarray, np.generic)):
         return arrays.narrowed(np.asarray(leaf))

@@ -68,7 +68,7 @@ class _Walk:
         self.tokens: Fingerprint = {}
         self._seen: dict[tuple[int, frozenset[str]], tuple[tuple[Hashable, ...], Any]] = {}
 
-    def visit(self, path: tuple[Hashable, ...], value: Any, names: frozenset[str]) -> None:
+    def visit(self, path: tuple[Hashable, ...], value: object, names: frozenset[str]) -> None:
         """``names`` are the attributes that the code around this value could read."""
         if isinstance(value, _BY_VALUE):
             self.tokens[path] = (type(value), value)
@@ -114,7 +114,7 @@ class _Walk:
             self.visit((*path, key), item, names)
 
     def _visit_attributes(
-        self, path: tuple[Hashable, ...], value: Any, names: frozenset[str]
+        self, path: tuple[Hashable, ...], value: object, names: frozenset[str]
     ) -> None:
         names, methods = _reachable(value if isinstance(value, type) else type(value), names)
         own = getattr(value, "__dict__", {})
@@ -129,7 +129,7 @@ class _Walk:
                 self.visit((*path, name), _function_of(found), names)
 
 
-def _is_library_name(value: Any) -> bool:
+def _is_library_name(value: object) -> bool:
     """Classes and functions of libraries hold no settings of the user's."""
     return isinstance(value, (type, types.FunctionType)) and is_library(value.__module__)
 

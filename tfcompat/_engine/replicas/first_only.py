@@ -13,12 +13,12 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.patches import Applied, Patch, all_of, wrap_each
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Strategy, Variable
 from tfcompat._backend.tf import default_graph, tf
 
 
 @contextlib.contextmanager
-def replica(strategy: Any) -> Iterator[None]:
+def replica(strategy: Strategy) -> Iterator[None]:
     """A replica context in this thread, in which a reduction has one participant."""
     device = strategy.extended.worker_devices[0]
     with all_of(_patches(strategy)), tf.device(device):
@@ -41,20 +41,25 @@ def _patches(strategy: Strategy) -> Iterator[Applied]:
 
 
 def _reduce_to(
-    reduce_to: Callable[..., Any], reduce_op: Any, value: Any, *args: Any, **kw: Any
+    reduce_to: Callable[..., Any], reduce_op: object, value: object, *args: Any, **kw: Any
 ) -> Any:
     """Only values that exist on every replica, such as a metric's state, have parts to reduce."""
     return reduce_to(reduce_op, value, *args, **kw) if runtime.is_distributed(value) else value
 
 
 def _batch_reduce_to(
-    _: Any, reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any
+    _: object, reduce_op: object, value_destination_pairs: Any, *a: Any, **kw: Any
 ) -> Any:
     return [value for value, _ in value_destination_pairs]
 
 
 def _assign_all_copies(
-    strategy: Any, method: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
+    strategy: Strategy,
+    method: str,
+    assign: Callable[..., Any],
+    variable: Variable,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     is_tally = variable.aggregation.name == "SUM" and not runtime.is_mirrored(variable)
     if is_tally or replica_context.current() is None:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator, Sequence
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Optimizer, Strategy, Tape, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, has, is_variable, nest, tf
 from tfcompat._common.state import temporarily
@@ -32,7 +32,7 @@ def patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> I
 
 def _gradient_of_whole_batch(
     gradient: Callable[..., Any],
-    tape: Any,
+    tape: Tape,
     target: Any,
     sources: Any,
     output_gradients: Any = None,
@@ -65,11 +65,11 @@ def _gradient_of_whole_batch(
 
 
 def _apply(
-    strategy: Any,
+    strategy: Strategy,
     takes_over: bool,
-    optimizer: Any,
+    optimizer: Optimizer,
     gradients: list[Any],
-    variables: list[Any],
+    variables: list[Variable],
     apply: Callable[[Any], Any],
     summed: bool,
 ) -> Any:
@@ -92,7 +92,7 @@ def _apply(
         return apply(framework.clip(optimizer, gradients))
 
 
-def _require_made_under(strategy: Any, variables: list[Any]) -> None:
+def _require_made_under(strategy: Strategy, variables: list[Variable]) -> None:
     """Depending on the release, a foreign variable would get a part of its update, or several."""
     for variable in map(framework.tf_variable, variables):
         if runtime.is_distributed(variable):
@@ -137,7 +137,7 @@ def _sum_as_dense(gradient: Any) -> Any:
 def _skip_repeated_sum(
     replicas: list[Replica],
     reduce: Callable[..., Any],
-    reduce_op: Any,
+    reduce_op: object,
     value_destination_pairs: Any,
     *args: Any,
     **kwargs: Any,

@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Model, Optimizer, Tape
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import has, is_variable, nest, tf
 from tfcompat._common.state import temporarily
@@ -27,7 +28,7 @@ def patches() -> Iterator[Applied]:
         yield from framework.before_applying(_apply)
 
 
-def step_patches(model: Any) -> Iterator[Applied]:
+def step_patches(model: Model) -> Iterator[Applied]:
     """For a ``train_step``, whose optimizer we know if the model has only one."""
     if framework.policy == "mixed_float16" and framework.scales_loss(model.optimizer):
         bases = tuple(framework.optimizer_classes())
@@ -42,15 +43,15 @@ def _note(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return scale(*args, **kwargs)
 
 
-def _factor(optimizer: Any, replica: Replica) -> Any:
+def _factor(optimizer: Optimizer, replica: Replica) -> Any:
     with temporarily(replica, scales_loss=True):
         return getattr(optimizer, framework.scaling_method)(tf.constant(1.0))
 
 
 def _gradient(
-    optimizer: Any,
+    optimizer: Optimizer,
     gradient: Callable[..., Any],
-    tape: Any,
+    tape: Tape,
     target: Any,
     sources: Any,
     output_gradients: Any = None,
@@ -69,7 +70,7 @@ def _gradient(
 
 
 def _apply(
-    optimizer: Any, gradients: list[Any], _: Any, apply: Callable[[Any], Any], summed: bool
+    optimizer: Optimizer, gradients: list[Any], _: object, apply: Callable[[Any], Any], summed: bool
 ) -> Any:
     replica = replica_context.current()
     if replica is None or replica.scales_loss:

@@ -9,6 +9,7 @@ from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Metric
 from tfcompat._backend.tf import dims, has, is_tensor, tf
 from tfcompat._engine.replicas.sums import with_sums_scaled_up
 
@@ -21,7 +22,7 @@ def patches() -> Iterator[Applied]:
     yield wrap(Patch.MEAN_BY_SHARE, _update_reducer)
 
 
-def _get_attribute(get: Callable[..., Any], metric: Any, name: str) -> Any:
+def _get_attribute(get: Callable[..., Any], metric: Metric, name: str) -> Any:
     value = get(metric, name)
     replica = replica_context.current() if name == "update_state" else None
     if replica is None:
@@ -33,7 +34,7 @@ def _get_attribute(get: Callable[..., Any], metric: Any, name: str) -> Any:
     return value
 
 
-def _update_reducer(update: Callable[..., Any], metric: Any, *args: Any, **kwargs: Any) -> Any:
+def _update_reducer(update: Callable[..., Any], metric: Metric, *args: Any, **kwargs: Any) -> Any:
     bound = functools.partial(update, metric)
     if isinstance(metric, _Mean) and (has.keras3 or type(metric) is not _Mean):
         return _update_mean(bound, *args, **kwargs)

@@ -6,13 +6,14 @@ import contextlib
 from typing import Any
 
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import Metric
 from tfcompat._backend.tf import as_python_number, nest
 from tfcompat._devices import strategies
 from tfcompat._engine.replicas.trace import refuse_nesting
 from tfcompat._errors import InputError
 
 
-def read(metric: Any, reset: bool) -> Any:
+def read(metric: Metric, reset: bool) -> Any:
     """The metric's result, as floats and arrays."""
     if not isinstance(metric, framework.metric_class()):
         raise InputError(f"read_metric takes a Keras metric, not a {type(metric).__name__}.")

@@ -14,17 +14,18 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.patches import Applied, Patch, instead, wrap_each
+from tfcompat._backend.protocols import Strategy, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import is_variable, tf
 from tfcompat._engine.replicas.gradients import scaled
 
 
-def patches(strategy: Any, replicas: list[Replica]) -> Iterator[Applied]:
+def patches(strategy: Strategy, replicas: list[Replica]) -> Iterator[Applied]:
     """Patches on the strategy's reductions, and on variables that each replica adds to."""
     extended = strategy.extended
     reduce_to = functools.partial(_reduce_to, strategy, replicas, extended.reduce_to)
 
-    def batch_reduce_to(reduce_op: Any, value_destination_pairs: Any, *a: Any, **kw: Any) -> Any:
+    def batch_reduce_to(reduce_op: object, value_destination_pairs: Any, *a: Any, **kw: Any) -> Any:
         return [reduce_to(reduce_op, *pair) for pair in value_destination_pairs]
 
     reducers: dict[str, Callable[..., Any]] = {
@@ -45,11 +46,11 @@ def _if_first(replica: Replica, value: Any, otherwise: Any = None) -> Any:
 
 
 def _reduce_to(
-    strategy: Any,
+    strategy: Strategy,
     replicas: list[Replica],
     reduce_to: Callable[..., Any],
-    reduce_op: Any,
-    value: Any,
+    reduce_op: object,
+    value: object,
     *args: Any,
     **kwargs: Any,
 ) -> Any:
@@ -66,7 +67,7 @@ def _reduce_to(
 
 
 def _tally(
-    method: str, assign: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any
+    method: str, assign: Callable[..., Any], variable: Variable, *args: Any, **kwargs: Any
 ) -> Any:
     replica = replica_context.current()
     if replica is None or variable.aggregation.name != "SUM" or runtime.is_mirrored(variable):

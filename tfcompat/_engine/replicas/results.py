@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import dims, tf
 from tfcompat._errors import InputError
 
@@ -58,6 +59,6 @@ def _concat(column: Sequence[Any]) -> Any:
     return tf.stack(list(column)) if dims(column[0]) == [] else tf.concat(list(column), axis=0)
 
 
-def _nothing_like(value: Any) -> Any:
+def _nothing_like(value: Tensor) -> Any:
     """What a replica without rows contributes: zero for a scalar, else no rows."""
     return tf.zeros_like(value) if dims(value) == [] else value[:0]

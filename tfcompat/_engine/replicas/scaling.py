@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import internals, replica_context
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Strategy
+from tfcompat._backend.protocols import Loss, Strategy
 from tfcompat._backend.tf import dims, tf
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._errors import InputError
@@ -43,7 +43,7 @@ def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) ->
         return function(*args, **kwargs)
 
 
-def _share_of_loss(call: Callable[..., Any], loss: Any, *args: Any, **kwargs: Any) -> Any:
+def _share_of_loss(call: Callable[..., Any], loss: Loss, *args: Any, **kwargs: Any) -> Any:
     """In a step written for replicas, a loss object's mean is this replica's part of the mean."""
     replica = replica_context.current()
     if replica is None or replica.as_one_device or internals.is_scaled_by_caller(loss):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import dims, tf
 
 _ADDING = {"Add", "AddV2", "AddN", "Pack"}
@@ -17,7 +18,7 @@ _FORWARDING = {"Cast", "Identity", "Reshape", "Squeeze", "ExpandDims"}
 _SETTINGS = {"Const", "ReadVariableOp", "Placeholder"}
 
 
-def sums_in(loss: Any) -> Iterator[tuple[Any, Any]]:
+def sums_in(loss: Tensor) -> Iterator[tuple[Any, Any]]:
     """Yield ``(term, factor)`` for each summand ``factor * term`` that grows with the rows."""
     if _has_rows(loss):  # The gradient of a vector is that of its sum.
         yield loss, 1.0
@@ -34,14 +35,14 @@ def sums_in(loss: Any) -> Iterator[tuple[Any, Any]]:
             todo.extend((part, _times(factor, inner)) for part, inner in parts)
 
 
-def _times(one: Any, other: Any) -> Any:
+def _times(one: object, other: object) -> Any:
     """Multiply factors, leaving no ops in the graph for the plain ones."""
     if isinstance(one, float) and isinstance(other, float):
         return one * other
     return tf.cast(one, tf.float32) * tf.cast(other, tf.float32)
 
 
-def _summands(term: Any) -> list[tuple[Any, Any]] | None:
+def _summands(term: Tensor) -> list[tuple[Any, Any]] | None:
     """``term`` as a sum of factors times other tensors, if it is one."""
     kind, inputs = term.op.type, list(term.op.inputs)
     if kind == "Sum" and inputs[0].op.type == "Pack":
@@ -62,24 +63,24 @@ def _summands(term: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def _is_setting(tensor: Any) -> bool:
+def _is_setting(tensor: Tensor) -> bool:
     """Whether a scalar is a constant or a variable, such as a loss weight."""
     while tensor.op.type in _FORWARDING:
         tensor = tensor.op.inputs[0]
     return tensor.op.type in _SETTINGS
 
 
-def _has_rows(tensor: Any) -> bool:
+def _has_rows(tensor: Tensor) -> bool:
     return None in (dims(tensor) or ())
 
 
-def _row_axis(tensor: Any) -> int | None:
+def _row_axis(tensor: Tensor) -> int | None:
     """Where the rank is unknown, the rows are taken to come first."""
     shape = dims(tensor)
     return 0 if shape is None else shape.index(None) if None in shape else None
 
 
-def _degree(tensor: Any, known: dict[str, int]) -> int:
+def _degree(tensor: Tensor, known: dict[str, int]) -> int:
     """The power of the number of rows with which the tensor's values grow."""
     if tensor.name not in known:
         known[tensor.name] = 0  # Ends the cycles of a 1.x loop.
@@ -87,7 +88,7 @@ def _degree(tensor: Any, known: dict[str, int]) -> int:
     return known[tensor.name]
 
 
-def _degree_of_op(tensor: Any, known: dict[str, int]) -> int:
+def _degree_of_op(tensor: Tensor, known: dict[str, int]) -> int:
     kind, inputs = tensor.op.type, list(tensor.op.inputs)
     if kind in ("Size", "Shape"):
         return int(_row_axis(inputs[0]) is not None)
@@ -112,11 +113,11 @@ def _degree_of_op(tensor: Any, known: dict[str, int]) -> int:
     return 0
 
 
-def _constant(tensor: Any) -> Any:
+def _constant(tensor: Tensor) -> Any:
     return tf.make_ndarray(tensor.op.get_attr("value")) if tensor.op.type == "Const" else None
 
 
-def with_sums_scaled_up(value: Any, share: Any) -> Any:
+def with_sums_scaled_up(value: Tensor, share: Tensor) -> Any:
     """Scale up a scalar's sums, so that the replicas' weighted mean is the whole batch's value."""
     if dims(value) != [] or not (value.dtype.is_floating or value.dtype.is_integer):
         return value

@@ -12,6 +12,7 @@ from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, all_of
+from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
 from tfcompat._common.state import Part, state, with_thread_values
@@ -50,7 +51,7 @@ def one_trace_at_a_time() -> ContextManager[object]:
 
 
 def on_replicas(
-    strategy: Any,
+    strategy: Strategy,
     step: Callable[[Sequence[Any], Sequence[Any]], Any],
     batch: Sequence[Any],
     spread: Sequence[Any] = (),
@@ -99,7 +100,7 @@ def on_replicas(
 
 
 def _on_first(
-    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+    strategy: Strategy, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
 ) -> _Outcome:
     parts = [runtime.components(strategy, value)[0] for value in spread]
     with contextlib.nullcontext() if is_default(strategy) else first_only.replica(strategy):
@@ -107,7 +108,7 @@ def _on_first(
 
 
 def _on_devices(
-    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+    strategy: Strategy, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
 ) -> _Outcome:
     """CPU devices and GPUs, of one machine or of several."""
     size, here = strategy.num_replicas_in_sync, runtime.replicas_here(strategy)
@@ -135,11 +136,11 @@ def _on_devices(
 
 
 def _on_cores(
-    strategy: Any, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
+    strategy: Strategy, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
 ) -> _Outcome:
     size = strategy.num_replicas_in_sync
     parts = [runtime.components(strategy, value) for value in spread]
-    columns = [(each * size)[:size] for each in (*cores.split(batch, count), *parts)]
+    columns = [(list(each) * size)[:size] for each in (*cores.split(batch, count), *parts)]
 
     def on_core(inputs: Sequence[Any]) -> Any:
         index = tf.distribute.get_replica_context().replica_id_in_sync_group
@@ -176,7 +177,7 @@ def _split(batch: Sequence[Any], count: int) -> tuple[list[list[Any]], list[Any]
     return [list(shards) for shards in zip(*columns)], shares
 
 
-def _as_tensor(leaf: Any) -> Any:
+def _as_tensor(leaf: object) -> Any:
     """A tensor, or ``None`` for what has no value, such as an op."""
     if runtime.is_distributed(leaf) and not is_variable(leaf):
         leaf = runtime.components(tf.distribute.get_strategy(), leaf)[0]
@@ -193,7 +194,7 @@ def _as_tensor(leaf: Any) -> Any:
         ) from error
 
 
-def _patches(strategy: Any, replicas: list[Replica], template: Replica) -> Iterator[Applied]:
+def _patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> Iterator[Applied]:
     yield scope(strategy)
     yield from runtime.trace_patches()
     yield from framework.trace_patches()

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
+from tfcompat._backend.protocols import Strategy, Tensor
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import default_graph, dims, tf
 from tfcompat._common.state import Part, state
@@ -46,12 +47,12 @@ def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
     return columns
 
 
-def _stacked(value: Any, index: int, size: int) -> Any:
+def _stacked(value: Tensor, index: int, size: int) -> Any:
     zeros = tf.zeros_like(value)
     return runtime.all_sum([tf.stack([value if i == index else zeros for i in range(size)])])[0]
 
 
-def require_same_batch(strategy: Any, arrays: Sequence[Any]) -> None:
+def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
     """Each worker takes its rows of one batch, so all must have read the same; none, at the end.
 
     Called inside the strategy's scope.
@@ -76,13 +77,13 @@ def require_same_batch(strategy: Any, arrays: Sequence[Any]) -> None:
         )
 
 
-def _comparison(strategy: Any) -> Any:
+def _comparison(strategy: Strategy) -> Any:
     programs = state.of(_Comparisons).by_graph.setdefault(default_graph(), {})
     if strategy not in programs:
         indices = iter(runtime.replicas_here(strategy))
 
         @unconverted
-        def share(value: Any) -> Any:
+        def share(value: Tensor) -> Any:
             return _stacked(value, next(indices), strategy.num_replicas_in_sync)
 
         def compare(inputs: Sequence[Any]) -> list[Any]:

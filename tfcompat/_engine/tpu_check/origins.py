@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Layer, Operation
 
 
 class Origin(NamedTuple):
@@ -34,11 +35,13 @@ class Origins:
         yield wrap(Patch.NOTE_OPS, self._note)
         yield wrap(Patch.NOTE_CALLED_LAYERS, self._call)
 
-    def _note(self, finish: Callable[..., None], graph: Any, op: Any, *a: Any, **kw: Any) -> None:
+    def _note(
+        self, finish: Callable[..., None], graph: Any, op: Operation, *a: Any, **kw: Any
+    ) -> None:
         finish(graph, op, *a, **kw)
         self._layers[op] = self._calling[-1] if self._calling else None
 
-    def _call(self, call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
         self._calling.append(layer)
         try:
             return call(layer, *args, **kwargs)
@@ -49,7 +52,7 @@ class Origins:
         """The ops in the order of their making, but for those of graphs that are gone."""
         return [op for op in self._layers if getattr(op, "graph", None) is not None]
 
-    def of(self, op: Any) -> Origin:
+    def of(self, op: Operation) -> Origin:
         """The innermost layer and the innermost line of the user's that led to this op."""
         layer = _innermost(self._layers.get(op), op.name)
         frames = (tuple(frame)[:2] for frame in reversed(list(op.traceback or ())))
@@ -57,7 +60,7 @@ class Origins:
         return Origin(layer and f"{layer.name} ({type(layer).__name__})", next(lines, None))
 
 
-def _innermost(layer: Any, op_name: str) -> Any:
+def _innermost(layer: Layer | None, op_name: str) -> Any:
     """1.13's models bypass their layers' ``__call__``, but name their ops after them."""
     for inner in getattr(layer, "layers", ()):
         if re.search(rf"/{re.escape(inner.name)}(_\d+)?/", op_name):

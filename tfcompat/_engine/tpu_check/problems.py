@@ -6,6 +6,7 @@ import re
 from typing import Any, Iterator
 
 from tfcompat._backend import internals
+from tfcompat._backend.protocols import Operation
 from tfcompat._backend.runtime_base import Rehearsal
 from tfcompat._backend.tf import tf
 from tfcompat._engine.tpu_check.origins import Origin, Origins
@@ -68,7 +69,7 @@ def in_graph(rehearsal: Rehearsal, origins: Origins, refusal: Exception | None) 
     return list(problems.values())
 
 
-def _kinds(op: Any, refused: bool) -> Iterator[str]:
+def _kinds(op: Operation, refused: bool) -> Iterator[str]:
     dtypes = {tensor.dtype.base_dtype for tensor in (*op.inputs, *op.outputs)}
     if op.type in _PYTHON:
         yield "py_function"
@@ -110,11 +111,13 @@ def _lies_within(graph: Any, outer: Any) -> bool:
     return graph is outer and hasattr(outer, "outputs")
 
 
-def _from_error(refusal: Exception, ops: list[Any], origins: Origins) -> Problem:
+def _from_error(refusal: Exception, ops: list[Operation], origins: Origins) -> Problem:
     text = getattr(refusal, "message", str(refusal))
     names = re.findall(r"(?:node ['`]?|\[\[)(?!node )([\w./-]+)", text)
     op = next((op for name in names for op in ops if op.name == name), None)
     lines = [line.strip() for line in text.splitlines() if re.search(r"[a-z] [a-z]+ [a-z]", line)]
     said = next((line for line in lines if not line.startswith(("File ", "Detected at"))), text)
     kind = "dynamic_shape" if "compile-time constant" in text else "xla"
-    return problem(kind, op and op.type, origins.of(op) if op else Origin(), f'("{said[:300]}")')
+    return problem(
+        kind, op.type if op else None, origins.of(op) if op else Origin(), f'("{said[:300]}")'
+    )

@@ -10,6 +10,7 @@ import numpy as np
 from tfcompat._backend import seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, all_of
+from tfcompat._backend.protocols import Model, Strategy
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal
 from tfcompat._backend.tf import dense, nest, tf
 from tfcompat._devices import strategies
@@ -34,7 +35,7 @@ UNKNOWN = (
 )
 
 
-def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem], list[str]]:
+def check(model: Model, make_source: Callable[[], Source]) -> tuple[list[Problem], list[str]]:
     """The problems of the model's training step, and what cannot be known."""
     strategy = strategy_for(model, "train")
     if runtime.is_tpu(strategy) or runtime.spans_workers(strategy):
@@ -62,7 +63,7 @@ def check(model: Any, make_source: Callable[[], Source]) -> tuple[list[Problem],
 class _Trial(Steps):
     """The step as on one core: compiled whole, for one shape, with dense gradients."""
 
-    def __init__(self, model: Any, strategy: Any) -> None:
+    def __init__(self, model: Model, strategy: Strategy) -> None:
         super().__init__(model, "train", strategy, uniform=True, many=False)
         self._xla, self._eager, self._origins = True, False, Origins()
 
@@ -98,7 +99,7 @@ class _Trial(Steps):
         )
 
 
-def _opaque(value: Any) -> Any:
+def _opaque(value: object) -> Any:
     """On the CPU, XLA would compile for the very values of an input that a shape depends on."""
     if value is None:
         return None

@@ -7,6 +7,7 @@ from typing import Any
 from tfcompat._backend import internals
 from tfcompat._backend.generations import framework
 from tfcompat._backend.libraries import is_library
+from tfcompat._backend.protocols import Callback, History, Model
 from tfcompat._backend.tf import nest, tf
 from tfcompat._engine.training.logs import Logs
 from tfcompat._errors import InputError
@@ -20,11 +21,11 @@ class Callbacks:
     def __init__(
         self,
         given: Any,
-        model: Any,
+        model: Model,
         verbose: int,
         epochs: int,
         steps: int | None,
-        history: Any = None,
+        history: History | None = None,
     ) -> None:
         given = getattr(given, "callbacks", given)  # A CallbackList.
         self.all = [] if given is None else nest.flatten(given)
@@ -64,22 +65,23 @@ class Callbacks:
         _call(self.all, f"on_{event}", *args)
 
 
-def _call(callbacks: list[Any], hook: str, *args: Any) -> None:
+def _call(callbacks: list[Callback], hook: str, *args: Any) -> None:
     *leading, logs = args
     for callback in callbacks:
         method = getattr(callback, hook, None)  # 1.13's have no hooks for testing.
         if method is None:
             continue
-        if isinstance(getattr(callback, "monitor", None), str) and isinstance(logs, Logs):
+        monitor = getattr(callback, "monitor", None)
+        if isinstance(monitor, str) and isinstance(logs, Logs):
             # Keras 3 looks the name up among the model's metrics, too.
-            callback.monitor = logs.spelling(callback.monitor)
+            callback.monitor = logs.spelling(monitor)
         if isinstance(callback, _keras.ModelCheckpoint) and isinstance(logs, Logs):
             method(*leading, logs.with_both_spellings())
         else:
             method(*args)
 
 
-def _has_batch_hooks(callback: Any, mode: str) -> bool:
+def _has_batch_hooks(callback: Callback, mode: str) -> bool:
     names = [f"on_{mode}_batch_begin", f"on_{mode}_batch_end"]
     names += ["on_batch_begin", "on_batch_end"] if mode == "train" else []
     methods = [getattr(callback, name, None) for name in names]
@@ -93,7 +95,7 @@ def _has_batch_hooks(callback: Any, mode: str) -> bool:
     return True
 
 
-def _hooks_are_idle(callback: Any, hooks: list[Any]) -> bool:
+def _hooks_are_idle(callback: Callback, hooks: list[Any]) -> bool:
     """Some of Keras's callbacks have batch hooks that do nothing unless they are asked to."""
     if isinstance(callback, _keras.LambdaCallback):
         return all(getattr(hook, "__name__", None) == "<lambda>" for hook in hooks)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.protocols import ConvertedCopy
+from tfcompat._backend.protocols import ConvertedCopy, Model, Strategy, Tensor
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import flatten, nest, pack, tf
 from tfcompat._engine.input.batch import Batch
@@ -22,7 +22,9 @@ from tfcompat._errors import InputError, UnsupportedError
 class ConvertedSteps(Steps):
     """Converts the model once for each ``compile``."""
 
-    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, **_: bool) -> None:
+    def __init__(
+        self, model: Model, mode: str, strategy: Strategy, *, uniform: bool, **_: bool
+    ) -> None:
         super().__init__(model, mode, strategy, uniform=uniform, many=False)
         self.tpu = True
 
@@ -89,7 +91,7 @@ class ConvertedSteps(Steps):
     def _compile_logs(self, structure: Any, specs: list[Spec]) -> tuple[Any, Any]:
         model, names = self.model, []
 
-        def score(_: Any, values: Sequence[Any]) -> Any:
+        def score(_: object, values: Sequence[Any]) -> Any:
             y, y_pred, weight, penalty = pack(structure, values)
             model.compiled_loss(y, y_pred, weight, [penalty])
             model.compiled_metrics.update_state(y, y_pred, weight)
@@ -97,7 +99,7 @@ class ConvertedSteps(Steps):
             assert replica is not None
             return {metric.name: metric.result() for metric in replica.metrics}
 
-        def on_host(tensors: Sequence[Any]) -> list[Any]:
+        def on_host(tensors: Sequence[Tensor]) -> list[Any]:
             logs, values = on_replicas(runtime.default_strategy(), score, [], tensors).reduced(
                 "sum"
             )

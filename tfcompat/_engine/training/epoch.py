@@ -10,6 +10,7 @@ from typing import Any, Generator, Iterable, Iterator
 import numpy as np
 
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import Model, Strategy
 from tfcompat._backend.tf import has, nest
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
@@ -33,7 +34,7 @@ class Loop:
     """Runs epochs of one step over one stream."""
 
     def __init__(
-        self, model: Any, mode: str, strategy: Any, stream: Stream, xla: bool = False
+        self, model: Model, mode: str, strategy: Strategy, stream: Stream, xla: bool = False
     ) -> None:
         many = stream.steps is None or stream.steps >= GROUP_FROM
         self.steps = _steps_for(strategy)(
@@ -138,7 +139,7 @@ class Loop:
                 self._group_size = max(1, min(fitting, GROUP_STEPS))
 
 
-def _steps_for(strategy: Any) -> type[Steps]:
+def _steps_for(strategy: Strategy) -> type[Steps]:
     if not runtime.trains_converted_copy(strategy):
         return Steps
     from tfcompat._engine.training.converted import ConvertedSteps

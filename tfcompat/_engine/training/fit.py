@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import all_of
-from tfcompat._backend.protocols import History
+from tfcompat._backend.protocols import Callback, History
 from tfcompat._backend.tf import tf
 from tfcompat._engine import events
 from tfcompat._engine.training.callbacks import Callbacks
@@ -25,13 +25,13 @@ class Journal:
         """Bring the model and the data to where they were. Returns the epoch to start with."""
         return 0
 
-    def begin(self, callbacks: list[Any], history: Any) -> None:
+    def begin(self, callbacks: list[Callback], history: History) -> None:
         """Called after ``on_train_begin``, which resets the callbacks."""
 
     def before_callbacks(self) -> None:
         """Called before ``on_epoch_end``."""
 
-    def record(self, epoch: int, callbacks: list[Any], history: Any) -> None:
+    def record(self, epoch: int, callbacks: list[Callback], history: History) -> None:
         """Called after ``on_epoch_end``."""
 
 

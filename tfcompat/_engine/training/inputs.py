@@ -7,12 +7,13 @@ from typing import Any, Sequence
 import numpy as np
 
 from tfcompat._backend.generations import framework
+from tfcompat._backend.protocols import Model, Tensor
 from tfcompat._backend.tf import dims, nest, tf
 from tfcompat._engine.input.batch import Batch
 from tfcompat._errors import InputError
 
 
-def check(model: Any, batch: Batch, mode: str) -> None:
+def check(model: Model, batch: Batch, mode: str) -> None:
     """Refuse data that the model cannot take. A step of the user's decides for itself."""
     if framework.has_own(model, f"{mode}_step"):
         return
@@ -52,7 +53,7 @@ def _fits(given: list[int], wanted: list[int | None]) -> bool:
     return len(given) == len(wanted) and all(w in (None, g) for g, w in zip(given, wanted))
 
 
-def conform(model: Any, parts: Any, mode: str, as_floats: bool) -> Any:
+def conform(model: Model, parts: Any, mode: str, as_floats: bool) -> Any:
     """The tensors ``(x, y, sample_weight)`` as the step takes them.
 
     With ``as_floats``, integers and booleans in ``x`` become floats.
@@ -105,7 +106,7 @@ def require_exact(integers: np.ndarray, dtype: Any) -> None:
         )
 
 
-def float_type(model: Any) -> str:
+def float_type(model: Model) -> str:
     """The dtype that all floats are given to the model in."""
     return "float64" if model.dtype == "float64" else str(tf.keras.backend.floatx())
 
@@ -115,14 +116,14 @@ def is_narrow(dtype: Any) -> bool:
     return bool(dtype.is_integer or dtype.is_bool)
 
 
-def _as_input(value: Any, declared: Any) -> Any:
+def _as_input(value: Any, declared: Tensor) -> Any:
     rank = len(dims(declared) or value.shape)
     if len(value.shape) != rank:
         value = value[..., None] if len(value.shape) < rank else value[..., 0]
     return value if value.dtype == tf.string else tf.cast(value, declared.dtype)
 
 
-def in_order(model: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+def in_order(model: Model, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
     """Dicts by layer name, which releases read differently, as lists, which all read alike."""
     if framework.declared_inputs(model) is None:
         return x, y, weight
@@ -138,7 +139,7 @@ def in_order(model: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
     return tuple(_plain(part) for part in (x, y, weight))
 
 
-def _plain(part: Any) -> Any:
+def _plain(part: object) -> Any:
     if not isinstance(part, (tuple, list)) or hasattr(part, "_fields"):
         return part
     return part[0] if len(part) == 1 else list(part)

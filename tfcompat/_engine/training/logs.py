@@ -6,13 +6,14 @@ import re
 from typing import Any, Dict
 
 from tfcompat._backend.generations import framework
+from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import as_python_number
 
 _ACCURACY = re.compile(r"(?<![^_])acc(uracy)?(?![^_])")
 _LEARNING_RATE = {"lr": "learning_rate", "learning_rate": "lr"}
 
 
-def other_spelling(name: Any) -> Any:
+def other_spelling(name: object) -> Any:
     """``val_acc`` for ``val_accuracy``, ``lr`` for ``learning_rate``, and the reverse."""
     if not isinstance(name, str):
         return name
@@ -23,7 +24,7 @@ def other_spelling(name: Any) -> Any:
 class Logs(Dict[str, Any]):
     """A dict that answers to both spellings, and lists each entry once."""
 
-    def spelling(self, name: Any) -> Any:
+    def spelling(self, name: object) -> Any:
         """The key under which ``name`` is stored, if it is."""
         other = other_spelling(name)
         return other if not super().__contains__(name) and super().__contains__(other) else name
@@ -56,7 +57,7 @@ def as_logs(values: dict[str, Any]) -> Logs:
     )
 
 
-def in_order(logs: Logs, model: Any) -> Logs:
+def in_order(logs: Logs, model: Model) -> Logs:
     """The loss, each output's loss, and then the metrics, as Keras 2 lists them."""
     losses = ["loss", *(f"{name}_loss" for name in getattr(model, "output_names", None) or ())]
     names = [name for name in (*losses, *framework.metric_names(model)) if name in set(logs)]

@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.protocols import Model
+from tfcompat._backend.protocols import Model, Strategy, Variable
 from tfcompat._backend.tf import tf
 from tfcompat._common.state import Part, state
 from tfcompat._devices import strategies
@@ -37,7 +37,7 @@ class _Memories(Part):
         self.by_model: weakref.WeakKeyDictionary[Model, Memory] = weakref.WeakKeyDictionary()
 
 
-def memory_of(model: Any) -> Memory:
+def memory_of(model: Model) -> Memory:
     """The model's memory, without programs from before its last ``compile``."""
     memory = state.of(_Memories).by_model.setdefault(model, Memory())
     compilation = framework.compilation(model)
@@ -46,7 +46,7 @@ def memory_of(model: Any) -> Memory:
     return memory
 
 
-def strategy_for(model: Any, mode: str) -> Any:
+def strategy_for(model: Model, mode: str) -> Any:
     """Check that the model can run in this mode, and return the strategy it was built under."""
     if not isinstance(model, tf.keras.Model):
         kind = f"{type(model).__module__}.{type(model).__name__}"
@@ -73,7 +73,9 @@ def strategy_for(model: Any, mode: str) -> Any:
     return strategy
 
 
-def _check_built_together(model: Any, mode: str, strategy: Any, variables: list[Any]) -> None:
+def _check_built_together(
+    model: Model, mode: str, strategy: Strategy, variables: list[Variable]
+) -> None:
     distributed = [runtime.is_distributed(variable) for variable in variables]
     if strategy.num_replicas_in_sync == 1 or runtime.trains_converted_copy(strategy):
         apart = any(distributed) and strategies.is_default(strategy)

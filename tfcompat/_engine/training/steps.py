@@ -9,6 +9,7 @@ import numpy as np
 
 from tfcompat._backend import kernels, seeds
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import Model, Strategy, Tensor
 from tfcompat._backend.runtime_base import FlatFunction, Spec
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
@@ -38,7 +39,14 @@ class Steps(Tracer):
     """One model's step in one mode. Its methods are called inside the strategy's scope."""
 
     def __init__(
-        self, model: Any, mode: str, strategy: Any, *, uniform: bool, many: bool, xla: bool = False
+        self,
+        model: Model,
+        mode: str,
+        strategy: Strategy,
+        *,
+        uniform: bool,
+        many: bool,
+        xla: bool = False,
     ) -> None:
         """``many``: the batches are worth compiling a loop for."""
         super().__init__(model, mode, strategy, uniform=uniform, xla=xla)
@@ -155,7 +163,7 @@ class Steps(Tracer):
     def _compile(self, batch: Batch, specs: list[Spec]) -> _Program:
         structures = []
 
-        def step(tensors: Sequence[Any]) -> list[Any]:
+        def step(tensors: Sequence[Tensor]) -> list[Any]:
             structure, outputs = self._step(batch, tensors)
             structures.append(structure)
             return outputs
@@ -177,7 +185,7 @@ class Steps(Tracer):
         return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
 
 
-def build_from(model: Any, described: Any) -> None:
+def build_from(model: Model, described: Any) -> None:
     """Have a model that has no weights yet make them, for inputs like those described."""
     if not (model.built and framework.variables(model)):
         strategy = strategy_for(model, "predict")

@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator, Sequence, TypeVar
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, all_of
+from tfcompat._backend.protocols import Model, Strategy, Tensor
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._engine.input.batch import Batch
@@ -26,7 +27,9 @@ Traced = TypeVar("Traced")
 class Tracer:
     """Decides how one model's step in one mode is traced, and does it."""
 
-    def __init__(self, model: Any, mode: str, strategy: Any, *, uniform: bool, xla: bool) -> None:
+    def __init__(
+        self, model: Model, mode: str, strategy: Strategy, *, uniform: bool, xla: bool
+    ) -> None:
         """``uniform``: all batches have one size."""
         self.model, self.mode, self._strategy = model, mode, strategy
         self._memory = memory_of(model)
@@ -74,7 +77,7 @@ class Tracer:
                     raise
         return trace()
 
-    def _step(self, batch: Batch, tensors: Sequence[Any]) -> tuple[Any, list[Any]]:
+    def _step(self, batch: Batch, tensors: Sequence[Tensor]) -> tuple[Any, list[Any]]:
         if self._numbered:
             *tensors, number = tensors
             self._traced_step = TracedStep(

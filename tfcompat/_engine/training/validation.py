@@ -15,7 +15,7 @@ from tfcompat._engine.input.indexed import Loading
 from tfcompat._errors import InputError
 
 
-def split(training: Source, fraction: Any, batch_size: int | None) -> tuple[Source, Source]:
+def split(training: Source, fraction: object, batch_size: int | None) -> tuple[Source, Source]:
     """Hold out the last rows, before any shuffling, as Keras does."""
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
         raise InputError(f"validation_split must lie between 0 and 1, not {fraction!r}.")
@@ -55,7 +55,7 @@ def source_of(
     )
 
 
-def schedule(frequency: Any) -> Callable[[int], bool]:
+def schedule(frequency: object) -> Callable[[int], bool]:
     """Whether to validate after an epoch, counted from 0."""
     if isinstance(frequency, Container) and not isinstance(frequency, str):
         return lambda epoch: epoch + 1 in frequency

@@ -6,7 +6,7 @@ import argparse
 import json
 import math
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 
 def amount(text: str) -> float:
@@ -36,7 +36,7 @@ def add_requirements(parser: argparse.ArgumentParser, help: str) -> None:
     )
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     """For ``--json``."""
     print(json.dumps(value, indent=2, allow_nan=False))
 

@@ -24,7 +24,7 @@ def number(value: Any) -> float | None:
     return float(f"{float(value):.9g}") if math.isfinite(value) else None
 
 
-def of_weight(value: Any) -> dict[str, Any]:
+def of_weight(value: object) -> dict[str, Any]:
     """A small weight whole. Of a large one some entries, and signed sums that cover all."""
     array = np.asarray(value)
     flat = np.ascontiguousarray(array).reshape(-1)

@@ -10,6 +10,7 @@ import numpy as np
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, all_of
+from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import has, is_tensor, nest, tf
 from tfcompat._common.state import temporarily
 from tfcompat._tools.compare.recorder import digests
@@ -95,7 +96,7 @@ def _has_numbers(part: Any) -> bool:
     return bool(dtype.is_floating or dtype.is_integer or dtype.is_bool)
 
 
-def _sample_of(tensor: Any) -> Any:
+def _sample_of(tensor: Tensor) -> Any:
     """The graph's half of ``digests.of_batch``. A last zero serves a tensor that is empty."""
     flat = tf.cast(tf.reshape(tensor, [-1]), tf.float32)
     places = digests.PLACES * tf.size(flat, out_type=tf.int64) // digests.PRIME

@@ -8,13 +8,14 @@ from typing import Any, Iterator
 import numpy as np
 
 from tfcompat._backend import layer_paths
+from tfcompat._backend.protocols import Model, Optimizer
 
 #: What releases spell differently, and what has no part in the arithmetic.
 _IGNORED = ("name", "dtype", "implementation", "jit_compile", "is_legacy_optimizer", "function")
 _SCALINGS = {(1, "fan_avg"): "glorot", (2, "fan_in"): "he", (1, "fan_in"): "lecun"}
 
 
-def of_model(model: Any) -> dict[str, str]:
+def of_model(model: Model) -> dict[str, str]:
     """The settings of its optimizer, its loss and each of its layers that has weights."""
     found = {}
     if getattr(model, "optimizer", None) is not None:
@@ -25,7 +26,7 @@ def of_model(model: Any) -> dict[str, str]:
     return found
 
 
-def of_optimizer(optimizer: Any) -> dict[str, str]:
+def of_optimizer(optimizer: Optimizer) -> dict[str, str]:
     """Its class and its numbers."""
     found = {"optimizer": type(optimizer).__name__}
     for name, value in _configured(optimizer):

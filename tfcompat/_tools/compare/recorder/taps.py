@@ -72,7 +72,7 @@ class Recorder(events.Listener):
             self._warnings.append(message)
         return True
 
-    def _training(self, key: Any, name: str, through: str, owners: list[Any]) -> Training:
+    def _training(self, key: object, name: str, through: str, owners: list[Any]) -> Training:
         if key not in self._open:
             self._open[key] = Training(name, through, owners)
             self._records.append(self._open[key].record)
@@ -91,7 +91,7 @@ class Recorder(events.Listener):
         self._open, self._watchers, self._of_program = {}, {}, {}
 
     @contextlib.contextmanager
-    def _fit(self, model: Any, through: str) -> Iterator[Training]:
+    def _fit(self, model: Model, through: str) -> Iterator[Training]:
         training = self._training(id(model), model.name, through, [model])
         self._fitting.add(id(model))
         try:
@@ -122,7 +122,7 @@ class Recorder(events.Listener):
             data = functools.partial(digests.of_batch, flatten(batch.parts()[:2])[1])
             training.step(logs, data, totals)
 
-    def _plain_fit(self, run: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+    def _plain_fit(self, run: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
         if id(model) in self._fitting:  # One of fit and fit_generator calls the other.
             return run(model, *args, **kwargs)
         call = inspect.signature(run).bind(model, *args, **kwargs)
@@ -135,7 +135,7 @@ class Recorder(events.Listener):
             with self._watchers[training].watching(call.arguments):
                 return run(*call.args, **call.kwargs)
 
-    def _as_fit_dataset(self, model: Any, call: inspect.BoundArguments) -> Any:
+    def _as_fit_dataset(self, model: Model, call: inspect.BoundArguments) -> Any:
         """Keras's own loop has no portable mode."""
         said = "model.fit was run as tfcompat.fit_dataset, which portable mode needs."
         self._warnings += [said] * (said not in self._warnings)

@@ -16,6 +16,7 @@ import numpy as np
 
 from tfcompat._backend import layer_paths
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.protocols import Metric, Optimizer, Variable
 from tfcompat._backend.tf import as_python_number, is_variable
 from tfcompat._engine.training.logs import other_spelling
 from tfcompat._tools.compare.recorder import digests, settings
@@ -75,7 +76,7 @@ class Training:
         if not self.record["count"]:
             self.record["settings"].update((name, str(v)) for name, v in values.items())
 
-    def note_optimizer(self, optimizer: Any) -> None:
+    def note_optimizer(self, optimizer: Optimizer) -> None:
         """Add the settings of an optimizer that a later ``compile`` has brought."""
         if self._optimizer not in (None, optimizer):
             when = f" (from step {self.record['count'] + 1})"
@@ -154,7 +155,7 @@ def _weights_of(owner: Any) -> Iterator[tuple[str, str, Any]]:
         yield path, f"{layer.name}/{variable.name.rpartition('/')[2].partition(':')[0]}", variable
 
 
-def totals_of(metrics: Sequence[Any]) -> Totals:
+def totals_of(metrics: Sequence[Metric]) -> Totals:
     """The total and the count of each running mean of a loss."""
     found = {}
     for metric in metrics:
@@ -163,7 +164,7 @@ def totals_of(metrics: Sequence[Any]) -> Totals:
     return found
 
 
-def _summed(variable: Any) -> float:
+def _summed(variable: Variable) -> float:
     copies = [framework.tf_variable(variable)]
     if runtime.is_distributed(copies[0]):
         copies = list(runtime.components(runtime.strategy_of(copies[0]), copies[0]))
