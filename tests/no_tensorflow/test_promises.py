@@ -1,0 +1,107 @@
+"""Names and numbers that version 0.1 has left in its users' files. None of them may change."""
+
+import configparser
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tfcompat
+from tests.support import reference
+from tests.support.isolation import ROOT
+from tfcompat._backend import seeds
+
+STORED = ROOT / "tests" / "fixtures" / "v0.1"
+
+
+def unpickled(name):
+    value = pickle.loads((STORED / f"{name}.pickle").read_bytes())
+    assert type(pickle.loads(pickle.dumps(value))) is type(value)
+    return value
+
+
+def python(folder, *arguments):
+    path = os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT)])
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_a_pickled_tpu_report():
+    report = unpickled("tpu_report")
+    (problem,) = report.problems
+    assert (problem.kind, problem.op, problem.layer) == ("float64", "Cast", "wide (Lambda)")
+    assert not report.ok and len(report.unknown) == 4
+    assert "at released.py:76: A TPU has no hardware for float64. Use float32." in str(report)
+
+
+def test_a_pickled_determinism_report():
+    report = unpickled("determinism_report")
+    assert report.seed == 7 and "NumPy" in report.applied[0] and len(report.not_covered) == 3
+
+
+def test_a_pickled_history():
+    (x, y), start = reference.data(16), reference.initial_weights()
+    history = unpickled("history")
+    assert sorted(history) == ["accuracy", "loss"]
+    for epoch, weights in enumerate([start, reference.sgd_step(start, x, y, 0.5)]):
+        for name, value in reference.scores(weights, x, y).items():
+            np.testing.assert_allclose(history[name][epoch], value, rtol=1e-5)
+
+
+def test_a_pickled_error():
+    with pytest.raises(tfcompat.CheckpointError, match=r"no checkpoint at missing\.npz"):
+        raise unpickled("error")
+
+
+def test_the_numbers_that_start_each_streams_key():
+    names = "TRAINING BATCHES AUGMENTATION WEIGHTS OWN_SEED VALIDATION INFERENCE CUSTOM_STEP"
+    assert [seeds.Use[name] for name in [*names.split(), "ELSEWHERE"]] == list(range(9))
+    assert seeds.VERSION == 1
+
+
+def test_the_entry_points_keep_their_names():
+    """Users switch the plugin off with ``-p no:tfcompat``."""
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    for group in ("pytest11", "console_scripts"):
+        assert setup["options.entry_points"][group].split()[:2] == ["tfcompat", "="]
+
+
+def test_the_plugin_loads_by_its_former_path(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "def test_it(request):\n"
+        "    assert request.config.getoption('--tf-seed') == 7\n"
+        "    assert 'tf_seed' in request.session._fixturemanager._arg2fixturedefs\n"
+    )
+    printed = python(tmp_path, "-m", "pytest", "-p", "tfcompat._pytest_plugin", "--tf-seed", "7")
+    assert "1 passed" in printed
+
+
+def test_the_command_starts_by_its_former_path(tmp_path):
+    script = "import sys; from tfcompat._cli import main; sys.exit(main())"
+    assert "tensorflow==2.8.4" in python(tmp_path, "-c", script, "pin", "2.8")
+
+
+def test_matrix_replaces_the_files_that_it_wrote_then(tmp_path):
+    project = tmp_path / "project"
+    shutil.copytree(STORED / "matrix", project)
+    workflow = project / ".github" / "workflows" / "tensorflow.yml"
+    workflow.parent.mkdir(parents=True)
+    (project / workflow.name).rename(workflow)
+    theirs = (project / "tox.ini").read_text().partition("# begin")[0]
+    python(project, "-m", "tfcompat", "matrix", "--tf", "2.8", "2.9")
+    text = (project / "tox.ini").read_text()
+    sections = [line for line in text.splitlines() if line.startswith("[testenv:")]
+    assert text.startswith(theirs) and sections == ["[testenv:tf2.8]", "[testenv:tf2.9]"]
+    assert "tf2.9" in workflow.read_text() and "tf1.15" not in workflow.read_text()
