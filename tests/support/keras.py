@@ -19,6 +19,12 @@ def scope(replicas=1):
     return tfcompat.strategy_scope(replicas and "cpu", replicas=replicas)
 
 
+def forget_models():
+    """On 1.x, each new step takes time in proportion to all the models that are in the graph."""
+    if has.sessions:
+        tf.keras.backend.clear_session()
+
+
 def softmax_regression(replicas=1, l2=0.0, cls=tf.keras.Model, **optimizer):
     """The model of ``reference``, with its initial weights."""
     with scope(replicas):

@@ -1,18 +1,23 @@
 """Set-up and fixtures of the tests that run TensorFlow. Importing it starts the runtime."""
 
+import functools
 import gc
 
 import pytest
-import tensorflow as tf
 
-import tfcompat
-from tests.support.isolation import Zygote
-from tests.support.tpu import shared
-from tfcompat._backend import seeds
-from tfcompat._backend.tf import has
-from tfcompat._common.state import state
+gc.disable()  # The imports make a million objects, and all of them stay.
 
-__all__ = ["clean_keras", "fresh", "replicas", "unseeded"]
+import tensorflow as tf  # noqa: E402
+
+import tfcompat  # noqa: E402
+from tests.support import op_stacks  # noqa: E402
+from tests.support.isolation import Zygote  # noqa: E402
+from tests.support.tpu import shared  # noqa: E402
+from tfcompat._backend import seeds  # noqa: E402
+from tfcompat._backend.tf import has  # noqa: E402
+from tfcompat._common.state import state  # noqa: E402
+
+__all__ = ["clean_keras", "fresh", "records_stacks", "replicas", "unseeded"]
 
 assert tf.keras.Model  # Loads Keras, once for all forks.
 if has.sessions:
@@ -20,6 +25,8 @@ if has.sessions:
 # Tracing makes many small objects, and each full collection would walk all of TensorFlow's.
 gc.freeze()
 gc.set_threshold(20_000)
+gc.enable()
+op_stacks.record(False)
 _zygote = Zygote()
 if shared.REAL:
     tfcompat.get_strategy("tpu")
@@ -28,10 +35,17 @@ else:
     tfcompat.get_strategy("cpu", replicas=8)
 
 
+@pytest.fixture(autouse=True)
+def records_stacks(request):
+    wanted = request.path.name in op_stacks.RECORDED_IN
+    op_stacks.record(wanted)
+    return wanted
+
+
 @pytest.fixture
-def fresh():
+def fresh(records_stacks):
     """``fresh(function, *args)`` runs it in a process whose runtime has not started."""
-    return _zygote
+    return functools.partial(_zygote, op_stacks.call, records_stacks)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tfcompat
 from tests.one_release.engine.input.test_workers import Augmenting
 from tests.support import cases, reference
-from tests.support.keras import fit, layers, scope, softmax_regression
+from tests.support.keras import fit, forget_models, layers, scope, softmax_regression
 from tests.support.marks import main_lines
 
 pytestmark = main_lines
@@ -47,6 +47,7 @@ INPUTS = {
 
 def run(kind, path, stop=None, at=3):
     """The validation loss improves by too little, so the rate falls and then training stops."""
+    forget_models()
     tfcompat.set_deterministic(1, ops=False, portable=True)
     with scope():
         model = Net()
@@ -84,6 +85,7 @@ def test_each_kind_of_input_goes_on_where_it_was(kind, tmp_path):
 
 def test_more_epochs_on_replicas(tmp_path, caplog):
     for epochs, replicas in [(1, 1), (3, 2), (3, 1)]:
+        forget_models()
         model = softmax_regression(replicas, momentum=0.9)
         history = fit(model, X, Y, batch_size=48, epochs=epochs, checkpoint=tmp_path / "run")
     expected = reference.momentum_epochs(reference.initial_weights(), [(X, Y)] * 3, 0.5, 0.9)

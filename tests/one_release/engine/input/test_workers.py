@@ -14,7 +14,7 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tests.support.keras import fit, softmax_regression
+from tests.support.keras import fit, forget_models, softmax_regression
 from tests.support.marks import main_lines
 
 pytestmark = main_lines
@@ -54,9 +54,10 @@ class Augmenting(tf.keras.utils.Sequence):
         np.random.shuffle(self.rows)
 
 
-def trained(make=Augmenting, seed=3, model=None, **options):
+def trained(make=Augmenting, seed=3, **options):
+    forget_models()
     tfcompat.set_deterministic(seed, ops=False)
-    model, loader, held_out = model or softmax_regression(), make(), make()
+    model, loader, held_out = softmax_regression(), make(), make()
     history = fit(model, loader, epochs=3, shuffle=True, validation_data=held_out, **options)
     assert loader.ends == held_out.ends == 3 and not children()
     return [w.tobytes() for w in model.get_weights()], history.history, np.random.random()

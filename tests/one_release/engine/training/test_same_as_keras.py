@@ -13,6 +13,7 @@ from tests.support.keras import (
     assert_close,
     assert_replicas_agree,
     fit,
+    forget_models,
     layers,
     randomise,
     scope,
@@ -40,7 +41,9 @@ def plain_keras(case):
         randomise(model)
     history = model.fit(**data, epochs=2, shuffle=False, verbose=0, validation_data=held_out(data))
     logs = {todays_name(key): values for key, values in history.history.items()}
-    return model.get_weights(), logs, model.predict(data["x"], verbose=0)
+    results = model.get_weights(), logs, model.predict(data["x"], verbose=0), data
+    forget_models()
+    return results
 
 
 def ours(case, replicas, **options):
@@ -63,8 +66,7 @@ def assert_same_history(history, expected):
 
 @pytest.mark.parametrize("case", cases.ALL)
 def test_one_device(case):
-    weights, logs, predictions = plain_keras(case)
-    data = case()[1]
+    weights, logs, predictions, data = plain_keras(case)
     _, model, _, history = ours(case, 1, validation_data=held_out(data))
     assert_close(model.get_weights(), weights)
     if "class_weight" in data and not (has.sessions or has.train_step):
@@ -78,7 +80,7 @@ def test_one_device(case):
 
 @pytest.mark.parametrize("case", cases.SCALABLE)
 def test_replicas(case):
-    weights, logs, _ = plain_keras(case)
+    weights, logs, *_ = plain_keras(case)
     strategy, model, _, history = ours(case, 8 if case is cases.subclassed else FEW)
     assert_close(model.get_weights(), weights)
     logs = {key: values for key, values in logs.items() if not key.startswith("val_")}
