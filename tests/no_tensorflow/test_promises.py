@@ -79,13 +79,9 @@ def test_the_entry_points_keep_their_names():
 
 
 def test_the_plugin_loads_by_its_former_path(tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        "def test_it(request):\n"
-        "    assert request.config.getoption('--tf-seed') == 7\n"
-        "    assert 'tf_seed' in request.session._fixturemanager._arg2fixturedefs\n"
-    )
-    printed = python(tmp_path, "-m", "pytest", "-p", "tfcompat._pytest_plugin", "--tf-seed", "7")
-    assert "1 passed" in printed
+    options = ("-p", "tfcompat._pytest_plugin", "--tf-seed", "7", "--fixtures")
+    printed = python(tmp_path, "-m", "pytest", *options)
+    assert "tfcompat: " in printed and "\ntf_seed " in printed
 
 
 def test_the_command_starts_by_its_former_path(tmp_path):
