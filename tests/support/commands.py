@@ -1,7 +1,9 @@
 """Call the installed command, and make environments for it."""
 
+import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -40,12 +42,26 @@ def base_python(version):
     return pythons.find_or_fetch(version, cache.home() / "pythons")
 
 
+@functools.lru_cache(maxsize=None)
+def _installed(release):
+    """The packages of the environment that ``compare`` uses too, with their bytecode."""
+    with cache.environment(release, []) as python:
+        call(python, "-c", "import tensorflow as tf; tf.keras.Model")
+    (packages,) = Path(python).parents[1].glob("lib/*/site-packages")
+    return packages
+
+
 def environment(folder, release, *changes):
-    """A release's pins, then some packages that move whatever they like. Returns its Python."""
+    """A release's pins, then some packages that move whatever they like. Returns its Python.
+
+    Its files are hard links, so a test that changes one must unlink it first.
+    """
     release, python = names.one(release), Path(folder, "bin", "python").absolute()
     uv = BIN / "uv"
     call(uv, "venv", "--python", base_python(release.python), folder, **ONLINE)
-    call(uv, "pip", "install", "--python", python, "-r", release.pins.as_uri(), **ONLINE)
+    (packages,) = Path(folder).glob("lib/*/site-packages")
+    shutil.rmtree(packages)
+    shutil.copytree(_installed(release), packages, copy_function=os.link)
     if changes:
         call(uv, "pip", "install", "--python", python, "--no-deps", *changes, **ONLINE)
     return python
