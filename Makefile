@@ -1,18 +1,19 @@
 # Needs only python3 (3.10 or newer) and make. Everything else is installed under .tools and .tox.
 #
 #   make demo                  the example, on the oldest and the newest TensorFlow
-#   make test                  lint, types, docs, commands, packages, and the lines where behaviour changes
+#   make test                  lint, types, and the tests on TensorFlow 1.13, 2.8 and the newest
+#   make test-wide             docs, commands, packages, and the other lines where behaviour changes
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every test on every line
-#   make docs, make benchmark, make nightly, make support, make release TF=...: CONTRIBUTING.md
+#   make docs, benchmark, coverage, nightly, support and release: CONTRIBUTING.md
 
 PYTHON ?= python3
 TF ?=
 TOOLS := .tools/venv
 
-.PHONY: demo test support nightly docs benchmark release generate lock
+.PHONY: demo test test-wide coverage support nightly docs benchmark release generate lock
 
-demo test support nightly: $(TOOLS)/installed
+demo test test-wide coverage support nightly: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.matrix $@ $(TF)
 
 docs:

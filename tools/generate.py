@@ -14,14 +14,20 @@ from tfcompat._releases import NEWEST, RELEASES
 ROOT = Path(__file__).resolve().parent.parent
 #: What the whole suite last showed on each line. ``tools.outcomes`` writes it.
 OUTCOMES = ROOT / "tests" / "outcomes.json"
-#: The environments of ``make test`` that belong to no line.
-CHECKS = ["lint", "types", "docs", "commands", "distributions"]
+#: The environments that belong to no line: those of ``make test``, and of ``make test-wide``.
+QUICK_CHECKS = ["lint", "types", "no-tensorflow"]
+WIDE_CHECKS = ["commands", "distributions", "docs"]
+CHECKS = [*QUICK_CHECKS, *WIDE_CHECKS]
+#: The lines of ``make test``: one for each generation of Keras.
+QUICK_LINES = [NEWEST.name, RELEASES[0].name, "2.8"]
+#: Those of ``make test-wide``: the others on which behaviour changes.
+WIDE_LINES = [r.name for r in RELEASES if r.default and r.name not in QUICK_LINES]
 
 
 def _tox() -> list[str]:
     every = ", ".join(release.environment for release in RELEASES)
-    lines = ["env_list =", *(f"    {name}" for name in CHECKS)]
-    lines += [f"    {release.environment}" for release in RELEASES if release.default]
+    lines = ["env_list =", *(f"    {name}" for name in QUICK_CHECKS)]
+    lines += [f"    {release.environment}" for release in RELEASES if release.name in QUICK_LINES]
     lines += ["labels =", f"    all = {', '.join(CHECKS)}, {every}"]
     lines += ["", "[newest]", f"python = python{NEWEST.python}", f"name = {NEWEST.name}"]
     for release in RELEASES:
@@ -37,8 +43,10 @@ def _workflow() -> list[str]:
 
 def _support() -> list[str]:
     outcomes = json.loads(OUTCOMES.read_text())
-    heads = ("Line", "TensorFlow", "Python", "Keras", "NumPy", "In `make test`", "The whole suite")
+    heads = ("Line", "TensorFlow", "Python", "Keras", "NumPy", "Run by", "The whole suite")
     rows = [heads, ("---",) * len(heads)]
+    targets = dict.fromkeys(QUICK_LINES, "`make test`")
+    targets.update(dict.fromkeys(WIDE_LINES, "`make test-wide`"))
     for release in RELEASES:
         pins = release.pinned()
         keras = pins.get("keras", "bundled")
@@ -47,7 +55,7 @@ def _support() -> list[str]:
         counts = outcomes.get(release.name, {}).items()
         shown = ", ".join(f"{count} {word}" for word, count in counts if count) or "not run"
         versions = (release.version, release.python, keras, pins["numpy"])
-        rows.append((release.name, *versions, "yes" * release.default, shown))
+        rows.append((release.name, *versions, targets.get(release.name, ""), shown))
     return ["", *(f"| {' | '.join(row)} |" for row in rows), ""]
 
 

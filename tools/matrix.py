@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+from tfcompat import UnsupportedError
 from tfcompat._releases import NEWEST, RELEASES, Release
-from tfcompat._tools.environments.pythons import find_or_fetch
+from tfcompat._tools.environments import pythons
 from tools import outcomes
-from tools.generate import CHECKS, ROOT
+from tools.generate import CHECKS, QUICK_CHECKS, QUICK_LINES, ROOT, WIDE_CHECKS, WIDE_LINES
 
 HOME = ROOT / ".tools" / "pythons"
 #: Where each line's tests leave their JUnit report.
 REPORTS = ROOT / ".tox" / "reports"
+#: Where each process leaves the lines that it ran, if ``make coverage`` asks for them.
+COVERAGE = ROOT / "build" / "coverage"
+#: The order in which environments start. The quick checks answer first, and then the longest
+#: start, so that no core is left idle at the end. All others follow, the newest first. One test
+#: takes a worker from the oldest or the newest line, which this order has installed by then.
+ORDER = [*QUICK_CHECKS, *QUICK_LINES, "commands", "1.15", "distributions"]
 
 
 def select(names: list[str]) -> list[Release]:
@@ -25,6 +34,26 @@ def select(names: list[str]) -> list[Release]:
     return [by_name[name] for name in names]
 
 
+def interpreter(version: str) -> Path:
+    """A Python of this version, if possible one that was compiled with optimisations.
+
+    pyenv builds without them. Tracing is mostly Python, and takes a third longer there.
+    """
+    found, prefix = pythons.find_or_fetch(version, HOME), HOME / version
+    probe = "import sysconfig; print(sysconfig.get_config_var('CONFIG_ARGS'))"
+    if "--enable-optimizations" in subprocess.check_output([found, "-c", probe], text=True):
+        return found
+    if not (prefix / "fetched").exists():
+        print(f"{found} was built without optimisations, so it does not count.", file=sys.stderr)
+        try:
+            pythons._fetch(version, prefix)
+        except UnsupportedError:
+            print("No other could be fetched, so the tests will use it.", file=sys.stderr)
+            return found
+        (prefix / "fetched").touch()
+    return prefix / "bin" / f"python{version}"
+
+
 def tox(releases: list[Release], *arguments: str) -> int:
     """Run tox, with the releases' interpreters first on the path."""
     # One folder of links, because each interpreter's own folder could shadow another version.
@@ -32,26 +61,40 @@ def tox(releases: list[Release], *arguments: str) -> int:
     links.mkdir(parents=True, exist_ok=True)
     for version in sorted({release.python for release in releases}):
         (links / f"python{version}").unlink(missing_ok=True)
-        (links / f"python{version}").symlink_to(find_or_fetch(version, HOME))
+        (links / f"python{version}").symlink_to(interpreter(version))
     path = os.pathsep.join([str(links), os.environ.get("PATH", "")])
     command = [sys.executable, "-m", "tox", *arguments]
     return subprocess.call(command, env={**os.environ, "PATH": path})
 
 
 def test(names: list[str]) -> int:
-    """Run the suite on the named lines, on ``all``, or on the default ones with the checks."""
+    """Run the named lines and checks, or ``all``, or else the quick ones."""
     if names == ["all"]:
         os.environ["TFCOMPAT_TEST_ALL"] = "1"
-    if names in ([], ["all"]):
-        names = [*CHECKS, *(r.name for r in RELEASES if r.default or names)]
+        names = [*CHECKS, *(release.name for release in RELEASES)]
+    names = names or [*QUICK_CHECKS, *QUICK_LINES]
     releases = select([name for name in names if name not in CHECKS])
-    environments = [name for name in names if name in CHECKS] + [r.environment for r in releases]
-    # One test takes a worker from the oldest or the newest line, so those are installed first.
-    ends = [r for r in releases if r.name in (RELEASES[0].name, NEWEST.name)]
-    if ends and releases[1:]:
-        tox(ends, "run", "--notest", "-e", ",".join(r.environment for r in ends))
-    how = ["run-parallel", "--parallel-no-spinner"] if environments[1:] else ["run"]
-    return tox([*releases, NEWEST], *how, "-e", ",".join(environments))
+    environments = {release.name: release.environment for release in reversed(RELEASES)}
+    ordered = [name for name in dict.fromkeys([*ORDER, *environments, *CHECKS]) if name in names]
+    # With one more than there are cores, three lines share two cores and end together.
+    parallel = ["run-parallel", "--parallel-no-spinner", f"--parallel={(os.cpu_count() or 1) + 1}"]
+    chosen = ",".join(environments.get(name, name) for name in ordered)
+    needed = [*releases, *[NEWEST] * ("docs" in names)]
+    return tox(needed, *(parallel if ordered[1:] else ["run"]), "-e", chosen)
+
+
+def test_wide(_: list[str]) -> int:
+    """Run what CI adds to ``make test``."""
+    return test([*WIDE_CHECKS, *WIDE_LINES])
+
+
+def coverage(names: list[str]) -> int:
+    """Run the named lines and checks, or all that CI runs, and report the lines that none ran."""
+    shutil.rmtree(COVERAGE, ignore_errors=True)
+    os.environ["TFCOMPAT_TEST_COVERAGE"] = str(COVERAGE)
+    status = test(names or ["no-tensorflow", "commands", *QUICK_LINES, *WIDE_LINES])
+    del os.environ["TFCOMPAT_TEST_COVERAGE"]
+    return tox([], "run", "-e", "coverage") or status
 
 
 def support(names: list[str]) -> int:
@@ -80,5 +123,5 @@ def nightly(_: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    targets = {"test": test, "support": support, "demo": demo, "nightly": nightly}
-    sys.exit(targets[sys.argv[1]](sys.argv[2:]))
+    targets = {each.__name__: each for each in (test, test_wide, coverage, support, demo, nightly)}
+    sys.exit(targets[sys.argv[1].replace("-", "_")](sys.argv[2:]))

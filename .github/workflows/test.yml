@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         line:
-          - lint types docs
+          - lint types no-tensorflow docs
           - commands
           - distributions
           # begin: from the release table (make generate)

@@ -1,4 +1,4 @@
-"""Marks that keep ``make test`` short. With ``TFCOMPAT_TEST_ALL=1``, none of them skips."""
+"""Marks that keep ``make test-wide`` short. With ``TFCOMPAT_TEST_ALL=1``, none of them skips."""
 
 import os
 

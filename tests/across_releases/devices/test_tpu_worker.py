@@ -15,7 +15,7 @@ from tfcompat._releases import NEWEST
 
 @main_lines
 def test_a_worker_on_another_release(fresh):
-    """``make test`` installs the oldest and the newest line before it runs any."""
+    """``make test`` starts with the oldest and the newest line, so each finds the other."""
     line = NEWEST.name if has.sessions else "1.13"
     python = os.environ.get("TFCOMPAT_TEST_PYTHONS", str(ROOT / ".tox/tf{}/bin/python"))
     if not os.path.exists(python.format(line)):

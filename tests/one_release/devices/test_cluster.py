@@ -25,6 +25,7 @@ from tests.support.keras import (
     softmax_regression,
 )
 from tests.support.marks import main_lines, main_lines_and
+from tests.support.offline.sitecustomize import save_coverage
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.host import free_port
 from tfcompat._backend.tf import has
@@ -47,7 +48,9 @@ def in_cluster(function, jobs=("worker", "worker")):
         os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": tasks[number]})
         np.random.seed(number)
         try:
-            results.put((number, True, function(number)))
+            result = function(number)
+            save_coverage()
+            results.put((number, True, result))
         except BaseException:
             results.put((number, False, traceback.format_exc()))
         context.Event().wait()  # The other one may still need us.

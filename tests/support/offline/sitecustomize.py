@@ -1,8 +1,15 @@
-"""Refuses every connection but loopback. Child interpreters load it through PYTHONPATH."""
+"""Refuses every connection but loopback. Child interpreters load it through PYTHONPATH.
 
+If ``TFCOMPAT_TEST_COVERAGE`` names a folder, each process also leaves its coverage data there.
+"""
+
+import atexit
+import importlib.util
 import ipaddress
 import os
 import socket
+import sys
+from pathlib import Path
 
 
 class NetworkRefused(BaseException):
@@ -42,3 +49,43 @@ socket.getaddrinfo = _guard_lookup(socket.getaddrinfo)
 socket.gethostbyname = _guard_lookup(socket.gethostbyname)
 # TensorFlow's gs:// client is C++, beyond the above; this keeps it off the metadata service.
 os.environ["NO_GCE_CHECK"] = "true"
+
+
+def save_coverage():
+    """Call it in a process that is going to be killed."""
+    running = "coverage" in sys.modules and sys.modules["coverage"].Coverage.current()
+    if running:
+        running.save()
+
+
+def _measure_coverage(folder):
+    if sys.version_info >= (3, 12):
+        os.environ.setdefault("COVERAGE_CORE", "sysmon")
+    import coverage
+
+    if coverage.Coverage.current():  # This file has been loaded under its other name.
+        return
+    homes = [Path(__file__).resolve().parents[3], "*/site-packages", "*/tfcompat-????????"]
+    measurement = coverage.Coverage(
+        data_file=os.path.join(folder, ".coverage"),
+        data_suffix=True,
+        config_file=False,
+        include=[f"{home}/tfcompat/*" for home in homes],
+    )
+    measurement.set_option("run:disable_warnings", ["no-data-collected"])
+    measurement.start()
+    exit_at_once = os._exit
+
+    def save_and_exit(status):
+        try:
+            save_coverage()
+        finally:
+            exit_at_once(status)
+
+    os._exit = save_and_exit  # Forks end with it, and so skip what atexit has registered.
+    atexit.register(save_coverage)
+
+
+if os.environ.get("TFCOMPAT_TEST_COVERAGE") and importlib.util.find_spec("coverage"):
+    os.environ["TFCOMPAT_TEST_COVERAGE"] = os.path.abspath(os.environ["TFCOMPAT_TEST_COVERAGE"])
+    _measure_coverage(os.environ["TFCOMPAT_TEST_COVERAGE"])

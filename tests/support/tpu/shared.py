@@ -8,6 +8,7 @@ import os
 import tensorflow as tf
 
 from tests.support.isolation import Zygote
+from tests.support.offline.sitecustomize import save_coverage
 from tfcompat._backend.tf import has
 
 REAL = os.environ.get("TFCOMPAT_TEST_TPU") == "1"
@@ -46,5 +47,6 @@ def _run(module, name, arguments):
     try:
         getattr(importlib.import_module(module), name).__wrapped__(**arguments)
     finally:
+        save_coverage()  # This process outlives pytest.
         if not has.keras3:
             tf.keras.backend.clear_session()
