@@ -100,7 +100,7 @@ def test_plug_in_variables_are_set_before_the_import(tmp_path, chip, count):
     library = machine.install("libtpu", "0.0.17")
     printed = python(
         "import json, os, pathlib, sys\n"
-        "from tfcompat._backend.tpu import chips\n"
+        "from tfcompat._backend import chips\n"
         f"chips.ROOT = pathlib.Path({str(tmp_path)!r}); sys.path.append(str(chips.ROOT))\n"
         "os.environ['PJRT_DEVICE'] = 'mine'\n"
         "before = dict(os.environ)\n"
