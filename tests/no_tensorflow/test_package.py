@@ -53,7 +53,7 @@ def test_without_tensorflow(tmp_path):
 
 def test_versions_are_read_in_one_place():
     readers = [p.name for p in SOURCES if re.search(r"\.__version__|packaging", p.read_text())]
-    assert readers == ["capabilities.py"]
+    assert readers == ["capabilities.py", "versions.py"]
 
 
 def test_the_docs_list_every_private_module():

@@ -89,8 +89,8 @@ def lasting(changes: Iterable[Applied]) -> contextlib.ExitStack:
 
 
 def applies(patch: Patch) -> bool:
-    """Whether the installed release has the capabilities that the patch is for."""
-    return all(getattr(capabilities(), name) == wanted for name, wanted in patch.value.conditions)
+    """Whether the installed release needs the patch. One for all releases asks no TensorFlow."""
+    return not patch.value.when or patch.value.is_for(capabilities())
 
 
 def targets_of(patch: Patch, on: Sequence[object] = ()) -> list[Target]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+from tfcompat._backend.capabilities import Capabilities
+
 
 class Span(enum.Enum):
     """When a patch is in place. The values are the headings in ``docs/patches.md``."""
@@ -53,3 +55,7 @@ class Declaration(NamedTuple):
         """Each capability in ``when``, and whether it must be there."""
         terms = [term.split() for term in self.when.split(" and ") if term]
         return [(words[-1], words[0] != "not") for words in terms]
+
+    def is_for(self, has: Capabilities) -> bool:
+        """Whether a release with these capabilities needs the patch."""
+        return all(getattr(has, name) == wanted for name, wanted in self.conditions)

@@ -154,11 +154,6 @@ def routed(
                 sites.pop(place).remove()
 
 
-def is_patched(owner: object, name: str) -> bool:
-    """Whether a router stands in the attribute's place."""
-    return (id(owner), name) in state.of(_Sites).by_place
-
-
 def patched_names() -> list[str]:
     """The names of all attributes that are patched now."""
     return [name for _, name in state.of(_Sites).by_place]

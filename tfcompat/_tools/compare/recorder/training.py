@@ -18,6 +18,7 @@ from tfcompat._backend import layer_paths
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Metric, Optimizer, Variable
 from tfcompat._backend.tf import as_python_number, is_variable
+from tfcompat._common.state import Part, state
 from tfcompat._engine.training.logs import other_spelling
 from tfcompat._tools.compare.recorder import digests, settings
 
@@ -27,10 +28,15 @@ KEPT_STEPS = 1000
 KEPT_VALUES = 8
 #: Bounds the error of a float32 running total, relative to it.
 _ROUNDING = 2.0**-21
-#: Orders the events of trainings that take turns.
-_clock = itertools.count()
 
 Totals = Mapping[str, Sequence[float]]
+
+
+class _Order(Part):
+    """Orders the events of trainings that take turns."""
+
+    def __init__(self) -> None:
+        self.numbers = itertools.count()
 
 
 class Training:
@@ -42,7 +48,7 @@ class Training:
         self.record: dict[str, Any] = {
             "name": name,
             "through": through,
-            "at": next(_clock),
+            "at": next(state.of(_Order).numbers),
             "settings": {},
             "initial": None,
             "count": 0,
@@ -108,7 +114,12 @@ class Training:
         if keep:
             own = {n: _own_value(numbers[n], *(each.get(n) for each in totals)) for n in names}
             self.record["steps"].append(
-                {"step": self.record["count"], "at": next(_clock), "values": own, "data": data()}
+                {
+                    "step": self.record["count"],
+                    "at": next(state.of(_Order).numbers),
+                    "values": own,
+                    "data": data(),
+                }
             )
 
     def add_history(self, history: Mapping[str, Sequence[Any]]) -> None:
@@ -123,7 +134,7 @@ class Training:
 
     def end(self) -> None:
         """Note the weights as they are now."""
-        self.record.update(final=self._weights(), ended=next(_clock))
+        self.record.update(final=self._weights(), ended=next(state.of(_Order).numbers))
         for weight in self.record["final"].values():
             if weight["largest"] is None:
                 self._require_finite(math.nan, f"the weight {weight['name']}")
