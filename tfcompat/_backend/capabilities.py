@@ -10,10 +10,8 @@ import functools
 import importlib
 from typing import Any, NamedTuple
 
-from tfcompat._backend import chips
 from tfcompat._backend.versions import installed_version, major_minor
 from tfcompat._errors import TensorFlowNotFoundError, UnsupportedError
-from tfcompat._releases import NEWEST, NEWEST_KERAS
 
 
 class Capabilities(NamedTuple):
@@ -200,6 +198,8 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
 
 def untested_warning(tensorflow: str, keras: str) -> str | None:
     """What to tell the user of versions that are newer than all that we have tested."""
+    from tfcompat._releases import NEWEST, NEWEST_KERAS
+
     if major_minor(tensorflow) <= major_minor(NEWEST.line):
         if major_minor(keras) <= major_minor(NEWEST_KERAS):
             return None
@@ -212,6 +212,8 @@ def untested_warning(tensorflow: str, keras: str) -> str | None:
 
 def import_tensorflow() -> Any:
     """Import TensorFlow, whatever its distribution is called."""
+    from tfcompat._backend import chips  # With pathlib, it would slow down ``import tfcompat``.
+
     if chips.present():
         chips.prepare(has_tpu_wheel=installed_version("tensorflow-tpu") is not None)
     try:
