@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
 from tfcompat._backend.protocols import Model
-from tfcompat._common.checks import count, optional_count
+from tfcompat._common.checks import count, optional_count, optional_steps
 from tfcompat._errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def fit_dataset(
     shuffle: bool = True,
     callbacks: Sequence[Any] | None = None,
     verbose: int | str = "auto",
-    class_weight: Mapping[int, float] | None = None,
+    class_weight: Mapping[Any, Any] | None = None,
     sample_weight: Any = None,
     initial_epoch: int = 0,
     workers: int = 1,
@@ -65,7 +65,8 @@ def fit_dataset(
             model has trained. Datasets and generators keep their own order.
         callbacks: Keras's, or your own.
         verbose: 0 is silent, 1 or ``"auto"`` shows a bar, and 2 a line for each epoch.
-        class_weight: A class that is not named weighs 1. It multiplies ``sample_weight``.
+        class_weight: A weight for each class number; a class that is not named weighs 1. For
+            several outputs, a dict of those by the output's name. It multiplies ``sample_weight``.
         sample_weight: With arrays; a list or dict for several outputs.
         initial_epoch: The number of the epoch to start with.
         workers: How many of a Sequence's batches are loaded at once. They arrive in order. After
@@ -86,18 +87,18 @@ def fit_dataset(
         CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
     from tfcompat._backend.seeds import Use
-    from tfcompat._engine.input.batch import ClassWeights
     from tfcompat._engine.input.sources import source_of
     from tfcompat._engine.input.stream import Stream
     from tfcompat._engine.training import fit, validation
+    from tfcompat._engine.training.class_weights import ClassWeights
     from tfcompat._engine.training.epoch import Loop
     from tfcompat._engine.training.models import memory_of
 
     span = range(count("initial_epoch", initial_epoch, 0), count("epochs", epochs, 0))
     batch_size = optional_count("batch_size", batch_size)
-    steps = optional_count("steps_per_epoch", steps_per_epoch)
+    steps = optional_steps("steps_per_epoch", steps_per_epoch)
     validation_batch_size = optional_count("validation_batch_size", validation_batch_size)
-    validation_steps = optional_count("validation_steps", validation_steps)
+    validation_steps = optional_steps("validation_steps", validation_steps)
     validates, level = validation.schedule(validation_freq), _verbosity(verbose)
     loading = _loading(workers, max_queue_size, use_multiprocessing)
 
@@ -116,7 +117,7 @@ def fit_dataset(
             Use.TRAINING,
             lambda: memory.epochs,
             shuffle=bool(shuffle),
-            transform=None if class_weight is None else ClassWeights(class_weight),
+            transform=None if class_weight is None else ClassWeights(class_weight, model),
         )
         cleanup.callback(stream.close)
         stream.require_passes(len(span))
@@ -221,7 +222,7 @@ def _one_pass(
     from tfcompat._engine.input.stream import Stream
     from tfcompat._engine.training.epoch import Loop
 
-    batch_size, steps = optional_count("batch_size", batch_size), optional_count("steps", steps)
+    batch_size, steps = optional_count("batch_size", batch_size), optional_steps("steps", steps)
     with _running(model, mode) as strategy:
         source = source_of(*data, batch_size=batch_size, loading=loading)
         stream = Stream(source, steps, "steps", Use.INFERENCE, lambda: take("inference passes"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from tfcompat._errors import InputError
@@ -23,3 +23,11 @@ def count(name: str, value: Any, minimum: int = 1) -> int:
 def optional_count(name: str, value: object) -> int | None:
     """Like :func:`count`, for an argument that may be ``None``."""
     return None if value is None else count(name, value)
+
+
+def optional_steps(name: str, value: Any) -> int | None:
+    """Like :func:`optional_count`. Scripts compute steps with ``np.ceil``, which gives a float."""
+    is_whole = (
+        isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
+    )
+    return optional_count(name, int(value) if is_whole else value)

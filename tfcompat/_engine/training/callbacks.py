@@ -7,7 +7,7 @@ from typing import Any
 from tfcompat._backend import internals
 from tfcompat._backend.generations import framework
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.protocols import Callback, History, Model
+from tfcompat._backend.protocols import Callback, Model
 from tfcompat._backend.tf import nest, tf
 from tfcompat._engine.training.logs import Logs
 from tfcompat._errors import InputError
@@ -25,7 +25,7 @@ class Callbacks:
         verbose: int,
         epochs: int,
         steps: int | None,
-        history: History | None = None,
+        with_history: bool = False,
     ) -> None:
         given = getattr(given, "callbacks", given)  # A CallbackList.
         self.all = [] if given is None else nest.flatten(given)
@@ -42,7 +42,13 @@ class Callbacks:
         # The bar is ours to draw.
         self.all = [each for each in self.all if type(each) is not _keras.ProgbarLogger]
         self.all = [new for old in self.all for new in framework.adapt_callback(old, model)]
-        self.all += [history] if history else []
+        if (
+            with_history
+        ):  # As in Keras, one among the user's callbacks takes the place of a new one.
+            if not any(isinstance(each, _keras.History) for each in self.all):
+                self.all.append(_keras.History())
+            model.history = [each for each in self.all if isinstance(each, _keras.History)][-1]
+            model.history.history = getattr(model.history, "history", {})
         params = {**framework.callback_params, "verbose": verbose, "epochs": epochs, "steps": steps}
         for callback in self.all:
             callback.set_model(model)

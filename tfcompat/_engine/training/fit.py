@@ -7,7 +7,6 @@ from typing import Any, Callable
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import all_of
 from tfcompat._backend.protocols import Callback, History
-from tfcompat._backend.tf import tf
 from tfcompat._engine import events
 from tfcompat._engine.training.callbacks import Callbacks
 from tfcompat._engine.training.epoch import Loop
@@ -68,13 +67,12 @@ def _fit(
     memory = memory_of(model)
     start = max(epochs.start, journal.resume(training, validation, validates))
 
-    history = tf.keras.callbacks.History()
-    listeners = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, history)
+    listeners = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, with_history=True)
+    history = model.history
     model.stop_training = False
     framework.begin(model, "train")
     listeners.on("train_begin", Logs())
-    history.history = Logs()
-    model.history = history
+    history.history = Logs(history.history)
     journal.begin(listeners.all, history)
     first, skip = framework.resume(model, start, stream.steps)
     if first > max(start, memory.epochs):
