@@ -189,6 +189,8 @@ class Model(Layer, Protocol):
     optimizer: Optimizer
     metrics: list[Metric]
     stop_training: bool
+    stop_evaluating: bool
+    stop_predicting: bool
     history: History
     compiled_loss: Callable[..., Tensor]
     compiled_metrics: Any

@@ -86,6 +86,10 @@ class Runtime(abc.ABC):
     def feedable(self, values: Sequence[Any]) -> list[Any]:
         """Arrays and tensors in a form that a compiled function takes."""
 
+    def ragged(self, values: Any, row_splits: Any) -> Any:
+        """Rows of different lengths, as a value that needs no session."""
+        return tf.RaggedTensor.from_row_splits(values, row_splits)
+
     @abc.abstractmethod
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
         """A function that starts a pass over the dataset's elements."""

@@ -189,6 +189,9 @@ class SessionRuntime(Runtime):
         results = iter(self.evaluate(tensors) if tensors else ())
         return [next(results) if is_tensor(value) else value for value in values]
 
+    def ragged(self, values: Any, row_splits: Any) -> Any:
+        return tf.ragged.RaggedTensorValue(values, row_splits)
+
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
         return _passes(dataset, backend.get_session)
 

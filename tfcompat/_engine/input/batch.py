@@ -19,19 +19,26 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, x: Any, y: Any, weight: Any, name: str) -> Batch:
         """Check and flatten what the user gave."""
+        batch = cls._converted(x, y, weight, name)
+        row_count(batch.arrays, name)
+        return batch
+
+    @classmethod
+    def _converted(cls, x: Any, y: Any, weight: Any, name: str) -> Batch:
         parts = as_arrays(x, "x"), as_arrays(y, "y"), as_arrays(weight, "sample_weight")
         if parts[0] is None:
             raise InputError(f"{name} has no inputs: x is None.")
-        structure, arrays = flatten(parts)
-        row_count(arrays, name)
-        return cls(structure, arrays)
+        return cls(*flatten(parts))
 
     @classmethod
     def of_element(cls, element: object, name: str) -> Batch:
         """From what a Dataset, a generator or a Sequence gave."""
-        batch = cls.of(*unpack(element, f"A batch of {name}"), f"a batch of {name}").dense()
+        batch = cls._converted(*unpack(element, f"A batch of {name}"), f"a batch of {name}")
+        if batch.arrays and all(array.shape[:1] == (0,) for array in batch.arrays):
+            return NO_ROWS
+        row_count(batch.arrays, f"a batch of {name}")
         # We read ahead, and a loader may fill the same buffer again.
-        return cls(batch.structure, [array.copy() for array in batch.arrays])
+        return cls(batch.structure, [array.copy() for array in batch.dense().arrays])
 
     @property
     def rows(self) -> int:
@@ -51,6 +58,10 @@ class Batch(NamedTuple):
         return Batch(
             self.structure, [a.toarray() if is_sparse_matrix(a) else a for a in self.arrays]
         )
+
+
+#: What a loader gives whose length was rounded up. It counts as a step, and nothing runs on it.
+NO_ROWS = Batch(None, [])
 
 
 def unpack(element: object, name: str) -> tuple[Any, Any, Any]:

@@ -16,6 +16,9 @@ from tfcompat._errors import InputError
 
 NO_BATCH = "The data has no rows: it gave no batch. If it is a generator, it may be spent."
 
+#: Data that starts with more empty batches than this, and than its length, is taken to be empty.
+MOST_EMPTY_BATCHES = 1000
+
 
 class Stream:
     """The batches of each epoch. ``steps_name`` is the argument that ``steps`` came from."""
@@ -60,10 +63,13 @@ class Stream:
             )
 
     def peek(self) -> Batch:
-        """The next batch, which stays in the stream."""
-        if not self._peeked:
-            self._peeked.append(next(self._start()))
-        return self._peeked[0]
+        """The next batch that has rows. It stays in the stream."""
+        while not (self._peeked and self._peeked[-1].arrays):
+            batch = next(self._start(), None)
+            if batch is None or len(self._peeked) > max(self.source.steps or 0, MOST_EMPTY_BATCHES):
+                raise InputError(NO_BATCH)
+            self._peeked.append(batch)
+        return self._peeked[-1]
 
     def rewind(self) -> None:
         """Forget what was peeked at, because the epoch to start with has changed."""
@@ -73,7 +79,8 @@ class Stream:
 
     def epoch(self) -> Iterator[Batch]:
         """The batches of one epoch. Call ``end_epoch`` after it."""
-        peeked, self._peeked = self._peeked, []
+        peeked = self._peeked[: self._limit]
+        del self._peeked[: self._limit]
         return itertools.islice(itertools.chain(peeked, self._start()), self._limit)
 
     def end_epoch(self) -> None:
@@ -133,7 +140,7 @@ def one_pass(source: Source, shuffle: bool) -> Iterator[Any]:
     def elements() -> Iterator[Any]:
         source.notify("on_epoch_begin", this_pass)
         batch = None
-        for batch in source.batches(this_pass):
+        for batch in (each for each in source.batches(this_pass) if each.arrays):
             x, y, weight = batch.parts([narrowed(array) for array in batch.arrays])
             if weight is not None:
                 yield x, y, weight

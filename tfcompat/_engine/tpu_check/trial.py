@@ -45,7 +45,8 @@ def check(model: Model, make_source: Callable[[], Source]) -> tuple[list[Problem
         )
     strategy = runtime.default_strategy() if runtime.trains_converted_copy(strategy) else strategy
     with seeds.global_generators_preserved():
-        batch = next(make_source().batches(seeds.Pass((seeds.Use.TRAINING,))), None)
+        batches = make_source().batches(seeds.Pass((seeds.Use.TRAINING,)))
+        batch = next((each for each in batches if each.arrays), None)
     if batch is None:
         raise InputError(NO_BATCH)
 

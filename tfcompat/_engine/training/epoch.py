@@ -7,19 +7,17 @@ import itertools
 import time
 from typing import Any, Generator, Iterable, Iterator
 
-import numpy as np
-
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy
-from tfcompat._backend.tf import has, nest
+from tfcompat._backend.tf import has
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
+from tfcompat._engine.training import predictions
 from tfcompat._engine.training.callbacks import Callbacks
 from tfcompat._engine.training.logs import Logs, as_logs
 from tfcompat._engine.training.progress import Progress
 from tfcompat._engine.training.shards import divisible
 from tfcompat._engine.training.steps import Steps
-from tfcompat._errors import InputError
 
 # A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
 # memory small. Results do not depend on the grouping.
@@ -28,6 +26,9 @@ GROUP_SECONDS = 0.1
 GROUP_BYTES = 16 << 20
 #: Shorter epochs gain less from a loop than it takes to compile.
 GROUP_FROM = 16
+
+#: The attribute of the model with which a callback ends each kind of pass.
+_STOP_FLAGS = {"train": "stop_training", "test": "stop_evaluating", "predict": "stop_predicting"}
 
 
 class Loop:
@@ -77,6 +78,7 @@ class Loop:
         model = self.steps.model
         framework.synchronise(model)
         framework.begin(model, "test")
+        model.stop_evaluating = False
         callbacks.on("test_begin", Logs())
         framework.reset_metrics(model)
         progress.begin(self.stream.steps)
@@ -88,18 +90,21 @@ class Loop:
     def predict(self, callbacks: Callbacks, progress: Progress) -> Any:
         """Everything that ``predict`` does."""
         framework.synchronise(self.steps.model)
+        self.steps.model.stop_predicting = False
         callbacks.on("predict_begin", Logs())
         progress.begin(self.stream.steps)
         outputs = [logs["outputs"] for logs in self._results(callbacks, progress, 0)]
         progress.end({})
         callbacks.on("predict_end", Logs())
-        return nest.map_structure(_joined, *outputs)
+        return predictions.joined(outputs)
 
     def _results(
         self, callbacks: Callbacks, progress: Progress, skip: int
     ) -> Generator[Logs, None, None]:
         mode, model, done = self.steps.mode, self.steps.model, skip
-        batches = self._for_cores(itertools.islice(self.stream.epoch(), skip, None))
+        given = itertools.islice(self.stream.epoch(), skip, None)
+        batches = self._for_cores(batch for batch in given if batch.arrays)
+        stop_flag = _STOP_FLAGS[mode]
         # Callbacks with batch hooks look on after each execution, as in Keras.
         watched = callbacks.want_batches(mode)
         more = self._per_execution - 1 if watched else None
@@ -114,11 +119,11 @@ class Loop:
                     done += len(group)
                     progress.advance(done, logs)
                     yield logs
-                    if not watched and mode == "train" and model.stop_training:
+                    if not watched and getattr(model, stop_flag):
                         break
-            seen = Logs(outputs=nest.map_structure(_joined, *outputs)) if outputs else Logs(logs)
+            seen = Logs(outputs=predictions.joined(outputs)) if outputs else Logs(logs)
             callbacks.on_batch(mode, "end", done - 1, seen)
-            if mode == "train" and model.stop_training:
+            if getattr(model, stop_flag):
                 break
         self.steps.end_pass()
         self.stream.end_epoch()
@@ -149,14 +154,3 @@ def _steps_for(strategy: Strategy) -> type[Steps]:
 
 def _shape(batch: Batch) -> Any:
     return batch.structure, [(array.dtype, array.shape) for array in batch.arrays]
-
-
-def _joined(*parts: Any) -> Any:
-    if parts[0] is None:
-        return None
-    if len({np.shape(part)[1:] for part in parts}) > 1:
-        raise InputError(
-            "The batches gave outputs of different shapes, which do not fit in one array. Pad the "
-            "inputs to one length, or predict each length by itself."
-        )
-    return np.concatenate([np.atleast_1d(part) for part in parts])
