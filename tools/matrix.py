@@ -44,7 +44,7 @@ def interpreter(version: str) -> Path:
     if "--enable-optimizations" in subprocess.check_output([found, "-c", probe], text=True):
         return found
     if not (prefix / "fetched").exists():
-        print(f"{found} was built without optimisations, so it does not count.", file=sys.stderr)
+        print(f"Passing over {found}, which was built without optimisations.", file=sys.stderr)
         try:
             pythons._fetch(version, prefix)
         except UnsupportedError:

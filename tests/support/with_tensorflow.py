@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import importlib
 
 import pytest
 
@@ -19,7 +20,10 @@ from tfcompat._common.state import state  # noqa: E402
 
 __all__ = ["clean_keras", "fresh", "records_stacks", "replicas", "unseeded"]
 
-assert tf.keras.Model  # Loads Keras, once for all forks.
+# What is loaded here is loaded once for all forks.
+assert tf.keras.Model
+for module in ("sklearn.datasets", "tfcompat._engine.training.fit"):
+    importlib.import_module(module)
 if has.sessions:
     assert tf.contrib.tpu and tf.contrib.distribute
 # Tracing makes many small objects, and each full collection would walk all of TensorFlow's.

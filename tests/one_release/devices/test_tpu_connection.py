@@ -156,7 +156,7 @@ def test_xla_compiles_what_the_cores_are_given(fresh):
 
 
 def run_the_example():
-    with chip.remote(cores=4):
+    with chip.remote(cores=2):
         return classifier.main([])
 
 
