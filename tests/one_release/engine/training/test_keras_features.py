@@ -47,9 +47,23 @@ def classifier(optimizer, *first, **options):
 
 @pytest.mark.parametrize("name", ["adagrad", "adadelta", "adamax", "nadam"])
 def test_other_optimizers(name):
-    if name == "nadam" and not has.keras_knows_strategies:
-        pytest.skip("1.13's own fit reads Nadam's step count before or after its update, by chance")
+    if name in ("adamax", "nadam") and not has.keras_knows_strategies:
+        pytest.skip("1.13's own fit reads the step count before or after its update, by chance")
     assert_trains_like_keras(lambda: classifier(name), 1)
+
+
+@pytest.mark.skipif(has.keras_knows_strategies, reason="this release's own fit is the reference")
+def test_adamax_matches_numpy():
+    model = randomise(classifier("adamax"))
+    weights, means, norms = model.get_weights(), [0, 0], [0, 0]
+    for step, rows in enumerate([slice(32), slice(32, None)] * 2, 1):
+        stepped = reference.sgd_step(weights, X[rows], Y[rows], 1)
+        for at, gradient in enumerate([old - new for old, new in zip(weights, stepped)]):
+            means[at] = 0.9 * means[at] + 0.1 * gradient
+            norms[at] = np.maximum(0.999 * norms[at], np.abs(gradient))
+            weights[at] = weights[at] - 0.002 / (1 - 0.9**step) * means[at] / (norms[at] + 1e-7)
+    fit(model, X, Y, epochs=2)
+    assert_close(model.get_weights(), weights)
 
 
 @pytest.mark.skipif(not has.sessions, reason="only Keras 1.x takes tf.train's optimizers by right")
