@@ -24,7 +24,10 @@ OPENS = {
 def test_it_opens_with_its_settings_and_predicts_as_numpy_does(name):
     if not OPENS[name]:
         pytest.skip("a newer Keras wrote it, or another generation")
-    model = tf.keras.models.load_model(str(released.FOLDER / name), compile=False)
+    # 1.13 saves a class's bare name, which later releases have given to layers of their own.
+    is_ambiguous = name.startswith("1.13") and has.registered_layer_names
+    known = {cls.__name__: cls for cls in OURS.values()} if is_ambiguous else None
+    model = tf.keras.models.load_model(str(released.FOLDER / name), known, compile=False)
     assert {each: type(model.get_layer(each)) for each in OURS} == OURS
     flip, turn = (model.get_layer(each).get_config() for each in ("flip", "turn"))
     assert (flip["mode"], flip["seed"]) == ("vertical", 1)

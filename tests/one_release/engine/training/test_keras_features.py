@@ -54,9 +54,10 @@ def test_other_optimizers(name):
 
 @pytest.mark.skipif(has.keras_knows_strategies, reason="this release's own fit is the reference")
 def test_adamax_matches_numpy():
+    """1.13's own fit mostly reads the count after its update, so its first step is number 2."""
     model = randomise(classifier("adamax"))
     weights, means, norms = model.get_weights(), [0, 0], [0, 0]
-    for step, rows in enumerate([slice(32), slice(32, None)] * 2, 1):
+    for step, rows in enumerate([slice(32), slice(32, None)] * 2, 2):
         stepped = reference.sgd_step(weights, X[rows], Y[rows], 1)
         for at, gradient in enumerate([old - new for old, new in zip(weights, stepped)]):
             means[at] = 0.9 * means[at] + 0.1 * gradient
