@@ -1,4 +1,4 @@
-"""Fill in what derives from the release table: ``python -m tools.generate``.
+"""Fill in what derives from the release table and the patches: ``python -m tools.generate``.
 
 Each file keeps its own text; only the lines between its two markers are written.
 """
@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 
 from tfcompat._releases import NEWEST, RELEASES
+from tools import patch_table
 
 ROOT = Path(__file__).resolve().parent.parent
 #: What the whole suite last showed on each line. ``tools.outcomes`` writes it.
@@ -76,7 +77,9 @@ def generated() -> dict[Path, str]:
         ROOT / ".github/workflows/test.yml": _workflow(),
         ROOT / "docs/support.md": _support(),
     }
-    return {path: between_markers(path, "the release table", new) for path, new in parts.items()}
+    texts = {path: between_markers(path, "the release table", new) for path, new in parts.items()}
+    patches = ROOT / "docs/patches.md"
+    return {**texts, patches: between_markers(patches, "the registry", patch_table.tables())}
 
 
 def main() -> None:

@@ -46,7 +46,7 @@ def interpreter(version: str) -> Path:
     if not (prefix / "fetched").exists():
         print(f"Passing over {found}, which was built without optimisations.", file=sys.stderr)
         try:
-            pythons._fetch(version, prefix)
+            pythons.fetch(version, prefix)
         except UnsupportedError:
             print("No other could be fetched, so the tests will use it.", file=sys.stderr)
             return found

@@ -18,10 +18,11 @@ def run_replica(
     batch: Any = None,
     reduce: str | None = None,
     strategy: Any = None,
+    retrace: bool = False,
 ) -> Any:
     """Run one step on every replica, in place of ``strategy.run`` and its forerunners.
 
-    The step is compiled once for its code, the values that it captures and its input signature.
+    The step is compiled once for each input signature, and again when a value that it read changes.
     Gradients are summed across replicas, and every update in the step happens. On TensorFlow 1
     the graph is built, new variables are initialised and the session is run for you. It also
     works inside a ``tf.function``.
@@ -39,6 +40,8 @@ def run_replica(
             scalars.
         strategy: By default the current scope's, else the only one that tfcompat made, else the
             default strategy.
+        retrace: Compile the step anew. That is needed only when it depends on something other than
+            a Python value, such as a file or an environment variable.
 
     Returns:
         Values that ``float()`` and ``np.asarray()`` accept.
@@ -54,7 +57,9 @@ def run_replica(
 
     from tfcompat._engine.replicas import custom_step
 
-    return custom_step.run(fn, (tuple(args), dict(kwargs or {})), batch, reduce, strategy)
+    return custom_step.run(
+        fn, (tuple(args), dict(kwargs or {})), batch, reduce, strategy, bool(retrace)
+    )
 
 
 def batches(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Callable, ContextManager, Sequence
 
-from tfcompat._backend.patches import Patch, lasting, wrap
+from tfcompat._backend.patches import Applied, Patch, lasting, wrap
 from tfcompat._backend.protocols import Callback, Layer, Loader, Loss, Operation, Tensor, Variable
 from tfcompat._backend.tf import has, private, tf
 from tfcompat._common.state import temporarily
@@ -76,6 +77,14 @@ def has_xla_kernel(op: Operation) -> bool:
     """Whether XLA can compile this op for the CPU."""
     kernels = private("framework.kernels").get_registered_kernels_for_op(op.type).kernel
     return op.graph._is_function(op.type) or any(k.device_type == "XLA_CPU_JIT" for k in kernels)
+
+
+def while_forking() -> Applied:
+    """Around ``os.fork``: the copy does not close what it has inherited."""
+    parent = os.getpid()
+    return wrap(
+        Patch.KEEP_INHERITED_SESSIONS, lambda close, it: os.getpid() == parent and close(it)
+    )
 
 
 def bar_running_ops(give_up: Callable[..., Any]) -> None:

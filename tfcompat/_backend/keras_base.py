@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import abc
+import collections
 import contextlib
+import weakref
 from typing import Any, Callable, Iterator, Mapping
 
 from tfcompat._backend import formulas, trial
+from tfcompat._backend.by_name import Places
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.optimizer_state import State, state_of
 from tfcompat._backend.patches import Applied, Patch, wrap
@@ -69,10 +72,34 @@ class Keras(abc.ABC):
         """The symbolic inputs of a model that was built from them."""
         return list(model.inputs) if model._is_graph_network else None
 
-    def input_names(self, model: Model) -> list[str] | None:
-        """The names of the declared inputs, unless the model takes them as a dict."""
-        takes_dict = isinstance(getattr(model, "_nested_inputs", None), dict)
-        return None if takes_dict else list(model.input_names)
+    def input_structure(self, model: Model) -> Any:
+        """The declared inputs, in the list or the dict that the model was made with."""
+        return getattr(model, "_nested_inputs", model.inputs)
+
+    def input_places(self, model: Model) -> Places | None:
+        """The declared inputs with their names, unless there are none or they nest deeply."""
+        if self.declared_inputs(model) is None:
+            return None
+        return Places.of(self.input_structure(model), self._input_names(model))
+
+    def inputs_by_name(self, model: Model, x: Any) -> Any:
+        """A dict that names all of the model's inputs, in their structure. Else ``x`` itself."""
+        places = self.input_places(model) if isinstance(x, Mapping) else None
+        values = places and places.covered_by(x)
+        if not (places and values):
+            return x
+        is_ordered = isinstance(self.input_structure(model), collections.OrderedDict)
+        return places.filled(values, collections.OrderedDict if is_ordered else dict)
+
+    def _input_names(self, model: Model) -> list[str]:
+        return list(model.input_names)
+
+    def _call_by_name(
+        self, call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+    ) -> Any:
+        if args and not isinstance(model, tf.keras.Sequential):
+            args = (self.inputs_by_name(model, args[0]), *args[1:])
+        return call(model, *args, **kwargs)
 
     def output_names(self, model: Model) -> list[str] | None:
         """The names of the declared outputs, unless the model returns them as a dict."""
@@ -189,6 +216,13 @@ class Keras(abc.ABC):
         """The batches in one call that ``compile`` was asked for."""
         return 1
 
+    def step_function_mark(self, model: Model, mode: str) -> object:
+        """An object that changes when the user asks Keras to compile this mode's step again."""
+        name = f"{mode}_function"
+        if getattr(model, name, None) is None:
+            vars(model)[name] = _LazyStepFunction(model, name)
+        return getattr(model, name)
+
     def adapt_callback(self, callback: Callback, model: Model) -> list[Any]:
         """The callback, or stand-ins if it reaches into this release's own ``fit``."""
         return [callback]
@@ -298,6 +332,7 @@ class Keras(abc.ABC):
 
     def trace_patches(self) -> Iterator[Applied]:
         """Patches for the time that any step is traced."""
+        yield wrap(Patch.INPUTS_BY_NAME, self._call_by_name)
         yield wrap(Patch.ALLOW_MEAN_LOSS, _allow_mean, on=[self.loss_class()])
 
     def initializer_modules(self) -> list[Any]:
@@ -347,6 +382,24 @@ class Keras(abc.ABC):
     def conversion_obstacles(self, model: Model, strategy: Strategy, mode: str) -> Iterator[str]:
         """What that copy cannot have of this model."""
         raise NotImplementedError
+
+
+class _LazyStepFunction:
+    """Takes the place of ``model.train_function = None``, so that we see when it is set again."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self._model, self._name = weakref.ref(model), name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Plain Keras wants its function after all."""
+        model = self._model()
+        if getattr(model, self._name) is self:
+            vars(model)[self._name] = None
+            getattr(model, f"make_{self._name}")()
+        return getattr(model, self._name)(*args, **kwargs)
+
+    def __reduce__(self) -> Any:
+        return type(None), ()
 
 
 def _without_cudnn(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:

@@ -59,6 +59,15 @@ def dense(gradients: Sequence[Any]) -> list[Any]:
     return [each if each is None else tf.convert_to_tensor(each) for each in gradients]
 
 
+def masked_weight(mask: Tensor, weight: Any) -> Tensor:
+    """A mask of floats times the sample weight, if there is one. Their rows are aligned."""
+    if weight is None:
+        return mask
+    weight = tf.cast(weight, mask.dtype)
+    missing = len(mask.shape) - len(weight.shape)
+    return mask[(...,) + (None,) * -missing] * weight[(...,) + (None,) * missing]
+
+
 def as_python_number(value: Any) -> Any:
     """A Python float for a single NumPy number; anything else stays as it is."""
     is_number = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"

@@ -14,9 +14,9 @@ class Said(Part):
         self.messages: set[str] = set()
 
 
-def warn_once(message: str) -> None:
-    """Log a warning, unless it has been logged since the last ``set_deterministic``."""
+def warn_once(message: str, about: str | None = None) -> None:
+    """Log a warning, unless it, or one ``about`` the same, came since ``set_deterministic``."""
     said = state.of(Said).messages
-    if message not in said:
-        said.add(message)
+    if (about or message) not in said:
+        said.add(about or message)
         logging.getLogger("tfcompat").warning(message)

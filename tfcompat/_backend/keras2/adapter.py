@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Mapping
 
+from tfcompat._backend.by_name import Places
 from tfcompat._backend.keras2 import newer_methods
+from tfcompat._backend.keras2.listed_metrics import ListedMetrics
 from tfcompat._backend.keras_base import Keras
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Model, Optimizer
@@ -25,9 +26,9 @@ class Keras2(Keras):
             return
         container = type(model.compiled_loss)
         yield wrap(Patch.UNROUNDED_TARGETS, _unrounded, on=[sys.modules[container.__module__]])
+        yield wrap(Patch.OUTPUTS_BY_NAME, _by_name, on=[container.__base__])
         if self.has_own(model, f"{mode}_step"):
-            with_metrics = functools.partial(_with_metrics, model)
-            yield wrap(Patch.BUILD_METRICS_WITH_LOSS, with_metrics, on=[container])
+            yield from ListedMetrics(model).patches()
 
     def steps_per_execution(self, model: Model) -> int:
         variable = getattr(model, "_steps_per_execution", None)
@@ -58,14 +59,12 @@ class Keras2(Keras):
         yield from newer_methods.patches()
 
 
-def _with_metrics(
-    model: Model, call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
-) -> Any:
-    metrics = model.compiled_metrics
-    if loss is model.compiled_loss and y_true is not None and not metrics._built:
-        build = getattr(metrics, "build", None) or metrics._build
-        build(y_pred, metrics._conform_to_outputs(y_pred, y_true))
-    return call(loss, y_true, y_pred, *a, **kw)
+def _by_name(conform: Callable[..., Any], container: Any, y_pred: Any, given: Any) -> Any:
+    outputs = Places.of(y_pred, container._output_names) if isinstance(given, Mapping) else None
+    if outputs is not None and not outputs.is_single:
+        values = outputs.values_in(given, "A dict of targets, weights, losses or metrics")
+        given = dict(zip(outputs.keys, values))
+    return conform(container, y_pred, given)
 
 
 def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:

@@ -9,7 +9,7 @@ import keras.src.backend
 
 from tfcompat._backend import kernels, replica_context
 from tfcompat._backend.autograph import unconverted
-from tfcompat._backend.keras3 import output_losses
+from tfcompat._backend.keras3 import masked_metrics, output_losses, outputs_by_name
 from tfcompat._backend.keras_base import AroundApply, Keras
 from tfcompat._backend.patches import Applied, Patch, add, instead, wrap
 from tfcompat._backend.protocols import Layer, Metric, Model, Optimizer, Tensor, Variable
@@ -31,11 +31,11 @@ class Keras3(Keras):
     def declared_inputs(self, model: Model) -> list[Any] | None:
         return getattr(_functional(model), "_inputs", None)
 
-    def input_names(self, model: Model) -> list[str] | None:
-        functional = _functional(model)
-        if isinstance(functional._inputs_struct, dict):
-            return None
-        return [tensor._keras_history.operation.name for tensor in functional._inputs]
+    def input_structure(self, model: Model) -> Any:
+        return _functional(model)._inputs_struct
+
+    def _input_names(self, model: Model) -> list[str]:
+        return [tensor._keras_history.operation.name for tensor in _functional(model)._inputs]
 
     def output_names(self, model: Model) -> list[str] | None:
         functional = _functional(model)
@@ -142,6 +142,9 @@ class Keras3(Keras):
         yield wrap(Patch.NO_XLA_UNDER_DETERMINISM, _unless_deterministic)
 
     def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield from masked_metrics.patches()
+        yield from outputs_by_name.patches()
         yield wrap(Patch.KEEP_COPIES_EQUAL, self._assign)
         yield wrap(Patch.CREATE_OUTSIDE_GRAPH, _outside_the_graph)
         yield add(Patch.LOSSES_PER_REPLICA, property(_own_losses))

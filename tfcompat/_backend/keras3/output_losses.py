@@ -36,9 +36,8 @@ def patches(model: Model) -> Iterator[Applied]:
     if compiled is None:
         return
     yield wrap(Patch.TRACK_OUTPUT_LOSSES, _track, on=[type(compiled)])
-    if has.output_losses_by_rows or seeds.is_portable():
-        yield wrap(Patch.NOTE_ROWS_OF_BATCH, _note_rows, on=[type(compiled)])
-        yield wrap(Patch.OUTPUT_LOSSES_BY_ROWS, instead(_weighted_by_rows), on=[type(compiled)])
+    yield wrap(Patch.NOTE_ROWS_OF_BATCH, _note_rows, on=[type(compiled)])
+    yield wrap(Patch.OUTPUT_LOSSES_BY_ROWS, instead(_trackers), on=[type(compiled)])
 
 
 def _rows(y_pred: Any) -> Any:
@@ -56,7 +55,12 @@ def _track(call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any
     if len(losses) < 2 or replica_context.current() is None:
         return call(compiled, y, y_pred, *a, **kw)
     if not trackers:
-        names = sorted(y_pred) if isinstance(y_pred, dict) else compiled.output_names
+        unscored = getattr(compiled, "filtered_y_pred_keys", ())
+        names = (
+            sorted(set(y_pred) - set(unscored))
+            if isinstance(y_pred, dict)
+            else compiled.output_names
+        )
         names = names or [f"output_{index + 1}" for index in range(len(losses))]
         made = (tf.keras.metrics.Mean(f"{n}_loss") for n, loss in zip(names, losses) if loss)
         replica_context.outside_replicas(lambda: trackers.extend(made))
@@ -80,15 +84,22 @@ def _note_rows(
         return call(compiled, y, y_pred, *a, **kw)
 
 
-def _weighted_by_rows(compiled: Any) -> Any:
-    """Keras weights a batch by its static size, and by 1 where that is unknown, as it is here."""
+def _trackers(compiled: Any) -> Any:
+    """Within a call: one for each loss, which weights a batch by its rows where that is meant."""
+    trackers = compiled._metrics
     if _batch_rows.get() is None:
-        return compiled._metrics
-    # Keras 3.5 and 3.6 also report each loss times its weight.
-    factors = getattr(compiled, "flat_loss_weights", None) or [None] * len(compiled._metrics)
+        return trackers
+    # Keras 3.5 and 3.6 pair these with all outputs, and so lose a loss after an output without one.
+    if trackers and hasattr(compiled, "flat_losses"):
+        each = iter(trackers)
+        trackers = [loss and next(each) for loss in compiled.flat_losses]
+    if not (has.output_losses_by_rows or seeds.is_portable()):
+        return trackers
+    # They also report each loss times its weight.
+    factors = getattr(compiled, "flat_loss_weights", None) or [None] * len(trackers)
     return [
         metric and types.SimpleNamespace(update_state=functools.partial(_update, metric, factor))
-        for metric, factor in zip(compiled._metrics, factors)
+        for metric, factor in zip(trackers, factors)
     ]
 
 

@@ -118,6 +118,17 @@ class Patch(enum.Enum):
         when="mixed_precision",
     )
 
+    INPUTS_BY_NAME = Declaration(
+        Span.TRACE,
+        ("tf.keras.Model.__call__",),
+        "Several releases pair a dict of inputs with the model's by position, and not by name.",
+    )
+    NOTE_READ_ATTRIBUTES = Declaration(
+        Span.TRACE,
+        ("<each class of yours that the step reaches>.__getattribute__",),
+        "A step is traced again when a value that it has read changes.",
+    )
+
     # All generations: portable mode.
 
     PORTABLE_INITIALIZERS = Declaration(
@@ -247,7 +258,7 @@ class Patch(enum.Enum):
     INLINE_NESTED_FUNCTIONS = Declaration(
         Span.TRACE,
         (f"{_PY}.eager.def_function:Function.__call__",),
-        "Replicas cannot meet inside a nested `tf.function`, so it is traced in place.",
+        "A nested `tf.function` would keep an old trace, and replicas cannot meet inside one.",
         when="not sessions",
     )
     FILES_ON_THIS_MACHINE = Declaration(
@@ -379,6 +390,31 @@ class Patch(enum.Enum):
         "A batch of unknown size would count as one row in the mean of each output's loss.",
         when="keras3 and output_losses",
     )
+
+    LOSSES_BY_NAME = Declaration(
+        Span.TRACE,
+        ("keras.src.trainers.compile_utils:CompileLoss.__call__",),
+        "Losses, their weights, targets and sample weights would be paired in sorted order.",
+        when="keras3",
+    )
+    METRICS_BY_NAME = Declaration(
+        Span.TRACE,
+        ("keras.src.trainers.compile_utils:CompileMetrics.update_state",),
+        "Metrics, targets and sample weights would be paired in sorted order.",
+        when="keras3",
+    )
+    MASK_AS_WEIGHT = Declaration(
+        Span.TRACE,
+        ("keras.src.trainers.compile_utils:MetricsList.update_state",),
+        "Most metrics would count the padding behind a mask.",
+        when="keras3",
+    )
+    MEAN_OVER_TOKENS = Declaration(
+        Span.TRACE,
+        ("tf.keras.metrics.Mean.update_state",),
+        "A token in a long batch would count less than one in a short batch.",
+        when="keras3",
+    )
     NOTE_PLACEHOLDER_VALUE = Declaration(
         Span.PORTABLE,
         ("keras.src.backend:Variable.value",),
@@ -431,10 +467,28 @@ class Patch(enum.Enum):
         when="mixed_precision and not keras3",
         classes=Classes.ALL_SUBCLASSES,
     )
-    BUILD_METRICS_WITH_LOSS = Declaration(
+    OUTPUTS_BY_NAME = Declaration(
+        Span.TRACE,
+        ("<Container>._conform_to_outputs",),
+        "For a dict of outputs, a misspelt name would be passed over, and a layer's name refused.",
+        when="train_step and not keras3",
+    )
+    NOTE_LOSS_ARGUMENTS = Declaration(
         Span.TRACE,
         ("<LossesContainer>.__call__",),
+        "They tell the outputs, in case a step lists `self.metrics` before it has used them.",
+        when="train_step and not keras3",
+    )
+    LIST_UNUSED_METRICS = Declaration(
+        Span.TRACE,
+        ("<MetricsContainer>.metrics",),
         "Today's steps update `self.metrics`, where Keras 2 lists only those that it has used.",
+        when="train_step and not keras3",
+    )
+    BUILD_METRICS_FROM_VALUES = Declaration(
+        Span.TRACE,
+        ("<MetricsContainer>.update_state",),
+        "Metrics that were only listed so far are made anew, from the values that they get.",
         when="train_step and not keras3",
     )
     UNROUNDED_TARGETS = Declaration(
@@ -644,6 +698,16 @@ class Patch(enum.Enum):
         ("<the module of export_saved_model>._export_mode",),
         "An exported model cannot hold the counter of portable draws.",
         when="sessions and keras_knows_strategies",
+    )
+
+    KEEP_INHERITED_SESSIONS = Declaration(
+        Span.LOADER,
+        (
+            f"{_PY}.client.session:BaseSession.__del__",
+            f"{_PY}.client.session:BaseSession._Callable.__del__",
+        ),
+        "The fork itself frees the sessions of other threads, and closing one would wait for ever.",
+        when="sessions",
     )
     RECORD_FED_BATCHES = Declaration(
         Span.RECORDING,

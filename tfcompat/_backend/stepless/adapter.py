@@ -52,7 +52,7 @@ class SteplessKeras(Keras):
         by_model = state.of(_CompiledModels).by_model
         compiled = by_model.get(model)
         if compiled is None or compiled.compilation is not self.compilation(model):
-            names = self.output_names(model) if model._is_graph_network else None
+            names = list(model.output_names) if model._is_graph_network else None
             compiled = _Compiled(
                 self.compilation(model), self.compiled_loss(model, names, self.runtime)
             )
@@ -80,6 +80,10 @@ class SteplessKeras(Keras):
     def reset_metrics(self, model: Model) -> None:
         for metric in {*self.metrics(model), *self._all_metrics(model)}:
             metric.reset_states()
+
+    def step_function_mark(self, model: Model, mode: str) -> object:
+        """These releases read more of such a function than that it is there."""
+        return None
 
     def build(self, model: Model, x: Any) -> None:
         """Give the model inputs of its own, or it would adopt our tensors as such."""

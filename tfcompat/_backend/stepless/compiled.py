@@ -10,9 +10,11 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.by_name import Places
+from tfcompat._backend.keras2 import metric_choice
 from tfcompat._backend.protocols import Metric, Model
 from tfcompat._backend.runtime_base import Runtime
-from tfcompat._backend.tf import dims, nest, private, tf
+from tfcompat._backend.tf import dims, masked_weight, nest, private, tf
 from tfcompat._errors import InputError
 
 _utils = private("keras.engine.training_utils")
@@ -23,6 +25,8 @@ class Output(NamedTuple):
     """One output of the model, with what belongs to it in this batch."""
 
     name: str
+    #: All outputs, with their names.
+    places: Places
     y_pred: Any
     y: Any
     weight: Any
@@ -33,18 +37,15 @@ class Output(NamedTuple):
         """The sample weight times the mask; ``None`` if there is neither."""
         if self.mask is None or self.weight is None:
             return self.weight if self.mask is None else self.mask
-        missing = max(0, self.mask.shape.ndims - self.weight.shape.ndims)
-        return self.mask * self.weight[(...,) + (None,) * missing]
+        return masked_weight(self.mask, self.weight)
 
 
 def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> list[Output]:
     """Match targets and weights to the model's outputs."""
-    predictions = nest.flatten(y_pred)
-    if isinstance(y_pred, dict):
-        names = sorted(y_pred)
-    names = names or [f"output_{index + 1}" for index in range(len(predictions))]
+    predictions, places = nest.flatten(y_pred), _places(y_pred, names)
     outputs = []
-    for name, *values in zip(names, predictions, _each(y, names), _each(weight, names)):
+    given = places.each(y, "y"), places.each(weight, "sample_weight")
+    for name, *values in zip(places.keys, predictions, *given):
         prediction = values[0]
         values.append(getattr(prediction, "_keras_mask", None))
         if prediction.dtype in (tf.float16, tf.bfloat16):  # They would round a class's number.
@@ -52,19 +53,14 @@ def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> lis
         target, weights, mask = (
             v if v is None else tf.cast(v, prediction.dtype) for v in values[1:]
         )
-        outputs.append(Output(name, prediction, _ranked(target, prediction), weights, mask))
+        outputs.append(Output(name, places, prediction, _ranked(target, prediction), weights, mask))
     return outputs
 
 
-def _each(value: object, names: list[str]) -> list[Any]:
-    """One value for each output, from a dict by name, a list in order, or one for all."""
-    if isinstance(value, dict):
-        return [value.get(name) for name in names]
-    if not isinstance(value, (list, tuple)):
-        return [value] * len(names)
-    if len(value) != len(names):
-        raise InputError(f"Expected a value for each of the outputs {names}, but got {len(value)}.")
-    return list(value)
+def _places(y_pred: Any, layer_names: list[str] | None) -> Places:
+    flat = Places.of(y_pred, layer_names) or Places.of(nest.flatten(y_pred), layer_names)
+    assert flat is not None
+    return flat
 
 
 class CompiledLoss:
@@ -84,7 +80,7 @@ class CompiledLoss:
 
     def functions(self, outputs: list[Output]) -> list[Any]:
         """Each output's loss function, or ``None``."""
-        losses = _each(self._arguments[0], [output.name for output in outputs])
+        losses = outputs[0].places.each(self._arguments[0], "loss")
         return [_utils.get_loss_function(loss) for loss in losses]
 
     @unconverted
@@ -92,7 +88,7 @@ class CompiledLoss:
         self, y_true: Any, y_pred: Any, sample_weight: Any = None, regularization_losses: Any = None
     ) -> Any:
         outputs = outputs_of(self._names, y_true, y_pred, sample_weight)
-        factors = _each(self._arguments[1], [output.name for output in outputs])
+        factors = outputs[0].places.each(self._arguments[1], "loss_weights")
         scored = [
             (output, function, factor)
             for output, function, factor in zip(outputs, self.functions(outputs), factors)
@@ -147,6 +143,7 @@ class CompiledMetrics:
         self._names = names
         self._loss = loss
         self._made: list[tuple[int, bool, Any]] | None = None
+        self._made_for: list[str] = []
 
     @property
     def metrics(self) -> list[Any]:
@@ -157,6 +154,8 @@ class CompiledMetrics:
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         """Add a batch to every metric."""
         outputs = outputs_of(self._names, y_true, y_pred, sample_weight)
+        if self._made_for != outputs[0].places.keys:  # The loss has got other outputs than these.
+            self._made = None
         self.build(outputs)
         for index, weighted, metric in self._made or ():
             output = outputs[index]
@@ -166,6 +165,7 @@ class CompiledMetrics:
     def build(self, outputs: list[Output]) -> None:
         """Make the metric objects, once."""
         if self._made is None:
+            self._made_for = outputs[0].places.keys
             replica_context.outside_replicas(
                 lambda: setattr(self, "_made", list(self._make(outputs)))
             )
@@ -191,8 +191,7 @@ class CompiledMetrics:
 
 def _metrics_by_output(argument: Any, outputs: list[Output]) -> list[list[Any]]:
     nested = isinstance(argument, dict) or any(isinstance(m, (list, tuple)) for m in argument or ())
-    names = [output.name for output in outputs]
-    lists = _each(argument, names) if nested else [argument] * len(outputs)
+    lists = outputs[0].places.each(argument, "metrics") if nested else [argument] * len(outputs)
     return [nest.flatten(each) if each else [] for each in lists]
 
 
@@ -202,11 +201,19 @@ def _metric(wanted: Any, output: Output, loss: Any, shared: bool) -> Any:
         return _metrics.clone_metric(metric) if shared else metric
     name = wanted if isinstance(wanted, str) else getattr(metric, "__name__", None) or wanted.name
     mean = _metrics.MeanMetricWrapper(metric, name=name)
+    # Beside a binary loss these releases choose the binary metric, also for several labels.
+    if metric_choice.depends_on_values(wanted) and not _is_binary(loss):
+        metric_choice.choose_on_update(mean, wanted)
     update = mean.update_state
     mean.update_state = unconverted(
         lambda y, y_pred, sample_weight=None: update(_ranked(y, y_pred), y_pred, sample_weight)
     )
     return mean
+
+
+def _is_binary(loss: Any) -> bool:
+    function = getattr(loss, "fn", loss)
+    return "binary" in getattr(function, "__name__", type(function).__name__).lower()
 
 
 def _ranked(y: Any, y_pred: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import itertools
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
@@ -170,7 +171,7 @@ class FunctionRuntime(Runtime):
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
         yield wrap(Patch.PARSEABLE_SOURCE, source.parseable)
-        yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _inline_on_replicas)
+        yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _traced_in_place)
 
 
 def _tensor(value: object) -> Any:
@@ -264,18 +265,23 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _inline_on_replicas(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
-    """Trace the user's nested ``tf.function`` in place.
+def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
+    """Trace the user's nested ``tf.function`` as a part of the step.
 
-    Replicas cannot synchronise inside one, and its cached graph would serve the wrong replica. In
-    portable mode it would hold the draws of another trace.
+    Its cached graph would hold the values, the replica and the draws of an earlier trace.
     """
     python = function.python_function
-    replicated = tf.distribute.has_strategy() and not getattr(function, "_jit_compile", None)
-    if (
-        replica_context.current()
-        and (replicated or seeds.is_portable())
-        and not is_library(getattr(python, "__module__", None))
-    ):
-        return _converted(python)(*args, **kwargs)
-    return call(function, *args, **kwargs)
+    if not replica_context.current() or is_library(getattr(python, "__module__", None)):
+        return call(function, *args, **kwargs)
+    specs = itertools.chain(function.input_signature or (), itertools.repeat(None))
+    args = tuple(map(_as_argument, args, specs))
+    if getattr(function, "_jit_compile", None) and not seeds.is_portable():
+        return call(tf.function(python, jit_compile=True), *args, **kwargs)
+    return _converted(python)(*args, **kwargs)
+
+
+def _as_argument(value: Any, spec: Any) -> Any:
+    """As ``tf.function`` hands it to the function."""
+    if isinstance(spec, tf.TensorSpec) and isinstance(value, (int, float, str, list, np.ndarray)):
+        return tf.convert_to_tensor(value, spec.dtype)
+    return tf.convert_to_tensor(value) if isinstance(value, np.ndarray) else value

@@ -10,7 +10,8 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import is_tensor, is_variable, tf
+from tfcompat._backend.tf import as_dtype, is_tensor, is_variable, tf
+from tfcompat._engine.input import cells, rounding
 from tfcompat._errors import InputError
 
 
@@ -37,11 +38,12 @@ def as_arrays(value: object, name: str, keep: Callable[[Any], bool] = lambda lea
 
 def _is_literal(value: Sequence[Any]) -> bool:
     """Whether a list is one array written out, rather than a list of arrays."""
-    if value and isinstance(value[0], np.ndarray):
-        return False
-    if not value or isinstance(value[0], (Number, np.generic, str, bytes)):
+    first = next((item for item in value if item is not None), None)
+    if not value or isinstance(first, (Number, np.generic, str, bytes)):
         return True
-    return isinstance(value, list) and isinstance(value[0], (list, tuple)) and _is_literal(value[0])
+    if isinstance(value, list) and isinstance(first, (list, tuple)):
+        return all(item is None for item in first) or _is_literal(first)
+    return False
 
 
 def _as_array(value: Any, name: str) -> Any:
@@ -50,17 +52,18 @@ def _as_array(value: Any, name: str) -> Any:
     if is_tensor(value) or is_variable(value):
         value = runtime.evaluate([value])[0]
     elif _is_instance(value, "pandas", "DataFrame"):
-        value = _table(value, name)
+        return _usual(_table(value, name))
     try:
         array = np.asarray(value)
-        if array.dtype == object and not (array.size and isinstance(array.flat[0], (str, bytes))):
-            array = array.astype("float64")
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} ({type(value).__name__}) is not an array of numbers or strings with rows of "
-            f"one length: {error}"
-        ) from error
-    return array.astype(object) if array.dtype.kind in "US" else _usual(array)
+        raise cells.not_an_array(name, error) from error
+    if array.dtype.kind in "US":  # From a list, NumPy makes text of the numbers beside it.
+        if isinstance(value, np.ndarray):
+            return array.astype(object)
+        array = np.asarray(value, object)
+    if array.dtype == object:
+        array = cells.of_one_kind(array, name, getattr(value, "name", None))
+    return _usual(array)
 
 
 def _usual(array: np.ndarray) -> np.ndarray:
@@ -68,15 +71,30 @@ def _usual(array: np.ndarray) -> np.ndarray:
     return array.view(array.dtype.str) if array.dtype.char in "qQ" else array
 
 
-def _table(frame: Any, name: str) -> Any:
-    array = frame.to_numpy()
-    other = [column for column, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
-    if other and len(other) < frame.shape[1]:
-        raise InputError(
-            f"The DataFrame {name} mixes numbers with the columns {other}. Encode those as "
-            "numbers, or pass a dict of columns."
+def _table(frame: Any, name: str) -> np.ndarray:
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+        array = frame.to_numpy()
+        return (
+            array.astype("float64") if array.dtype == object else array
+        )  # Booleans beside numbers.
+    columns = []
+    for index, label in enumerate(frame.columns):
+        column = frame.iloc[:, index]
+        is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+        columns.append(
+            column.to_numpy()
+            if is_plain
+            else cells.of_one_kind(np.asarray(column.astype(object)), name, label)
         )
-    return array
+    text = [at for at, column in enumerate(columns) if column.dtype == object]
+    if text and len(text) < len(columns):
+        labels = [frame.columns[at] for at in text]
+        raise InputError(
+            f"The DataFrame {name} mixes numbers with text in the columns {labels}: "
+            f"{cells.first_text(columns[text[0]], labels[0])}. Encode those columns as numbers, or "
+            "pass a dict of columns."
+        )
+    return np.stack(columns, axis=1)
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -109,4 +127,8 @@ def row_count(leaves: Sequence[Any], name: str) -> int:
 
 def narrowed(array: np.ndarray) -> np.ndarray:
     """Doubles as Keras's float type, as ``fit`` would make them."""
-    return array.astype(tf.keras.backend.floatx()) if array.dtype.char == "d" else _usual(array)
+    if array.dtype.char != "d":
+        return _usual(array)
+    if array.ndim:
+        rounding.check(array, as_dtype(tf.keras.backend.floatx()))
+    return array.astype(tf.keras.backend.floatx())

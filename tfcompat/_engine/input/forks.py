@@ -69,7 +69,7 @@ class Forks:
             raise UnforkableError("This system has no fork")
         _flush()
         # A lock that another thread holds would stay locked in the copy.
-        with seeds.global_generators_lock(), state.lock:
+        with seeds.global_generators_lock(), state.lock, internals.while_forking():
             self._fork()
         self._idle.put(self._all[-1])
 

@@ -8,7 +8,7 @@ from tfcompat._backend import internals, replica_context
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Loss, Tensor
-from tfcompat._backend.tf import default_graph, is_tensor, tf
+from tfcompat._backend.tf import default_graph, is_tensor, masked_weight, tf
 
 _MEANS = ("auto", "sum_over_batch_size")
 
@@ -33,9 +33,5 @@ def _over_unmasked(
             unmasked = runtime.all_sum([unmasked])[0] * share
         factor = tf.compat.v1.div_no_nan(tf.cast(tf.size(weight), tf.float32), unmasked)
         weight = tf.stop_gradient(weight * factor)
-    if sample_weight is not None:
-        given = tf.cast(sample_weight, tf.float32)
-        missing = len(weight.shape) - len(given.shape)
-        weight = weight[(...,) + (None,) * -missing] * given[(...,) + (None,) * missing]
     with internals.without_mask(y_pred):
-        return call(loss, y_true, y_pred, weight)
+        return call(loss, y_true, y_pred, masked_weight(weight, sample_weight))

@@ -27,11 +27,10 @@ from tfcompat._backend.tf import (
 from tfcompat._common.state import state
 from tfcompat._devices import strategies
 from tfcompat._engine import events
+from tfcompat._engine.baked_values.cache import ProgramCache
 from tfcompat._engine.input import arrays
 from tfcompat._engine.portable.draws import Clock, TracedStep
 from tfcompat._engine.replicas import workers
-from tfcompat._engine.replicas.cache import ProgramCache
-from tfcompat._engine.replicas.fingerprint import Fingerprint, fingerprint, objects_in
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time, refuse_nesting
 from tfcompat._errors import InputError, UnsupportedError
 
@@ -109,7 +108,12 @@ class _Call:
 
 
 def run(
-    function: Callable[..., Any], arguments: Any, batch: Any, reduce: str | None, strategy: Strategy
+    function: Callable[..., Any],
+    arguments: Any,
+    batch: Any,
+    reduce: str | None,
+    strategy: Strategy,
+    retrace: bool,
 ) -> Any:
     """Run ``function`` on every replica. ``arguments`` is the pair of args and kwargs."""
     refuse_nesting("run_replica")
@@ -123,6 +127,8 @@ def run(
     call = _Call(function, arguments, batch, reduce, strategy)
     if runtime.inside_function():
         return _run_inline(call)
+    if retrace:
+        state.of(ProgramCache).forget(lambda key: key[0] is _code_of(function))
     started = time.perf_counter()
     program, result = _run_compiled(call)
     for listener in events.listeners():
@@ -195,16 +201,15 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
             compiled = runtime.compile(step, specs)
         return _Program(compiled, structures[0], bool(call.traced_step and call.traced_step.drew))
 
-    owners = default_graph(), strategy  # clear_session() ends what was built in the graph.
+    step = {"func": call.function, "args": call.arguments}
+    step["owners"] = default_graph(), strategy  # clear_session() ends what was built in the graph.
     form = repr(call.batch_structure), call.reduce, specs
     key = (_code_of(call.function), form, seeds.program_key())
 
-    def captured() -> Fingerprint:
-        return fingerprint(call.function, call.arguments, owners)
-
-    program = state.of(ProgramCache).get(key, captured, compile)
+    entry = state.of(ProgramCache).get(key, step, compile)
+    program: _Program = entry.program
     for listener in events.listeners():
-        listener.before_custom_step(program, key[0], lambda: objects_in(captured()))
+        listener.before_custom_step(program, key[0], entry.captured)
     if call.batch and runtime.spans_workers(strategy):
         with strategies.scope(strategy):
             workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])

@@ -12,6 +12,7 @@ from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import ConvertedCopy, Model, Strategy, Tensor
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import flatten, nest, pack, tf
+from tfcompat._engine.input import rounding
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
@@ -69,7 +70,7 @@ class ConvertedSteps(Steps):
             if array.dtype.kind in "OUS":
                 raise InputError("A TPU cannot take strings. Turn them into numbers first.")
             if array.dtype.kind in "iu" and dtype.is_floating:
-                inputs.require_exact(array, dtype)
+                rounding.check(array, dtype, refuse=True)
         outputs, penalty = self._converted.run(self.model, x, y)
         outputs = [output[: batch.rows] for output in outputs]
         y_pred = outputs if outputs[1:] else outputs[0]

@@ -14,6 +14,7 @@ from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
 from tfcompat._engine.training import predictions
 from tfcompat._engine.training.callbacks import Callbacks
+from tfcompat._engine.training.inputs import text_explained
 from tfcompat._engine.training.logs import Logs, as_logs
 from tfcompat._engine.training.progress import Progress
 from tfcompat._engine.training.shards import divisible
@@ -42,7 +43,10 @@ class Loop:
             model, mode, strategy, uniform=stream.source.uniform, many=many, xla=xla
         )
         self.stream = stream
-        self.steps.build(stream.peek())
+        #: Of arrays, all rows in the user's order, so that an error can name one.
+        self._sample: Batch = getattr(stream.source, "data", None) or stream.peek()
+        with text_explained(model, self._sample):
+            self.steps.build(stream.peek())
         self._group_size = 1
         self._per_execution = framework.steps_per_execution(model)
 
@@ -105,13 +109,14 @@ class Loop:
         given = itertools.islice(self.stream.epoch(), skip, None)
         batches = self._for_cores(batch for batch in given if batch.arrays)
         stop_flag = _STOP_FLAGS[mode]
+        self.steps.drop_stale_programs()
         # Callbacks with batch hooks look on after each execution, as in Keras.
         watched = callbacks.want_batches(mode)
         more = self._per_execution - 1 if watched else None
         for first in batches:
             callbacks.on_batch(mode, "begin", done, Logs())
             execution, outputs = itertools.chain([first], itertools.islice(batches, more)), []
-            with self.steps.weights_kept_on_device():
+            with self.steps.weights_kept_on_device(), text_explained(model, self._sample):
                 for group in self._groups(execution):
                     result = self.steps.run(group)
                     logs = Logs(outputs=result) if mode == "predict" else as_logs(result)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+import contextlib
+import re
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
 from tfcompat._backend.generations import framework
 from tfcompat._backend.protocols import Model, Tensor
-from tfcompat._backend.tf import dims, nest, tf
+from tfcompat._backend.tf import dims, flatten, nest, tf
+from tfcompat._engine.input import cells
 from tfcompat._engine.input.batch import Batch
-from tfcompat._errors import InputError
+from tfcompat._errors import InputError, TfCompatError
 
 
 def check(model: Model, batch: Batch, mode: str) -> None:
@@ -53,10 +56,36 @@ def _fits(given: list[int], wanted: list[int | None]) -> bool:
     return len(given) == len(wanted) and all(w in (None, g) for g, w in zip(given, wanted))
 
 
-def conform(model: Model, parts: Any, mode: str, as_floats: bool) -> Any:
+@contextlib.contextmanager
+def text_explained(model: Model, data: Batch) -> Iterator[None]:
+    """When TensorFlow fails on a string, name the text that stands where numbers belong."""
+    try:
+        yield
+    except TfCompatError:
+        raise
+    except Exception as error:
+        takes_text = any(
+            "string" in str(each.dtype) for each in framework.declared_inputs(model) or ()
+        )
+        for name, part in zip(("x", "y", "sample_weight"), data.parts()):
+            texts = [array for array in flatten(part)[1] if array.dtype == object]
+            if name == "x" and (takes_text or framework.declared_inputs(model) is None):
+                texts = list(filter(cells.has_numbers_as_text, texts))
+            if texts and re.search("string|object", str(error), re.IGNORECASE):
+                raise InputError(
+                    f"{name} is text, with {cells.first_text(texts[0])}, and the model has failed "
+                    "on it. Turn it into numbers first."
+                ) from error
+        raise
+
+
+def conform(
+    model: Model, parts: Any, mode: str, as_floats: bool, note_cast: Callable[[Tensor, Any], None]
+) -> Any:
     """The tensors ``(x, y, sample_weight)`` as the step takes them.
 
-    With ``as_floats``, integers and booleans in ``x`` become floats.
+    With ``as_floats``, integers and booleans in ``x`` become floats. ``note_cast`` gets each
+    tensor of ``x`` that is cast, with its new dtype.
     """
     x, y, weight = parts
     declared = None
@@ -69,10 +98,17 @@ def conform(model: Model, parts: Any, mode: str, as_floats: bool) -> Any:
             return value
         return tf.cast(value, float_type(model))
 
-    if declared is not None and len(declared) == len(nest.flatten(x)):
-        x = nest.pack_sequence_as(x, [_as_input(*pair) for pair in zip(nest.flatten(x), declared)])
+    given = nest.flatten(x)
+    places = framework.input_places(model) if declared is not None and isinstance(x, dict) else None
+    if declared is not None and places is not None:  # ``nest`` sorts a dict.
+        declared = [tensor for _, tensor in sorted(zip(places.keys, declared), key=lambda p: p[0])]
+    if declared is not None and len(declared) == len(given):
+        x = nest.pack_sequence_as(x, [_as_input(*pair) for pair in zip(given, declared)])
     else:
         x = nest.map_structure(lambda value: cast(value, as_floats), x)
+    for before, conformed in zip(given, nest.flatten(x)):
+        if before is not None and before.dtype != conformed.dtype:
+            note_cast(before, conformed.dtype)
     y = nest.map_structure(lambda value: cast(value, value is not None and value.dtype.is_bool), y)
     weight = nest.map_structure(lambda value: cast(value, True), weight)
     if weight is not None:
@@ -80,30 +116,6 @@ def conform(model: Model, parts: Any, mode: str, as_floats: bool) -> Any:
     if y is not None:
         return x, y
     return (x,) if isinstance(x, (tuple, list)) else x
-
-
-def made_floats(given: Sequence[Any], conformed: Sequence[Any]) -> list[tuple[int, Any]]:
-    """The positions of the integer tensors that ``conform`` cast to floats, with their dtypes."""
-    positions = {id(tensor): index for index, tensor in enumerate(given)}
-    found = []
-    for tensor in conformed:
-        source = tensor
-        while id(source) not in positions and source.op.inputs:
-            source = source.op.inputs[0]
-        if id(source) in positions and source.dtype.is_integer and tensor.dtype.is_floating:
-            found.append((positions[id(source)], tensor.dtype))
-    return found
-
-
-def require_exact(integers: np.ndarray, dtype: Any) -> None:
-    """Refuse integers, such as a token's number, that a float type would round."""
-    floats = integers.astype("float32").astype(dtype.as_numpy_dtype).astype("float64")
-    rounded = integers[floats != integers]
-    if rounded.size:
-        raise InputError(
-            f"The integer {rounded[0]} would be rounded by its cast to {dtype.name}. Give the "
-            'model\'s Input dtype="int32", or pass floats if rounding is fine.'
-        )
 
 
 def float_type(model: Model) -> str:
@@ -127,15 +139,19 @@ def in_order(model: Model, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
     """Dicts by layer name, which releases read differently, as lists, which all read alike."""
     if framework.declared_inputs(model) is None:
         return x, y, weight
-    inputs, outputs = framework.input_names(model), framework.output_names(model)
+    inputs, outputs = framework.input_places(model), framework.output_names(model)
     if isinstance(x, dict) and inputs is not None:
-        x = _by_names(x, inputs, "x", "inputs")
+        if not inputs.is_dict:
+            x = _by_names(x, inputs.keys, "x", "inputs")
+        elif inputs.covered_by(x) is not None or len(x) >= len(
+            inputs.keys
+        ):  # Else some are optional.
+            x = dict(
+                zip(inputs.keys, inputs.covered_by(x) or _by_names(x, inputs.keys, "x", "inputs"))
+            )
     if outputs is not None and not framework.has_own(model, "compute_loss"):
         if isinstance(y, dict) and (set(outputs) <= set(y) or not set(y) <= set(outputs)):
             y = _by_names(y, outputs, "y", "outputs")
-        if isinstance(weight, dict) and not isinstance(y, dict):
-            ones = nest.flatten(weight)[0] * 0 + 1
-            weight = _by_names({**dict.fromkeys(outputs, ones), **weight}, outputs, "", "")
     return tuple(_plain(part) for part in (x, y, weight))
 
 

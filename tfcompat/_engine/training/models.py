@@ -31,6 +31,9 @@ class Memory:
     compilation: Any = None
     programs: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
+    #: For each mode, what stood in ``model.train_function`` and its like when it last ran.
+    function_marks: dict[str, object] = dataclasses.field(default_factory=dict)
+
 
 class _Memories(Part):
     def __init__(self) -> None:
@@ -42,7 +45,7 @@ def memory_of(model: Model) -> Memory:
     memory = state.of(_Memories).by_model.setdefault(model, Memory())
     compilation = framework.compilation(model)
     if memory.compilation is not compilation:
-        memory.compilation, memory.programs = compilation, {}
+        memory.compilation, memory.programs, memory.function_marks = compilation, {}, {}
     return memory
 
 

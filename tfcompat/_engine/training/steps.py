@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from typing import Any, ContextManager, NamedTuple, Sequence
 
 import numpy as np
@@ -14,6 +15,9 @@ from tfcompat._backend.runtime_base import FlatFunction, Spec
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
 from tfcompat._engine import events
+from tfcompat._engine.baked_values.fingerprint import Identity
+from tfcompat._engine.baked_values.reads import Reads, Recorder
+from tfcompat._engine.input import rounding
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable import defaults, uncovered
 from tfcompat._engine.replicas import workers
@@ -22,6 +26,8 @@ from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import strategy_for
 from tfcompat._engine.training.tracing import Tracer
 
+logger = logging.getLogger("tfcompat")
+
 
 class _Program(NamedTuple):
     specs: list[Spec]
@@ -29,10 +35,13 @@ class _Program(NamedTuple):
     structure: Any
     #: The step updates all of the model's metrics.
     complete: bool
-    #: On a TPU, the position of each integer array that becomes floats, and their dtype.
-    rounding: list[tuple[int, Any]]
+    #: The position of each array of inputs that is cast, and its new dtype.
+    casts: list[tuple[int, Any]]
     #: It has portable random layers.
     draws: bool
+
+    #: The Python values that it has baked in.
+    reads: Reads
 
 
 class Steps(Tracer):
@@ -87,6 +96,7 @@ class Steps(Tracer):
         if self._eager:
             arrays = [*first.arrays, *self._numbers(1, draws=True)[: self._numbered]]
             structure, outputs = self._step(first, [tf.convert_to_tensor(a) for a in arrays])
+            self._check_casts(arrays, self._casts)
             return pack(structure, runtime.evaluate(outputs))
         if self._cluster:  # The targets tell the examples, however x was augmented.
             x, y, _ = first.parts()
@@ -96,8 +106,7 @@ class Steps(Tracer):
         if self.groups:
             columns = zip(*(batch.arrays for batch in batches))
             arrays = [_stacked(each) for each in columns]
-        for index, dtype in program.rounding:
-            inputs.require_exact(arrays[index], dtype)
+        self._check_casts(arrays, program.casts)
         self.updates_all_metrics = program.complete
         numbers = self._numbers(len(batches), program.draws)
         if self._numbered:
@@ -105,6 +114,23 @@ class Steps(Tracer):
         with kernels.explained():
             values = program.run(arrays)
         return pack(program.structure, [v.numpy() if is_tensor(v) else v for v in values])
+
+    def _check_casts(self, arrays: Sequence[np.ndarray], casts: list[tuple[int, Any]]) -> None:
+        for index, dtype in casts:
+            rounding.check(arrays[index], dtype, refuse=self.tpu)
+
+    def drop_stale_programs(self) -> None:
+        """Forget this mode's programs whose values have changed, or all if the user has asked."""
+        programs, marks = self._memory.programs, self._memory.function_marks
+        mark = Identity(framework.step_function_mark(self.model, self.mode) or self.model)
+        asked = marks.setdefault(self.mode, mark) != mark
+        marks[self.mode] = mark
+        for key, program in list(programs.items()):
+            if isinstance(program, _Program) and key[0] == self.mode:
+                change = f"{self.mode}_function" if asked else program.reads.first_change()
+                if change is not None:
+                    logger.info("The step is traced again, because %s has changed.", change)
+                    del programs[key]
 
     def _numbers(self, count: int, draws: bool) -> np.ndarray:
         """Count the next steps: in training the model's own, and else all that draw."""
@@ -171,9 +197,19 @@ class Steps(Tracer):
         if not framework.has_own(self.model, f"{self.mode}_step"):
             framework.build(self.model, self._example(batch))
         number = [Spec(tf.int32, ())] if self._numbered else []
-        run = runtime.compile(step, [*specs, *number], loop=self.groups)
+        with Recorder() as recorder:
+            recorder.reach((), self.model)
+            run = runtime.compile(step, [*specs, *number], loop=self.groups)
         draws = bool(self._traced_step and self._traced_step.drew)
-        return _Program(specs, run, structures[0], self.updates_all_metrics, self._rounding, draws)
+        return _Program(
+            specs,
+            run,
+            structures[0],
+            self.updates_all_metrics,
+            self._casts,
+            draws,
+            recorder.finish(),
+        )
 
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""

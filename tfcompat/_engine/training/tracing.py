@@ -53,7 +53,8 @@ class Tracer:
         if xla and mode == "train" and not (self._xla or self.tpu):
             logger.warning("jit_compile has no effect on several replicas, or with run_eagerly.")
         self.updates_all_metrics = False
-        self._rounding: list[tuple[int, Any]] = []
+        #: The position of each array of inputs that the last trace has cast, with the new dtype.
+        self._casts: list[tuple[int, Any]] = []
         #: In portable mode a step's number is one more input, after the batch's arrays.
         self._numbered = seeds.is_portable()
         self._traced_step: TracedStep | None = None
@@ -83,12 +84,16 @@ class Tracer:
             self._traced_step = TracedStep(
                 Use.TRAINING if self.mode == "train" else Use.INFERENCE, number
             )
+        positions = {id(tensor): index for index, tensor in enumerate(tensors)}
+        casts = self._casts = []
         data = inputs.conform(
-            self.model, batch.parts(tensors), self.mode, self._memory.needs_floats
+            self.model,
+            batch.parts(tensors),
+            self.mode,
+            self._memory.needs_floats,
+            lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
         )
         structure, columns = flatten(data)
-        if self.tpu:
-            self._rounding = inputs.made_floats(tensors, columns)
         with one_trace_at_a_time(), all_of(self._patches()):
             results = on_replicas(
                 self._strategy,

@@ -25,7 +25,7 @@ def find_or_fetch(version: str, home: Path) -> Path:
     prefix = home / version
     with locked(home / f"{version}.lock"):
         if not (prefix / "fetched").exists():
-            _fetch(version, prefix)
+            fetch(version, prefix)
             (prefix / "fetched").touch()
     return prefix / "bin" / f"python{version}"
 
@@ -49,7 +49,7 @@ def _real_executable(candidate: Path, version: str) -> Path | None:
     return Path(executable).resolve() if found == version else None
 
 
-def _fetch(version: str, prefix: Path) -> None:
+def fetch(version: str, prefix: Path) -> None:
     async def install() -> None:
         import rattler
 
