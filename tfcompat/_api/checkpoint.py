@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
+from tfcompat._common.checks import optional_flag
+
 
 def save_checkpoint(what: Any, path: str | os.PathLike[str]) -> None:
-    """Save weights, optimizer state and step count, in a file that opens on every release.
+    """Save weights, vocabularies and optimizer state, in a file that opens on every release.
 
     The file is replaced atomically. NumPy alone can read it, and it holds no pickle.
 
@@ -18,15 +21,18 @@ def save_checkpoint(what: Any, path: str | os.PathLike[str]) -> None:
 
     Raises:
         InputError: Something in ``what`` cannot be saved.
-        CheckpointError: The file cannot be written. An earlier one is then still whole.
+        CheckpointError: The file cannot be written, or NaN or infinity would replace it. An
+            earlier one is then still whole.
     """
-    from tfcompat._engine.checkpoints import archive, entries, saving
+    from tfcompat._engine.checkpoints import entries, saving, storage
 
-    named, path = entries.named(what), archive.checked(path)
-    archive.write(path, saving.gather(named))
+    named, path = entries.named(what), storage.checked(path)
+    saving.save(named, path)
 
 
-def load_checkpoint(what: Any, path: str | os.PathLike[str]) -> dict[str, Any]:
+def load_checkpoint(
+    what: Any, path: str | os.PathLike[str], *, restore_optimizer: bool | None = None
+) -> dict[str, Any]:
     """Load what :func:`save_checkpoint` wrote, on any release and under any strategy.
 
     In portable mode with the same seed, the random streams go on from where they were too, those
@@ -36,6 +42,9 @@ def load_checkpoint(what: Any, path: str | os.PathLike[str]) -> dict[str, Any]:
         what: The model, or a dict with all or some of the saved names. A model that is not
             compiled gets its weights alone.
         path: The name of the file.
+        restore_optimizer: Whether optimizers get the file's state and learning rate. By default
+            they do, unless they have other settings or other weights are frozen; a warning then
+            says that a new stage starts.
 
     Returns:
         The saved numbers, by name. ``what`` keeps its own.
@@ -45,8 +54,10 @@ def load_checkpoint(what: Any, path: str | os.PathLike[str]) -> dict[str, Any]:
             weight has changed then.
     """
     from tfcompat._backend import seeds
-    from tfcompat._engine.checkpoints import archive, entries
+    from tfcompat._engine.checkpoints import archive, entries, storage
     from tfcompat._engine.checkpoints.loading import Loading
 
-    named, path = entries.named(what), archive.checked(path)
-    return Loading(named, path, archive.read(path)).apply(with_streams=seeds.is_portable())
+    named, path = entries.named(what), storage.checked(path)
+    restore = optional_flag("restore_optimizer", restore_optimizer)
+    with contextlib.closing(archive.Archive(path)) as file:
+        return Loading(named, file, restore).apply(with_streams=seeds.is_portable())

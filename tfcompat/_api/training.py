@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
 from tfcompat._backend.protocols import Model
-from tfcompat._common.checks import count, optional_count, optional_steps
+from tfcompat._common.checks import count, optional_count, optional_flag, optional_steps
 from tfcompat._errors import InputError
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def fit_dataset(
     use_multiprocessing: bool = False,
     jit_compile: bool = False,
     checkpoint: str | os.PathLike[str] | None = None,
+    restore_optimizer: bool | None = None,
 ) -> Any:
     """Train a compiled model, under the strategy that it was built under.
 
@@ -77,6 +78,10 @@ def fit_dataset(
         jit_compile: Compile the training step with XLA, on any release. It applies to one CPU
             or GPU; a TPU always does it.
         checkpoint: A file that is saved after each epoch. If it exists, training goes on from it.
+        restore_optimizer: For a checkpoint of a model that was compiled in another way. ``True``
+            goes on with the file's optimizer state and learning rate, and ``False`` starts a new
+            stage from its weights. By default a new stage follows one that has finished, and a
+            run that was cut off is refused.
 
     Returns:
         Keras's ``History``, with today's keys and Python floats.
@@ -87,6 +92,7 @@ def fit_dataset(
         CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
     from tfcompat._backend.seeds import Use
+    from tfcompat._engine.checkpoints import settings
     from tfcompat._engine.input.sources import source_of
     from tfcompat._engine.input.stream import Stream
     from tfcompat._engine.training import fit, validation
@@ -101,11 +107,14 @@ def fit_dataset(
     validation_steps = optional_steps("validation_steps", validation_steps)
     validates, level = validation.schedule(validation_freq), _verbosity(verbose)
     loading = _loading(workers, max_queue_size, use_multiprocessing)
+    restore_optimizer = optional_flag("restore_optimizer", restore_optimizer)
 
     with _running(model, "train") as strategy, contextlib.ExitStack() as cleanup:
         memory = memory_of(model)
         memory.epochs = max(memory.epochs, span.start)
-        journal = fit.Journal() if checkpoint is None else _journal(model, checkpoint, span)
+        cleanup.enter_context(settings.training(model, strategy))
+        journal = _journal(model, strategy, checkpoint, span, restore_optimizer)
+        cleanup.callback(journal.close)
         source = source_of(x, y, sample_weight, batch_size=batch_size, loading=loading)
         held_out = None
         if validation_split and validation_data is None:
@@ -230,10 +239,14 @@ def _one_pass(
             yield Loop(model, mode, strategy, stream)
 
 
-def _journal(model: Model, path: object, epochs: range) -> Any:
-    from tfcompat._engine.checkpoints import archive, resuming
+def _journal(model: Model, strategy: Any, path: object, epochs: range, restore: bool | None) -> Any:
+    from tfcompat._engine.training.fit import Journal
 
-    return resuming.Checkpointed(model, archive.checked(path), epochs)
+    if path is None:
+        return Journal()
+    from tfcompat._engine.checkpoints import resuming, storage
+
+    return resuming.Checkpointed(model, strategy, storage.checked(path), epochs, restore)
 
 
 def _loading(workers: object, max_queue_size: object, use_multiprocessing: object) -> Loading:

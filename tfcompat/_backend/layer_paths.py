@@ -13,6 +13,7 @@ from tfcompat._backend.generations import framework
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.protocols import Layer, Model
 from tfcompat._backend.tf import has, is_variable, tf
+from tfcompat._backend.vocabularies import holder_of
 
 _Layer = tf.keras.layers.Layer
 #: Attributes in which Keras keeps counters, or lists layers and weights in an order of its own.
@@ -34,25 +35,30 @@ class Weight(NamedTuple):
     variable: Any
 
 
-def layers(model: Model) -> list[tuple[str, Any]]:
-    """The model and all layers within it, each once, with its path."""
+def layers(model: Model, into_vocabularies: bool = False) -> list[tuple[str, Any]]:
+    """The model and all layers within it, each once, with its path.
+
+    Releases differ in the layers and weights that a layer with a vocabulary is made of. Those
+    count only with ``into_vocabularies``, as they did in version 1 of the checkpoints.
+    """
     found: dict[int, tuple[str, Any]] = {}
 
     def visit(path: str, layer: Layer) -> None:
         if id(layer) not in found and not isinstance(layer, framework.metric_class()):
             found[id(layer)] = path, layer
-            for name, child in _children(layer):
-                visit(f"{path}{name}/", child)
+            if into_vocabularies or not holder_of(layer):
+                for name, child in _children(layer, into_vocabularies):
+                    visit(f"{path}{name}/", child)
 
     visit("", model)
     return list(found.values())
 
 
-def _children(layer: Layer) -> Iterator[tuple[str, Any]]:
+def _children(layer: Layer, into_vocabularies: bool) -> Iterator[tuple[str, Any]]:
     is_graph = isinstance(layer, tf.keras.Model) and framework.declared_inputs(layer) is not None
     if is_graph or isinstance(layer, tf.keras.Sequential):
         # Releases put layers of their own between these, but none with weights.
-        weighty = [each for each in layer.layers if weights(each)]
+        weighty = [each for each in layer.layers if weights(each, into_vocabularies)]
         yield from ((f"layers/{index}", each) for index, each in enumerate(weighty))
         yield from ((each.name, each) for each in layer.layers)
     yield from attributes(layer, lambda cls: issubclass(cls, _Layer))
@@ -74,11 +80,12 @@ def attributes(layer: Layer, wanted: Callable[[type], bool]) -> Iterator[tuple[s
             yield from within(name.lstrip("_"), vars(layer)[name])
 
 
-def weights(model: Model) -> list[Weight]:
+def weights(model: Model, into_vocabularies: bool = False) -> list[Weight]:
     """The model's weights, each once. The state of metrics is none."""
     found: dict[int, Weight] = {}
-    for path, layer in layers(model):
-        for name, variable in _own_weights(layer):
+    for path, layer in layers(model, into_vocabularies):
+        own = _own_weights(layer) if into_vocabularies or not holder_of(layer) else []
+        for name, variable in own:
             found.setdefault(id(variable), Weight(f"{path}{name}", _kind(layer), variable))
     return list(found.values())
 

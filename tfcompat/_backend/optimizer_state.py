@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from numbers import Real
 from typing import Any, Sequence
 
 import numpy as np
@@ -27,6 +28,15 @@ _NAMES = {
 }
 #: Nadam's running product, by generation.
 _PRODUCT = ("m_schedule", "_m_cache", "_u_product")
+#: The settings that shape an update. One of the second kind is off where a release lacks it.
+_SETTINGS = (
+    *("beta", "beta_1", "beta_2", "epsilon", "rho", "initial_accumulator_value"),
+    *("learning_rate_power", "l1_regularization_strength", "l2_regularization_strength"),
+)
+_OPTIONS = (
+    *("amsgrad", "centered", "momentum", "nesterov", "weight_decay", "decay", "use_ema"),
+    *("clipnorm", "clipvalue", "global_clipnorm", "gradient_accumulation_steps"),
+)
 
 
 class State(abc.ABC):
@@ -45,13 +55,11 @@ class State(abc.ABC):
             slots.pop("momentum", None)  # Some releases keep one that they never read.
         return slots
 
-    def start_of(self, name: str, slot: Variable) -> np.ndarray:
+    def start_of(self, name: str) -> float:
         """A slot's value before the first step."""
         names = ("initial_accumulator_value", "_initial_accumulator_value")
         start = next((vars(self.optimizer)[n] for n in names if n in vars(self.optimizer)), 0)
-        return np.full(
-            tuple(map(int, slot.shape)), {"accumulator": start, "momentum_product": 1}.get(name, 0)
-        )
+        return float({"accumulator": start, "momentum_product": 1}.get(name, 0))
 
     def scalars(self) -> dict[str, Any]:
         """Its step count, a learning rate that is no schedule, and the like."""
@@ -66,6 +74,32 @@ class State(abc.ABC):
             counters = (scale.get(name) for name in ("counter", "num_good_steps", "step_counter"))
             found["finite_steps"] = next(filter(is_variable, counters), None)
         return {name: value for name, value in found.items() if is_variable(value)}
+
+    def steps(self) -> int:
+        """The number of updates that it has made."""
+        own = vars(self.optimizer)
+        return int(_number(own.get("_iterations", own.get("iterations"))) or 0)
+
+    def settings(self) -> dict[str, Any]:
+        """Its learning rate or schedule and the like, as floats and names.
+
+        ``get_config`` will not do: its keys depend on the release, and a schedule need have none.
+        """
+        own = {name.lstrip("_"): value for name, value in vars(self.optimizer).items()}
+        own.update(own.get("hyper", {}))
+        found = {name: own[name] for name in _SETTINGS if own.get(name) is not None}
+        found.update({name: 0 if own.get(name) is None else own[name] for name in _OPTIONS})
+        if self.kind == "Nadam":  # Some releases keep the decay of its momentum under this name.
+            del found["decay"]
+        found["learning_rate"] = rate = self._learning_rate()
+        if callable(rate) and not is_variable(rate):
+            for name, value in getattr(rate, "__dict__", {}).items():
+                if isinstance(value, (Real, list, tuple)) and not name.startswith("_"):
+                    found[f"the schedule's {name}"] = value
+        variables = {name: value for name, value in found.items() if is_variable(value)}
+        values = tf.keras.backend.batch_get_value(list(variables.values()))
+        found.update(zip(variables, values))
+        return {name: _described(value) for name, value in found.items()}
 
     def adopt(self, variables: Sequence[Variable]) -> None:
         """Learn which weights the slots belong to that plain ``fit`` has made."""
@@ -142,6 +176,15 @@ class _Named(State):
 
 def _number(value: object) -> Any:
     return tf.keras.backend.get_value(value) if is_variable(value) else value
+
+
+def _described(setting: Any) -> Any:
+    if isinstance(setting, (list, tuple)):
+        return str(list(map(_described, setting)))
+    is_array = isinstance(setting, (np.ndarray, np.generic)) and np.ndim(setting) == 0
+    if isinstance(setting, Real) or is_array:
+        return float(setting)
+    return getattr(setting, "__name__", type(setting).__name__)
 
 
 def state_of(given: Optimizer) -> State:

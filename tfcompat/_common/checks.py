@@ -31,3 +31,10 @@ def optional_steps(name: str, value: Any) -> int | None:
         isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
     )
     return optional_count(name, int(value) if is_whole else value)
+
+
+def optional_flag(name: str, value: object) -> bool | None:
+    """``True``, ``False`` or ``None``."""
+    if value not in (None, True, False):
+        raise InputError(f"{name} must be True, False or None, not {value!r}.")
+    return None if value is None else bool(value)

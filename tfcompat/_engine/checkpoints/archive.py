@@ -3,149 +3,137 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import json
-import os
 import zipfile
 import zlib
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Iterator, NamedTuple
 
 import numpy as np
 
-from tfcompat._backend.tf import tf
-from tfcompat._common import files
-from tfcompat._errors import CheckpointError, InputError
+from tfcompat._engine.checkpoints import storage
+from tfcompat._errors import CheckpointError
 
 FORMAT = "tfcompat checkpoint"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "manifest"
+_CHECK_BYTES = 1 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 class Contents(NamedTuple):
-    """The manifest says what the arrays are."""
+    """What is to be written. The manifest says what the arrays are."""
 
     manifest: dict[str, Any]
     arrays: dict[str, np.ndarray]
 
-
-def checked(path: object) -> str:
-    """The path as a string."""
-    if not isinstance(path, (str, bytes, os.PathLike)) or not os.fspath(path):
-        raise InputError(f"A checkpoint's path must be the name of a file, not {path!r}.")
-    name = os.fsdecode(path)
-    if name.endswith("/") or (_is_local(name) and os.path.isdir(name)):
-        raise InputError(f"{name} is a folder, but a checkpoint is one file. Add its name.")
-    return name
-
-
-def _is_local(path: str) -> bool:
-    return "://" not in path
-
-
-def exists(path: str) -> bool:
-    """Whether there is a file to read."""
-    try:
-        return bool(tf.io.gfile.exists(path))
-    except tf.errors.OpError as error:
-        raise _unreachable(path, "read", error) from error
+    def add(self, folder: str, value: object) -> str:
+        """Store an array under a free name, and return that."""
+        name = f"{folder}/{len(self.arrays)}"
+        self.arrays[name] = np.asarray(value)
+        return name
 
 
 def write(path: str, contents: Contents) -> None:
-    """Write beside the file, then rename, so that it is always either the old one or the new."""
-    try:
-        if _is_local(path):
-            with files.replacing(path) as file:
-                _pack(file, contents)
-        else:
-            _write_remote(path, contents)
-    except (OSError, tf.errors.OpError) as error:
-        raise _unreachable(path, "written", error) from error
-
-
-def require_writable(path: str) -> None:
-    """Find out now, and not after an epoch, that a local file cannot be written."""
-    if _is_local(path) and not files.can_be_created(path):
-        raise _unreachable(path, "written", "it lies in no folder that can be written to")
-
-
-def _write_remote(path: str, contents: Contents) -> None:
-    buffer = io.BytesIO()  # A GFile cannot seek while it writes.
-    _pack(buffer, contents)
-    folder, draft = path.rpartition("/")[0], files.draft_of(path)
-    if not folder.endswith(":/"):
-        tf.io.gfile.makedirs(folder)
-    try:
-        with tf.io.gfile.GFile(draft, "wb") as file:
-            file.write(buffer.getvalue())
-        tf.io.gfile.rename(draft, path, overwrite=True)
-    except BaseException:
-        with contextlib.suppress(tf.errors.OpError):
-            tf.io.gfile.remove(draft)
-        raise
-
-
-def _pack(file: IO[bytes], contents: Contents) -> None:
+    """Replace the file, so that it is always either the old one or the new."""
     manifest = json.dumps({"format": FORMAT, "version": VERSION, **contents.manifest})
-    np.savez(file, **{_MANIFEST: np.array(manifest), **contents.arrays})  # type: ignore[arg-type]
+    with storage.replacing(path) as file:
+        np.savez(file, **{_MANIFEST: np.array(manifest), **contents.arrays})  # type: ignore[arg-type]
 
 
-def read(path: str) -> Contents:
-    """Read and check all of the file."""
-    if not exists(path):
-        raise CheckpointError(f"There is no checkpoint at {path}. Check the path.")
-    try:
-        if _is_local(path):
-            with open(path, "rb") as file:
-                return _unpack(file, path)
-        with tf.io.gfile.GFile(path, "rb") as remote:
-            return _unpack(io.BytesIO(remote.read()), path)
-    except (OSError, tf.errors.OpError) as error:
-        raise _unreachable(path, "read", error) from error
+class Archive:
+    """An open file, all of which has been checked. Its arrays are read when they are asked for."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._file = storage.open_to_read(path)
+        try:
+            with self.expecting_damage():
+                self._check()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Let go of the file."""
+        self._file.close()
+
+    def _check(self) -> None:
+        foreign = CheckpointError(
+            f"{self.path} is no file of save_checkpoint's. For Keras's own files, use "
+            "model.load_weights."
+        )
+        if not b"PK".startswith(self._file.read(2)):
+            raise foreign
+        self._zip = zipfile.ZipFile(self._file)
+        if f"{_MANIFEST}.npy" not in self._zip.namelist():
+            raise foreign
+        self._shapes = {_MANIFEST: self._checked_shape(_MANIFEST)}
+        self.manifest: dict[str, Any] = json.loads(str(self[_MANIFEST]))
+        if not isinstance(self.manifest, dict) or self.manifest.get("format") != FORMAT:
+            raise foreign
+        self.version: int = self.manifest["version"]
+        if self.version > VERSION:
+            raise CheckpointError(
+                f"{self.path} has the newer format version {self.version}, but this tfcompat "
+                f"reads up to {VERSION}. Upgrade tfcompat."
+            )
+        self._shapes = {n[:-4]: self._checked_shape(n[:-4]) for n in self._zip.namelist()}
+
+    def _checked_shape(self, name: str) -> tuple[int, ...]:
+        """Reading a member to its end has its checksum tested before we believe its header."""
+        with self._zip.open(f"{name}.npy") as member:
+            while member.read(_CHECK_BYTES):
+                pass
+        with self._zip.open(f"{name}.npy") as member:
+            shape, _, dtype = _header(member)
+            size = member.tell() + dtype.itemsize * int(np.prod(shape, dtype="int64"))
+        if dtype.hasobject or size != self._zip.getinfo(f"{name}.npy").file_size:
+            raise ValueError(f"{name} is no plain array")
+        return tuple(shape)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """An array's shape, without reading it."""
+        return self._shapes[name]
+
+    def checksum(self, name: str) -> int:
+        """The same for equal arrays."""
+        return self._zip.getinfo(f"{name}.npy").CRC
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        with self.expecting_damage(), self._zip.open(f"{name}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    def pieces(self, name: str, size: int) -> Iterator[np.ndarray]:
+        """An array's numbers in row-major order, ``size`` at a time."""
+        with self.expecting_damage(), self._zip.open(f"{name}.npy") as member:
+            _, by_columns, dtype = _header(member)
+            if by_columns:
+                yield self[name].ravel()
+                return
+            for data in iter(lambda: member.read(size * dtype.itemsize), b""):
+                yield np.frombuffer(data, dtype)
+
+    @contextlib.contextmanager
+    def expecting_damage(self, kinds: tuple[Any, ...] = (*_DAMAGE, OSError)) -> Iterator[None]:
+        """Inside a ``with``, these errors mean that the file is not as it was written."""
+        try:
+            yield
+        except CheckpointError:
+            raise
+        except kinds as error:
+            raise CheckpointError(
+                f"The checkpoint {self.path} is truncated or damaged ({type(error).__name__}: "
+                f"{error}). Copy it again, or use an earlier one."
+            ) from error
+
+    def misfit(
+        self, problem: str, remedy: str = "Build it as it was when it was saved."
+    ) -> CheckpointError:
+        """The error for a file that is whole, but belongs to something else."""
+        return CheckpointError(f"The checkpoint {self.path} does not fit: {problem}. {remedy}")
 
 
-def _unpack(file: IO[bytes], path: str) -> Contents:
-    foreign = CheckpointError(
-        f"{path} is no file of save_checkpoint's. For Keras's own files, use model.load_weights."
-    )
-    if not b"PK".startswith(file.read(2)):
-        raise foreign
-    try:
-        with zipfile.ZipFile(file) as archive:
-            if f"{_MANIFEST}.npy" not in archive.namelist():
-                raise foreign
-            manifest = json.loads(str(_array(archive, f"{_MANIFEST}.npy")))
-            if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-                raise foreign
-            if manifest["version"] > VERSION:
-                raise CheckpointError(
-                    f"{path} has the newer format version {manifest['version']}, but this "
-                    f"tfcompat reads up to {VERSION}. Upgrade tfcompat."
-                )
-            return Contents(manifest, {n[:-4]: _array(archive, n) for n in archive.namelist()})
-    except CheckpointError:
-        raise
-    except (*_DAMAGE, OSError) as error:
-        raise damaged(path, error) from error
-
-
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
-
-
-def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """Reading the member whole has its checksum tested before NumPy believes its header."""
-    return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-
-
-def damaged(path: str, error: Exception) -> CheckpointError:
-    """The error for a file that is not as it was written."""
-    return CheckpointError(
-        f"The checkpoint {path} is truncated or damaged ({type(error).__name__}: {error}). Copy "
-        "it again, or use an earlier one."
-    )
-
-
-def _unreachable(path: str, action: str, cause: object) -> CheckpointError:
-    return CheckpointError(
-        f"The checkpoint {path} cannot be {action} ({cause}). Check the path, its permissions and "
-        "the free space."
-    )
+def _header(member: IO[bytes]) -> Any:
+    npy = np.lib.format
+    is_first = npy.read_magic(member) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(member)

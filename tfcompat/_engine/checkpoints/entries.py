@@ -16,6 +16,7 @@ from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import is_variable, tf
 from tfcompat._devices import strategies
+from tfcompat._engine.checkpoints.archive import VERSION
 from tfcompat._engine.portable.counting import CountsCalls
 from tfcompat._engine.replicas.trace import refuse_nesting
 from tfcompat._errors import InputError
@@ -62,18 +63,30 @@ def _is_optimizer(cls: type) -> bool:
     return any("Optimizer" in base.__name__ for base in cls.__mro__)
 
 
-def weights_of(value: Any) -> list[Weight]:
-    """The weights of a model or a variable."""
+def weights_of(value: Any, version: int = VERSION) -> list[Weight]:
+    """The weights of a model or a variable, as that version of the format names them."""
     if kind_of(value) == "variable":
         return [Weight("0", "Variable", value)]
-    return layer_paths.weights(value) if kind_of(value) == "model" else []
+    return layer_paths.weights(value, version == 1) if kind_of(value) == "model" else []
+
+
+def frozen_paths(value: Any) -> list[str]:
+    """The paths of a model's weights that do not train."""
+    weights = weights_of(value) if kind_of(value) == "model" else []
+    trained = set(map(id, value.trainable_weights)) if weights else set()
+    return sorted(each.path for each in weights if id(each.variable) not in trained)
+
+
+def held_optimizers(model: Model) -> dict[str, Any]:
+    """The optimizers that a model was compiled with or holds, by attribute."""
+    return dict(layer_paths.attributes(model, _is_optimizer))
 
 
 def optimizers_of(value: Any) -> dict[str, State]:
     """An optimizer itself, or those that a model was compiled with or holds, by attribute."""
     if kind_of(value) != "model":
         return {"": framework.optimizer_state(value)} if kind_of(value) == "optimizer" else {}
-    found = dict(layer_paths.attributes(value, _is_optimizer))
+    found = held_optimizers(value)
     states = {name: framework.optimizer_state(optimizer) for name, optimizer in found.items()}
     if "optimizer" in states:
         states["optimizer"].adopt(internals.weights_at_compile(value))

@@ -7,52 +7,81 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend import layer_paths
-from tfcompat._backend.generations import framework
+from tfcompat._backend import large_values, layer_paths
+from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.protocols import Model, Variable
 from tfcompat._backend.tf import dims, tf
-from tfcompat._engine.checkpoints import archive, entries, streams
-from tfcompat._engine.checkpoints.archive import Contents
+from tfcompat._backend.vocabularies import holder_of, outdate_steps
+from tfcompat._devices import strategies
+from tfcompat._engine.checkpoints import (
+    agreement,
+    entries,
+    recompiled,
+    settings,
+    streams,
+    vocabularies,
+)
+from tfcompat._engine.checkpoints.archive import Archive
+from tfcompat._engine.replicas import workers
 from tfcompat._engine.training import models
 from tfcompat._engine.training.steps import build_from
-from tfcompat._errors import CheckpointError
 
 
 class Loading:
     """Making it does the checks, and ``apply`` the changes."""
 
-    def __init__(self, named: dict[str, Any], path: str, contents: Contents) -> None:
-        self._named, self._path = named, path
-        self._manifest, self._arrays = contents
-        self._values: list[tuple[Any, np.ndarray]] = []
-        self._then: list[Callable[[], None]] = []
+    def __init__(self, named: dict[str, Any], file: Archive, restore: bool | None) -> None:
+        """``restore`` is the argument ``restore_optimizer``."""
+        self._named, self._file, self._restore = named, file, restore
+        #: Each variable with the name of its array, or with the number to fill it with.
+        self._values: list[tuple[Any, str | float]] = []
+        self._then: list[Callable[[], object]] = []
         #: The weight that each array goes into.
         self._targets: dict[str, Any] = {}
-        try:
+        with file.expecting_damage((KeyError, TypeError)):
             self._plan()
-        except (KeyError, TypeError) as error:
-            raise archive.damaged(path, error) from error
 
     def apply(self, with_streams: bool) -> dict[str, Any]:
         """Change the entries, and return the file's numbers."""
         with entries.scope_of(self._named):
-            framework.assign(self._values)
+            self._assign()
             for step in self._then:
                 step()
+            strategy = strategies.active()
+            if self._values and strategy is not None and runtime.spans_workers(strategy):
+                workers.note_loaded(strategy, agreement.digest(self._file))
         if with_streams:
             self._restore_streams()
         return self._numbers
 
-    def _misfit(self, problem: str, remedy: str = "Build it as it was when it was saved.") -> Any:
-        return CheckpointError(f"The checkpoint {self._path} does not fit: {problem}. {remedy}")
+    def _assign(self) -> None:
+        """Only a few small values, or one large one, are in memory at a time."""
+        waiting: list[tuple[Any, np.ndarray]] = []
+        numbers = 0
+        for variable, source in self._values:
+            if not isinstance(source, str):
+                value = np.full([size or 0 for size in dims(variable) or ()], source)
+            elif np.prod(self._file.shape(source), dtype="int64") <= large_values.PIECE:
+                value = self._file[source]
+            else:
+                pieces = functools.partial(self._file.pieces, source)
+                large_values.assign(variable, self._file.shape(source), pieces)
+                continue
+            dtype = tf.as_dtype(variable.dtype).as_numpy_dtype
+            waiting.append((variable, value.astype(dtype, copy=False)))
+            numbers += value.size
+            if numbers > large_values.PIECE:
+                framework.assign(waiting)
+                waiting, numbers = [], 0
+        framework.assign(waiting)
 
     def _plan(self) -> None:
-        stored = self._manifest["entries"]
+        stored = self._file.manifest["entries"]
         for name, value in self._named.items():
             if name not in stored or stored[name]["kind"] != entries.kind_of(value):
                 held = ", ".join(f"{key!r} ({entry['kind']})" for key, entry in stored.items())
-                raise self._misfit(
+                raise self._file.misfit(
                     f"it has no {entries.kind_of(value)} {name!r}, but {held or 'nothing'}",
                     "Pass a dict with those names, or some of them.",
                 )
@@ -65,56 +94,73 @@ class Loading:
                 (f"{name}/{place}".rstrip("/"), state, stored[name]["optimizers"][place], value)
                 for name, value in self._named.items()
                 for place, state in entries.optimizers_of(value).items()
-                if place in stored[name]["optimizers"]
+                if place in stored[name]["optimizers"] and self._restore is not False
             ]
             for name, state, saved, _ in optimizers:
                 self._check_optimizer(name, state, saved)
-            for optimizer in optimizers:
-                self._plan_optimizer(*optimizer)
-        self._restore_streams = streams.restorer(self._manifest["random"], self._arrays)
+            for name, state, saved, owner in optimizers:
+                if self._restore or recompiled.goes_on(
+                    name, state, saved, self._is_refrozen(state, saved, owner), self._file
+                ):
+                    self._plan_optimizer(name, state, saved, owner)
+        self._restore_streams = streams.restorer(self._file)
         self._numbers = {
-            name: self._arrays[entry["array"]].item()
+            name: self._file[entry["array"]].item()
             for name, entry in stored.items()
             if entry["kind"] == "number"
         }
 
     def _plan_weights(self, name: str, value: Any, entry: dict[str, Any]) -> None:
-        own, saved = {each.path: each for each in entries.weights_of(value)}, entry["weights"]
+        own = {each.path: each for each in entries.weights_of(value, self._file.version)}
+        saved = entry["weights"]
         if saved and not own:
-            raise self._misfit(
+            raise self._file.misfit(
                 f"{name!r} has no weights yet", "Build it first, as by predict_dataset on one row."
             )
         for path in [*own, *saved]:
             if path not in own or path not in saved:
                 side = "model" if path in own else "file"
-                raise self._misfit(
+                raise self._file.misfit(
                     f"the architecture of {name!r} differs, with {len(own)} weights against the "
                     f"file's {len(saved)}; only the {side} has {path}"
                 )
         for path, kind, variable in own.values():
             array = saved[path]["array"]
             if saved[path]["layer"] != kind:
-                raise self._misfit(
+                raise self._file.misfit(
                     f"the architecture differs at {name}/{path}, which is of a {kind} layer, but "
                     f"in the file of a {saved[path]['layer']}"
                 )
-            self._set(f"{name}/{path}", variable, self._arrays[array])
+            self._set(f"{name}/{path}", variable, array)
             self._targets[array] = variable
         if entry["kind"] == "model":
             self._plan_progress(value, entry)
+            self._plan_constants(name, value)
 
-    def _set(self, name: str, variable: Variable, value: np.ndarray) -> None:
-        shape = tuple(dims(variable) or ())
-        if shape != value.shape:
-            raise self._misfit(f"{name} has the shape {shape}, but in the file {value.shape}")
-        self._values.append((variable, value.astype(tf.as_dtype(variable.dtype).as_numpy_dtype)))
+    def _set(self, name: str, variable: Variable, array: str) -> None:
+        own, saved = dims(variable), self._file.shape(array)
+        shape = saved if own is None else tuple(own)
+        if len(shape) != len(saved) or any(a not in (None, b) for a, b in zip(shape, saved)):
+            raise self._file.misfit(f"{name} has the shape {shape}, but in the file {saved}")
+        self._values.append((variable, array))
+
+    def _plan_constants(self, name: str, model: Model) -> None:
+        """Vocabularies, and what a layer such as Normalization keeps of its weights."""
+        changes = vocabularies.changes(name, model, self._file)
+        is_first_version = self._file.version == 1
+        layers = [layer for _, layer in layer_paths.layers(model, is_first_version)]
+        for layer in layers:
+            has_constants = hasattr(layer, "finalize_state") and layer.built and layer.weights
+            if has_constants and (is_first_version or not holder_of(layer)):
+                # On some releases every layer has the method, and in most it does nothing.
+                is_adaptable = hasattr(layer, "adapt") or framework.has_own(layer, "finalize_state")
+                (changes if is_adaptable else self._then).append(layer.finalize_state)
+        if changes:
+            self._then += [*changes, functools.partial(outdate_steps, layers)]
 
     def _plan_progress(self, model: Model, entry: dict[str, Any]) -> None:
         for layer, position in zip(entries.augmentations_of(model), entry["augmentations"]):
             self._then.append(functools.partial(layer.go_to, *position))
-        for _, layer in layer_paths.layers(model):  # Normalization keeps constants of its weights.
-            if hasattr(layer, "finalize_state") and layer.built and layer.weights:
-                self._then.append(layer.finalize_state)
         if isinstance(model, tf.keras.Model) and "epochs" in entry:
             progress = {name: int(entry[name]) for name in ("epochs", "steps")}
             memory = vars(models.memory_of(model))
@@ -122,40 +168,55 @@ class Loading:
 
     def _check_optimizer(self, name: str, state: State, saved: dict[str, Any]) -> None:
         if saved["class"] != state.kind:
-            raise self._misfit(
+            raise self._file.misfit(
                 f"the optimizer {name!r} is {state.kind}, but in the file {saved['class']}",
-                "Use that one; or for the weights alone, load before you compile.",
+                "Use that one; or for the weights alone, pass restore_optimizer=False.",
             )
         if not set(saved["slots"]) <= set(self._targets):
-            raise self._misfit(
+            raise self._file.misfit(
                 f"the optimizer {name!r} trains weights that are not being loaded",
                 "Put their models in the dict too.",
             )
+
+    def _is_refrozen(self, state: State, saved: dict[str, Any], owner: Any) -> bool:
+        """Whether the model's optimizer is to train other weights than it did."""
+        if getattr(owner, "optimizer", None) is not state.given:
+            return False
+        name = next(name for name, value in self._named.items() if value is owner)
+        frozen = self._file.manifest["entries"][name].get("frozen")
+        # A GAN freezes and thaws a model at each step, so what has been trained counts too.
+        trained = {id(self._targets[array]) for array in saved["slots"]}
+        is_same = frozen is None or frozen == entries.frozen_paths(owner)
+        return bool(trained) and not is_same and trained != set(map(id, owner.trainable_weights))
 
     def _plan_optimizer(self, name: str, state: State, saved: dict[str, Any], owner: Any) -> None:
         # Newer optimizers take their weights only once, so they must get all that they will train.
         trained = [self._targets[array] for array in saved["slots"]]
         if trained and getattr(owner, "optimizer", None) is state.given:
             trained = list({id(v): v for v in (*owner.trainable_weights, *trained)}.values())
+        settings.observe(state)
+        self._then.append(functools.partial(settings.observe, state, by_user=False))
         state.build(trained)
         for array, variable in self._targets.items():
             own, slots = state.slots(variable), saved["slots"].get(array)
             if own is not None and slots is not None and set(own) != set(slots):
-                raise self._misfit(
+                raise self._file.misfit(
                     f"the optimizer {name!r} keeps {sorted(own)} for each weight, but in the file "
                     f"{sorted(slots)}",
-                    "Give it the same settings; or for the weights alone, load before you compile.",
+                    "Give it the same settings, or pass restore_optimizer=False.",
                 )
             if own is None and slots and state.count() and variable.trainable:
-                raise self._misfit(
+                raise self._file.misfit(
                     f"the optimizer {name!r} has already been used with other weights",
                     "Load into a new optimizer.",
                 )
             for key, slot in (own or {}).items():
-                value = state.start_of(key, slot) if slots is None else self._arrays[slots[key]]
-                self._set(f"{name}'s {key}", slot, value)
+                if slots is None:
+                    self._values.append((slot, state.start_of(key)))
+                else:
+                    self._set(f"{name}'s {key}", slot, slots[key])
         for key, variable in state.scalars().items():
             if key in saved["scalars"]:
-                self._set(f"{name}'s {key}", variable, self._arrays[saved["scalars"][key]])
+                self._set(f"{name}'s {key}", variable, saved["scalars"][key])
             elif key == "momentum_product":  # It was saved before its first step.
-                self._set(f"{name}'s {key}", variable, state.start_of(key, variable))
+                self._values.append((variable, state.start_of(key)))

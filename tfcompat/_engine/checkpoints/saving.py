@@ -10,10 +10,31 @@ from tfcompat._backend.generations import framework
 from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.protocols import Model, Variable
 from tfcompat._backend.tf import has, tf
-from tfcompat._engine.checkpoints import entries, streams
+from tfcompat._backend.vocabularies import holder_of
+from tfcompat._engine.checkpoints import (
+    archive,
+    divergence,
+    entries,
+    settings,
+    storage,
+    streams,
+    vocabularies,
+)
 from tfcompat._engine.checkpoints.archive import Contents
 from tfcompat._engine.training.models import memory_of
-from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._errors import CheckpointError, InputError, UnsupportedError
+
+
+def save(named: dict[str, Any], path: str) -> None:
+    """Write these entries, unless they have diverged and would replace a file."""
+    contents = gather(named)
+    diverged = divergence.first_in(contents)
+    if diverged and storage.exists(path):
+        raise CheckpointError(
+            f"The checkpoint {path} stays as it was, because {diverged} is NaN or infinite. Load "
+            "it to go back, or save under a new name to keep this state too."
+        )
+    archive.write(path, contents)
 
 
 def gather(named: dict[str, Any]) -> Contents:
@@ -68,6 +89,8 @@ class _Gathering:
             self._arrays[entry["array"]] = np.asarray(value)
         if entry["kind"] == "model":
             entry.update(self._progress(name, value))
+            entry["vocabularies"] = vocabularies.save(value, Contents({}, self._arrays))
+        entry["frozen"] = entries.frozen_paths(value)
         entry["weights"] = {
             path: {"layer": layer, "array": self._variable(f"{name}/{path}", variable)}
             for path, layer, variable in entries.weights_of(value)
@@ -75,7 +98,7 @@ class _Gathering:
         return entry
 
     def _progress(self, name: str, model: Model) -> dict[str, Any]:
-        if not entries.weights_of(model) and not model.built:
+        if not (model.built or entries.weights_of(model) or holder_of(model)):
             raise InputError(
                 f"{name!r} has no weights yet, so there is nothing to save. Call it, or train it."
             )
@@ -102,7 +125,8 @@ class _Gathering:
                 "their models in the dict too."
             )
         scalars = {k: self._variable(f"{name}/{k}", v) for k, v in sorted(state.scalars().items())}
-        return {"class": state.kind, "scalars": scalars, "slots": slots}
+        asked = settings.observe(state).described()
+        return {"class": state.kind, "scalars": scalars, "slots": slots, "settings": asked}
 
 
 def _storable(name: str, value: np.ndarray) -> np.ndarray:

@@ -8,11 +8,16 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend import seeds
+from tfcompat._backend import layer_paths, seeds
+from tfcompat._backend.protocols import Model
 from tfcompat._common.state import state
+from tfcompat._engine.checkpoints.archive import Archive
 from tfcompat._engine.portable.draws import Clock
 
 logger = logging.getLogger("tfcompat")
+
+#: The attributes that say how much a dropout, noise, recurrent or attention layer draws.
+_RATES = ("rate", "stddev", "dropout", "recurrent_dropout", "_dropout")
 
 
 def save(arrays: dict[str, np.ndarray]) -> dict[str, Any] | None:
@@ -33,12 +38,28 @@ def save(arrays: dict[str, np.ndarray]) -> dict[str, Any] | None:
     }
 
 
-def restorer(saved: dict[str, Any] | None, arrays: dict[str, np.ndarray]) -> Callable[[], None]:
+def warn_of_lost_draws(model: Model) -> None:
+    """Outside portable mode, random layers draw from TensorFlow's generators, which start anew."""
+    if seeds.current() is None or seeds.is_portable():
+        return
+    for _, layer in layer_paths.layers(model):
+        rates = (getattr(layer, name, 0) for name in _RATES)
+        if any(isinstance(rate, float) and rate > 0 for rate in rates):
+            logger.warning(
+                "The resumed run is not bit for bit the uninterrupted one, because the layer %s "
+                "starts its random draws anew. Use set_deterministic(seed, portable=True).",
+                layer.name,
+            )
+            return
+
+
+def restorer(file: Archive) -> Callable[[], None]:
     """A function that puts the streams back. With another seed, the user wants other ones."""
+    saved = file.manifest["random"]
     if saved is None or (saved["seed"], saved["streams"]) != (seeds.current(), seeds.VERSION):
         return lambda: logger.info("The checkpoint has another seed, so its draws do not go on.")
-    python = (3, tuple(arrays["random/python"].tolist()), saved["python"])
-    numpy: Any = ("MT19937", arrays["random/numpy"], *saved["numpy"])
+    python = (3, tuple(file["random/python"].tolist()), saved["python"])
+    numpy: Any = ("MT19937", file["random/numpy"], *saved["numpy"])
     counts, count = dict(saved["counts"]), int(saved["elsewhere"])
 
     def restore() -> None:

@@ -7,6 +7,7 @@ from typing import Generator
 
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.trail import Trail
 
 Batches = Generator[Batch, None, None]
 #: Stands for a batch that was not read.
@@ -26,10 +27,15 @@ class Source(abc.ABC):
     restarts = True
     #: Set while batches are only counted off. A source that can, gives ``SKIPPED`` then.
     skipping = False
+    #: Follows its random generators, once ``start_trail`` has been called.
+    trail: Trail | None = None
 
     @abc.abstractmethod
     def batches(self, this_pass: Pass) -> Batches:
         """One pass. Closing it frees what it holds."""
+
+    def start_trail(self) -> None:
+        """Keep a ``trail``, if batches can be skipped that would have drawn random numbers."""
 
     def notify(self, event: str, this_pass: Pass) -> None:
         """Pass on ``on_epoch_begin`` or ``on_epoch_end`` to an input that has them."""

@@ -16,6 +16,7 @@ from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input import forks, loader_state
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.trail import Trail
 
 logger = logging.getLogger("tfcompat")
 
@@ -52,6 +53,9 @@ class Indexed(Source):
         if hasattr(type(self._sequence), "__len__"):
             return len(self._sequence)
         return self._sequence.num_batches
+
+    def start_trail(self) -> None:
+        self.trail = Trail(self._sequence)
 
     def notify(self, event: str, this_pass: Pass) -> None:
         self._events += 1
@@ -121,10 +125,15 @@ class Indexed(Source):
                 if processes:
                     processes.kill()
 
-    def _draws(self, this_pass: Pass, event: int, index: int, forked: bool) -> Any:
-        if self._seeded or forked:
-            return loader_state.seeded(self._sequence, (*this_pass.key, event, index))
-        return contextlib.nullcontext()
+    @contextlib.contextmanager
+    def _draws(self, this_pass: Pass, event: int, index: int, forked: bool) -> Iterator[None]:
+        key = tuple(map(int, (*this_pass.key, event, index)))
+        with contextlib.ExitStack() as stack:
+            if self.trail:
+                stack.enter_context(self.trail.at(str(key), is_event=bool(event)))
+            if self._seeded or forked:
+                stack.enter_context(loader_state.seeded(self._sequence, key))
+            yield
 
     def _load(self, this_pass: Pass, index: int, forked: bool = False) -> Any:
         with self._draws(this_pass, 0, index, forked):

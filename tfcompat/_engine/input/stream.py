@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend.seeds import Pass, Use
 from tfcompat._common.state import temporarily
 from tfcompat._engine.input.arrays import narrowed
-from tfcompat._engine.input.base import Batches, Source
+from tfcompat._engine.input.base import SKIPPED, Batches, Source
 from tfcompat._engine.input.batch import Batch
 from tfcompat._errors import InputError
 
@@ -47,6 +47,9 @@ class Stream:
         self._begun: int | None = None
         self._passes_begun = 0
         self._given = 0
+        #: The batch that the source gave last, and how many it gave for the last epoch.
+        self.last, self.length = SKIPPED, 0
+        self._given_before = 0
 
     @property
     def steps(self) -> int | None:
@@ -76,6 +79,7 @@ class Stream:
         if self.source.restarts:
             self.close()
             self._begun, self._passes_begun = self._epoch(), 0
+            self._given_before = self._given
 
     def epoch(self) -> Iterator[Batch]:
         """The batches of one epoch. Call ``end_epoch`` after it."""
@@ -88,12 +92,21 @@ class Stream:
         if not self._continues:
             self.close()
         self._notify("on_epoch_end")
+        self.length, self._given_before = self._given - self._given_before, self._given
         self._begun, self._passes_begun = None, 0
 
-    def skip_epoch(self) -> None:
-        """Leave the data as an epoch of training would, but read as little of it as can be."""
+    def skip_epoch(self, whole: bool = True, read_from: int | None = None) -> None:
+        """Leave the data as an epoch of training would, but read as little of it as can be.
+
+        Unless ``whole``, a pass that ends with the epoch is only begun. The batches from the
+        number ``read_from`` on are read in any case.
+        """
+        batches = self.epoch()
         with temporarily(self.source, skipping=True):
-            collections.deque(itertools.islice(self.epoch(), None if self._continues else 1), 0)
+            count = read_from if whole or self._continues else 1
+            collections.deque(itertools.islice(batches, count), 0)
+        if read_from is not None:
+            collections.deque(batches, 0)
         self.end_epoch()
 
     def close(self) -> None:
@@ -121,6 +134,7 @@ class Stream:
             with contextlib.closing(self.source.batches(this_pass)) as batches:
                 for batch in batches:
                     self._given += 1
+                    self.last = batch
                     yield self._transform(batch) if self._transform and batch.arrays else batch
             if not self._given:
                 raise InputError(NO_BATCH)

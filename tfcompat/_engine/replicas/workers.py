@@ -14,7 +14,7 @@ from tfcompat._backend.protocols import Strategy, Tensor
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import default_graph, dims, tf
 from tfcompat._common.state import Part, state
-from tfcompat._errors import InputError
+from tfcompat._errors import CheckpointError, InputError
 
 _SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
 
@@ -23,6 +23,8 @@ class _Comparisons(Part):
     def __init__(self) -> None:
         #: For each graph and strategy, the program that compares the workers' batches.
         self.by_graph: Any = weakref.WeakKeyDictionary()
+        #: For each strategy, the digest of a checkpoint that was loaded since the last comparison.
+        self.loaded: Any = weakref.WeakKeyDictionary()
 
 
 def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
@@ -52,18 +54,40 @@ def _stacked(value: Tensor, index: int, size: int) -> Any:
     return runtime.all_sum([tf.stack([value if i == index else zeros for i in range(size)])])[0]
 
 
+def checksum_of(arrays: Sequence[Any]) -> int:
+    """The same for equal batches."""
+    checksum = 0
+    for array in arrays:
+        content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+        checksum = zlib.crc32(content, checksum)
+    return checksum
+
+
+def note_loaded(strategy: Strategy, digest: int) -> None:
+    """The next exchange checks that all have loaded this. To wait for them now could hang."""
+    state.of(_Comparisons).loaded[strategy] = digest
+
+
+def exchange(strategy: Strategy, one: int, other: int) -> list[tuple[int, int]]:
+    """Each replica's two numbers. All workers call it, inside the strategy's scope."""
+    loaded = state.of(_Comparisons).loaded.pop(strategy, -1)
+    (seen,) = _comparison(strategy)([np.array([one, other, loaded], "int64")])
+    rows = np.asarray(seen).tolist()
+    if any(row[2] != loaded for row in rows):
+        raise CheckpointError(
+            "The workers have loaded different checkpoints, or only some have loaded one, so they "
+            "would resume out of step. Have all of them load the same file."
+        )
+    return [(row[0], row[1]) for row in rows]
+
+
 def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
     """Each worker takes its rows of one batch, so all must have read the same; none, at the end.
 
     Called inside the strategy's scope.
     """
-    checksum = 0
-    for array in arrays:
-        content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
-        checksum = zlib.crc32(content, checksum)
-    rows = len(arrays[0]) if arrays else 0
-    (seen,) = _comparison(strategy)([np.array([rows, checksum], "int64")])
-    seen = np.asarray(seen)
+    rows, checksum = len(arrays[0]) if arrays else 0, checksum_of(arrays)
+    seen = np.array(exchange(strategy, rows, checksum))
     if (seen[:, 0] != rows).any():
         raise InputError(
             f"The workers' batches have {seen[:, 0].tolist()} rows. Give every worker all of the "
@@ -89,6 +113,6 @@ def _comparison(strategy: Strategy) -> Any:
         def compare(inputs: Sequence[Any]) -> list[Any]:
             return list(runtime.components(strategy, runtime.run(strategy, share, tuple(inputs))))
 
-        run = runtime.compile(compare, [Spec(tf.int64, (2,))])
+        run = runtime.compile(compare, [Spec(tf.int64, (3,))])
         programs[strategy] = lambda values: run(values)[:1]
     return programs[strategy]

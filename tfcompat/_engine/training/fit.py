@@ -18,20 +18,29 @@ from tfcompat._engine.training.progress import Progress
 class Journal:
     """Keeps a run from one process to the next. This one keeps nothing."""
 
+    #: Unless set, the weights are a later stage's, and the optimizer's averages are not theirs.
+    holds_optimizer = True
+
     def resume(
         self, training: Loop, validation: Loop | None, validates: Callable[[int], bool]
     ) -> int:
         """Bring the model and the data to where they were. Returns the epoch to start with."""
         return 0
 
+    def before_begin(self, callbacks: list[Callback]) -> None:
+        """Called before ``on_train_begin``."""
+
     def begin(self, callbacks: list[Callback], history: History) -> None:
         """Called after ``on_train_begin``, which resets the callbacks."""
 
-    def before_callbacks(self) -> None:
+    def before_callbacks(self, logs: dict[str, Any]) -> None:
         """Called before ``on_epoch_end``."""
 
-    def record(self, epoch: int, callbacks: list[Callback], history: History) -> None:
-        """Called after ``on_epoch_end``."""
+    def record(self, epoch: int, whole: bool, callbacks: list[Callback], history: History) -> None:
+        """Called after ``on_epoch_end``. Unless ``whole``, the epoch was stopped before its end."""
+
+    def close(self) -> None:
+        """Called at the end, also after an error."""
 
 
 def fit(
@@ -71,6 +80,7 @@ def _fit(
     history = model.history
     model.stop_training = False
     framework.begin(model, "train")
+    journal.before_begin(listeners.all)
     listeners.on("train_begin", Logs())
     history.history = Logs(history.history)
     journal.begin(listeners.all, history)
@@ -86,19 +96,21 @@ def _fit(
         progress.begin(
             stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None
         )
-        logs = training.logs(listeners, progress, skip if epoch == first else 0)
+        skipped, steps_before = skip if epoch == first else 0, memory.steps
+        logs = training.logs(listeners, progress, skipped)
+        whole = not model.stop_training or skipped + memory.steps - steps_before == stream.steps
         framework.synchronise(model)
         if validation is not None and validates(epoch):
             results = validation.evaluate(listeners, Progress(0))
             logs.update((f"val_{name}", value) for name, value in results.items())
         memory.epochs += 1
         progress.end(logs)
-        journal.before_callbacks()
+        journal.before_callbacks(logs)
         listeners.on("epoch_end", epoch, logs)
-        journal.record(epoch, listeners.all, history)
+        journal.record(epoch, whole, listeners.all, history)
         if model.stop_training:
             break
-    if epochs.stop > 0:
+    if epochs.stop > 0 and journal.holds_optimizer:
         framework.finish(model)
     listeners.on("train_end", logs)
     return history

@@ -169,7 +169,7 @@ def test_numpy_alone_reads_the_file_and_an_uncompiled_model_takes_it(path):
     with np.load(path, allow_pickle=False) as file:
         kernel = file[entry["weights"]["layers/0/0"]["array"]]
         steps = file[entry["optimizers"]["optimizer"]["scalars"]["iterations"]]
-    assert manifest(path)["version"] == 1 and (steps, entry["steps"]) == (3, 3)
+    assert manifest(path)["version"] == 2 and (steps, entry["steps"]) == (3, 3)
     assert kernel.tobytes() == bits(model)[0] and os.listdir(path.parent) == [path.name]
     load_checkpoint(bare, path)
     assert bits(bare) == bits(model)
@@ -206,7 +206,7 @@ def test_bad_files_are_refused_before_any_change(path):
         (lambda: path.write_bytes(b""), "truncated or damaged"),
         (lambda: flip_a_weights_bit(path), "truncated or damaged.*CRC"),
         (lambda: rewrite(path, {"entries": {"model": {"kind": "model"}}}), "damaged"),
-        (lambda: rewrite(path, {"version": 2}), "newer format version 2.*Upgrade"),
+        (lambda: rewrite(path, {"version": 3}), "newer format version 3.*Upgrade"),
         (lambda: rewrite(path, {"format": "other"}), "no file of save_checkpoint"),
         (lambda: path.write_bytes(b"\x89HDF"), "use model.load_weights"),
         (path.unlink, "no checkpoint at"),
