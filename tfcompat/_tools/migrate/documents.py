@@ -13,6 +13,11 @@ from tfcompat._errors import InputError
 
 #: In bytes. Most of a large notebook is output, which is not analysed.
 LARGEST_CODE, LARGEST_NOTEBOOK = 1_000_000, 100_000_000
+#: Code that has none of these gives no finding. A model may come from another file.
+MENTIONS_TENSORFLOW = re.compile(
+    r"tensorflow|keras|tfcompat|\btf\.|\.(fit|evaluate|predict)_generator\b"
+    r"|\.(fit|evaluate|predict)\b[^\0]{0,2000}?\b(workers|use_multiprocessing|max_queue_size)\b"
+)
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decode = json.JSONDecoder().raw_decode
 
@@ -28,16 +33,16 @@ class Document:
     is_notebook = False
 
     def __init__(self, data: bytes) -> None:
-        self._encoding = tokenize.detect_encoding(iter(data.splitlines(True)).__next__)[0]
-        self.cells = [data.decode(self._encoding)]
+        self.encoding = tokenize.detect_encoding(iter(data.splitlines(True)).__next__)[0]
+        self.cells = [data.decode(self.encoding)]
         #: Each cell's place among all of a notebook's, from 1.
         self.numbers: Sequence[int | None] = [None]
         if self.encoded(self.cells) != data:
-            raise ValueError(f"it would change if it were written as {self._encoding}")
+            raise ValueError(f"it would change if it were written as {self.encoding}")
 
     def encoded(self, cells: Sequence[str]) -> bytes:
         """The file, with these cells in place of its own."""
-        return cells[0].encode(self._encoding)
+        return cells[0].encode(self.encoding)
 
 
 class Notebook(Document):
@@ -106,18 +111,17 @@ def _spans(text: str, at: int) -> dict[Any, tuple[int, int]]:
 
 
 def read(path: Path) -> Document | None:
-    """``None`` for a file that names neither TensorFlow nor Keras.
+    """``None`` for a file whose code shows no sign of TensorFlow or Keras.
 
     Raises:
         InputError: It is too large.
         SyntaxError, ValueError: It is not what its name says.
     """
-    kind = Notebook if path.suffix == ".ipynb" else Document
+    kind = Notebook if path.suffix.lower() == ".ipynb" else Document
     _require_size(path, path.stat().st_size, LARGEST_NOTEBOOK if kind is Notebook else LARGEST_CODE)
-    data = path.read_bytes()
-    if not re.search(rb"tensorflow|keras|\btf\.", data):
+    document = kind(path.read_bytes())
+    if not any(map(MENTIONS_TENSORFLOW.search, document.cells)):
         return None
-    document = kind(data)
     _require_size(path, sum(map(len, document.cells)), LARGEST_CODE)
     return document
 

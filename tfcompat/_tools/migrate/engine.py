@@ -7,9 +7,10 @@ from typing import Iterator, NamedTuple, Sequence
 
 import libcst as cst
 
-from tfcompat._tools.migrate import edits, magics
+from tfcompat._tools.migrate import edits, exported_magics, magics
 from tfcompat._tools.migrate.documents import Document, lines_of
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.magics import Aside
 from tfcompat._tools.migrate.rules import RULES
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import CELL_BREAK
@@ -53,28 +54,46 @@ def migrate(document: Document) -> Outcome:
         cells = changed
 
 
+class _Placed(NamedTuple):
+    """An aside, and where it is in the document."""
+
+    cell: int | None
+    aside: Aside
+    #: The cell's lines that have the comment which silences them.
+    ignored: Sequence[int] = ()
+    #: All of its lines stand on one of the document's.
+    is_string: bool = False
+
+
 def _one_pass(document: Document, cells: list[str]) -> tuple[list[Notice], list[str]]:
-    notices, python = [], cells
-    if document.is_notebook:
-        masked = [magics.as_python(cell) for cell in cells]
-        python = [code for code, _ in masked]
-        for number, (_, error) in zip(document.numbers, masked):
-            if error:
-                message = f"This cell does not parse, and is left as it is: {error.msg}."
-                notices.append(Notice(number, error.lineno or 1, 1, UNREADABLE, message))
-    ending = f"\n{CELL_BREAK}" * document.is_notebook
-    try:
-        script = Script(*("".join(cell + ending for cell in each) for each in (cells, python)))
-    except cst.ParserSyntaxError as error:
-        raise SyntaxError(error.message, ("", error.editor_line, 1, "")) from error
+    readings = [
+        magics.read(cell) if document.is_notebook else magics.Reading(cell, []) for cell in cells
+    ]
+    python = [reading.python for reading in readings]
+    script = _parsed(cells, python, f"\n{CELL_BREAK}" * document.is_notebook)
+    notices, asides = [], []
+    for number, cell, reading in zip(document.numbers, cells, readings):
+        ignored = [at for at, line in enumerate(lines_of(cell), 1) if _IGNORE.search(line)]
+        asides += [_Placed(number, each, ignored) for each in reading.asides]
+        if reading.error:
+            notices.append(_unreadable("cell", number, reading.error.lineno or 1, reading.error))
+    for call, cell in exported_magics.find(script):
+        index, line, column = _place(script, script.span(call)[0])
+        number, reading = document.numbers[index], magics.read(cell)
+        if not _IGNORE.search(script.source[slice(*script.line_span(call))]):
+            for code in [reading.python, *(each.python for each in reading.asides)]:
+                aside = Aside(line, column, code, "a magic in a string")
+                asides.append(_Placed(number, aside, is_string=True))
+            if reading.error:
+                notices.append(_unreadable("magic", number, line, reading.error))
+    notices += _reports_in(asides, python)
 
     chosen: list[Edit] = []
     for code, finding in _findings(script):
         start, end = script.span(finding.node)
         if not any(edit.start <= start and end <= edit.end for edit in chosen):
-            *earlier, last = _split(document, script.source[:start])
-            lines = lines_of(f"{last}.")
-            place = document.numbers[len(earlier)], len(lines), len(lines[-1])
+            index, line, column = _place(script, start)
+            place = document.numbers[index], line, column
             notices.append(Notice(*place, code, finding.message, bool(finding.edits)))
         if not _collide(finding.edits, chosen):  # Else it waits for the next pass.
             chosen += finding.edits
@@ -85,6 +104,43 @@ def _one_pass(document: Document, cells: list[str]) -> tuple[list[Notice], list[
         pairs = zip(cells, changed)
         changed = [old if new == f"{old}\n" else re.sub(r"\r?\n\Z", "", new) for old, new in pairs]
     return sorted(notices, key=lambda notice: (notice.cell or 0, *notice[1:4])), changed
+
+
+def _parsed(cells: Sequence[str], python: Sequence[str], ending: str) -> Script:
+    try:
+        return Script(*("".join(cell + ending for cell in each) for each in (cells, python)))
+    except cst.ParserSyntaxError as error:
+        raise SyntaxError(error.message, ("", error.editor_line, 1, "")) from error
+
+
+def _place(script: Script, offset: int) -> tuple[int, int, int]:
+    """The index of the cell, and the line and the column within it."""
+    *earlier, last = script.source[:offset].split(CELL_BREAK)
+    lines = lines_of(f"{last}.")
+    return len(earlier), len(lines), len(lines[-1])
+
+
+def _unreadable(what: str, cell: int | None, line: int, error: SyntaxError) -> Notice:
+    message = f"This {what} does not parse, and is left as it is: {error.msg}."
+    return Notice(cell, line, 1, UNREADABLE, message)
+
+
+def _reports_in(asides: Sequence[_Placed], python: Sequence[str]) -> Iterator[Notice]:
+    """Asides are read as further cells, so that the document's names hold in them."""
+    if not asides:
+        return
+    cells = [*python, *(each.aside.python for each in asides)]
+    script = _parsed(cells, cells, f"\n{CELL_BREAK}")
+    for code, finding in _findings(script):
+        index, line, column = _place(script, script.span(finding.node)[0])
+        if index >= len(python):
+            cell, aside, ignored, is_string = asides[index - len(python)]
+            if is_string:
+                line = column = 1
+            line, column = aside.line + line - 1, column + (aside.column - 1) * (line == 1)
+            reason = f" Not rewritten: it runs through {aside.runner}." * bool(finding.edits)
+            if line not in ignored:
+                yield Notice(cell, line, column, code, finding.message + reason)
 
 
 def _split(document: Document, source: str) -> list[str]:

@@ -37,7 +37,7 @@ def _below(folder: Path, ignores: Ignores) -> Iterator[Path]:
         if path.is_dir():
             if not _is_foreign(path) and not _is_ignored(real / path.name, "/", ignores):
                 yield from _below(path, ignores)
-        elif path.suffix in _SUFFIXES and not _is_ignored(real / path.name, "", ignores):
+        elif path.suffix.lower() in _SUFFIXES and not _is_ignored(real / path.name, "", ignores):
             yield path
 
 

@@ -30,11 +30,12 @@ class Tree:
         self._by_type: dict[type, list[Node]] = collections.defaultdict(list)
         for node in self._places:
             self._by_type[type(node)].append(node)
-        #: What no edit may reach into: comments, and lines that the tree does not mirror.
+        #: What no edit may reach into: comments, and text that the tree does not mirror.
         self.protected = [self.span(comment) for comment in self.all(cst.Comment)]
-        for index, pair in enumerate(zip(self.lines, lines_of(self.module.code))):
-            if pair[0].rstrip("\r\n") != pair[1].rstrip("\r\n"):
-                self.protected.append((self._starts[index], self._starts[index + 1]))
+        for start, line, parsed in zip(self._starts, self.lines, lines_of(self.module.code)):
+            masked = _masked_width(line, parsed)
+            if masked:
+                self.protected.append((start, start + masked))
 
     def all(self, *types: type, within: Node = None) -> list[Node]:
         """The nodes of these types, in the order of the text."""
@@ -88,6 +89,14 @@ class Tree:
     def in_one_cell(self, first: Node, last: Node) -> bool:
         """Always so in a script."""
         return CELL_BREAK not in self.source[self.span(first)[0] : self.span(last)[1]]
+
+
+def _masked_width(line: str, parsed: str) -> int:
+    """How much of a line's start is not as it was parsed. All of it, if its columns have moved."""
+    ours, theirs = line.rstrip("\r\n"), parsed.rstrip("\r\n")
+    if len(ours) != len(theirs):
+        return len(line)
+    return max((at for at, (a, b) in enumerate(zip(ours, theirs), 1) if a != b), default=0)
 
 
 def arguments(call: Node, names: Sequence[str]) -> dict[str, Node] | None:
