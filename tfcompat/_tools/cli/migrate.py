@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import difflib
+import base64
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._tools import text_files
 from tfcompat._tools.cli.shared import print_json
-from tfcompat._tools.migrate import documents
+from tfcompat._tools.migrate import diffs, documents
 
 if TYPE_CHECKING:
     from tfcompat._tools.migrate.engine import Notice
+
+
+class _Result(NamedTuple):
+    #: The findings in the file as it is left.
+    notices: Sequence[Notice] = ()
+    diff: str = ""
+    patch: bytes = b""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,16 +41,22 @@ def run(options: argparse.Namespace) -> int:
     refused, paths = [], search.files(options.paths)
     for path in paths:
         try:
-            notices, diff = _migrate(path, options.write)
+            result = _migrate(path, options.write)
         except (InputError, OSError) as error:
             refused.append(str(error))
             print(f"tfcompat migrate: {error}", file=sys.stderr)
             continue
-        if notices or diff:
-            findings = [notice._asdict() for notice in notices]
-            results.append({"path": str(path), "findings": findings, "diff": diff})
+        if result.notices or result.diff:
+            results.append(
+                {
+                    "path": str(path),
+                    "findings": [notice._asdict() for notice in result.notices],
+                    "diff": result.diff,
+                    "patch_base64": base64.b64encode(result.patch).decode(),
+                }
+            )
         if not options.json:
-            _show(path, notices, diff, options)
+            _show(path, result, options)
     changed = sum(bool(each["diff"]) for each in results)
     left = sum(not finding["rewritten"] for each in results for finding in each["findings"])
     status = 2 if refused else int(bool(left or (changed and not options.write)))
@@ -55,42 +68,39 @@ def run(options: argparse.Namespace) -> int:
     return status
 
 
-def _migrate(path: Path, write: bool) -> tuple[list[Notice], str]:
-    """The findings in the file as it is left, and the diff."""
+def _migrate(path: Path, write: bool) -> _Result:
     from tfcompat._tools.migrate import engine
 
     try:
         document = documents.read(path)
         if document is None:
-            return [], ""
+            return _Result()
         outcome = engine.migrate(document)
     except InputError:
         raise
     except (SyntaxError, ValueError, RecursionError) as error:
         line, reason = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         message = f"It does not parse, and is left as it is: {str(reason)[:100]}"
-        return [engine.Notice(None, line, 1, engine.UNREADABLE, message)], ""
-    diff = "".join(_diff(path, document, outcome.cells))
-    if write and diff:
+        return _Result([engine.Notice(None, line, 1, engine.UNREADABLE, message)])
+    if outcome.cells == document.cells:
+        return _Result(outcome.before)
+    diff = diffs.as_text(path, document, outcome.cells)
+    patch = diffs.as_patch(path, document, outcome.cells)
+    if write:
         text_files.write(path, document.encoded(outcome.cells))
-    return outcome.after if write else outcome.before, diff
+    return _Result(outcome.after if write else outcome.before, diff, patch)
 
 
-def _diff(path: Path, document: documents.Document, cells: Sequence[str]) -> Iterator[str]:
-    for number, old, new in zip(document.numbers, document.cells, cells):
-        name = f"{path}:cell {number}" if number else str(path)
-        before, after = (documents.lines_of(text + "\n" * bool(number)) for text in (old, new))
-        for line in difflib.unified_diff(before, after, name, name):
-            yield line
-            if not line.endswith("\n"):
-                yield "\n\\ No newline at end of file\n"
-
-
-def _show(path: Path, notices: Sequence[Notice], diff: str, options: argparse.Namespace) -> None:
+def _show(path: Path, result: _Result, options: argparse.Namespace) -> None:
     shows_diff = not (options.check or options.write)
-    if diff and not options.check:
-        print(diff if shows_diff else f"Rewrote {path}\n", end="", flush=True)
-    for each in notices:
+    if shows_diff and sys.stdout.isatty():
+        print(result.diff, end="", flush=True)
+    elif shows_diff:
+        sys.stdout.buffer.write(result.patch)
+        sys.stdout.buffer.flush()
+    elif options.write and result.diff:
+        print(f"Rewrote {path}", flush=True)
+    for each in result.notices:
         if options.check or not each.rewritten:
             cell = f" (cell {each.cell})" if each.cell else ""
             line = f"{path}:{each.line}:{each.column}: {each.code} {each.message}{cell}"
