@@ -29,7 +29,8 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         facts = {name: found.facts.get(name) for name in (*_FACTS, "determinism", "packages")}
         rest = {"checks": found.checks, "causes": found.causes, "remedy": found.remedy}
-        print_json({"ok": found.healthy, **facts, **rest})
+        skipped = found.facts.get("skipped", {})
+        print_json({"ok": found.healthy, **facts, **rest, "skipped": skipped})
     else:
         _show(found)
     return int(not found.healthy)
@@ -57,6 +58,7 @@ def _show(found: Diagnosis) -> None:
             ("FAILED" if error else "ok", CHECKS[name] + (f": {error}" if error else ""))
             for name, error in found.checks.items()
         ]
+        + [("skipped", f"{CHECKS[n]}: {why}") for n, why in facts.get("skipped", {}).items()]
     )
     print("", *(found.causes or ["Nothing to mend."] * found.healthy), sep="\n")
     if found.remedy:

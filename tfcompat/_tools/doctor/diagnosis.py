@@ -24,6 +24,7 @@ CHECKS = {
     "lstm": "training an LSTM",
     "h5": "loading an .h5 file",
     "autograph": "AutoGraph",
+    "exit": "leaving Python",
 }
 #: A package, its versions, the releases that they break without saying so, and the check.
 _CLASHES = (
@@ -63,8 +64,11 @@ def examine(python: str, timeout: float) -> Diagnosis:
             facts.update(json.loads(line))
     if "python" not in facts:
         raise InputError(f"{python} did not run: {outcome.failure and outcome.failure.message}")
-    if outcome.failure and facts.get("checking"):
-        facts[f"check:{facts['checking']}"] = [outcome.failure.message, str(outcome.failure.frames)]
+    # A check that never reported has not passed, whatever the child's exit status is.
+    interrupted = facts.get("checking") or ("exit" if outcome.failure else None)
+    if interrupted:
+        failure = outcome.failure or children.Failure("Python ended in the middle of it", [])
+        facts[f"check:{interrupted}"] = [failure.message, str(failure.frames)]
     checks = {n: facts[f"check:{n}"] for n in CHECKS if f"check:{n}" in facts}
     causes, remedy = _Case(facts, checks).solved()
     return Diagnosis(facts, {n: seen and seen[0] for n, seen in checks.items()}, causes, remedy)

@@ -37,7 +37,11 @@ def main(folder: str) -> None:
             from tfcompat._tools.doctor import trials
 
             for name, action in trials.TRIALS.items():
-                check(name, action)
+                # Some releases leave h5py to the user.
+                if name == "h5" and not importlib.util.find_spec("h5py"):
+                    tell(skipped={name: "h5py is not installed"})
+                else:
+                    check(name, action)
         tell(checking=None)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import tempfile
 from typing import Any, Callable
@@ -47,7 +46,13 @@ def _devices() -> dict[str, Any]:
 def _train(layer: Any) -> Any:
     model = tf.keras.Sequential([layer(2, input_shape=(3, 2)), tf.keras.layers.Flatten()])
     model.compile("sgd", "mse")
+    before = model.get_weights()
     model.train_on_batch(np.ones((4, 3, 2), "float32"), np.ones((4, *model.output_shape[1:])))
+    after = model.get_weights()
+    if not all(np.isfinite(weight).all() for weight in after):
+        raise ArithmeticError("the weights became NaN or infinite")
+    if all(map(np.array_equal, before, after)):
+        raise ArithmeticError("the weights did not change")
     return model
 
 
@@ -60,11 +65,10 @@ def _lstm() -> None:
 
 
 def _h5() -> None:
-    if importlib.util.find_spec("h5py"):  # Some releases leave it to the user.
-        with tempfile.TemporaryDirectory() as folder:
-            path = os.path.join(folder, "model.h5")
-            tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(1,))]).save(path)
-            tf.keras.models.load_model(path, compile=False)
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.h5")
+        tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(1,))]).save(path)
+        tf.keras.models.load_model(path, compile=False)
 
 
 def _magnitude(value):  # type: ignore[no-untyped-def]  # 1.13's AutoGraph fails on annotations.
