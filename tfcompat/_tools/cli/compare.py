@@ -21,7 +21,7 @@ from tfcompat._tools.cli.shared import (
     print_json,
     print_table,
 )
-from tfcompat._tools.compare import baseline, page, runs, table, verdicts
+from tfcompat._tools.compare import baseline, conclusion, page, runs, table, verdicts
 from tfcompat._tools.environments import cache, requirements
 
 
@@ -55,7 +55,8 @@ def run(options: argparse.Namespace) -> int:
 
     if options.json:
         rows = [verdict.as_json() for verdict in judged]
-        print_json({"ok": not status, "rtol": options.rtol, "runs": rows})
+        concluded = conclusion.draw(judged).as_json()
+        print_json({"ok": not status, **concluded, "rtol": options.rtol, "runs": rows})
     else:
         print_table([table.HEADER, *map(table.cells, judged)])
         for heading, lines in table.findings(judged):

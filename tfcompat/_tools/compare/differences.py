@@ -50,6 +50,10 @@ def between(first: Record, other: Record) -> Iterator[Difference]:
     yield from _weights(first, other, "final", ended, Stage.FINAL_WEIGHTS)
     for name in sorted(set(first["history"]) & set(other["history"])):
         scale = _typical(first["history"][name])
+        expected, seen = len(first["history"][name]), len(other["history"][name])
+        if seen != expected:
+            text = f"the number of epochs with {name}: {seen}, not {expected}"
+            yield Difference(ended, Stage.METRICS, math.inf, text)
         for epoch, (a, b) in enumerate(zip(first["history"][name], other["history"][name]), 1):
             if a != b:
                 text = f"{name} in epoch {epoch}: {b:.6g}, not {a:.6g}"

@@ -9,6 +9,7 @@ import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from tfcompat._tools import children
+from tfcompat._tools.compare import assumptions
 
 _NOT_THE_USERS = re.compile(r"^<|[\\/](site-packages|dist-packages|lib[\\/]python\d|tfcompat-)")
 
@@ -27,6 +28,11 @@ class Run(NamedTuple):
     def trainings(self) -> list[dict[str, Any]]:
         """One for each model that was fitted, and for each step function."""
         return self.record["trainings"] if self.record else []
+
+    @property
+    def assumed(self) -> list[str]:
+        """The keys in ``ASSUMPTIONS`` of the changes that were made to the script."""
+        return assumptions.of_record(self.record) if self.record else []
 
     @property
     def seconds(self) -> float:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from tfcompat._tools.compare.verdicts import CRASHED, DIFFERS, Verdict, notes
+from tfcompat._tools.compare import conclusion
+from tfcompat._tools.compare.assumptions import ASSUMPTIONS
+from tfcompat._tools.compare.verdicts import CRASHED, DIFFERS, Verdict
 
 HEADER = ("Run", "TensorFlow", "Keras", "Verdict", "Largest difference", "Time", "Speed")
 
@@ -25,7 +27,7 @@ def cells(verdict: Verdict) -> tuple[str, ...]:
 
 
 def findings(verdicts: Sequence[Verdict]) -> list[tuple[str, list[str]]]:
-    """A heading and its lines for each run that is not fine, then for the notes."""
+    """A heading and its lines for each run that is not fine, and last for the conclusion."""
     found = []
     for verdict in verdicts:
         labels = {DIFFERS: ("Starts at: ", "Likely cause: "), CRASHED: ("At ", "")}
@@ -33,10 +35,7 @@ def findings(verdicts: Sequence[Verdict]) -> list[tuple[str, list[str]]]:
         if not verdict.ok:
             lines = [label + text for label, text in pairs if text]
             found.append((f"{verdict.run.label}: {verdict.word}", lines))
-    noted: dict[str, list[str]] = {}
-    for verdict in verdicts:
-        for note in dict.fromkeys(notes(verdict.run)):
-            noted.setdefault(note, []).append(verdict.run.label)
-    if noted:
-        found.append(("Notes", [f"{note} ({', '.join(runs)})" for note, runs in noted.items()]))
-    return found
+        if verdict.run.saved and verdict.run.assumed:
+            changes = [ASSUMPTIONS[key].made for key in verdict.run.assumed]
+            found.append(("When the baseline was recorded", changes))
+    return [*found, ("Conclusion", conclusion.draw(verdicts).lines())]

@@ -6,11 +6,17 @@ import math
 from typing import Any, NamedTuple, Sequence
 
 from tfcompat._tools.compare import causes, differences
+from tfcompat._tools.compare.assumptions import ASSUMPTIONS
 from tfcompat._tools.compare.differences import Difference, Stage
 from tfcompat._tools.compare.runs import Run
 
 REFERENCE, IDENTICAL, CLOSE = "reference", "identical", "within tolerance"
 DIFFERS, CRASHED, NOT_FINITE, EMPTY = "differs", "crashed", "not finite", "nothing recorded"
+PARTIAL = "partly recorded"
+_UNSEEN = (
+    "compare does not see train_on_batch, a loop of your own, or run_replica inside a tf.function. "
+    "Train with fit_dataset, or call run_replica from Python."
+)
 
 
 class Verdict(NamedTuple):
@@ -26,6 +32,8 @@ class Verdict(NamedTuple):
     #: The reference's time in training calls over this run's.
     speed: float | None = None
     first: Difference | None = None
+    #: Why agreement may say less than it seems to.
+    doubts: Sequence[str] = ()
 
     @property
     def ok(self) -> bool:
@@ -48,7 +56,8 @@ class Verdict(NamedTuple):
             "seconds": self.run.seconds,
             "speed": self.speed,
             "crash": self.run.crash,
-            "notes": notes(self.run),
+            "notes": [*(ASSUMPTIONS[key].made for key in self.run.assumed), *_notes(self.run)],
+            "assumed": self.run.assumed,
             "history": [training["history"] for training in self.run.trainings],
         }
 
@@ -70,7 +79,21 @@ def fault(run: Run) -> Verdict | None:
 def judge(runs: Sequence[Run], rtol: float) -> list[Verdict]:
     """A verdict for each run, in order."""
     reference = next((run for run in runs if not fault(run)), runs[0])
-    return [fault(run) or _against(reference, run, rtol) for run in runs]
+    return [fault(run) or _qualified(_against(reference, run, rtol), reference) for run in runs]
+
+
+def _qualified(verdict: Verdict, reference: Run) -> Verdict:
+    """With what was not seen of the run, or could not be compared."""
+    run, doubts = verdict.run, _notes(verdict.run)
+    for first, other in zip(reference.trainings, run.trainings):
+        unpaired = ", ".join(sorted(set(first["history"]) ^ set(other["history"])))
+        if unpaired:
+            doubts.append(f"Not compared, since only this run or the reference has it: {unpaired}.")
+    unseen = ", ".join(run.record.get("unseen", ())) if run.record else ""
+    if unseen and verdict.ok:
+        where = f"An optimizer ({unseen}) also trained outside the calls that are recorded."
+        verdict = verdict._replace(word=PARTIAL, where=where, cause=_UNSEEN)
+    return verdict._replace(doubts=doubts)
 
 
 def _against(reference: Run, run: Run, rtol: float) -> Verdict:
@@ -96,9 +119,10 @@ def _against(reference: Run, run: Run, rtol: float) -> Verdict:
     return Verdict(run, CLOSE if found else IDENTICAL, None, None, largest, speed)
 
 
-def notes(run: Run) -> list[str]:
+def _notes(run: Run) -> list[str]:
     """The run's warnings, and what could not be seen of it."""
-    said = list(run.record["warnings"]) if run.record else []
+    changes = [assumption.made for assumption in ASSUMPTIONS.values()]
+    said = [each for each in run.record["warnings"] if each not in changes] if run.record else []
     for training in run.trainings:
         unseen = ["initial weights"] * (not training["initial"])
         unseen += ["final weights"] * (not training["final"])

@@ -6,43 +6,37 @@ TensorFlow is imported when the script imports it, since scripts set its variabl
 from __future__ import annotations
 
 import contextlib
-import importlib
 import json
 import os
-import random
 import runpy
 import sys
 from typing import Any, Callable
 
-import tfcompat
 from tfcompat._backend.patches import Patch, lasting, wrap
-from tfcompat._common.state import state
-from tfcompat._engine import events
 from tfcompat._tools import children
 
 #: While one of these is being imported, ``tf.keras`` may be half made.
 _WATCHED = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "tfcompat")
-#: For a script that is run in portable mode, and does not call ``set_deterministic`` itself.
-SEED = 0
 
 
 def main(folder: str, mode: str, script: str, *arguments: str) -> None:
     """``mode`` is ``plain`` or ``portable``. The results go into ``folder``."""
-    portable, process = mode == "portable", os.getpid()
+    process, forced = os.getpid(), None
     recorders: list[Any] = []
 
     def attach() -> None:
         from tfcompat._tools.compare.recorder.taps import Recorder
 
-        if portable:
-            from tfcompat._backend import seeds
+        if forced:
+            forced.start_portable_mode()
+        recorders.append(Recorder(portable=bool(forced)))
 
-            with seeds.global_generators_preserved():  # The script may have seeded NumPy by now.
-                tfcompat.set_deterministic(SEED, ops=False)
-        recorders.append(Recorder(portable))
+    if mode == "portable":
+        with contextlib.suppress(ImportError):  # Without NumPy, the script's own import will fail.
+            from tfcompat._tools.compare.recorder.forced_seed import ForcedSeed
 
-    if portable:
-        _force_portable()
+            forced = ForcedSeed()
+            lasting([forced.applied()])
     _after_tensorflow(attach)
     sys.argv[:] = script, *arguments
     sys.path[0] = os.path.dirname(os.path.realpath(script))
@@ -53,15 +47,10 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
             if leaving.code not in (None, 0):
                 raise
         if recorders and os.getpid() == process:
+            record = recorders[0].finish()
+            record["assumed"] += forced.assumed() if forced else []
             with open(os.path.join(folder, children.RESULT), "w") as file:
-                json.dump(recorders[0].finish(), file, allow_nan=False)
-
-
-def _force_portable() -> None:
-    state.of(events.Audience).wants_portable_mode = True
-    random.seed(SEED)
-    with contextlib.suppress(ImportError):
-        importlib.import_module("numpy").random.seed(SEED)
+                json.dump(record, file, allow_nan=False)
 
 
 def _after_tensorflow(action: Callable[[], None]) -> None:

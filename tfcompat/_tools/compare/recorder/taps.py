@@ -18,11 +18,14 @@ from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, lasting, wrap
 from tfcompat._backend.protocols import Model
 from tfcompat._backend.tf import flatten, has, is_variable, tf
+from tfcompat._common.state import state
 from tfcompat._engine import events
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.notices import Said
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.plain_fit import Watcher
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
+from tfcompat._tools.compare.recorder.unseen import UnseenTraining
 
 #: The arguments of ``fit`` that decide the batches.
 _OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
@@ -41,13 +44,16 @@ class Recorder(events.Listener):
         self._fitting: set[int] = set()
         self._totals_before: dict[int, Totals] = {}
         self._warnings: list[str] = []
+        self._assumed: set[str] = set()
+        self._unseen = UnseenTraining()
         events.listeners().append(self)
         lasting(self._patches())
-        logging.getLogger("tfcompat").addFilter(self._note_warning)
+        logging.getLogger("tfcompat").addFilter(self._note_logged)
 
     def finish(self) -> dict[str, Any]:
         """All that was recorded."""
         self._close()
+        self._note_said()
         return {
             "versions": {
                 "tensorflow": has.tensorflow,
@@ -57,20 +63,30 @@ class Recorder(events.Listener):
             },
             "seed": seeds.current(),
             "portable": seeds.is_portable(),
-            "warnings": self._warnings,
+            "warnings": [*self._warnings, *self._unseen.doubts()],
+            "assumed": sorted(self._assumed),
+            "unseen": self._unseen.optimizers(),
             "trainings": [record for record in self._records if record["count"]],
         }
 
     def _patches(self) -> Iterator[Applied]:
         yield wrap(Patch.RECORD_BEFORE_CLEARING, self._clear_session)
-        yield wrap(Patch.RECORD_PLAIN_FIT, self._plain_fit)
-        yield wrap(Patch.RECORD_FIT_GENERATOR, self._plain_fit)
+        yield wrap(Patch.RECORD_PLAIN_FIT, functools.partial(self._plain_fit, "fit"))
+        yield wrap(Patch.RECORD_FIT_GENERATOR, functools.partial(self._plain_fit, "fit_generator"))
+        yield from self._unseen.patches()
 
-    def _note_warning(self, record: logging.LogRecord) -> bool:
-        message = record.getMessage()
+    def _note_logged(self, record: logging.LogRecord) -> bool:
+        self._note_warning(record.getMessage())
+        return True
+
+    def _note_said(self) -> None:
+        """A script that silences its logs keeps the warnings from ``_note_logged``."""
+        for message in sorted(state.of(Said).messages):
+            self._note_warning(message)
+
+    def _note_warning(self, message: str) -> None:
         if message.startswith("Not portable") and message not in self._warnings:
             self._warnings.append(message)
-        return True
 
     def _training(self, key: object, name: str, through: str, owners: list[Any]) -> Training:
         if key not in self._open:
@@ -85,6 +101,7 @@ class Recorder(events.Listener):
         return clear(*args, **kwargs)
 
     def _close(self) -> None:
+        self._unseen.read_counts()
         for training in self._open.values():
             if training.record["through"] == "run_replica":
                 training.end()
@@ -95,10 +112,11 @@ class Recorder(events.Listener):
         training = self._training(id(model), model.name, through, [model])
         self._fitting.add(id(model))
         try:
-            with training.clocked():
+            with self._unseen.fitting(model), training.clocked():
                 yield training
         finally:
             self._fitting.remove(id(model))
+            self._note_said()
         training.add_history(getattr(getattr(model, "history", None), "history", {}))
         training.end()
 
@@ -122,11 +140,14 @@ class Recorder(events.Listener):
             data = functools.partial(digests.of_batch, flatten(batch.parts()[:2])[1])
             training.step(logs, data, totals)
 
-    def _plain_fit(self, run: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
+    def _plain_fit(
+        self, method: str, run: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+    ) -> Any:
         if id(model) in self._fitting:  # One of fit and fit_generator calls the other.
             return run(model, *args, **kwargs)
         call = inspect.signature(run).bind(model, *args, **kwargs)
         if self._portable:
+            self._assumed.add(method)
             return self._as_fit_dataset(model, call)
         with self._fit(model, "model.fit") as training:
             training.note({n: call.arguments[n] for n in _OF_THE_DATA if n in call.arguments})
@@ -137,8 +158,6 @@ class Recorder(events.Listener):
 
     def _as_fit_dataset(self, model: Model, call: inspect.BoundArguments) -> Any:
         """Keras's own loop has no portable mode."""
-        said = "model.fit was run as tfcompat.fit_dataset, which portable mode needs."
-        self._warnings += [said] * (said not in self._warnings)
         _, *given = call.arguments.items()
         arguments = {"x" if name == "generator" else name: value for name, value in given}
         more = arguments.pop("kwargs", {})
@@ -148,7 +167,9 @@ class Recorder(events.Listener):
         self, program: object, code: Any, captured: Callable[[], list[object]]
     ) -> None:
         """Between a step's trace and its first run, its weights exist and are untouched."""
+        self._unseen.read_counts()
         if id(program) not in self._of_program:
+            self._note_said()
             owners = _trainable_among(captured())
             name = getattr(code, "co_name", None) or code.__name__
             training = self._training((code, *map(id, owners)), name, "run_replica", owners)
@@ -156,6 +177,7 @@ class Recorder(events.Listener):
             training.begin()
 
     def after_custom_step(self, program: object, inputs: Any, result: Any, seconds: float) -> None:
+        self._unseen.after_custom_step(seconds)
         _, training = self._of_program[id(program)]
         training.record["seconds"] += seconds
         training.step(dict(_named(result)), lambda: digests.of_batch(_arrays(inputs)))

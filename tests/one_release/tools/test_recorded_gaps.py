@@ -1,0 +1,97 @@
+"""The recorder of ``compare`` knows what it changed in a script, and what it did not see."""
+
+import logging
+import random
+
+import numpy as np
+import tensorflow as tf
+
+import tfcompat
+from tests.support.keras import layers
+from tfcompat._backend.tf import has
+from tfcompat._common.state import state
+from tfcompat._tools.compare.recorder.forced_seed import ForcedSeed
+from tfcompat._tools.compare.recorder.taps import Recorder
+
+X = np.ones((4, 1), "float32")
+
+
+def line(optimizer="sgd"):
+    model = tf.keras.Sequential([layers.Dense(1, input_shape=(1,))])
+    model.compile(optimizer, "mse")
+    return model
+
+
+def seed(**options):
+    tfcompat.set_deterministic(5, ops=False, **options)
+
+
+SCRIPTS = [
+    (lambda: (seed(portable=True), np.random.rand(), line()), []),
+    (lambda: (np.random.seed(1), np.random.rand(), seed(portable=True)), []),
+    (lambda: (np.random.seed(1), line()), ["seed"]),
+    (lambda: (seed(portable=True), seed()), ["portable"]),
+    (lambda: (np.random.rand(), seed(portable=True)), ["early_seed"]),
+    (lambda: (random.random(), random.seed(1), seed(portable=True)), ["early_seed"]),
+    (lambda: (line(), seed()), ["early_seed", "portable"]),
+]
+
+
+def assumed_of_each_script():
+    found = []
+    for script, _ in SCRIPTS:
+        forced = ForcedSeed()
+        with forced.applied():
+            forced.start_portable_mode()
+            script()
+            found.append(forced.assumed())
+    state.reset()
+    return found
+
+
+def test_only_the_seeding_that_a_script_lacks_is_assumed(fresh):
+    assert fresh(assumed_of_each_script) == [assumed for _, assumed in SCRIPTS]
+
+
+def step(model):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(model(tf.constant(X)))
+    weights = model.trainable_weights
+    model.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+    return loss
+
+
+def seen_then_unseen():
+    recorder, model = Recorder(portable=False), line()
+    model.fit(X, X, verbose=0)
+    tfcompat.run_replica(lambda: step(model))
+    model.fit(X, X, verbose=0)
+    seen = recorder.finish()
+    model.fit(X, X, verbose=0)
+    model.train_on_batch(X, X)
+    if not has.sessions:
+        step(line("adam"))
+        inner = line("rmsprop")
+        tf.function(lambda: tfcompat.run_replica(lambda: step(inner)))()
+    return seen["unseen"] + seen["warnings"], recorder.finish()
+
+
+def test_training_that_is_not_recorded_is_noticed(fresh):
+    early, record = fresh(seen_then_unseen)
+    traced = ["RMSprop"] * has.train_step
+    assert early == [] and record["unseen"] == ["Adam"] * (not has.sessions) + traced + ["SGD"]
+    assert len(record["warnings"]) == (not has.sessions and not traced)
+
+
+def portable_with_silent_logs():
+    logging.disable()
+    seed(portable=True)
+    recorder = Recorder(portable=True)
+    line("adagrad").fit(X, X, verbose=0)
+    return recorder.finish()
+
+
+def test_a_rerouted_fit_and_a_silenced_warning_are_recorded(fresh):
+    record = fresh(portable_with_silent_logs)
+    assert (record["assumed"], record["unseen"]) == (["fit"], [])
+    assert ["Not portable: Adagrad" in each for each in record["warnings"]] == [True]

@@ -1,0 +1,80 @@
+"""Put a script into portable mode, and learn how much of that it would have done by itself."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import random
+from typing import Any, Callable, Iterator, cast
+
+import numpy as np
+
+import tfcompat
+from tfcompat._backend import seeds
+from tfcompat._common.state import state, temporarily
+from tfcompat._engine import events
+from tfcompat._tools.compare.assumptions import SEED
+
+
+class _Wish:
+    """True, and knows whether it was asked. Only a call without ``portable=True`` asks it."""
+
+    was_needed = False
+
+    def __bool__(self) -> bool:
+        self.was_needed = True
+        return True
+
+
+class ForcedSeed:
+    """Whether the script will seed is not known at its start, so all is seeded for it."""
+
+    def __init__(self) -> None:
+        self._wish = _Wish()
+        self._our_streams = seeds.Streams()
+        #: The global generators that still run on our seed, each with its state at the start.
+        self._on_our_seed: dict[object, object] = {}
+        self._drew_on_our_seed = False
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        """Enter this before the script starts."""
+        state.of(events.Audience).wants_portable_mode = cast(bool, self._wish)
+        with contextlib.ExitStack() as stack:
+            for generator in (random, np.random):
+                generator.seed(SEED)
+                self._on_our_seed[generator] = _state_of(generator)
+                stack.enter_context(temporarily(generator, seed=self._noting(generator)))
+            yield
+
+    def start_portable_mode(self) -> None:
+        """Call this once TensorFlow is imported."""
+        on_our_seed, self._on_our_seed = self._on_our_seed, {}
+        with seeds.global_generators_preserved():  # The script may have seeded NumPy by now.
+            tfcompat.set_deterministic(SEED, ops=False, portable=True)
+        self._on_our_seed, self._our_streams = on_our_seed, seeds.streams()
+
+    def assumed(self) -> list[str]:
+        """The keys in ``ASSUMPTIONS`` of what the script has relied on."""
+        ours = self._our_streams
+        if seeds.streams() is ours:
+            return ["seed"]
+        is_late = self._drew_on_our_seed or any(ours.built.values()) or any(ours.counts.values())
+        return ["early_seed"] * is_late + ["portable"] * self._wish.was_needed
+
+    def _noting(self, generator: Any) -> Callable[..., None]:
+        seed = generator.seed
+
+        @functools.wraps(seed)
+        def seed_again(*args: Any, **kwargs: Any) -> None:
+            if generator in self._on_our_seed:
+                self._drew_on_our_seed |= self._on_our_seed.pop(generator) != _state_of(generator)
+            seed(*args, **kwargs)
+
+        return seed_again
+
+
+def _state_of(generator: Any) -> object:
+    if generator is random:
+        return random.getstate()
+    return [np.asarray(part).tolist() for part in generator.get_state()]
