@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import manual
-from tests.support.commands import ONLINE, tfcompat
+from tests.support.commands import ONLINE, report, tfcompat
+from tests.support.eras import sides
 from tests.support.isolation import ROOT
 
 
@@ -27,7 +28,14 @@ def test_the_upgrade_goes_as_the_page_shows():
         printed = tfcompat(*shlex.split(command)[2:], status=status, **ONLINE).stdout
         expected, seen = (without_figures(re.sub(r"loss is .*", "", t)) for t in (shown, printed))
         assert [line for line in expected if line not in seen] == [], printed
-    assert Path("baseline.json").exists()
+
+    (changes,) = manual.blocks(page, "diff")
+    script = Path("train.py").read_text()
+    for hunk in changes.split("@@\n"):
+        script = script.replace(*sides(hunk))
+    Path("train.py").write_text(script)
+    against = ("--portable", "--against", "baseline.json", "-r", "requirements.txt", "--tf", "2.22")
+    assert report("compare", "train.py", *against, **ONLINE)["conclusion"] == "All runs agree."
 
 
 def test_the_migration_goes_as_the_page_shows():

@@ -16,14 +16,14 @@ from typing import Iterator, NamedTuple
 from tfcompat._tools.migrate.documents import MENTIONS_TENSORFLOW, lines_of
 
 _MAGIC = re.compile(
-    r"""([ \t]*)(?:([\w., *()\[\]'"]+=\s*)[!%]|[!%?]|[\w.]+\?\??\s*$"""
+    r"""([ \t]*)(?:([\w.,: *()\[\]'"]+=\s*)[!%]|[!%?]|[\w.]+\?\??\s*$"""
     r"|(?:pip|conda|cd|ls|cat|cp|mv|rm|mkdir) )"
 )
 #: A line magic that runs the rest of its line in the notebook, with its options.
 _MEASURING = re.compile(
     r"(?:%(?:time(?:[ \t]+--no-raise-error)?"
     r"|timeit(?:[ \t]+-(?:[tcqo]*[nrpv][ \t]*\w+|[tcqo]+))*"
-    r"|prun(?:[ \t]+-(?:[rq]*[lsTD][ \t]*\S+|[rq]+))*)[ \t]+)+(?=[^\s!%#-])"
+    r"|prun(?:[ \t]+-(?:[rq]*[lsTD][ \t]*\S+|[rq]+))*)(?:[ \t]+--)?[ \t]+)+(?=[^\s!%#-])"
 )
 _COMPOUND = re.compile(r"(?:for|while|with|if)\b|")
 _AROUND_PYTHON = ("time", "timeit", "capture", "prun")
