@@ -42,6 +42,8 @@ def assumed_of_each_script():
     for script, _ in SCRIPTS:
         forced = ForcedSeed()
         with forced.applied():
+            with forced.importing():
+                random.random()
             forced.start_portable_mode()
             script()
             found.append(forced.assumed())

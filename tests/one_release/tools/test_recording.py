@@ -71,6 +71,7 @@ def test_each_way_of_training_is_recorded_as_numpy_computes_it(fresh):
     assert ways == ["model.fit", "fit_dataset", "fit_dataset", "run_replica"]
     for training in trainings:
         (initial,), (final,) = training["initial"].values(), training["final"].values()
+        assert list(training["initial"]) == ["layers/0/0"]  # Baselines pair weights by this path.
         assert (initial["name"], initial["values"]) == ("line/kernel", KERNEL.ravel().tolist())
         np.testing.assert_allclose(final["values"], kernel.ravel(), rtol=1e-4)
         steps = training["steps"]

@@ -35,7 +35,7 @@ def test_diff_check_and_write():
     written = tfcompat("migrate", "--write", path, status=1).stdout
     assert "träin.py:4:25: TFC205" in written and path.stat().st_mode & 0o777 == 0o751
     assert path.read_text() == NEW + "tf.keras.optimizers.SGD(lr=1)"
-    call("git", "apply", "-p0", "--reverse", "changes.diff")
+    call("git", "apply", "--reverse", "changes.diff")
     assert path.read_text().startswith(OLD)
 
 
@@ -103,7 +103,7 @@ def test_a_notebook(layout, as_lines, newline, start):
 
 
 def test_magics_count_as_uses_and_a_broken_cell_hides_no_other():
-    cells = [era("1.13")[0], "%time tpu_model.fit(X, Y)", "x = # To do"]
+    cells = [era("1.13")[0], "%memit tpu_model.fit(X, Y)", "x = # To do"]
     cells = [{"cell_type": "code", "source": code} for code in cells]
     put("a.ipynb", json.dumps({"cells": cells}))
     (file,) = report("migrate", "a.ipynb", status=1)["files"]

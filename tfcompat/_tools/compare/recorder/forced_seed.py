@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
-from typing import Any, Callable, Iterator, cast
+from typing import Any, Callable, ContextManager, Iterator, cast
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class ForcedSeed:
                 self._on_our_seed[generator] = _state_of(generator)
                 stack.enter_context(temporarily(generator, seed=self._noting(generator)))
             yield
+
+    def importing(self) -> ContextManager[None]:
+        """Some releases draw while they are imported, which ``set_deterministic`` does first."""
+        return seeds.global_generators_preserved()
 
     def start_portable_mode(self) -> None:
         """Call this once TensorFlow is imported."""

@@ -10,7 +10,7 @@ import json
 import os
 import runpy
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, ContextManager
 
 from tfcompat._backend.patches import Patch, lasting, wrap
 from tfcompat._tools import children
@@ -37,7 +37,7 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
 
             forced = ForcedSeed()
             lasting([forced.applied()])
-    _after_tensorflow(attach)
+    _after_tensorflow(attach, forced.importing if forced else contextlib.nullcontext)
     sys.argv[:] = script, *arguments
     sys.path[0] = os.path.dirname(os.path.realpath(script))
     with children.reporting_failure(folder):
@@ -53,8 +53,13 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
                 json.dump(record, file, allow_nan=False)
 
 
-def _after_tensorflow(action: Callable[[], None]) -> None:
-    """Call ``action`` once, as soon as the imports that bring TensorFlow have ended."""
+def _after_tensorflow(
+    action: Callable[[], None], importing: Callable[[], ContextManager[object]]
+) -> None:
+    """Call ``action`` once, as soon as the imports that bring TensorFlow have ended.
+
+    Those imports run inside ``importing()``.
+    """
     under_way: list[str] = []
 
     def watched(load: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +67,8 @@ def _after_tensorflow(action: Callable[[], None]) -> None:
             return load(name, *args, **kwargs)
         under_way.append(name)
         try:
-            module = load(name, *args, **kwargs)
+            with contextlib.nullcontext() if under_way[1:] else importing():
+                module = load(name, *args, **kwargs)
         finally:
             under_way.pop()
         if not under_way and "tensorflow" in sys.modules:

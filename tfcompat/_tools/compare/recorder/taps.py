@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 import tfcompat
-from tfcompat._backend import seeds
+from tfcompat._backend import layer_paths, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, lasting, wrap
 from tfcompat._backend.protocols import Model
@@ -188,15 +188,23 @@ def _totals(training: Training, model: Model) -> Totals:
 
 
 def _trainable_among(captured: list[Any]) -> list[Any]:
-    """The models, layers and variables among them, each once."""
+    """The variables and the layers with weights, each once, and none that is part of another."""
     found: dict[int, Any] = {}
+    parts: set[int] = set()
     for value in captured:
-        is_layer = isinstance(value, tf.keras.layers.Layer)
-        if (is_layer and not isinstance(value, framework.metric_class())) or (
-            is_variable(value) and value.trainable and "float" in str(value.dtype)
-        ):
-            found[id(value)] = value
-    return list(found.values())
+        if isinstance(value, (framework.metric_class(), *framework.optimizer_classes())):
+            for held in vars(value).values():
+                parts.update(map(id, held if isinstance(held, list) else [held]))
+        elif isinstance(value, tf.keras.layers.Layer):
+            if layer_paths.weights(value):
+                found[id(value)] = value
+            parts.update(id(layer) for path, layer in layer_paths.layers(value) if path)
+            for weight in layer_paths.weights(value):
+                parts.update([id(weight.variable), id(framework.tf_variable(weight.variable))])
+        elif is_variable(value) and getattr(value, "trainable", False):
+            if "float" in str(value.dtype):
+                found[id(value)] = value
+    return [value for key, value in found.items() if key not in parts]
 
 
 def _arrays(inputs: Any) -> list[Any]:
