@@ -108,6 +108,9 @@ class Capabilities(NamedTuple):
     #: ``EinsumDense`` tells its initializer which axes are inputs (from Keras 3.15).
     einsum_counts_fans: bool
 
+    #: Keras 2 hands a mask to the metrics that take no sample weights too (all but 2.2).
+    masks_reach_metrics: bool
+
 
 #: From NVIDIA's framework-reproducibility notes: the line from which an op no longer varies in
 #: silence, and that from which it has a deterministic kernel. Between the two it raises.
@@ -193,6 +196,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         flip_draws_with_numpy=(2, 9) <= tf < (2, 12),
         variable_aggregation=keras_line >= (3, 7),
         einsum_counts_fans=keras_line >= (3, 15),
+        masks_reach_metrics=tf != (2, 2),
     )
 
 

@@ -17,6 +17,8 @@ from tfcompat._backend.patches import sites
 from tfcompat._backend.tf import has
 
 X, Y = reference.data(22)
+#: Some releases of Keras build all models in one graph, which is not safe for threads.
+BUILDING = threading.Lock()
 
 
 def own_graph():
@@ -31,6 +33,11 @@ def by_numpy(batch_size, epochs):
     return weights
 
 
+def built(*args, **kwargs):
+    with BUILDING:
+        return softmax_regression(*args, **kwargs)
+
+
 def at_once(*tasks):
     def run(task):
         with own_graph():
@@ -41,12 +48,12 @@ def at_once(*tasks):
 
 
 def test_each_thread_trains_as_numpy_does_and_no_patch_stays():
-    before, built = sites.patched_names(), threading.Barrier(3, timeout=120)
+    before, ready = sites.patched_names(), threading.Barrier(3, timeout=60)
     methods = dict(vars(tf.keras.Model)), dict(vars(tf.GradientTape))
 
     def trial(replicas, batch_size):
-        model = softmax_regression(replicas)
-        built.wait()
+        model = built(replicas)
+        ready.wait()
         fit(model, X, Y, batch_size=batch_size, epochs=2)
         return model.get_weights()
 
@@ -64,12 +71,12 @@ def test_plain_keras_is_untouched_while_another_thread_traces():
     class Waiting(tf.keras.Model):
         def train_step(self, data):
             tracing.set()
-            looked.wait(120)
+            looked.wait(60)
             return super().train_step(data)
 
     def plain():
-        model = softmax_regression()
-        tracing.wait(120)
+        model = built()
+        tracing.wait(60)
         try:
             has_step = hasattr(model, "train_step")
             model.fit(X, Y, batch_size=8, shuffle=False, verbose=0)
@@ -77,7 +84,7 @@ def test_plain_keras_is_untouched_while_another_thread_traces():
             looked.set()
         return has_step, model.get_weights()
 
-    _, (has_step, weights) = at_once(lambda: fit(softmax_regression(2, cls=Waiting), X, Y), plain)
+    _, (has_step, weights) = at_once(lambda: fit(built(2, cls=Waiting), X, Y), plain)
     assert has_step == has.train_step
     assert_close(weights, by_numpy(8, epochs=1))
 
@@ -99,7 +106,7 @@ def test_threads_with_seeds_of_their_own_draw_as_they_do_alone(workers):
     def trial(seed, meet=lambda: None):
         tfcompat.set_deterministic(seed, ops=False, portable=True)
         meet()
-        with scope():
+        with BUILDING, scope():
             hidden = [layers.Dense(4, input_shape=(5,)), layers.Dropout(0.5)]
             model = tf.keras.Sequential([*hidden, layers.Dense(3, "softmax")])
             model.compile("sgd", "sparse_categorical_crossentropy")
@@ -109,7 +116,7 @@ def test_threads_with_seeds_of_their_own_draw_as_they_do_alone(workers):
         return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
     alone = [trial(seed) for seed in (1, 2)]
-    meet = threading.Barrier(2, timeout=120).wait
+    meet = threading.Barrier(2, timeout=60).wait
     together = at_once(lambda: trial(1, meet), lambda: trial(2, meet))
     assert np.array_equal(together, alone) and not np.allclose(*alone)
 
@@ -128,11 +135,11 @@ def test_a_call_in_the_main_thread_seeds_all_threads_again():
 
 
 def test_custom_steps_in_threads():
-    built = threading.Barrier(2, timeout=120)
+    ready = threading.Barrier(2, timeout=60)
 
     def trial(factor):
         with scope(2) as strategy:
-            built.wait()
+            ready.wait()
             return [
                 float(
                     tfcompat.run_replica(

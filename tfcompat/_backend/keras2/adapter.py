@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import sys
+import types
 from typing import Any, Callable, Iterator, Mapping
 
+from tfcompat._backend import internals
 from tfcompat._backend.by_name import Places
 from tfcompat._backend.keras2 import newer_methods
 from tfcompat._backend.keras2.listed_metrics import ListedMetrics
 from tfcompat._backend.keras_base import Keras
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Model, Optimizer
-from tfcompat._backend.tf import tf
+from tfcompat._backend.protocols import Metric, Model, Optimizer, Tensor
+from tfcompat._backend.tf import nest, tf
+from tfcompat._common.state import temporarily
 
 
 class Keras2(Keras):
@@ -65,6 +69,27 @@ def _by_name(conform: Callable[..., Any], container: Any, y_pred: Any, given: An
         values = outputs.values_in(given, "A dict of targets, weights, losses or metrics")
         given = dict(zip(outputs.keys, values))
     return conform(container, y_pred, given)
+
+
+def _with_masks(
+    update: Callable[..., Any], container: Any, y_true: Any, y_pred: Any, sample_weight: Any = None
+) -> Any:
+    masks = list(map(internals.mask_of, nest.flatten(y_pred)))
+    if all(mask is None for mask in masks):
+        return update(container, y_true, y_pred, sample_weight)
+    if not container._built:
+        container._build(y_pred, container._conform_to_outputs(y_pred, y_true))
+
+    def masked(metric: Metric, mask: Tensor | None) -> object:
+        return metric and types.SimpleNamespace(
+            update_state=functools.partial(metric.update_state, sample_weight=mask)
+        )
+
+    stand_ins = [
+        [masked(each, mask) for each in metrics] for metrics, mask in zip(container._metrics, masks)
+    ]
+    with temporarily(container, _metrics=stand_ins):
+        return update(container, y_true, y_pred, sample_weight)
 
 
 def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:

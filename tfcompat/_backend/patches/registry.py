@@ -491,6 +491,13 @@ class Patch(enum.Enum):
         "Metrics that were only listed so far are made anew, from the values that they get.",
         when="train_step and not keras3",
     )
+
+    MASK_FOR_ALL_METRICS = Declaration(
+        Span.TRACE,
+        ("<MetricsContainer>.update_state",),
+        "Metrics that take no sample weights would count the padding behind a mask.",
+        when="not masks_reach_metrics",
+    )
     UNROUNDED_TARGETS = Declaration(
         Span.TRACE,
         ("<compile_utils>.match_dtype_and_rank",),
