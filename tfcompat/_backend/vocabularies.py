@@ -61,6 +61,11 @@ class Holder(abc.ABC):
     def write(self, new: Vocabulary) -> None:
         """Replace what it has."""
 
+    def follow_weights(self) -> None:
+        """Version 1 of the checkpoints holds idf weights and summaries as plain weights."""
+        if isinstance(self, (_StaticLookup, _Bins)) and any(map(is_variable, self.layer.weights)):
+            self.layer.finalize_state()
+
 
 class _Lookup(Holder):
     def __init__(self, layer: Any) -> None:

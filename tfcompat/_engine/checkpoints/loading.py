@@ -147,11 +147,12 @@ class Loading:
     def _plan_constants(self, name: str, model: Model) -> None:
         """Vocabularies, and what a layer such as Normalization keeps of its weights."""
         changes = vocabularies.changes(name, model, self._file)
-        is_first_version = self._file.version == 1
-        layers = [layer for _, layer in layer_paths.layers(model, is_first_version)]
+        layers = [layer for _, layer in layer_paths.layers(model)]
         for layer in layers:
-            has_constants = hasattr(layer, "finalize_state") and layer.built and layer.weights
-            if has_constants and (is_first_version or not holder_of(layer)):
+            holder = holder_of(layer)
+            if holder and self._file.version == 1:
+                changes.append(holder.follow_weights)
+            elif not holder and hasattr(layer, "finalize_state") and layer.built and layer.weights:
                 # On some releases every layer has the method, and in most it does nothing.
                 is_adaptable = hasattr(layer, "adapt") or framework.has_own(layer, "finalize_state")
                 (changes if is_adaptable else self._then).append(layer.finalize_state)

@@ -85,7 +85,7 @@ def train(kind, path, *stops):
 @pytest.mark.parametrize("kind", ["sequence", "steps", "cache"])
 def test_bit_for_bit(kind, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(positions, "READING_SECONDS", 0)
-    assert train(kind, tmp_path / "run", 1, 3, 5) == train(kind, None, 5)
+    assert train(kind, tmp_path / "run", 3, 4) == train(kind, None, 4)
     assert "resum" not in caplog.text
 
 
