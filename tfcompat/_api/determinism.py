@@ -55,7 +55,7 @@ def set_deterministic(
     from tfcompat._engine import events
     from tfcompat._engine.portable import mode
 
-    portable = portable or state.of(events.Audience).wants_portable_mode
+    portable = portable or state.of(events.Audience).wants_portable_mode()
     applied = ["the seeds of Python, NumPy, TensorFlow, Keras and tfcompat's shuffling"]
     if threads is not None:  # First, since it is the one step that can be refused.
         runtime.set_threads(threads)

@@ -42,8 +42,8 @@ class Audience(Part):
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
-        #: Every call of ``set_deterministic`` is to switch portable mode on.
-        self.wants_portable_mode = False
+        #: Asked whether a call of ``set_deterministic`` without ``portable=True`` is to have it.
+        self.wants_portable_mode: Callable[[], bool] = lambda: False
 
 
 def listeners() -> list[Listener]:

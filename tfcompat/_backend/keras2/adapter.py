@@ -31,6 +31,7 @@ class Keras2(Keras):
         container = type(model.compiled_loss)
         yield wrap(Patch.UNROUNDED_TARGETS, _unrounded, on=[sys.modules[container.__module__]])
         yield wrap(Patch.OUTPUTS_BY_NAME, _by_name, on=[container.__base__])
+        yield wrap(Patch.MASK_FOR_ALL_METRICS, _with_masks, on=[type(model.compiled_metrics)])
         if self.has_own(model, f"{mode}_step"):
             yield from ListedMetrics(model).patches()
 

@@ -40,7 +40,8 @@ class Patch(enum.Enum):
     BEFORE_APPLY_GRADIENTS = Declaration(
         Span.TRACE,
         ("<Optimizer>.apply_gradients",),
-        "Gradients must be summed, scaled or made dense before the optimizer clips them.",
+        "Gradients must be summed, scaled or made dense before the optimizer clips them. "
+        "`compare` also listens here for training that it does not record.",
         when="not keras3",
         classes=Classes.LIBRARY_SUBCLASSES,
     )
@@ -242,6 +243,12 @@ class Patch(enum.Enum):
         ("builtins:__import__", "importlib:import_module"),
         "Recording starts when the script has imported TensorFlow, and this patch ends there.",
     )
+
+    NOTE_SCRIPTS_SEEDS = Declaration(
+        Span.RECORDING,
+        ("random:seed", "numpy.random:seed"),
+        "With `--portable`, the report must tell whether the script drew before it set its own seed.",
+    )
     RECORD_PLAIN_FIT = Declaration(
         Span.RECORDING,
         ("tf.keras.Model.fit",),
@@ -299,7 +306,8 @@ class Patch(enum.Enum):
     BEFORE_APPLY = Declaration(
         Span.TRACE,
         ("keras.src.optimizers.base_optimizer:BaseOptimizer.apply",),
-        "Keras 3 clips each replica's gradient before the sum, and up to 3.4 it forgets the sum.",
+        "Keras 3 clips each replica's gradient before the sum, and up to 3.4 it forgets the sum. "
+        "`compare` also listens here for training that it does not record.",
         when="keras3",
         classes=Classes.ALL_SUBCLASSES,
     )

@@ -38,7 +38,7 @@ class Entry(NamedTuple):
         """The objects that the step refers to by name, in an order that those names decide."""
         tokens = {**self.required, **self.reads.tokens()}
         named = sorted(
-            (item for item in tokens.items() if item[0][0] != keras_settings.PART),
+            (item for item in tokens.items() if item[0][:1] != (keras_settings.PART,)),
             key=lambda item: (len(item[0]), str(item[0])),
         )
         return [token.target() for _, token in named if isinstance(token, Identity)]

@@ -5,32 +5,23 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
-from typing import Any, Callable, ContextManager, Iterator, cast
+from typing import Any, Callable, ContextManager, Iterator
 
 import numpy as np
 
 import tfcompat
 from tfcompat._backend import seeds
-from tfcompat._common.state import state, temporarily
+from tfcompat._backend.patches import Patch, wrap_each
+from tfcompat._common.state import state
 from tfcompat._engine import events
 from tfcompat._tools.compare.assumptions import SEED
-
-
-class _Wish:
-    """True, and knows whether it was asked. Only a call without ``portable=True`` asks it."""
-
-    was_needed = False
-
-    def __bool__(self) -> bool:
-        self.was_needed = True
-        return True
 
 
 class ForcedSeed:
     """Whether the script will seed is not known at its start, so all is seeded for it."""
 
     def __init__(self) -> None:
-        self._wish = _Wish()
+        self._forced_portable = False
         self._our_streams = seeds.Streams()
         #: The global generators that still run on our seed, each with its state at the start.
         self._on_our_seed: dict[object, object] = {}
@@ -39,12 +30,13 @@ class ForcedSeed:
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
         """Enter this before the script starts."""
-        state.of(events.Audience).wants_portable_mode = cast(bool, self._wish)
-        with contextlib.ExitStack() as stack:
-            for generator in (random, np.random):
-                generator.seed(SEED)
-                self._on_our_seed[generator] = _state_of(generator)
-                stack.enter_context(temporarily(generator, seed=self._noting(generator)))
+        state.of(events.Audience).wants_portable_mode = self._force_portable
+        for generator in (random, np.random):
+            generator.seed(SEED)
+            self._on_our_seed[generator] = _state_of(generator)
+        with wrap_each(
+            Patch.NOTE_SCRIPTS_SEEDS, lambda it: functools.partial(self._seed, it.owner)
+        ):
             yield
 
     def importing(self) -> ContextManager[None]:
@@ -64,18 +56,16 @@ class ForcedSeed:
         if seeds.streams() is ours:
             return ["seed"]
         is_late = self._drew_on_our_seed or any(ours.built.values()) or any(ours.counts.values())
-        return ["early_seed"] * is_late + ["portable"] * self._wish.was_needed
+        return ["early_seed"] * is_late + ["portable"] * self._forced_portable
 
-    def _noting(self, generator: Any) -> Callable[..., None]:
-        seed = generator.seed
+    def _force_portable(self) -> bool:
+        self._forced_portable = True
+        return True
 
-        @functools.wraps(seed)
-        def seed_again(*args: Any, **kwargs: Any) -> None:
-            if generator in self._on_our_seed:
-                self._drew_on_our_seed |= self._on_our_seed.pop(generator) != _state_of(generator)
-            seed(*args, **kwargs)
-
-        return seed_again
+    def _seed(self, generator: Any, seed: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        if generator in self._on_our_seed:
+            self._drew_on_our_seed |= self._on_our_seed.pop(generator) != _state_of(generator)
+        seed(*args, **kwargs)
 
 
 def _state_of(generator: Any) -> object:
