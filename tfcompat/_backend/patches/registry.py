@@ -247,7 +247,7 @@ class Patch(enum.Enum):
     NOTE_SCRIPTS_SEEDS = Declaration(
         Span.RECORDING,
         ("random:seed", "numpy.random:seed"),
-        "With `--portable`, the report must tell whether the script drew before it set its own seed.",
+        "With `--portable`, the report must tell whether the script drew before it seeded.",
     )
     RECORD_PLAIN_FIT = Declaration(
         Span.RECORDING,

@@ -10,6 +10,7 @@ import argparse
 import collections
 import contextlib
 import enum
+import functools
 import types
 from typing import Any, Callable, NamedTuple
 
@@ -29,15 +30,14 @@ from tfcompat._engine.baked_values.fingerprint import (
 )
 
 _ABSENT = enum.Enum("_Attribute", "ABSENT").ABSENT  # type: ignore[attr-defined]
-_NOT_KEPT = object()
 
 
 class _Read(NamedTuple):
     owner: Callable[[], Any]
     name: str
     path: Path
-    #: The value itself, if it is one that never changes.
-    value: object
+    #: Gives the value itself, if being the same object is all that it takes to be unchanged.
+    same: Callable[[], object]
     required: Fingerprint
 
 
@@ -49,13 +49,13 @@ class Reads:
 
     def first_change(self) -> str | None:
         """The name of an attribute that has another value now, as ``Class.name``."""
-        for owner_of, name, path, before, required in self._reads:
+        for owner_of, name, path, same, required in self._reads:
             owner = owner_of()
             if (
                 owner is not None
             ):  # One that is gone was made by the trace, or its holder has changed.
                 value = _stored(owner, name)
-                if value is not before and not required.items() <= fingerprint(value, path).items():
+                if value is not same() and not required.items() <= fingerprint(value, path).items():
                     return f"{type(owner).__name__}.{name}"
         return None
 
@@ -124,8 +124,10 @@ class Recorder:
                 for name, before in owner.before.items():
                     value, path = _stored(owner.value, name), (*owner.path, name)
                     required = unchanged_part(before, fingerprint(value, path, self.reach))
-                    kept = value if isinstance(value, IMMUTABLE) else _NOT_KEPT
-                    reads += [_Read(target, name, path, kept, required)] * bool(required)
+                    if required:
+                        reads.append(
+                            _Read(target, name, path, _shortcut(value, required), required)
+                        )
         return Reads(reads)
 
     def _reach_parts(self, owner: _Owner) -> None:
@@ -179,6 +181,21 @@ class Recorder:
 
 class _WatchedModule(types.ModuleType):
     """A module of the user's, while its reads are recorded."""
+
+
+def _shortcut(value: object, required: Fingerprint) -> Callable[[], object]:
+    """It spares most reads their fingerprint on each call."""
+    token, *others = required.values()
+    if isinstance(token, Identity) and not others and token.target() is value:
+        return functools.partial(_alive, token)
+    items = value if type(value) is tuple else (value,)
+    return (lambda: value) if all(isinstance(item, IMMUTABLE) for item in items) else object
+
+
+def _alive(token: Identity) -> object:
+    """``None`` would be taken for a value."""
+    value = token.target()
+    return object() if value is None else value
 
 
 def _is_users(value: object) -> bool:

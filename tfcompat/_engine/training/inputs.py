@@ -71,7 +71,7 @@ def text_explained(model: Model, data: Batch) -> Iterator[None]:
             texts = [array for array in flatten(part)[1] if array.dtype == object]
             if name == "x" and (takes_text or framework.declared_inputs(model) is None):
                 texts = list(filter(cells.has_numbers_as_text, texts))
-            if texts and re.search("string|object", str(error), re.IGNORECASE):
+            if texts and re.search(r"string|dtype\W+object", str(error), re.IGNORECASE):
                 raise InputError(
                     f"{name} is text, with {cells.first_text(texts[0])}, and the model has failed "
                     "on it. Turn it into numbers first."
