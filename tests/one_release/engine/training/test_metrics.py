@@ -106,4 +106,5 @@ def test_only_real_tokens_count_in_batches_of_different_lengths(how):
     weights = [[each > 0 for each in words]] * by_weight
     scores = tfcompat.evaluate_dataset(model, zip(words, tags, *weights))
     assert scores["binary_accuracy"] == pytest.approx((guess == tag).mean())
-    assert scores["hits"] == (guess & (tag == 1)).sum()
+    hits = scores.get("weighted_hits", scores.get("hits"))  # The compile of 1.14 renames it.
+    assert hits == (guess & (tag == 1)).sum()
