@@ -9,7 +9,6 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend import seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Callback, History, Model, Strategy
 from tfcompat._backend.tf import as_python_number
@@ -102,7 +101,6 @@ class Checkpointed(Journal):
         model, file, epochs = self._model, self._file, self._epochs
         if file is not None and framework.has_own(model, "train_step"):
             training.prepare()  # The step may make weights.
-            seeds.outdate_programs()  # The callbacks are yet to set what it reads.
         self._weights_at_start = len(entries.weights_of(model))
         self._stage = stages.describe(model, epochs)
         held_out = validation.stream if validation else None

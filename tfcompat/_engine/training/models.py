@@ -54,6 +54,11 @@ def strategy_for(model: Model, mode: str) -> Any:
     if not isinstance(model, tf.keras.Model):
         kind = f"{type(model).__module__}.{type(model).__name__}"
         raise InputError(f"model must be a tf.keras.Model, not a {kind}. Build it from tf.keras.")
+    if runtime.inside_function():
+        raise InputError(
+            "This call runs a loop of its own, so it cannot be made inside a tf.function. Make it "
+            "outside, or call the model directly."
+        )
     if mode != "predict" and framework.compilation(model) is None:
         raise InputError("The model is not compiled. Call model.compile(optimizer, loss) first.")
     if mode == "train" and model.optimizer is None:

@@ -199,3 +199,18 @@ def test_kerass_own_way_to_ask_for_a_new_trace(monkeypatch):
     model.test_function = None
     assert losses() == [3, 3]
     assert model.fit(ONES, ONES, batch_size=2, verbose=0).history["loss"] == [3]
+
+
+def test_a_callback_that_compiles_again_is_followed_from_the_next_epoch_on():
+    model, _, _ = scaled_model()
+    again = tf.keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: model.compile(tf.keras.optimizers.SGD(0.0), "mse")
+    )
+    assert fit(model, ONES, 3 * ONES, epochs=2, callbacks=[again]).history["loss"] == [2, 4]
+
+
+@pytest.mark.skipif(has.sessions, reason="1.x has no tf.function in sessions")
+def test_a_whole_pass_cannot_become_part_of_a_graph():
+    model, _, _ = scaled_model()
+    with pytest.raises(tfcompat.InputError, match=r"inside a tf\.function"):
+        tf.function(lambda: tfcompat.predict_dataset(model, ONES), autograph=False)()
