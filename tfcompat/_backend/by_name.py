@@ -48,8 +48,8 @@ class Places(NamedTuple):
     def values_in(self, given: Mapping[Any, Any], argument: str) -> list[Any]:
         """The value for each output, or ``None``. A name that matches nothing is refused."""
         values = self.covered_by(given)
-        if values is not None:
-            return values
+        if values is not None or len(given) == len(self.keys) == 1:
+            return list(given.values()) if values is None else values
         for names in (self.keys, self.layer_names):
             if set(given) <= set(names):
                 return [given.get(name) for name in names]

@@ -271,7 +271,8 @@ def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwar
     Its cached graph would hold the values, the replica and the draws of an earlier trace.
     """
     python = function.python_function
-    if not replica_context.current() or is_library(getattr(python, "__module__", None)):
+    in_step = replica_context.current() and (seeds.is_portable() or not tf.executing_eagerly())
+    if not in_step or is_library(getattr(python, "__module__", None)):
         return call(function, *args, **kwargs)
     specs = itertools.chain(function.input_signature or (), itertools.repeat(None))
     args = tuple(map(_as_argument, args, specs))
