@@ -1,8 +1,8 @@
 # Needs only python3 (3.10 or newer) and make. Everything else is installed under .tools and .tox.
 #
 #   make demo                  the example, on the oldest and the newest TensorFlow
-#   make test                  lint, types, and the tests on TensorFlow 1.13, 2.8 and the newest
-#   make test-wide             docs, commands, packages, and the other lines where behaviour changes
+#   make test                  lint, types, and the short tests on TensorFlow 1.13, 2.8 and the newest
+#   make test-wide             the long tests there, five more lines, docs, commands and packages
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every test on every line
 #   make docs, benchmark, coverage, nightly, support and release: CONTRIBUTING.md

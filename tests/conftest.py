@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import marks
 from tests.support.offline import sitecustomize  # Importing it refuses all but loopback.
 from tests.support.tpu.machine import Machine
 from tfcompat._backend import chips
@@ -28,6 +29,10 @@ for name in list(os.environ):
 
 #: These run only when they are named, since they cannot share a process with TensorFlow.
 collect_ignore = ["no_tensorflow", "tools"]
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = marks.select(items)
 
 
 @pytest.fixture

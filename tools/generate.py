@@ -21,7 +21,7 @@ WIDE_CHECKS = ["commands", "distributions", "docs"]
 CHECKS = [*QUICK_CHECKS, *WIDE_CHECKS]
 #: The lines of ``make test``: one for each generation of Keras.
 QUICK_LINES = [NEWEST.name, RELEASES[0].name, "2.8"]
-#: Those of ``make test-wide``: the others on which behaviour changes.
+#: Those of ``make test-wide``: the others that differ most.
 WIDE_LINES = [r.name for r in RELEASES if r.default and r.name not in QUICK_LINES]
 
 

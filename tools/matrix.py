@@ -72,7 +72,9 @@ def test(names: list[str]) -> int:
     if names == ["all"]:
         os.environ["TFCOMPAT_TEST_ALL"] = "1"
         names = [*CHECKS, *(release.name for release in RELEASES)]
-    names = names or [*QUICK_CHECKS, *QUICK_LINES]
+    if not names:
+        os.environ["TFCOMPAT_TEST_SHORT_ON"] = " ".join(QUICK_LINES)
+        names = [*QUICK_CHECKS, *QUICK_LINES]
     releases = select([name for name in names if name not in CHECKS])
     environments = {release.name: release.environment for release in reversed(RELEASES)}
     ordered = [name for name in dict.fromkeys([*ORDER, *environments, *CHECKS]) if name in names]
@@ -84,8 +86,9 @@ def test(names: list[str]) -> int:
 
 
 def test_wide(_: list[str]) -> int:
-    """Run what CI adds to ``make test``."""
-    return test([*WIDE_CHECKS, *WIDE_LINES])
+    """Run what CI adds to ``make test``: its lines' long tests, more lines, and the tools."""
+    os.environ["TFCOMPAT_TEST_LONG_ON"] = " ".join(QUICK_LINES)
+    return test([*WIDE_CHECKS, *QUICK_LINES, *WIDE_LINES])
 
 
 def coverage(names: list[str]) -> int:

@@ -1,4 +1,8 @@
-"""Marks that keep ``make test-wide`` short. With ``TFCOMPAT_TEST_ALL=1``, none of them skips."""
+"""Marks for the tests that take long and little depend on the release.
+
+Such a test runs on the lines that its mark names, or with ``TFCOMPAT_TEST_ALL=1`` on all.
+``make test`` leaves them to ``make test-wide``.
+"""
 
 import os
 
@@ -8,15 +12,24 @@ from tfcompat._releases import NEWEST
 
 
 def main_lines_and(*more):
-    lines = ["1.13", "1.15", "2.8", NEWEST.name, *more]
-    return pytest.mark.skipif(
-        os.environ.get("TFCOMPAT_RELEASE", NEWEST.name) not in lines
-        and not os.environ.get("TFCOMPAT_TEST_ALL"),
-        reason=f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines)}",
-    )
+    return pytest.mark.long(lines=["1.13", "2.8", NEWEST.name, *more])
 
 
-#: For tests that take long and little depend on the release.
 main_lines = main_lines_and()
 #: With these, each generation of TPU set-up has a line.
-tpu_lines = main_lines_and("1.14", "2.0", "2.2")
+tpu_lines = main_lines_and("1.14", "1.15", "2.0", "2.2")
+
+
+def select(items):
+    """Skip the long tests of other lines. Returns the tests of the part that is asked for."""
+    line = os.environ.get("TFCOMPAT_RELEASE", NEWEST.name)
+    for item in items:
+        for mark in list(item.iter_markers("long")):
+            lines = mark.kwargs["lines"]
+            if line not in lines and not os.environ.get("TFCOMPAT_TEST_ALL"):
+                reason = f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines)}"
+                item.add_marker(pytest.mark.skip(reason=reason))
+    for variable, wanted in [("TFCOMPAT_TEST_SHORT_ON", False), ("TFCOMPAT_TEST_LONG_ON", True)]:
+        if line in os.environ.get(variable, "").split():
+            items = [item for item in items if bool(item.get_closest_marker("long")) == wanted]
+    return items
