@@ -80,6 +80,9 @@ def _tracked(loss: Any, tracker: Metric, y: Any, y_pred: Any, sample_weight: Any
 def _note_rows(
     call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
 ) -> Any:
+    # In the call that builds it, that of Keras 3.5 and 3.6 keeps the outputs without a loss.
+    if not compiled.built and hasattr(compiled, "_filter_unused_inputs"):
+        compiled.build(y, y_pred)
     with _batch_rows.set_to(_rows(y_pred)):
         return call(compiled, y, y_pred, *a, **kw)
 
