@@ -90,7 +90,7 @@ def test_a_rate_that_a_callback_set_goes_on_and_one_set_by_hand_stays(path, capl
 
 
 def test_thawing_a_layer_starts_a_new_stage(path, caplog):
-    model = softmax_regression()
+    model = tf.keras.Sequential([tf.keras.layers.Dense(3, input_shape=(5,))])
     model.layers[-1].trainable = False
     extended = tf.keras.Sequential([model, tf.keras.layers.Dense(3, "softmax")])
     fit(recompiled(extended, 0.1), X, Y, checkpoint=path)
