@@ -281,7 +281,8 @@ class Keras(abc.ABC):
             *(getattr(optimizers, n, ()) for n in ("legacy", "experimental")),
         ]
         bases = [space.Optimizer for space in spaces if hasattr(space, "Optimizer")]
-        return [*bases, tf.compat.v1.train.Optimizer]
+        # On 2.9 and 2.10, `legacy.Optimizer` is an empty subclass of the usual base.
+        return [*(b for b in bases if "apply_gradients" in vars(b)), tf.compat.v1.train.Optimizer]
 
     def before_applying(self, around: AroundApply) -> Iterator[Applied]:
         """Put ``around`` in front of every optimizer."""
