@@ -74,6 +74,12 @@ def test_a_step_written_for_one_device_sees_one_replica(replicas):
 
 @pytest.mark.skipif(has.sessions, reason="1.x exports no functions")
 def test_a_model_that_always_drops_is_exported_in_portable_mode(tmp_path, caplog):
+    plain = tf.Module()
+    plain.dropout = layers.Dropout(0.5)
+    try:
+        tf.saved_model.save(plain, str(tmp_path / "plain"))
+    except TypeError as error:
+        pytest.skip(f"this release cannot export a layer even without tfcompat: {error}")
     tfcompat.set_deterministic(1, ops=False, portable=True)
     dropout, module = layers.Dropout(0.5), tf.Module()
     module.dropout = dropout
