@@ -282,7 +282,8 @@ class Keras(abc.ABC):
         ]
         bases = [space.Optimizer for space in spaces if hasattr(space, "Optimizer")]
         # On 2.9 and 2.10, `legacy.Optimizer` is an empty subclass of the usual base.
-        return [*(b for b in bases if "apply_gradients" in vars(b)), tf.compat.v1.train.Optimizer]
+        roots = [base for base in bases if base.__base__ not in bases]
+        return [*roots, tf.compat.v1.train.Optimizer]
 
     def before_applying(self, around: AroundApply) -> Iterator[Applied]:
         """Put ``around`` in front of every optimizer."""
