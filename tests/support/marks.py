@@ -30,6 +30,7 @@ def select(items):
                 reason = f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines)}"
                 item.add_marker(pytest.mark.skip(reason=reason))
     for variable, wanted in [("TFCOMPAT_TEST_SHORT_ON", False), ("TFCOMPAT_TEST_LONG_ON", True)]:
-        if line in os.environ.get(variable, "").split():
+        # The tests of the commands belong to no line, and are never parted.
+        if os.environ.get("TFCOMPAT_RELEASE") in os.environ.get(variable, "").split():
             items = [item for item in items if bool(item.get_closest_marker("long")) == wanted]
     return items
