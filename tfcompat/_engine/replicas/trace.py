@@ -6,15 +6,13 @@ import contextlib
 import threading
 from typing import Any, Callable, ContextManager, Iterator, List, Sequence, Tuple
 
-import numpy as np
-
 from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.replica_context import Replica
-from tfcompat._backend.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
+from tfcompat._backend.tf import default_graph, flatten, is_tensor, is_variable, nest, tf
 from tfcompat._common.state import Part, state, with_thread_values
 from tfcompat._devices.strategies import is_default, scope
 from tfcompat._engine.portable import mode
@@ -27,6 +25,7 @@ from tfcompat._engine.replicas import (
     metrics,
     repeated_batch,
     scaling,
+    splitting,
     workers,
 )
 from tfcompat._engine.replicas.results import Results
@@ -81,7 +80,7 @@ def on_replicas(
         replica = Replica(index, count, share, as_one_device, graph, template.copied)
         replicas.append(replica)
         if share is not None:
-            replica.rows = tf.shape(rows[0])[0]
+            replica.rows = splitting.row_count(rows[0])
         if traced_step is not None:
             *parts, number = parts
             replica.draws = ReplicaDraws(traced_step, number)
@@ -112,7 +111,7 @@ def _on_devices(
 ) -> _Outcome:
     """CPU devices and GPUs, of one machine or of several."""
     size, here = strategy.num_replicas_in_sync, runtime.replicas_here(strategy)
-    shards, shares = _split(batch, count)
+    shards, shares, _ = splitting.split(batch, count)
     indices = iter(here)  # Replicas are traced one after another, in order.
 
     def ours(column: Sequence[Any]) -> Any:
@@ -155,26 +154,6 @@ def refuse_nesting(name: str) -> None:
     """Refuse a call that makes sense only outside a step."""
     if replica_context.current() is not None:
         raise InputError(f"{name} was called inside a step. Call it from the loop around the step.")
-
-
-def _split(batch: Sequence[Any], count: int) -> tuple[list[list[Any]], list[Any]]:
-    """Each replica's rows, and their fraction of all. The first replicas take the remainder."""
-    if count == 1 or not batch:
-        return [list(batch)], [1.0]
-    total = (dims(batch[0]) or [None])[0]
-    bonus = np.arange(count, dtype="int32")[::-1]
-    if total is None:
-        total = tf.shape(batch[0])[0]
-        sizes = (total + bonus) // count
-        shares = tf.unstack(tf.cast(sizes / total, tf.float32))
-    else:
-        sizes = (total + bonus) // count
-        shares = [tf.constant(size / total, tf.float32) for size in sizes]
-    columns = [tf.split(column, sizes, num=count) for column in batch]
-    for column, shards in zip(batch, columns):
-        for shard in shards:  # Older releases forget the other axes.
-            shard.set_shape(tf.TensorShape([None]).concatenate(column.shape[1:]))
-    return [list(shards) for shards in zip(*columns)], shares
 
 
 def _as_tensor(leaf: object) -> Any:
