@@ -50,8 +50,8 @@ jobs:
           - "2.22-tf_keras"
           # end: from the release table
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: make test TF="${{ matrix.line }}"

@@ -7,7 +7,13 @@ import pytest
 from tfcompat._tools import children
 from tfcompat._tools.doctor import diagnosis
 
-FACTS = {"python": "3.9.1", "executable": "python", "packages": {}, "providers": []}
+FACTS = {
+    "python": "3.9.1",
+    "executable": "python",
+    "platform": "Linux x86_64",
+    "packages": {},
+    "providers": [],
+}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 
 from tfcompat._tools import children
 from tfcompat._tools.cli.shared import amount, print_json, print_table
-from tfcompat._tools.doctor.diagnosis import CHECKS, Diagnosis, examine
+from tfcompat._tools.doctor.diagnosis import CHECKS, Diagnosis, examine, on_windows
 
 _FACTS = ("python", "executable", "platform", "tensorflow", "keras", "devices", "paths")
 
@@ -62,4 +62,5 @@ def _show(found: Diagnosis) -> None:
     )
     print("", *(found.causes or ["Nothing to mend."] * found.healthy), sep="\n")
     if found.remedy:
-        print(f"To mend it:\n\n  {found.remedy}")
+        where = ", in the Command Prompt" * on_windows(facts)
+        print(f"To mend it{where}:\n\n  {found.remedy}")

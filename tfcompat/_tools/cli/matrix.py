@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> int:
     if not project.is_dir():
         raise InputError(f"There is no folder {project}.")
     tox = tox_ini.ToxIni(project)
-    files = [Path(os.path.relpath(path, project)).as_posix() for path in options.requirement]
+    files = [_seen_from(project, path) for path in options.requirement]
     wanted = [line.text for line in requirements.read(options.requirement)]
     warnings = list(_clashes([*wanted, *_expanded(tox.inherited(), project)], releases))
 
@@ -59,6 +59,13 @@ def run(options: argparse.Namespace) -> int:
         print("", *warnings, sep="\n")
         print(f"With tox, tox-uv and Python {pythons} installed, run: tox -m {tox_ini.LABEL}")
     return int(bool(warnings))
+
+
+def _seen_from(project: Path, path: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, project)).as_posix()
+    except ValueError as error:
+        raise InputError(f"{path} is on another drive. Copy it into the project.") from error
 
 
 def _expanded(deps: Sequence[str], project: Path) -> Iterator[str]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 import shlex
 from typing import Any, Iterator, NamedTuple
 
@@ -37,6 +38,7 @@ _CLASHES = (
 )
 #: Whose declared bounds are looked at when a check fails. All are for the other checks.
 _SUSPECTS = {"lstm": ("numpy", "keras"), "h5": ("h5py", "keras"), "autograph": ("gast",)}
+_WINDOWS_SIGILL = 0xC000001D
 
 
 class Diagnosis(NamedTuple):
@@ -165,7 +167,7 @@ class _Case:
 
     def _unexplained(self) -> str:
         error = self.checks[self.failed[0]][0]
-        if "SIGILL" in error:
+        if "SIGILL" in error or f"exit status {_WINDOWS_SIGILL}" in error:
             return "This build needs instructions, probably AVX, that the CPU or emulator lacks."
         if error.startswith("no end after"):
             return (
@@ -202,4 +204,14 @@ class _Case:
             words = [python, "-m", "pip", action, *arguments]
         else:
             words = ["uv", "pip", action, "--python", python, *arguments]
-        return " ".join(map(shlex.quote, words))
+        return " ".join(map(_for_cmd if on_windows(self.facts) else shlex.quote, words))
+
+
+def on_windows(facts: dict[str, Any]) -> bool:
+    """Whether the remedy is for the Command Prompt, and not for a Unix shell."""
+    return facts["platform"].startswith("Windows")
+
+
+def _for_cmd(word: str) -> str:
+    """``subprocess.list2cmdline`` would leave ``numpy<2`` bare, which redirects the input."""
+    return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'

@@ -22,22 +22,33 @@ permissions:
 jobs:
   test:
     name: ${{{{ matrix.environment }}}}
-    runs-on: ubuntu-22.04 # The last image with Python 3.7.
+    runs-on: ubuntu-latest
     strategy:
       fail-fast: false
       matrix:
         include:
 {jobs}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          # The last one runs tox.
-          python-version: |
-            ${{{{ matrix.python }}}}
-            3.12
-      - run: python -m pip install tox tox-uv
-      - run: python -m tox run -e "${{{{ matrix.environment }}}}" --skip-missing-interpreters false
+          python-version: "3.x" # This one runs tox.
+      - run: python -m pip install tox tox-uv py-rattler
+      - name: Fetch the release's Python from conda-forge, as GitHub's images drop old ones
+        shell: python
+        run: |
+          import asyncio, os, rattler
+
+          async def fetch(wanted, folder):
+              machine = rattler.VirtualPackage.detect()
+              packages = await rattler.solve(["conda-forge"], [wanted], virtual_packages=machine)
+              await rattler.install(packages, folder, show_progress=False)
+
+          folder = os.path.join(os.environ["RUNNER_TEMP"], "python")
+          asyncio.run(fetch("python ${{{{ matrix.python }}}}.*", folder))
+      - run: |
+          PATH="$PATH:$RUNNER_TEMP/python/bin"
+          python -m tox run -e "${{{{ matrix.environment }}}}" --skip-missing-interpreters false
 """
 
 
