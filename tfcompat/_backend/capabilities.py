@@ -111,6 +111,9 @@ class Capabilities(NamedTuple):
     #: Keras 2 hands a mask to the metrics that take no sample weights too (all but 2.2).
     masks_reach_metrics: bool
 
+    #: An optimizer serves only the variables of its first call, and has no ``decay`` (from 2.11).
+    optimizers_build_once: bool
+
 
 #: From NVIDIA's framework-reproducibility notes: the line from which an op no longer varies in
 #: silence, and that from which it has a deterministic kernel. Between the two it raises.
@@ -197,6 +200,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         variable_aggregation=keras_line >= (3, 7),
         einsum_counts_fans=keras_line >= (3, 15),
         masks_reach_metrics=tf != (2, 2),
+        optimizers_build_once=tf >= (2, 11),
     )
 
 
