@@ -91,8 +91,8 @@ def test_a_magic_is_never_removed_or_cut():
 
 
 def test_another_notebook_may_have_imported_tensorflow():
-    outcome = migrate("%run set_up.ipynb", "tf.keras.optimizers.SGD(lr=1)")
-    assert [notice.code for notice in outcome.after] == ["TFC205"]
+    outcome = migrate("%run set_up.ipynb", "tf.contrib.layers.flatten(x)")
+    assert [notice.code for notice in outcome.after] == ["TFC208"]
 
 
 @pytest.mark.parametrize(

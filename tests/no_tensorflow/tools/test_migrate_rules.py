@@ -73,7 +73,7 @@ REWRITES = """
  pass
 -tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
 +tpu = tfcompat.connect_tpu().resolver
- model = tf.keras.experimental.WideDeepModel(wide, deep)
+ model = tf.keras.wrappers.Future(wide, deep)
  model.compile(tf.keras.optimizers.SGD())
 -model.fit(x, y)
 -model.fit_generator(flow)
@@ -207,7 +207,7 @@ session.run(op, args=())
 == plain Keras that is fine
 model = tf.keras.Sequential([tf.keras.layers.UpSampling2D()])
 model.compile(metrics=["acc"])
-print(model.fit(x, y).history["acc"], "tf.contrib", tf.keras.optimizers.legacy.Adam(lr=1))
+print(model.fit(x, y).history["acc"], "tf.contrib")
 == plain fit in our scope, with no word of a TPU
 import tfcompat
 with tfcompat.strategy_scope():
@@ -278,12 +278,12 @@ def train():
     return strategy.reduce("sum", loss, axis=None), loss.values
 == TFC105 2 a number or a list
 model = tf.keras.Sequential()
-print(model.evaluate_generator(flow))
-== TFC105 2 has no nb_epoch=
+print(model.evaluate_generator(flow, workers=2))
+== TFC105 2 has no nb_worker=
 model = tf.keras.Sequential()
-model.fit_generator(flow, nb_epoch=3)
+model.fit_generator(flow, nb_worker=3)
 == TFC105 2 import Keras from tensorflow
-import keras
+import keras  # tfcompat: ignore
 keras.Sequential().fit_generator(flow)
 == TFC105 1 cannot be told
 thing.fit(x, workers=2)
@@ -296,7 +296,7 @@ with tfcompat.strategy_scope("tpu") as strategy:
     model = tf.keras.Sequential()
 model.fit(strategy.distribute_datasets_from_function(make), steps_per_epoch=9)
 == TFC107 5 import Keras from tensorflow
-import keras, tfcompat
+import tf_keras as keras, tfcompat
 tfcompat.connect_tpu()
 model = keras.Sequential()
 model.compile()
@@ -320,14 +320,14 @@ class Net(tf.keras.Model):
     def train_step(self, data):
         x = self.augment(data[0])
 == TFC203 3 (image, mask)
-flip = tf.keras.layers.experimental.preprocessing.RandomFlip()
+flip = tf.keras.layers.RandomFlip()
 def augment(image, mask):
     return flip(image), flip(mask)
 == TFC204 2 tfcompat.layers.UpSampling2D
 os.environ["TF_DETERMINISTIC_OPS"] = "1"
 tf.keras.layers.UpSampling2D(2), tf.keras.layers.UpSampling2D(interpolation="bilinear")
-== TFC205 1 learning_rate=
-tf.keras.optimizers.Adam(lr=0.1)
+== TFC205 1 given twice
+tf.keras.optimizers.Adam(0.1, lr=0.1)
 == TFC206 2 "val_accuracy"
 history = model.fit(x).history
 print(history["val_acc"], scores["acc"])

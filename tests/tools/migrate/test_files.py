@@ -22,19 +22,19 @@ def put(name, text):
 
 
 def test_diff_check_and_write():
-    path = put("src/my träin.py", OLD + "tf.keras.optimizers.SGD(lr=1)")
+    path = put("src/my träin.py", OLD + "print(tf.contrib.x)")
     path.chmod(0o751)
     checked = tfcompat("migrate", "--check", "src", status=1).stdout.splitlines()
     assert [line.split(" ")[1:3] for line in checked] == [
         ["träin.py:2:1:", "TFC103"],
-        ["träin.py:3:25:", "TFC205"],
+        ["träin.py:3:7:", "TFC208"],
     ]
     put("changes.diff", tfcompat("migrate", ".", status=1).stdout)
     assert path.read_text().startswith(OLD)
 
     written = tfcompat("migrate", "--write", path, status=1).stdout
-    assert "träin.py:4:25: TFC205" in written and path.stat().st_mode & 0o777 == 0o751
-    assert path.read_text() == NEW + "tf.keras.optimizers.SGD(lr=1)"
+    assert "träin.py:4:7: TFC208" in written and path.stat().st_mode & 0o777 == 0o751
+    assert path.read_text() == NEW + "print(tf.contrib.x)"
     call("git", "apply", "--reverse", "changes.diff")
     assert path.read_text().startswith(OLD)
 

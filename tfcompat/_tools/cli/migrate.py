@@ -1,4 +1,4 @@
-"""Rewrite TensorFlow's own set-up calls in scripts and notebooks, and report what will break."""
+"""Rewrite scripts and notebooks to run on old and new releases, and report what will break."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._releases import RELEASES, Release, names
 from tfcompat._tools import text_files
 from tfcompat._tools.cli.shared import print_json
 from tfcompat._tools.migrate import diffs, documents
@@ -22,10 +23,17 @@ class _Result(NamedTuple):
     notices: Sequence[Notice] = ()
     diff: str = ""
     patch: bytes = b""
+    #: Why Keras 2's behaviour is turned on.
+    reasons: Sequence[str] = ()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files or folders")
+    parser.add_argument(
+        "--oldest",
+        metavar="RELEASE",
+        help=f"the oldest release that the scripts must run on (default: {RELEASES[0].name})",
+    )
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--write", action="store_true", help="change the files, in place of printing a diff")
     mode("--check", action="store_true", help="only report, also what would be rewritten")
@@ -38,10 +46,11 @@ def run(options: argparse.Namespace) -> int:
         raise UnsupportedError(f"{error}. Install tfcompat's extra [migrate].") from error
 
     results: list[dict[str, Any]] = []
+    oldest = names.one(vars(options).get("oldest") or RELEASES[0].name)
     refused, paths = [], search.files(options.paths)
     for path in paths:
         try:
-            result = _migrate(path, options.write)
+            result = _migrate(path, options.write, oldest)
         except (InputError, OSError) as error:
             refused.append(str(error))
             print(f"tfcompat migrate: {error}", file=sys.stderr)
@@ -68,14 +77,14 @@ def run(options: argparse.Namespace) -> int:
     return status
 
 
-def _migrate(path: Path, write: bool) -> _Result:
-    from tfcompat._tools.migrate import engine
+def _migrate(path: Path, write: bool, oldest: Release) -> _Result:
+    from tfcompat._tools.migrate import engine, rules
 
     try:
         document = documents.read(path)
         if document is None:
             return _Result()
-        outcome = engine.migrate(document)
+        outcome = engine.migrate(document, oldest)
     except InputError:
         raise
     except (SyntaxError, ValueError, RecursionError) as error:
@@ -88,7 +97,8 @@ def _migrate(path: Path, write: bool) -> _Result:
     patch = diffs.as_patch(path, document, outcome.cells)
     if write:
         text_files.write(path, document.encoded(outcome.cells))
-    return _Result(outcome.after if write else outcome.before, diff, patch)
+    reasons = [n.message for n in outcome.before if n.rewritten and n.code == rules.KERAS2_BEHAVIOR]
+    return _Result(outcome.after if write else outcome.before, diff, patch, reasons)
 
 
 def _show(path: Path, result: _Result, options: argparse.Namespace) -> None:
@@ -99,7 +109,7 @@ def _show(path: Path, result: _Result, options: argparse.Namespace) -> None:
         sys.stdout.buffer.write(result.patch)
         sys.stdout.buffer.flush()
     elif options.write and result.diff:
-        print(f"Rewrote {path}", flush=True)
+        print(f"Rewrote {path}", *result.reasons, sep="\n  ", flush=True)
     for each in result.notices:
         if options.check or not each.rewritten:
             cell = f" (cell {each.cell})" if each.cell else ""

@@ -7,7 +7,7 @@ from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 import libcst as cst
 
 from tfcompat._tools.migrate.documents import lines_of
-from tfcompat._tools.migrate.script import Script, UnsafeError, imported
+from tfcompat._tools.migrate.script import Script, UnsafeError, imported, module_of
 from tfcompat._tools.migrate.tree import Node
 
 
@@ -21,6 +21,10 @@ class Edit(NamedTuple):
     def reaches(self, start: int, end: int) -> bool:
         """Whether it changes something within that span."""
         return self.start < end and self.end > start
+
+
+class Addition(Edit):
+    """New lines that several findings may ask for, and that are added once."""
 
 
 class Finding(NamedTuple):
@@ -85,35 +89,76 @@ def enclose(script: Script, statements: Sequence[Node], header: str) -> Iterator
     for string in script.all(cst.SimpleString, cst.FormattedString):
         if start <= script.span(string)[0] < end and lines_of(script.text(string))[1:]:
             raise UnsafeError("indenting would change a string of several lines")
-    margin = script.source[start : script.span(statements[0])[0]]
-    text = margin + header + script.module.default_newline
+    text = margin(script, statements[0]) + header + script.module.default_newline
     for line in lines_of(script.source[start:end]):
         if line.strip():
             yield Edit(start, start, text + script.module.default_indent)
         start, text = start + len(line), ""
 
 
-def our_import(script: Script, first_use: int) -> Iterator[Edit]:
-    """``import tfcompat``, after the imports around TensorFlow's, unless it is there."""
-    body, newline = script.module.body, script.module.default_newline
-    user = next(each for each in body if script.line_span(each)[1] > first_use)
-    earlier = [(each, _imports(each)) for each in body[: body.index(user)]]
-    if any(names.get("tfcompat") == "tfcompat" for _, names in earlier):
-        return
+def remove_item(script: Script, items: Sequence[Node], item: Node) -> Edit:
+    """Delete one argument of a call, or one of several names of an import, with its comma."""
+    index = list(items).index(item)
+    start, end = script.span(item)
+    if index:
+        return Edit(script.span(items[index - 1])[1], end, "")
+    if items[1:]:
+        return Edit(start, script.span(items[1])[0], "")
+    has_comma = isinstance(item.comma, cst.Comma)
+    return Edit(start, script.span(item.comma)[1] if has_comma else end, "")
+
+
+def with_lines(script: Script, statement: Node, lines: Sequence[str]) -> Edit:
+    """Put several statements in the place of one."""
+    line = script.parent(statement)
+    if not isinstance(line, cst.SimpleStatementLine) or line.body[1:]:
+        return replace(script, statement, "; ".join(lines))
+    return replace(
+        script, statement, (script.module.default_newline + margin(script, line)).join(lines)
+    )
+
+
+def margin(script: Script, statement: Node) -> str:
+    """The indentation of its line."""
+    return script.source[script.line_span(statement)[0] : script.span(statement)[0]]
+
+
+def below_imports(script: Script, first_use: int, lines: Sequence[str]) -> Addition:
+    """Add lines after the imports around TensorFlow's, and before the code at ``first_use``."""
     anchor, has_tensorflow = None, False
-    for statement, names in earlier:
+    for statement in _before(script, first_use):
+        names = _imports(script, statement)
         if has_tensorflow and not (names and script.in_one_cell(anchor, statement)):
             break
         anchor = statement if names else anchor
         has_tensorflow |= any(name.partition(".")[0] == "tf" for name in names.values())
-    place = script.line_span(anchor)[1] if anchor else script.line_span(user)[0]
-    yield Edit(place, place, f"import tfcompat{newline}")
+    user = script.module.body[len(_before(script, first_use)) :]
+    place = script.line_span(anchor)[1] if anchor else script.line_span(user[0])[0]
+    return Addition(place, place, "".join(line + script.module.default_newline for line in lines))
 
 
-def _imports(statement: Node) -> dict[str, str]:
-    parts = statement.body if isinstance(statement, cst.SimpleStatementLine) else ()
-    imports = [part for part in parts if isinstance(part, (cst.Import, cst.ImportFrom))]
-    return {bound: name for part in imports for _, bound, name in imported(part)}
+def our_import(script: Script, first_use: int) -> Iterator[Edit]:
+    """``import tfcompat``, unless it is there."""
+    earlier = (_imports(script, each) for each in _before(script, first_use))
+    if not any(names.get("tfcompat") == "tfcompat" for names in earlier):
+        yield below_imports(script, first_use, ["import tfcompat"])
+
+
+def _before(script: Script, offset: int) -> list[Node]:
+    return [each for each in script.module.body if script.line_span(each)[1] <= offset]
+
+
+def _imports(script: Script, statement: Node) -> dict[str, str]:
+    if isinstance(statement, cst.Try):
+        tried = [_imports(script, each) for each in statement.body.body]
+        return tried[0] if all(tried) else {}
+    names = {}
+    for part in statement.body if isinstance(statement, cst.SimpleStatementLine) else ():
+        if isinstance(part, cst.ImportFrom) and isinstance(part.names, cst.ImportStar):
+            names["*"] = script.public(module_of(part))
+        elif isinstance(part, (cst.Import, cst.ImportFrom)):
+            names.update((bound, script.public(name)) for _, bound, name in imported(part))
+    return names
 
 
 def applied(source: str, edits: Iterable[Edit]) -> str:

@@ -7,16 +7,16 @@ from typing import Iterator, NamedTuple, Sequence
 
 import libcst as cst
 
+from tfcompat._releases import RELEASES, Release
 from tfcompat._tools.migrate import edits, exported_magics, magics
 from tfcompat._tools.migrate.documents import Document, lines_of
-from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.edits import Addition, Edit, Finding
 from tfcompat._tools.migrate.magics import Aside
 from tfcompat._tools.migrate.rules import RULES
-from tfcompat._tools.migrate.script import Script
+from tfcompat._tools.migrate.script import IGNORE, Script
 from tfcompat._tools.migrate.tree import CELL_BREAK
 
 UNREADABLE = "TFC001"
-_IGNORE = re.compile(r"#\s*tfcompat:\s*ignore\b")
 
 
 class Notice(NamedTuple):
@@ -39,15 +39,17 @@ class Outcome(NamedTuple):
     after: list[Notice]
 
 
-def migrate(document: Document) -> Outcome:
+def migrate(document: Document, oldest: Release = RELEASES[0]) -> Outcome:
     """Each pass parses what the last one wrote, so broken code never gets out.
+
+    What is written works from the release ``oldest`` on, wherever the script did.
 
     Raises:
         SyntaxError: A script does not parse.
     """
     cells, passes = document.cells, []
     while True:
-        notices, changed = _one_pass(document, cells)
+        notices, changed = _one_pass(document, cells, oldest)
         passes.append(notices)
         if changed == cells:
             return Outcome(cells, passes[0], notices)
@@ -65,28 +67,30 @@ class _Placed(NamedTuple):
     is_string: bool = False
 
 
-def _one_pass(document: Document, cells: list[str]) -> tuple[list[Notice], list[str]]:
+def _one_pass(
+    document: Document, cells: list[str], oldest: Release
+) -> tuple[list[Notice], list[str]]:
     readings = [
         magics.read(cell) if document.is_notebook else magics.Reading(cell, []) for cell in cells
     ]
     python = [reading.python for reading in readings]
-    script = _parsed(cells, python, f"\n{CELL_BREAK}" * document.is_notebook)
+    script = _parsed(cells, python, f"\n{CELL_BREAK}" * document.is_notebook, oldest)
     notices, asides = [], []
     for number, cell, reading in zip(document.numbers, cells, readings):
-        ignored = [at for at, line in enumerate(lines_of(cell), 1) if _IGNORE.search(line)]
+        ignored = [at for at, line in enumerate(lines_of(cell), 1) if IGNORE.search(line)]
         asides += [_Placed(number, each, ignored) for each in reading.asides]
         if reading.error:
             notices.append(_unreadable("cell", number, reading.error.lineno or 1, reading.error))
     for call, cell in exported_magics.find(script):
         index, line, column = _place(script, script.span(call)[0])
         number, reading = document.numbers[index], magics.read(cell)
-        if not _IGNORE.search(script.source[slice(*script.line_span(call))]):
+        if not IGNORE.search(script.source[slice(*script.line_span(call))]):
             for code in [reading.python, *(each.python for each in reading.asides)]:
                 aside = Aside(line, column, code, "a magic in a string")
                 asides.append(_Placed(number, aside, is_string=True))
             if reading.error:
                 notices.append(_unreadable("magic", number, line, reading.error))
-    notices += _reports_in(asides, python)
+    notices += _reports_in(asides, python, oldest)
 
     chosen: list[Edit] = []
     for code, finding in _findings(script):
@@ -96,7 +100,7 @@ def _one_pass(document: Document, cells: list[str]) -> tuple[list[Notice], list[
             place = document.numbers[index], line, column
             notices.append(Notice(*place, code, finding.message, bool(finding.edits)))
         if not _collide(finding.edits, chosen):  # Else it waits for the next pass.
-            chosen += finding.edits
+            chosen += [e for e in finding.edits if not (isinstance(e, Addition) and e in chosen)]
     ours = [edit.start for edit in chosen if "tfcompat." in edit.text]
     chosen[:0] = edits.our_import(script, min(ours)) if ours else ()
     changed = _split(document, edits.applied(script.source, chosen))
@@ -106,9 +110,10 @@ def _one_pass(document: Document, cells: list[str]) -> tuple[list[Notice], list[
     return sorted(notices, key=lambda notice: (notice.cell or 0, *notice[1:4])), changed
 
 
-def _parsed(cells: Sequence[str], python: Sequence[str], ending: str) -> Script:
+def _parsed(cells: Sequence[str], python: Sequence[str], ending: str, oldest: Release) -> Script:
     try:
-        return Script(*("".join(cell + ending for cell in each) for each in (cells, python)))
+        source, code = ("".join(cell + ending for cell in each) for each in (cells, python))
+        return Script(source, code, oldest)
     except cst.ParserSyntaxError as error:
         raise SyntaxError(error.message, ("", error.editor_line, 1, "")) from error
 
@@ -125,12 +130,14 @@ def _unreadable(what: str, cell: int | None, line: int, error: SyntaxError) -> N
     return Notice(cell, line, 1, UNREADABLE, message)
 
 
-def _reports_in(asides: Sequence[_Placed], python: Sequence[str]) -> Iterator[Notice]:
+def _reports_in(
+    asides: Sequence[_Placed], python: Sequence[str], oldest: Release
+) -> Iterator[Notice]:
     """Asides are read as further cells, so that the document's names hold in them."""
     if not asides:
         return
     cells = [*python, *(each.aside.python for each in asides)]
-    script = _parsed(cells, cells, f"\n{CELL_BREAK}")
+    script = _parsed(cells, cells, f"\n{CELL_BREAK}", oldest)
     for code, finding in _findings(script):
         index, line, column = _place(script, script.span(finding.node)[0])
         if index >= len(python):
@@ -148,17 +155,16 @@ def _split(document: Document, source: str) -> list[str]:
 
 
 def _findings(script: Script) -> Iterator[tuple[str, Finding]]:
-    ignored = {script.line_span(c)[0] for c in script.all(cst.Comment) if _IGNORE.search(c.value)}
     taken = any(
         name.value == "tfcompat" and script.targets(name) and script.name(name) != "tfcompat"
         for name in script.all(cst.Name)
     )
     for code, rule in RULES.items():
         for finding in rule(script):
-            if finding.edits and taken:
+            if taken and any("tfcompat." in edit.text for edit in finding.edits):
                 reason = "Not rewritten: the script has a tfcompat of its own."
                 finding = Finding(finding.node, f"{finding.message} {reason}")
-            if script.line_span(finding.node)[0] not in ignored:
+            if not script.is_ignored(finding.node):
                 yield code, finding
 
 

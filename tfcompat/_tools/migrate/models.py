@@ -11,7 +11,7 @@ import libcst as cst
 import tfcompat
 from tfcompat._tools.migrate import edits
 from tfcompat._tools.migrate.edits import Edit
-from tfcompat._tools.migrate.script import Script, UnsafeError, method_of
+from tfcompat._tools.migrate.script import Script, UnsafeError, imported, method_of
 from tfcompat._tools.migrate.tree import Node, arguments, is_plain
 
 #: Each method's leading parameters, as far as all releases agree on their order.
@@ -23,6 +23,7 @@ METHODS = {
     "evaluate_generator": "x steps",
     "predict_generator": "x steps",
 }
+OPTIMIZER = r"(tf\.(keras\.)?|(tf_)?keras\.)optimizers\.[A-Z]\w+"
 _MODEL = r"tf\.keras\.((models\.)?(Model|Sequential)|models\.\w+|applications\..+)"
 _OTHER_KERAS = r"(keras|tf_keras|tf\.python\.keras)(\.|$)"
 _OF_THE_WORKERS = {"workers", "use_multiprocessing", "max_queue_size"}
@@ -46,6 +47,8 @@ def _gives_model(script: Script, value: Node, seen: tuple[Node, ...]) -> bool | 
     if not isinstance(value, cst.Call):
         return None
     name = script.callee(value)
+    if name == "tfcompat.load_model":
+        return True
     if re.match(r"(tf|sklearn|torch|xgboost|lightgbm|gensim)\.|" + _OTHER_KERAS, name):
         return bool(re.fullmatch(_MODEL, name))
     answers: set[bool | None] = set()
@@ -60,7 +63,17 @@ def _gives_model(script: Script, value: Node, seen: tuple[Node, ...]) -> bool | 
 
 def uses_other_keras(script: Script) -> bool:
     """Whether it imports a Keras that on some releases is not ``tf.keras``."""
-    return any(re.match(_OTHER_KERAS, name) for _, name in script.imports())
+    return any(
+        re.match(_OTHER_KERAS, name if script.is_ignored(statement) else script.public(name))
+        for statement in script.all(cst.Import, cst.ImportFrom)
+        for _, _, name in imported(statement)
+    )
+
+
+def has_tensorflow(script: Script) -> bool:
+    """Whether it imports or calls any part of TensorFlow."""
+    names = [name for _, name in script.imports()] + list(map(script.name, script.references()))
+    return any(name.partition(".")[0] == "tf" for name in names)
 
 
 def _has_keras(script: Script) -> bool:
@@ -71,6 +84,21 @@ def _has_keras(script: Script) -> bool:
 def is_compiled(script: Script, model: Node) -> bool:
     """Whether the script calls ``compile`` on that variable."""
     return any(method_of(script.call_on(use)) == "compile" for use in script.uses(model))
+
+
+def is_likely_model(script: Script, node: Node) -> bool:
+    """Whether the script shows it to be a model, compiles it, or at least calls it one."""
+    known = is_model(script, node)
+    if known is None and re.search(
+        r"(?i)(model|net|coder|generator|critic)\w*$", script.text(node)
+    ):
+        return not script.name(node)
+    return bool(known) or is_compiled(script, node)
+
+
+def is_metric(script: Script, node: Node) -> bool:
+    """Whether it is always one of Keras's own metrics."""
+    return all(script.is_call(each, r"tf\.(keras\.)?metrics\.\w+") for each in script.values(node))
 
 
 def has_workers(call: Node) -> bool:
@@ -127,6 +155,27 @@ def as_ours(script: Script, call: Node) -> Iterator[Edit]:
         elif argument.keyword is None and name not in ("x", "y"):
             yield edits.before(script, argument, f"{name}=")
     yield Edit(end, end, closing)
+
+
+def as_plain_method(script: Script, call: Node) -> Iterator[Edit]:
+    """``fit`` for ``fit_generator``, and so on. It takes a generator on every ``tf.keras``."""
+    method = method_of(call)
+    given = arguments(call, METHODS[method].split())
+    if any(each.name.value == method for each in script.all(cst.FunctionDef)):
+        raise UnsafeError(f"the script defines a {method} of its own")
+    if uses_other_keras(script):
+        raise UnsafeError("tfcompat needs a model of tf.keras; import Keras from tensorflow")
+    if not given:
+        raise UnsafeError("its arguments cannot be told apart; pass them by name")
+    known = {"generator", *inspect.signature(getattr(tfcompat, function_for(call))).parameters}
+    for name in given.keys() - known:
+        raise UnsafeError(f"{method.partition('_')[0]} has no {name}=")
+    yield edits.replace(script, call.func.attr, method.partition("_")[0])
+    for name, argument in given.items():
+        if name == "generator":
+            yield edits.replace(script, argument.keyword, "x")
+        elif argument.keyword is None and name != "x":
+            yield edits.before(script, argument, f"{name}=")
 
 
 def _as_list(script: Script, call: Node) -> tuple[str, str]:

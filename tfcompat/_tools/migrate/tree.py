@@ -109,9 +109,30 @@ def arguments(call: Node, names: Sequence[str]) -> dict[str, Node] | None:
     return found
 
 
+def argument(call: Node, name: str, position: int | None = None) -> Node:
+    """The ``Arg`` that is given by that name, or at that position. ``None`` if there is none."""
+    for index, each in enumerate(call.args):
+        if each.keyword.value == name if each.keyword else index == position and not each.star:
+            return each
+    return None
+
+
+def value_of(call: Node, name: str, position: int | None = None) -> Node:
+    """The expression of that ``argument``."""
+    return getattr(argument(call, name, position), "value", None)
+
+
+def root_of(node: Node) -> Node:
+    """The ``a`` of ``a.b[0].c``."""
+    while isinstance(node, (cst.Attribute, cst.Subscript)):
+        node = node.value
+    return node
+
+
 def literal(node: Node) -> Any:
-    """The value of a plain string or integer, else ``None``."""
-    return node.evaluated_value if isinstance(node, (cst.SimpleString, cst.Integer)) else None
+    """The value of a plain string or number, else ``None``."""
+    is_literal = isinstance(node, (cst.SimpleString, cst.Integer, cst.Float))
+    return node.evaluated_value if is_literal else None
 
 
 def is_none(node: Node) -> bool:
