@@ -35,7 +35,10 @@ def home() -> Path:
 
 @contextlib.contextmanager
 def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterator[str]:
-    """The interpreter of an environment with the release's pins and the user's requirements."""
+    """The interpreter of an environment with the release's pins and the user's requirements.
+
+    It stays in use, and so cannot be removed, also for a program that replaces this process.
+    """
     if os.name != "posix":
         raise UnsupportedError("Here --tf cannot build environments. Give your own with --python.")
     lines = []
@@ -49,7 +52,8 @@ def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterat
     key = json.dumps([VERSION, release.pinned(), lines, local]).encode()
     folder = _shelf() / f"tf{release.name}-{hashlib.sha256(key).hexdigest()[:8]}"
     python = folder / "bin" / "python"
-    with locked(_lock(folder, "use"), shared=True):
+    with locked(_lock(folder, "use"), shared=True) as in_use:
+        os.set_inheritable(in_use, True)
         with locked(_lock(folder, "build")) as lock:
             if not ((folder / _MARKER).exists() and python.exists()):
                 print(f"{release.name}: building its environment, once", file=sys.stderr)
@@ -59,6 +63,16 @@ def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterat
                 marker = {"version": VERSION, "requirements": [line.text for line in lines]}
                 text_files.write(folder / _MARKER, json.dumps(marker))
         yield str(python)
+
+
+def own_package() -> Path:
+    """A folder that holds only tfcompat. Ours has other packages too, made for another Python."""
+    package = Path(__file__).resolve().parents[2]
+    folder = home() / "links" / hashlib.sha256(os.fsencode(package)).hexdigest()[:8]
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        (folder / package.name).symlink_to(package)
+    return folder
 
 
 def _shelf() -> Path:

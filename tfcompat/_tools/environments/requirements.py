@@ -56,6 +56,12 @@ def is_provided(line: str, release: Release) -> bool:
     return _parsed(line, release)[0] in (*DISTRIBUTIONS, "tfcompat")
 
 
+def bounds(line: str, package: str, release: Release) -> bool:
+    """Whether it limits the versions of that package."""
+    name, specifiers = _parsed(line, release)
+    return name == package and bool(specifiers)
+
+
 def _parsed(line: str, release: Release) -> tuple[str, str]:
     python = {"python_version": release.python, "python_full_version": f"{release.python}.99"}
     return requirement(line, python) or ("", "")
