@@ -38,3 +38,7 @@ class TpuNotFoundError(TfCompatError, ValueError):
 
 class TpuError(DeviceError):
     """A TPU is there, but cannot be used. Never a ``ValueError``, which scripts take for no TPU."""
+
+
+class ModelFileError(InputError):
+    """A saved model is missing, damaged or unsafe, or has parts that cannot be built here."""

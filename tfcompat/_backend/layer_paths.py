@@ -17,7 +17,7 @@ from tfcompat._backend.vocabularies import holder_of
 
 _Layer = tf.keras.layers.Layer
 #: Attributes in which Keras keeps counters, or lists layers and weights in an order of its own.
-_BOOKKEEPING = (
+BOOKKEEPING = (
     *("_layers", "_functional", "_operations", "_input_", "_output_layers", "_output_coordinates"),
     *("_self_", "_unconditional_", "_trackable_", "_compiled_", "_inbound_", "_outbound_"),
     *("_nodes_", "_obj_reference", "_distributed_", "_callback_model", "_replicated_model"),
@@ -76,7 +76,7 @@ def attributes(layer: Layer, wanted: Callable[[type], bool]) -> Iterator[tuple[s
                 yield from within(f"{path}/{key}", item)
 
     for name in sorted(vars(layer), key=lambda name: (name.startswith("_"), name)):
-        if not name.startswith(_BOOKKEEPING):
+        if not name.startswith(BOOKKEEPING):
             yield from within(name.lstrip("_"), vars(layer)[name])
 
 

@@ -1,0 +1,53 @@
+"""How large and how deep a file may be, and how trouble with it becomes our error."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import Iterator
+
+from tfcompat._errors import ModelFileError, TfCompatError
+
+#: Bytes of JSON, of metadata, or of a vocabulary.
+TEXT = 256 << 20
+#: Levels of JSON, or of groups in HDF5.
+DEPTH = 100
+#: Entries of an archive, or groups and datasets in HDF5.
+ENTRIES = 200_000
+#: The contents of a file may take this many times its size, or else this many bytes.
+GROWTH, FREE_BYTES = 100, 256 << 20
+#: Numbers that a model's layers may ask for beyond those that the file has for them.
+FREE_NUMBERS = 1 << 24
+
+
+def require(amount: int, limit: int, what: str) -> None:
+    """Refuse an amount past its limit."""
+    if amount > limit:
+        raise ModelFileError(f"It has {amount:,} {what}, and the limit is {limit:,}.")
+
+
+def require_proportion(unpacked: int, stored: int) -> None:
+    """Refuse a small file that would fill the memory or the disk."""
+    require(unpacked, max(FREE_BYTES, GROWTH * stored), "bytes when unpacked")
+
+
+def gist(error: BaseException) -> str:
+    """Another library's error, in one line."""
+    words = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:400]
+    return words if isinstance(error, TfCompatError) else f"{type(error).__name__}: {words}"
+
+
+@contextlib.contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Name the file in our errors. Libraries raise errors of all types for a damaged one."""
+    try:
+        yield
+    except ModelFileError as error:
+        raise ModelFileError(f"{path} cannot be loaded. {error}") from error.__cause__
+    except TfCompatError:
+        raise
+    except Exception as error:
+        raise ModelFileError(
+            f"{path} cannot be loaded. It is damaged or cut short ({gist(error)}). Copy or "
+            "download it again."
+        ) from error

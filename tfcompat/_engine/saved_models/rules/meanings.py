@@ -1,0 +1,80 @@
+"""Things that have kept their name, and compute something else."""
+
+from __future__ import annotations
+
+from tfcompat._backend import layer_parts
+from tfcompat._backend.tf import has, tf
+from tfcompat._engine.saved_models.activations import SLOPE_RATIO
+from tfcompat._engine.saved_models.description import Function, Spec, leaves
+from tfcompat._engine.saved_models.context import Context, NoEqual
+
+RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
+MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
+
+
+def hard_sigmoid(spec: Spec, context: Context) -> None:
+    """Its slope was 1/5, and is 1/6 in Keras 3."""
+    for key, value in spec.settings.items():
+        name = value.name if isinstance(value, Function) else value
+        if (
+            key.endswith("activation")
+            and name == "hard_sigmoid"
+            and context.from_keras3 != has.keras3
+        ):
+            spec.settings[key] = (
+                "hard_sigmoid_sixth" if context.from_keras3 else "hard_sigmoid_fifth"
+            )
+
+
+def bilinear_upsampling(spec: Spec, context: Context) -> None:
+    """The standalone Keras sampled at the pixels' corners, not at their centres."""
+    is_bilinear = spec.kind == "UpSampling2D" and spec.settings.get("interpolation") == "bilinear"
+    if is_bilinear and not context.from_standalone and not layer_parts.upsamples_at_centres():
+        raise NoEqual("samples at the pixels' corners here; use TensorFlow 1.15 or newer")
+    if is_bilinear and context.from_standalone and layer_parts.upsamples_at_centres():
+        if spec.settings.get("data_format") == "channels_first":
+            raise NoEqual("samples in another way here; pass your own class in custom_objects")
+        spec.kind = "Operation"
+        spec.settings = {"function": "upsample_from_corners", "size": spec.settings["size"]}
+
+
+def masks_in_attention(spec: Spec, context: Context) -> None:
+    """``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on."""
+    if spec.kind != "MultiHeadAttention":
+        return
+    if context.has_masks and context.keras < (2, 10):
+        spec.before = _unmasking()
+    elif context.has_masks and not layer_parts.attention_reads_masks():
+        raise NoEqual("would not heed the masks of its inputs; use TensorFlow 2.10 or newer")
+    for call in () if has.keras3 else spec.calls:  # Keras 2 takes them from the tensors.
+        for name in ("query_mask", "key_mask", "value_mask"):
+            call.kwargs.pop(name, None)
+
+
+def masks_after_recurrence(spec: Spec, context: Context) -> None:
+    """From Keras 3.16, recurrent layers and their wrappers do not hand on a mask."""
+    if spec.kind not in MASK_CARRIERS or not context.has_masks:
+        return
+    if context.keras < (3, 16) and not has.recurrent_layers_pass_masks:
+        spec.attributes["supports_masking"] = True
+    elif context.keras >= (3, 16) and has.recurrent_layers_pass_masks:
+        spec.after = _unmasking() if spec.settings.get("return_sequences", True) else None
+
+
+def _unmasking() -> Spec:
+    return Spec("Operation", {"function": "tf.identity"})
+
+
+def recorded_arguments(spec: Spec, context: Context) -> None:
+    """Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces."""
+    for call in spec.calls:
+        if context.from_keras3 and context.keras < (3, 16) and call.kwargs.get("training") is False:
+            del call.kwargs["training"]
+        for name in ("mask", "training"):
+            if all(each is None for each in leaves(call.kwargs.get(name))):
+                call.kwargs.pop(name, None)
+        if "training" in call.kwargs and layer_parts.overrides_fixed_training():
+            context.notes.append(
+                f"{spec.label} is always called with training={call.kwargs['training']}, but "
+                f"Keras {has.keras} passes its own value in fit and predict. Use a newer Keras."
+            )
