@@ -59,8 +59,10 @@ STAND_INS: dict[str, Callable[[Any], Any]] = {
     )
 }
 _OTHER_NAMES = {
-    "softmax_v2": "softmax", "log_softmax_v2": "log_softmax",
-    "swish": "silu", "hard_swish": "hard_silu",
+    "softmax_v2": "softmax",
+    "log_softmax_v2": "log_softmax",
+    "swish": "silu",
+    "hard_swish": "hard_silu",
 }
 tf.keras.utils.get_custom_objects().update(STAND_INS)
 

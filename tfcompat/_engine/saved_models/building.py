@@ -8,10 +8,10 @@ from typing import Any, Iterator, Mapping
 
 from tfcompat._backend.tf import has, nest, tf
 from tfcompat._engine.saved_models import limits, rules
+from tfcompat._engine.saved_models.context import Context, NoEqual
 from tfcompat._engine.saved_models.description import Network, Output, Spec, leaves, mapped, specs
 from tfcompat._engine.saved_models.objects import Objects
 from tfcompat._engine.saved_models.operations import calling
-from tfcompat._engine.saved_models.context import Context, NoEqual
 from tfcompat._errors import ModelFileError
 
 #: Keras 2 makes these of ``model.add_loss`` and ``model.add_metric``.

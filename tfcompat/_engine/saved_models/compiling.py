@@ -8,9 +8,9 @@ from typing import Any
 from tfcompat._backend.generations import framework
 from tfcompat._backend.tf import has, tf
 from tfcompat._engine.saved_models import limits, optimizers
+from tfcompat._engine.saved_models.context import Context, NoEqual
 from tfcompat._engine.saved_models.description import Function, Spec, Training, leaves, mapped
 from tfcompat._engine.saved_models.objects import Objects, of_keras
-from tfcompat._engine.saved_models.context import Context, NoEqual
 from tfcompat._engine.saved_models.weights import Pairing
 
 #: Metrics that ``compile`` chooses by the loss and the shapes.
@@ -48,7 +48,7 @@ class Compiler:
             return
         try:
             if with_state:
-                optimizers.restore(self._model, training, pairing)
+                optimizers.restore(self._model, training, pairing, self._context.version)
         except NoEqual as error:
             notes.append(f"The optimizer starts without its saved state: {error}.")
 

@@ -14,6 +14,7 @@ class Context:
         self.trust, self.plain, self.notes = trust, plain, saved.notes
         #: The line of the Keras that saved it. That of ``tf.keras`` is TensorFlow's from 2.5 on.
         self.keras = major_minor(saved.keras)
+        self.version = saved.keras
         self.from_keras3 = self.keras >= (3,)
         self.from_standalone = self.keras < (2, 4) and not saved.keras.endswith("tf")
         self.has_masks = any(

@@ -86,7 +86,7 @@ class Spec:
     calls: list[Call] = field(default_factory=list)
     state: State | None = None
     #: Layers with the same identity are one layer, which several networks share.
-    identity: object = None
+    identity: object = field(default=None, repr=False)
     input_shape: Any = None
     #: Layers that the running Keras needs before each of its inputs, and after its first output.
     before: Spec | None = None

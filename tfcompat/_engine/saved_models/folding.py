@@ -40,4 +40,6 @@ def _fold(layer: Any) -> bool:
 
 def _scale(variables: list[Any], factor: Any) -> None:
     values = framework.values(variables)
-    framework.assign([(v, (value * factor).astype(value.dtype)) for v, value in zip(variables, values)])
+    framework.assign(
+        [(v, (value * factor).astype(value.dtype)) for v, value in zip(variables, values)]
+    )

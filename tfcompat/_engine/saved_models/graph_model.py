@@ -79,14 +79,17 @@ def _arranged(tensors: dict[str, Any], saved: Any) -> Any:
 
 
 def _without_slots(folder: Path, saved: Any) -> Any:
-    """Newer releases fail at the slots of an older optimizer."""
+    """With Keras 3, TensorFlow fails at the slots of an older optimizer."""
+    if not has.keras3:
+        return tf.saved_model.load(str(folder))
     for node in stored_graphs.objects(saved):
         del node.slot_variables[:]
     with tempfile.TemporaryDirectory(prefix="tfcompat-") as copy:
         Path(copy, GRAPH).write_bytes(saved.SerializeToString())
         for name in ("variables", "assets"):
             os.symlink(folder.absolute() / name, Path(copy, name))
-        return tf.saved_model.load(copy)
+        options = tf.saved_model.LoadOptions(allow_partial_checkpoint=True)
+        return tf.saved_model.load(copy, options=options)
 
 
 def require_harmless(saved: Any) -> None:

@@ -14,8 +14,8 @@ import numpy as np
 
 from tfcompat._backend import bytecode
 from tfcompat._backend.tf import tf
-from tfcompat._engine.saved_models.description import Bytecode
 from tfcompat._engine.saved_models.context import NoEqual
+from tfcompat._engine.saved_models.description import Bytecode
 
 REMEDY = "pass a function under the layer's name in custom_objects"
 

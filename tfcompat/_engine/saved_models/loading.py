@@ -11,8 +11,8 @@ from tfcompat._backend.tf import tf
 from tfcompat._engine.saved_models import folding, graph_model, limits, readers
 from tfcompat._engine.saved_models.building import Builder, Unbuildable
 from tfcompat._engine.saved_models.compiling import Compiler
-from tfcompat._engine.saved_models.description import Description
 from tfcompat._engine.saved_models.context import Context
+from tfcompat._engine.saved_models.description import Description
 from tfcompat._engine.saved_models.weights import Pairing
 
 

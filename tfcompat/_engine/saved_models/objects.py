@@ -12,8 +12,8 @@ from typing import Any, Callable, Mapping
 
 from tfcompat._backend.tf import has, tf
 from tfcompat._engine.saved_models import activations, lambdas, settings
-from tfcompat._engine.saved_models.description import Bytecode, Function, Network, Spec, mapped
 from tfcompat._engine.saved_models.context import Context, NoEqual
+from tfcompat._engine.saved_models.description import Bytecode, Function, Network, Spec, mapped
 
 #: Layers that load a pickle, a graph or a function from what their settings name.
 _LOADING_CODE = ("TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")

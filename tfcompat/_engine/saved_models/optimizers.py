@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import inspect
+import re
 from typing import Any
 
 from tfcompat._backend import layer_parts
 from tfcompat._backend.generations import framework
 from tfcompat._backend.tf import dims, has, tf
 from tfcompat._engine.saved_models import settings, weights
+from tfcompat._engine.saved_models.context import Context, NoEqual
 from tfcompat._engine.saved_models.description import Array, Spec, Training
 from tfcompat._engine.saved_models.objects import Objects, of_keras
-from tfcompat._engine.saved_models.context import Context, NoEqual
 
 #: Each optimizer's slots, under the names of the checkpoints and in the order of all files.
 _SLOTS = {
-    "Adam": ("m", "v", "vhat"), "AdamW": ("m", "v", "vhat"), "Adamax": ("m", "v"),
-    "Nadam": ("m", "v"), "SGD": ("momentum",), "RMSprop": ("rms", "momentum", "mg"),
-    "Adagrad": ("accumulator",), "Adadelta": ("accum_grad", "accum_var"),
-    "Ftrl": ("accumulator", "linear"), "Lion": ("momentums",),
+    "Adam": ("m", "v", "vhat"),
+    "AdamW": ("m", "v", "vhat"),
+    "Adamax": ("m", "v"),
+    "Nadam": ("m", "v"),
+    "SGD": ("momentum",),
+    "RMSprop": ("rms", "momentum", "mg"),
+    "Adagrad": ("accumulator",),
+    "Adadelta": ("accum_grad", "accum_var"),
+    "Ftrl": ("accumulator", "linear"),
+    "Lion": ("momentums",),
 }
 #: From 2.11 most optimizers list these slots weight by weight, and only the others kind by kind.
 _PAIRED = ("m", "v", "accum_grad", "accum_var", "accumulator", "linear")
@@ -65,7 +72,7 @@ def _kind(spec: Spec) -> str:
     return spec.kind.rpartition(">")[2]
 
 
-def restore(model: Any, training: Training, pairing: weights.Pairing) -> None:
+def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str) -> None:
     """Raises ``NoEqual``, before any value has changed, if the state does not fit."""
     if len(training.listed) <= 2 and not training.slots and not _steps(training):
         if not any(each.shape for each in training.listed):
@@ -73,6 +80,8 @@ def restore(model: Any, training: Training, pairing: weights.Pairing) -> None:
     variables, state = pairing.trainable(), framework.optimizer_state(model.optimizer)
     if state.kind not in _SLOTS or not variables:
         raise NoEqual(f"the layout of a {state.kind}'s state is not known")
+    if re.fullmatch(r"2\.0\.[0-5]", keras):  # It sorted the weights by name for its optimizer.
+        variables.sort(key=lambda each: "/".join(pairing.pairs[id(each)][1].name.split("/")[2:]))
     layer_parts.make_slots_for_fit(model)
     state.adopt(model.trainable_weights)
     state.build(model.trainable_weights)

@@ -68,7 +68,9 @@ def _constructors(cls: type) -> list[tuple[list[str], bool]]:
     found = []
     for init in filter(None, (vars(each).get("__init__") for each in cls.__mro__[:-1])):
         taken = list(inspect.signature(init).parameters.values())[1:]
-        names = [each.name for each in taken if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+        names = [
+            each.name for each in taken if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        ]
         found.append((names, any(each.kind is each.VAR_KEYWORD for each in taken)))
     return found
 

@@ -32,7 +32,7 @@ class Conversion(NamedTuple):
 
     def require_paths(self) -> None:
         """Before any environment is built."""
-        for path in filter(None, (self.old, self.custom)):
+        for path in filter(None, (str(self.old), self.custom)):
             if not os.path.exists(path):
                 raise InputError(f"There is no file or folder {path}.")
         if os.path.lexists(self.new):
@@ -81,10 +81,14 @@ class Conversion(NamedTuple):
             lines = [requirements.Line(text) for text in origin[1]]
             environment = cache.environment(origin[0], lines)
         else:
-            raise UnsupportedError(f"no release is known for {report['saved_by']!r}; use --old-python")
+            raise UnsupportedError(
+                f"no release is known for {report['saved_by']!r}; use --old-python"
+            )
         with environment as python:
             standalone = bool(origin and origin[1])
-            answer = self._child(python, "plain_keras", work, files=report["files"], standalone=standalone)
+            answer = self._child(
+                python, "plain_keras", work, files=report["files"], standalone=standalone
+            )
         with np.load(f"{work}/plain_keras.npz") as old, np.load(f"{work}/writing.npz") as new:
             gaps = [_gap(old[key], new[key]) for key in old.files if key in new.files]
             difference = max(gaps) if old.files == new.files else 1.0

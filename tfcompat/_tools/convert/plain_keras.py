@@ -43,7 +43,9 @@ def opened(keras: Any, files: list[str], custom: dict[str, Any], trust: bool) ->
     if len(files) == 1:
         return keras.models.load_model(files[0], custom_objects=custom, compile=False)
     text = json.loads(Path(files[0]).read_bytes())
-    model = keras.models.model_from_json(text if isinstance(text, str) else json.dumps(text), custom)
+    model = keras.models.model_from_json(
+        text if isinstance(text, str) else json.dumps(text), custom
+    )
     model.load_weights(files[1])
     return model
 

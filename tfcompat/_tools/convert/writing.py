@@ -67,9 +67,14 @@ def _needs(model: Any, custom: dict[str, Any]) -> list[str]:
 
     names = set(re.findall(r'"([\w>]+)"', model.to_json()))
     optimizer = getattr(model, "optimizer", None)
-    names.update(getattr(each, "__name__", type(each).__name__) for each in (optimizer, getattr(model, "loss", None)))
+    names.update(
+        getattr(each, "__name__", type(each).__name__)
+        for each in (optimizer, getattr(model, "loss", None))
+    )
     ours = sorted(n for n in names if n in (*STAND_INS, "StoredOperation") or "tfcompat>" in n)
-    users = sorted(name for name in names & set(custom) if custom[name].__module__ == "custom_objects")
+    users = sorted(
+        name for name in names & set(custom) if custom[name].__module__ == "custom_objects"
+    )
     return [
         *[f"`import tfcompat.layers`, for {', '.join(ours)}"] * bool(ours),
         *[f"custom_objects with {', '.join(users)}"] * bool(users),
@@ -105,11 +110,19 @@ def _inputs(model: Any) -> list[np.ndarray]:
 
     layers = [layer for _, layer in layer_paths.layers(model)]
     rows = [each.input_dim for each in layers if isinstance(each, tf.keras.layers.Embedding)]
-    words = [str(w) for each in layers if hasattr(each, "get_vocabulary") for w in each.get_vocabulary()[:100]]
+    words = [
+        str(w)
+        for each in layers
+        if hasattr(each, "get_vocabulary")
+        for w in each.get_vocabulary()[:100]
+    ]
     generator, found = np.random.RandomState(0), []
     for each in model.inputs:
         first, *others = dims(each) or []
-        shape, dtype = [first or _ROWS, *(size or _OPEN_SIZE for size in others)], tf.as_dtype(each.dtype)
+        shape, dtype = (
+            [first or _ROWS, *(size or _OPEN_SIZE for size in others)],
+            tf.as_dtype(each.dtype),
+        )
         if np.prod(shape, dtype=float) > _MOST_NUMBERS:
             raise InputError(f"An input of the shape {shape} is too large to try.")
         if dtype == tf.string:

@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 from tfcompat._backend.layer_parts import is_keras_op, keras_op
 from tfcompat._backend.tf import dims, nest, tf
+from tfcompat._engine.saved_models.context import NoEqual
 from tfcompat._engine.saved_models.description import Call, Output, Spec, mapped
 from tfcompat._engine.saved_models.operations import functions, layer, plain, safety
-from tfcompat._engine.saved_models.context import NoEqual
 
 _KINDS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "Operation")
 

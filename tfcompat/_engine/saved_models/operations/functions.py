@@ -25,18 +25,29 @@ UNARY = {
     **{name: name.lower() for name in ("Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log")},
     **{name: name.lower() for name in ("Log1p", "Negative", "Reciprocal", "Round", "Rsqrt")},
     **{name: name.lower() for name in ("Sigmoid", "Sign", "Sin", "Sqrt", "Square", "Tanh")},
-    "Absolute": "abs", "LogicalNot": "logical_not", "Softplus": "softplus",
+    "Absolute": "abs",
+    "LogicalNot": "logical_not",
+    "Softplus": "softplus",
 }
 BINARY = {
     **{name: name.lower() for name in ("Add", "Subtract", "Multiply", "Maximum", "Minimum")},
     **{name: name.lower() for name in ("Equal", "Greater", "Less")},
-    "Divide": "truediv", "TrueDivide": "truediv", "Power": "pow", "FloorDivide": "floordiv",
-    "NotEqual": "not_equal", "GreaterEqual": "greater_equal", "LessEqual": "less_equal",
-    "LogicalAnd": "logical_and", "LogicalOr": "logical_or", "Mod": "floormod",
+    "Divide": "truediv",
+    "TrueDivide": "truediv",
+    "Power": "pow",
+    "FloorDivide": "floordiv",
+    "NotEqual": "not_equal",
+    "GreaterEqual": "greater_equal",
+    "LessEqual": "less_equal",
+    "LogicalAnd": "logical_and",
+    "LogicalOr": "logical_or",
+    "Mod": "floormod",
 }
 REDUCING = {
     **{name: f"reduce_{name.lower()}" for name in ("Sum", "Mean", "Max", "Min", "Prod", "Std")},
-    "Any": "reduce_any", "All": "reduce_all", "Var": "reduce_variance",
+    "Any": "reduce_any",
+    "All": "reduce_all",
+    "Var": "reduce_variance",
 }
 
 

@@ -9,8 +9,15 @@ from tfcompat._engine.saved_models.operations import functions, layer
 
 #: TensorFlow's ops that are one of its functions, with the attributes that are its arguments.
 _RAW = {
-    "Add": "add", "AddV2": "add", "Sub": "subtract", "Mul": "multiply", "RealDiv": "truediv",
-    "Neg": "negative", "Pow": "pow", "ExpandDims": "expand_dims", "Reshape": "reshape",
+    "Add": "add",
+    "AddV2": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "RealDiv": "truediv",
+    "Neg": "negative",
+    "Pow": "pow",
+    "ExpandDims": "expand_dims",
+    "Reshape": "reshape",
     **{name: name.lower() for name in ("Maximum", "Minimum", "Transpose", "Relu", "Relu6")},
     **functions.UNARY,
     **functions.REDUCING,

@@ -41,13 +41,8 @@ def read(path: Path, stack: contextlib.ExitStack) -> Description:
     if pairs.is_json(start):
         return pairs.read_from_architecture(path, stack)
     if path.name in (saved_model.GRAPH, saved_model.METADATA):
-        return (
-            read(path.parent, stack) if (path.parent / saved_model.GRAPH).exists() else _no(start)
-        )
-    return _no(start)
-
-
-def _no(start: bytes) -> Description:
+        if (path.parent / saved_model.GRAPH).is_file():
+            return read(path.parent, stack)
     known = (words for sign, words in _MISTAKES.items() if start.lstrip().startswith(sign))
     other = "It is no model in HDF5, .keras, SavedModel or JSON format."
     raise ModelFileError(next(known, other if start else "It is empty."))

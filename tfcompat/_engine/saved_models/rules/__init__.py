@@ -5,9 +5,9 @@ A rule is called with each spec of one of Keras's own classes, and changes it in
 
 from __future__ import annotations
 
+from tfcompat._engine.saved_models.context import Context
 from tfcompat._engine.saved_models.description import Spec
 from tfcompat._engine.saved_models.rules import meanings, preprocessing, recurrent, spellings
-from tfcompat._engine.saved_models.context import Context
 
 RULES = (
     spellings.renamed_class,
@@ -21,6 +21,7 @@ RULES = (
     recurrent.cudnn_layer,
     recurrent.reset_gate,
     recurrent.initial_state,
+    recurrent.mirrored_layer,
     recurrent.wrapped_constants,
     preprocessing.vocabulary,
     preprocessing.shape_of_counts,

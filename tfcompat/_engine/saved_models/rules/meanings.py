@@ -5,8 +5,8 @@ from __future__ import annotations
 from tfcompat._backend import layer_parts
 from tfcompat._backend.tf import has, tf
 from tfcompat._engine.saved_models.activations import SLOPE_RATIO
-from tfcompat._engine.saved_models.description import Function, Spec, leaves
 from tfcompat._engine.saved_models.context import Context, NoEqual
+from tfcompat._engine.saved_models.description import Function, Spec, leaves
 
 RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
 MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
@@ -21,9 +21,15 @@ def hard_sigmoid(spec: Spec, context: Context) -> None:
             and name == "hard_sigmoid"
             and context.from_keras3 != has.keras3
         ):
-            spec.settings[key] = (
-                "hard_sigmoid_sixth" if context.from_keras3 else "hard_sigmoid_fifth"
-            )
+            ours = "hard_sigmoid_sixth" if context.from_keras3 else "hard_sigmoid_fifth"
+            if (
+                context.plain
+                and spec.kind == "Activation"
+                and hasattr(tf.keras.layers, "Rescaling")
+            ):
+                spec.before = Spec("Rescaling", {"scale": SLOPE_RATIO})
+            else:
+                spec.settings[key] = ours
 
 
 def bilinear_upsampling(spec: Spec, context: Context) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from tfcompat._backend.tf import has
 from tfcompat._engine.saved_models import limits
-from tfcompat._engine.saved_models.description import Spec, State
 from tfcompat._engine.saved_models.context import Context, NoEqual
+from tfcompat._engine.saved_models.description import Spec, State
 
 LOOKUPS = ("StringLookup", "IntegerLookup", "TextVectorization")
 _SETTINGS = {"max_values": "max_tokens", "mask_value": "mask_token", "oov_value": "oov_token"}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from typing import Callable
 
 import numpy as np
 
-from tfcompat._engine.saved_models.description import Array, Spec, specs
+from tfcompat._backend.tf import tf
 from tfcompat._engine.saved_models.context import Context, NoEqual
+from tfcompat._engine.saved_models.description import Array, Spec, specs
 from tfcompat._engine.saved_models.rules.meanings import RECURRENT
 
 _GATES = {"CuDNNLSTM": 4, "CuDNNGRU": 3}
@@ -25,6 +27,25 @@ def initial_state(spec: Spec, _: Context) -> None:
     for call in spec.calls if spec.kind in (*RECURRENT, "Bidirectional") else ():
         if isinstance(call.args[0] if call.args else None, list) and len(call.args[0]) > 1:
             call.args[0], *call.kwargs["initial_state"] = call.args[0]
+
+
+def mirrored_layer(spec: Spec, _: Context) -> None:
+    """Keras 3 always saves the backward layer, which the oldest releases make themselves."""
+    backward = spec.settings.get("backward_layer")
+    if (
+        backward
+        and "backward_layer" not in inspect.signature(tf.keras.layers.Bidirectional).parameters
+    ):
+        one, other = (
+            {
+                key: repr(value)
+                for key, value in each.settings.items()
+                if key not in ("name", "go_backwards")
+            }
+            for each in (spec.settings["layer"], backward)
+        )
+        if one == other and backward.kind == spec.settings["layer"].kind:
+            del spec.settings["backward_layer"]
 
 
 def wrapped_constants(spec: Spec, _: Context) -> None:

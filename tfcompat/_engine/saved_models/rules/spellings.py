@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tfcompat._backend.layer_parts import KERAS_OPS, keras_op
 from tfcompat._backend.tf import has, tf
+from tfcompat._engine.saved_models.context import Context
 from tfcompat._engine.saved_models.description import Spec
 from tfcompat._engine.saved_models.operations import functions
-from tfcompat._engine.saved_models.context import Context
 
 _CLASSES = {
     "BatchNormalizationV1": "BatchNormalization",
