@@ -54,6 +54,10 @@ class Capabilities(NamedTuple):
     cudnn_variable: bool
     #: cuDNN is deterministic only through its front end (2.5 to 2.7).
     needs_cudnn_frontend: bool
+    #: GPUs multiply in TensorFloat-32 unless they are told not to (from 2.4).
+    tensor_float_32: bool
+    #: A GPU tells the name of its model (from 2.3).
+    device_details: bool
     #: What varies from run to run on a GPU, whatever is set.
     gpu_varies: tuple[str, ...]
     #: What raises an error there instead, once determinism is on.
@@ -169,6 +173,8 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         deterministic_ops_variable=tf >= (2, 1),
         cudnn_variable=tf >= (1, 14),
         needs_cudnn_frontend=(2, 5) <= tf < (2, 8),
+        tensor_float_32=tf >= (2, 4),
+        device_details=tf >= (2, 3),
         gpu_varies=tuple(name for name, (raises, _) in _GPU_GAPS.items() if tf < raises),
         gpu_refuses=tuple(
             name
