@@ -5,6 +5,7 @@ from tfcompat._api.checkpoint import load_checkpoint, save_checkpoint
 from tfcompat._api.determinism import set_deterministic
 from tfcompat._api.precision import set_precision
 from tfcompat._api.replica import average_loss, batches, read_metric, run_replica
+from tfcompat._api.saved_models import load_model
 from tfcompat._api.strategy import get_strategy, strategy_scope
 from tfcompat._api.tpu import connect_tpu
 from tfcompat._api.training import evaluate_dataset, fit_dataset, predict_dataset
@@ -13,6 +14,7 @@ from tfcompat._errors import (
     DeviceError,
     InputError,
     LoaderError,
+    ModelFileError,
     TensorFlowNotFoundError,
     TfCompatError,
     TpuError,
@@ -28,6 +30,7 @@ __all__ = [
     "DeviceError",
     "InputError",
     "LoaderError",
+    "ModelFileError",
     "TensorFlowNotFoundError",
     "TfCompatError",
     "TpuError",
@@ -41,6 +44,7 @@ __all__ = [
     "fit_dataset",
     "get_strategy",
     "load_checkpoint",
+    "load_model",
     "predict_dataset",
     "read_metric",
     "run_replica",

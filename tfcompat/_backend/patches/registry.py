@@ -447,6 +447,11 @@ class Patch(enum.Enum):
         "These layers would drop the mask, and later layers would take padding for data.",
         when="not recurrent_layers_pass_masks",
     )
+    LIMIT_WEIGHTS = Declaration(
+        Span.SCOPE,
+        (f"{_LAYERS}.Layer.add_weight",),
+        "In `load_model`, a small file could otherwise ask for weights that fill the memory.",
+    )
     WARN_OF_KERAS_DRAWS = Declaration(
         Span.PORTABLE,
         ("keras.src.backend.tensorflow.random:draw_seed",),

@@ -10,7 +10,7 @@ from typing import Any, Sequence
 
 import tfcompat
 from tfcompat._backend.versions import own_version
-from tfcompat._tools.cli import cache, compare, doctor, matrix, migrate, pin
+from tfcompat._tools.cli import cache, compare, convert, doctor, matrix, migrate, pin
 
 COMMANDS: dict[str, Any] = {
     "compare": compare,
@@ -18,6 +18,7 @@ COMMANDS: dict[str, Any] = {
     "pin": pin,
     "matrix": matrix,
     "migrate": migrate,
+    "convert": convert,
     "cache": cache,
 }
 
