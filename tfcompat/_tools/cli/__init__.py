@@ -10,7 +10,7 @@ from typing import Any, Sequence
 
 import tfcompat
 from tfcompat._backend.versions import own_version
-from tfcompat._tools.cli import cache, compare, convert, doctor, matrix, migrate, pin
+from tfcompat._tools.cli import cache, compare, convert, doctor, matrix, migrate, pin, run
 
 COMMANDS: dict[str, Any] = {
     "compare": compare,
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Any] = {
     "matrix": matrix,
     "migrate": migrate,
     "convert": convert,
+    "run": run,
     "cache": cache,
 }
 
@@ -34,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_argument("--json", action="store_true", help="print JSON")
 
     ours, theirs = list(sys.argv[1:] if argv is None else argv), []
-    if ours[:1] == ["compare"] and "--" in ours:
+    if ours[:1] in (["compare"], ["run"]) and "--" in ours:
         ours, theirs = ours[: ours.index("--")], ours[ours.index("--") + 1 :]
     options = parser.parse_args(ours, argparse.Namespace(arguments=theirs))
     if isinstance(sys.stdout, io.TextIOWrapper):
