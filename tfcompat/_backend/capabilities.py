@@ -117,6 +117,10 @@ class Capabilities(NamedTuple):
 
     #: An optimizer serves only the variables of its first call, and has no ``decay`` (from 2.11).
     optimizers_build_once: bool
+    #: ``Sequential`` has ``predict_classes`` (up to 2.5).
+    predicts_classes: bool
+    #: ``Attention`` has dropout (from 2.2).
+    attention_dropout: bool
 
 
 #: From NVIDIA's framework-reproducibility notes: the line from which an op no longer varies in
@@ -207,6 +211,8 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         einsum_counts_fans=keras_line >= (3, 15),
         masks_reach_metrics=tf != (2, 2),
         optimizers_build_once=tf >= (2, 11),
+        predicts_classes=tf < (2, 6),
+        attention_dropout=tf >= (2, 2),
     )
 
 
