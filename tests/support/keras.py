@@ -14,9 +14,9 @@ RATE = 0.5
 FEW = 3
 
 
-def scope(replicas=1):
+def scope(replicas=1, **options):
     """``None`` stands for whatever the environment has: a TPU, or a cluster."""
-    return tfcompat.strategy_scope(replicas and "cpu", replicas=replicas)
+    return tfcompat.strategy_scope(replicas and "cpu", replicas=replicas, **options)
 
 
 def forget_models():

@@ -11,7 +11,13 @@ from tensorflow.python.framework import ops
 from tensorflow.python.util import tf_stack
 
 #: These modules run TensorFlow as it comes. ``check_tpu`` reads the stacks to name a line.
-RECORDED_IN = ("test_check_tpu.py", "test_examples.py", "test_manual.py", "test_pins.py")
+RECORDED_IN = (
+    "test_warnings.py",
+    "test_check_tpu.py",
+    "test_examples.py",
+    "test_manual.py",
+    "test_pins.py",
+)
 
 with ThreadPoolExecutor(1) as _thread:
     _short = _thread.submit(tf_stack.extract_stack).result()

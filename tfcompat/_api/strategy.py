@@ -13,11 +13,29 @@ from tfcompat._errors import InputError
 _KINDS = ("tpu", "gpu", "cpu")
 
 
-def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
+def get_strategy(
+    device: Any = None, *, replicas: int | None = None, sync_batch_norm: bool | None = None
+) -> Any:
     """Return the ``tf.distribute`` strategy for a device, without entering its scope.
 
-    Takes the arguments of :func:`strategy_scope`. The same request gives the same strategy.
+    Takes the arguments of :func:`strategy_scope`. The same request gives the same strategy. It
+    keeps ``sync_batch_norm`` for the models that are built under it, until you give another value.
     """
+    _check_flag(sync_batch_norm)
+    strategy = _chosen(device, replicas)
+    if sync_batch_norm is not None:
+        from tfcompat._engine.replicas.rows import batch_norm
+
+        batch_norm.set_for(strategy, sync_batch_norm)
+    return strategy
+
+
+def _check_flag(sync_batch_norm: object) -> None:
+    if not (sync_batch_norm is None or isinstance(sync_batch_norm, bool)):
+        raise InputError(f"sync_batch_norm must be True, False or None, not {sync_batch_norm!r}.")
+
+
+def _chosen(device: Any, replicas: int | None) -> Any:
     replicas = optional_count("replicas", replicas)
     if device is None:
         device = _setting("TFCOMPAT_DEVICE")
@@ -49,7 +67,9 @@ def get_strategy(device: Any = None, *, replicas: int | None = None) -> Any:
 
 
 @contextlib.contextmanager
-def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterator[Any]:
+def strategy_scope(
+    device: Any = None, *, replicas: int | None = None, sync_batch_norm: bool | None = None
+) -> Iterator[Any]:
     """Build and compile models inside this context. Yields the real ``tf.distribute`` strategy.
 
     One device is TensorFlow's default strategy. The same request gives the same strategy, and works
@@ -61,16 +81,23 @@ def strategy_scope(device: Any = None, *, replicas: int | None = None) -> Iterat
             workers in ``TF_CONFIG``, all GPUs, the CPU.
         replicas: How many GPUs to use, or into how many devices to split the CPU. By default
             ``TFCOMPAT_REPLICAS``, else all GPUs or one CPU device.
+        sync_batch_norm: Whether the batch norm layers that are made or trained inside take their
+            statistics from the whole batch, as on one device, or from each replica's rows. By
+            default they take the whole batch in portable mode only.
 
     Raises:
         InputError: The device is unknown.
         DeviceError: The devices are missing, or TensorFlow has started and fixed them already.
     """
+    _check_flag(sync_batch_norm)
     strategy = get_strategy(device, replicas=replicas)
 
+    from tfcompat._backend.patches import all_of
     from tfcompat._devices import strategies
+    from tfcompat._engine.replicas.rows import batch_norm
 
-    with strategies.scope(strategy):
+    setting = () if sync_batch_norm is None else batch_norm.scope(sync_batch_norm)
+    with strategies.scope(strategy), all_of(setting):
         yield strategy
 
 

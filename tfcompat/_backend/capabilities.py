@@ -112,6 +112,15 @@ class Capabilities(NamedTuple):
     #: ``EinsumDense`` tells its initializer which axes are inputs (from Keras 3.15).
     einsum_counts_fans: bool
 
+    #: All ops are made in ``Graph._create_op_internal``, not in ``create_op`` (from 1.15).
+    internal_op_creation: bool
+    #: What tapes record is in a module of its own (from 2.13).
+    record_module: bool
+    #: ``tf.autodiff.ForwardAccumulator`` exists (from 2.1).
+    forward_mode: bool
+    #: ``TextVectorization`` has left ``experimental`` (from 2.6).
+    text_vectorization: bool
+
     #: Keras 2 hands a mask to the metrics that take no sample weights too (all but 2.2).
     masks_reach_metrics: bool
 
@@ -209,6 +218,10 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         flip_draws_with_numpy=(2, 9) <= tf < (2, 12),
         variable_aggregation=keras_line >= (3, 7),
         einsum_counts_fans=keras_line >= (3, 15),
+        internal_op_creation=tf >= (1, 15),
+        record_module=tf >= (2, 13),
+        forward_mode=tf >= (2, 1),
+        text_vectorization=tf >= (2, 6),
         masks_reach_metrics=tf != (2, 2),
         optimizers_build_once=tf >= (2, 11),
         predicts_classes=tf < (2, 6),

@@ -22,8 +22,7 @@ class Replica:
     count: int
     #: This replica's fraction of the batch's rows, if the step has a batch.
     share: Any
-    #: The step is written for one device: its losses are means over its own rows, and it is for
-    #: us to combine them. Otherwise it is written for replicas, and gradients are summed.
+    #: The step is written for one device. Otherwise it is for replicas, and gradients are summed.
     as_one_device: bool
     #: The graph of the step itself, as opposed to that of a branch or loop within it.
     graph: Any
@@ -31,6 +30,12 @@ class Replica:
     copied: bool = False
     #: Its number of rows, if it shares a batch with others.
     rows: Any = None
+    #: The number of rows of each replica, as a vector.
+    sizes: Any = None
+    #: Its number among the replicas of this process.
+    position: int = 0
+    #: If the step is written for one device and is split: what follows its rows.
+    follower: Any = None
     #: In portable mode, what its random layers draw from.
     draws: Any = None
     #: Inside an optimizer's ``apply_gradients``.
@@ -39,16 +44,14 @@ class Replica:
     scales_loss: bool = False
     #: The optimizer whose scale we have applied to the step's gradients, and taken off again.
     scaled_for: Any = None
-    #: Gradients that already cover all replicas, by the ``id`` of their variable.
-    combined: dict[int, Any] = dataclasses.field(default_factory=dict)
     #: What ``add_loss`` received: ``(layer, tensor)`` on 1.x, and ``(layer, list)`` on Keras 3.
     losses: list[tuple[Any, Any]] = dataclasses.field(default_factory=list)
     #: The metrics that the step has updated.
     metrics: list[Any] = dataclasses.field(default_factory=list)
 
     @property
-    def averages(self) -> bool:
-        """Whether this replica's means are to be weighted with those of others."""
+    def is_split(self) -> bool:
+        """Whether it has some rows of a step for one device, whose values we put together."""
         return self.as_one_device and self.count > 1
 
     @property
@@ -82,7 +85,7 @@ def outside_replicas(create: Callable[[], None]) -> None:
     """Create variables from within a step: once, outside its graph, and under its strategy."""
 
     def merge(strategy: Strategy) -> None:
-        distributed = tf.distribute.has_strategy()
+        distributed = tf.distribute.has_strategy() and not tf.distribute.get_replica_context()
         with tf.init_scope(), strategy.scope() if distributed else contextlib.nullcontext():
             create()
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, Callable, ClassVar, Generic, Iterator, TypeVar
+from typing import Any, Callable, ClassVar, ContextManager, Generic, Iterator, NamedTuple, TypeVar
 
 
 class Part:
@@ -94,15 +94,48 @@ def with_thread_values(function: Callable[..., Value]) -> Callable[..., Value]:
     return call
 
 
+class _Change(NamedTuple):
+    attributes: dict[str, object]
+    values: dict[str, object]
+
+    def apply(self) -> _Change:
+        """Returns the change that undoes it."""
+        previous = {name: self.attributes.get(name, _ABSENT) for name in self.values}
+        self.attributes.update(self.values)
+        for name, value in self.values.items():
+            if value is _ABSENT:
+                del self.attributes[name]
+        return _Change(self.attributes, previous)
+
+
+_ABSENT = object()
+#: What would undo the calls of ``temporarily`` that a replica is inside of.
+_undoing: PerThread[list[_Change] | None] = PerThread(None)
+
+
 @contextlib.contextmanager
 def temporarily(owner: object, **values: object) -> Iterator[None]:
     """Set attributes of one object inside a ``with``, unseen by Keras's tracking."""
-    own = vars(owner)
-    previous = {name: own[name] for name in values if name in own}
-    own.update(values)
+    held = _undoing.get()
+    held = [] if held is None else held
+    held.append(_Change(vars(owner), values).apply())
     try:
         yield
     finally:
-        for name in values.keys() - previous.keys():
-            del own[name]
-        own.update(previous)
+        held.pop().apply()
+
+
+def liftable_changes() -> ContextManager[None]:
+    """What this thread sets ``temporarily`` from here on, ``changes_lifted`` can lift."""
+    return _undoing.set_to([])
+
+
+@contextlib.contextmanager
+def changes_lifted() -> Iterator[None]:
+    """Put those attributes back inside a ``with``, while other threads use the same objects."""
+    held = _undoing.get() or []
+    redoing = [change.apply() for change in reversed(held)]
+    try:
+        yield
+    finally:
+        held[:] = [change.apply() for change in reversed(redoing)]

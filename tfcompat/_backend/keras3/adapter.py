@@ -15,7 +15,6 @@ from tfcompat._backend.patches import Applied, Patch, add, instead, wrap
 from tfcompat._backend.protocols import Layer, Metric, Model, Optimizer, Tensor, Variable
 from tfcompat._backend.tf import dims, has, is_tensor, nest, tf
 from tfcompat._common.state import temporarily
-from tfcompat._errors import UnsupportedError
 
 
 class Keras3(Keras):
@@ -105,11 +104,6 @@ class Keras3(Keras):
             trainable_variables: Any = None,
         ) -> Any:
             variables = list(trainable_variables or optimizer._trainable_variables)
-            if getattr(optimizer, "gradient_accumulation_steps", None) and _on_replicas():
-                raise UnsupportedError(
-                    "Keras cannot use gradient_accumulation_steps on several replicas. Leave it "
-                    "out, and use a larger batch."
-                )
             if not optimizer.built and replica_context.current():
                 replica_context.outside_replicas(lambda: optimizer.build(variables))
 
@@ -163,7 +157,9 @@ class Keras3(Keras):
         if not (replica and replica.has_peers and self.runtime.is_mirrored(mirrored)):
             return assign(variable, value)
         value = tf.cast(value, mirrored.dtype)
-        if any(variable is each for metric in replica.metrics for each in metric.variables):
+        if replica.follower and not replica.follower.is_away:
+            pass  # The op gets the whole value.
+        elif any(variable is each for metric in replica.metrics for each in metric.variables):
             own = tf.convert_to_tensor(mirrored)
             value = own + self.runtime.all_sum([value - own])[0]
         elif value.dtype.is_floating and not variable.trainable and not replica.applying:
@@ -171,11 +167,6 @@ class Keras3(Keras):
         # The rest are counters, seeds and constrained weights: the same on every replica.
         tf.raw_ops.AssignVariableOp(resource=mirrored.handle, value=value)  # This replica's copy.
         return None
-
-
-def _on_replicas() -> bool:
-    replica = replica_context.current()
-    return replica is not None and replica.has_peers
 
 
 def _own_losses(layer: Layer) -> list[Any]:

@@ -6,7 +6,7 @@ import copy
 import weakref
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend import internals, replica_context, seeds
+from tfcompat._backend import internals, seeds
 from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import ConvertedCopy, Metric, Model, Optimizer, Strategy, Tensor
@@ -36,13 +36,8 @@ class _OldestLoss(CompiledLoss):
             return super().loss_of(output, function)
         if seeds.is_portable():
             return super().loss_of(output, LossObject(function))
-        weight, replica = output.masked_weight, replica_context.current()
-        loss = _utils.weighted_masked_objective(function)(output.y, output.y_pred, weight)
-        if weight is None or replica is None or not replica.averages:
-            return loss
-        mine = tf.reduce_sum(weight)
-        portion = tf.div_no_nan(mine, *self.runtime.all_sum([mine]))
-        return loss * tf.stop_gradient(portion / tf.cast(replica.share, loss.dtype))
+        weighted = _utils.weighted_masked_objective(function)
+        return weighted(output.y, output.y_pred, output.masked_weight)
 
     def tracker(self, function: Any, name: str) -> Any:
         if seeds.is_portable():

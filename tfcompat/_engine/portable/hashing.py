@@ -90,7 +90,7 @@ def global_rows(rows: Tensor | int) -> Any:
     replica = replica_context.current()
     if replica is None:
         first = tf.cast(runtime.replica_number(), tf.int32) * rows
-    elif replica.count == 1:
+    elif replica.count == 1 or replica.is_split:
         return tf.range(rows)
     elif replica.share is None:
         first = replica.index * rows

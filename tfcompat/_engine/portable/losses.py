@@ -28,7 +28,7 @@ def _over_unmasked(
     weight = tf.cast(mask, tf.float32)
     if loss.reduction in _MEANS:
         unmasked = tf.reduce_sum(weight)
-        if replica.count > 1 and default_graph() is replica.graph:
+        if replica.count > 1 and not replica.follower and default_graph() is replica.graph:
             share = 1 / replica.count if replica.share is None else replica.share
             unmasked = runtime.all_sum([unmasked])[0] * share
         factor = tf.compat.v1.div_no_nan(tf.cast(tf.size(weight), tf.float32), unmasked)

@@ -29,10 +29,11 @@ from tfcompat._engine.replicas import (
     workers,
 )
 from tfcompat._engine.replicas.results import Results
+from tfcompat._engine.replicas.rows.step import SplitStep
 from tfcompat._errors import InputError
 
-#: From a replica's number, its share, its rows and its parts to the leaves of its result.
-_Step = Callable[[Any, Any, Sequence[Any], Sequence[Any]], Any]
+#: From a replica's number, its share, all sizes, its rows and its parts to its result's leaves.
+_Step = Callable[[Any, Any, Any, Sequence[Any], Sequence[Any]], Any]
 #: The replicas' values of each leaf, and their shares.
 _Outcome = Tuple[Sequence[Sequence[Any]], List[Any]]
 
@@ -57,6 +58,7 @@ def on_replicas(
     *,
     too_few_rows: bool = False,
     as_one_device: bool = False,
+    split_step: SplitStep | None = None,
     traced_step: TracedStep | None = None,
 ) -> Results:
     """Call ``step(rows, spread)`` on the replicas.
@@ -64,7 +66,8 @@ def on_replicas(
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
     values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
     for all replicas to get one, the first takes the whole batch and the others follow it. In
-    portable mode, ``traced_step`` says which step this is.
+    portable mode, ``traced_step`` says which step this is. A step that is written
+    ``as_one_device`` needs a ``split_step`` to be split.
     """
     size = strategy.num_replicas_in_sync
     count = 1 if too_few_rows else size
@@ -76,16 +79,23 @@ def on_replicas(
     replicas: list[Replica] = []
     structures = []
 
-    def replica_step(index: Any, share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+    def replica_step(
+        index: Any, share: Any, sizes: Any, rows: Sequence[Any], parts: Sequence[Any]
+    ) -> Any:
         replica = Replica(index, count, share, as_one_device, graph, template.copied)
+        replica.position, replica.sizes = len(replicas), sizes
         replicas.append(replica)
         if share is not None:
             replica.rows = splitting.row_count(rows[0])
         if traced_step is not None:
             *parts, number = parts
             replica.draws = ReplicaDraws(traced_step, number)
+
+        def call() -> Any:
+            return nest.map_structure(_as_tensor, step(rows, parts))
+
         with replica_context.entered(replica):
-            result = nest.map_structure(_as_tensor, step(rows, parts))
+            result = split_step.run(replica, rows, call) if split_step else call()
         structure, leaves = flatten(result)
         structures.append(structure)
         return leaves
@@ -93,7 +103,8 @@ def on_replicas(
     spread = spread if traced_step is None else [*spread, traced_step.number]
     run = _on_cores if tpu else _on_devices if template.has_peers else _on_first
     with one_trace_at_a_time(), all_of(_patches(strategy, replicas, template)):
-        columns, shares = run(strategy, replica_step, batch, spread, count)
+        with all_of(split_step.patches(strategy) if split_step else ()):
+            columns, shares = run(strategy, replica_step, batch, spread, count)
     values = [[column[index] for column in columns] for index in range(count)]
     return Results(structures[0], values, shares if batch else None, size)
 
@@ -103,7 +114,7 @@ def _on_first(
 ) -> _Outcome:
     parts = [runtime.components(strategy, value)[0] for value in spread]
     with contextlib.nullcontext() if is_default(strategy) else first_only.replica(strategy):
-        return [[leaf] for leaf in step(0, None, batch, parts)], [1.0]
+        return [[leaf] for leaf in step(0, None, None, batch, parts)], [1.0]
 
 
 def _on_devices(
@@ -111,7 +122,7 @@ def _on_devices(
 ) -> _Outcome:
     """CPU devices and GPUs, of one machine or of several."""
     size, here = strategy.num_replicas_in_sync, runtime.replicas_here(strategy)
-    shards, shares, _ = splitting.split(batch, count)
+    shards, shares, sizes = splitting.split(batch, count)
     indices = iter(here)  # Replicas are traced one after another, in order.
 
     def ours(column: Sequence[Any]) -> Any:
@@ -122,7 +133,7 @@ def _on_devices(
     @with_thread_values  # Each replica has a thread of its own, which our patches must reach.
     def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
         index = next(indices)
-        leaves = step(index, share, rows, parts)
+        leaves = step(index, share, sizes, rows, parts)
         return leaves if len(here) == size else workers.gather(leaves, index % count, count)
 
     rows = [ours(column) for column in zip(*shards)]
@@ -144,7 +155,8 @@ def _on_cores(
     def on_core(inputs: Sequence[Any]) -> Any:
         index = tf.distribute.get_replica_context().replica_id_in_sync_group
         share = tf.constant(1 / count) if batch and count > 1 else None
-        return step(index, share, inputs[: len(batch)], inputs[len(batch) :])
+        sizes = share if share is None else tf.fill([count], splitting.row_count(inputs[0]))
+        return step(index, share, sizes, inputs[: len(batch)], inputs[len(batch) :])
 
     dtypes = [value.dtype for value in (*batch, *(each[0] for each in parts))]
     return cores.run(strategy, on_core, columns, dtypes), [1 / count] * count

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
-import sysconfig
-import traceback
 from typing import Any, Callable, Iterator, NamedTuple
 
-from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Layer, Operation
+from tfcompat._engine.user_lines import UserLines
 
 
 class Origin(NamedTuple):
@@ -28,7 +24,7 @@ class Origins:
         #: For each op, the innermost layer that was being called.
         self._layers: dict[Any, Any] = {}
         self._calling: list[Any] = []
-        self._callers = {(frame.filename, frame.lineno) for frame in traceback.extract_stack()}
+        self._lines = UserLines()
 
     def patches(self) -> Iterator[Applied]:
         """Patches on the making of ops, and on calls of layers."""
@@ -55,9 +51,7 @@ class Origins:
     def of(self, op: Operation) -> Origin:
         """The innermost layer and the innermost line of the user's that led to this op."""
         layer = _innermost(self._layers.get(op), op.name)
-        frames = (tuple(frame)[:2] for frame in reversed(list(op.traceback or ())))
-        lines = (f"{f}:{n}" for f, n in frames if (f, n) not in self._callers and _is_users(f))
-        return Origin(layer and f"{layer.name} ({type(layer).__name__})", next(lines, None))
+        return Origin(layer and f"{layer.name} ({type(layer).__name__})", self._lines.of(op))
 
 
 def _innermost(layer: Layer | None, op_name: str) -> Any:
@@ -66,20 +60,3 @@ def _innermost(layer: Layer | None, op_name: str) -> Any:
         if re.search(rf"/{re.escape(inner.name)}(_\d+)?/", op_name):
             return _innermost(inner, op_name)
     return layer
-
-
-def _is_users(path: str) -> bool:
-    """Not a library's file, nor one that AutoGraph wrote."""
-    if not (os.path.exists(path) or path.startswith(("<ipython", "<stdin", "<string"))):
-        return "ipykernel" in path
-    modules = (
-        m for m in list(sys.modules.values()) if getattr(m, "__dict__", {}).get("__file__") == path
-    )
-    module = next(modules, None)
-    if (
-        module is None
-        or "ag__" in vars(module)
-        or "create_converted_entity_factory" in vars(module)
-    ):
-        return False
-    return not is_library(module.__name__) and not path.startswith(sysconfig.get_path("purelib"))

@@ -10,11 +10,13 @@ from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.protocols import Model, Strategy, Tensor
 from tfcompat._backend.seeds import Use
-from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
+from tfcompat._backend.tf import flatten, nest, pack, tf
+from tfcompat._common.state import temporarily
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import loss_scale
-from tfcompat._engine.replicas.sums import with_sums_scaled_up
+from tfcompat._engine.replicas.rows import batch_norm
+from tfcompat._engine.replicas.rows.step import SplitStep, warn_of_whole_step
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import memory_of
@@ -34,7 +36,7 @@ class Tracer:
         self.model, self.mode, self._strategy = model, mode, strategy
         self._memory = memory_of(model)
         self.replicas = strategy.num_replicas_in_sync
-        # Telling sums from means on replicas needs a batch axis of unknown size.
+        # Python code would take a replica's fixed number of rows for the batch's.
         self._static = uniform and self.replicas == 1
         self.tpu = runtime.is_tpu(strategy)
         self._cluster = runtime.spans_workers(strategy)
@@ -58,8 +60,43 @@ class Tracer:
         #: In portable mode a step's number is one more input, after the batch's arrays.
         self._numbered = seeds.is_portable()
         self._traced_step: TracedStep | None = None
+        #: The last trace, if it was split among replicas.
+        self._split: SplitStep | None = None
+        self._stays_whole = False
+        syncs, programs = batch_norm.setting_for(strategy), self._memory.programs
+        if programs.setdefault("sync_batch_norm", syncs) != syncs:
+            programs.clear()
+            programs["sync_batch_norm"] = syncs
 
     def _trace_with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
+        """Split the step among the replicas if that is exact. If not, trace it again, whole."""
+        self._split = None
+        try:
+            traced = self._with_floats_if_needed(batch, trace)
+        except TfCompatError:
+            raise
+        except Exception as error:
+            if self._split is None:
+                raise
+            split, failure = self._split, f"{type(error).__name__}: {str(error).strip()[-300:]}"
+            if __import__("os").environ.get("ROWS_DEBUG") and not split.obstacle:
+                raise
+        else:
+            if self._split is None:
+                return traced
+            split, failure = self._split, None
+            if split.obstacle is None:
+                split.warn(self.replicas)
+                return traced
+        with temporarily(self, _stays_whole=True):
+            traced = self._with_floats_if_needed(batch, trace)
+        if split.obstacle is None:
+            warn_of_whole_step(self.replicas, f"an error that it raises only there ({failure})")
+        else:
+            split.warn(self.replicas)
+        return traced
+
+    def _with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
         """Integer inputs stay as they are if the model can take them, and become floats if not."""
         x = nest.flatten(batch.parts()[0])
         narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
@@ -94,6 +131,10 @@ class Tracer:
             lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
         )
         structure, columns = flatten(data)
+        whole = self._stays_whole or self._too_few(batch)
+        if not whole and self.replicas > 1:
+            self._split = SplitStep(framework.variables(self.model))
+        split = None if whole else self._split
         with one_trace_at_a_time(), all_of(self._patches()):
             results = on_replicas(
                 self._strategy,
@@ -101,10 +142,13 @@ class Tracer:
                     pack(structure, self._with_unknown_batch_size(rows))
                 ),
                 columns,
-                too_few_rows=self._too_few(batch),
+                too_few_rows=whole,
                 as_one_device=True,
+                split_step=split,
                 traced_step=self._traced_step,
             )
+        if split is not None:
+            return results.structure, split.joined(results.values, results.shares or ())
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
     def _too_few(self, batch: Batch) -> bool:
@@ -152,13 +196,7 @@ class Tracer:
         framework.count_step(model, self.mode)
         updated = set(map(id, replica.metrics))
         self.updates_all_metrics = all(id(metric) in updated for metric in framework.metrics(model))
-        logs = _flat(logs)
-        if replica.averages:
-            logs = {
-                k: with_sums_scaled_up(v, replica.share) if is_tensor(v) else v
-                for k, v in logs.items()
-            }
-        return logs
+        return _flat(logs)
 
 
 def _flat(logs: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,126 @@
+"""One trace of a step that is written for one device, on replicas that each have some rows."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._backend import graphs, replica_context
+from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.protocols import Strategy, Tensor, Variable
+from tfcompat._backend.replica_context import Replica
+from tfcompat._backend.tf import flatten, is_tensor, nest, tf
+from tfcompat._common.state import liftable_changes
+from tfcompat._engine.notices import warn_once
+from tfcompat._engine.replicas.rows import batch_norm, by_contract, derivatives, one_device
+from tfcompat._engine.replicas.rows.follower import Follower
+from tfcompat._engine.replicas.rows.layouts import MEAN, SUM, WHOLE, Layout, Rows
+from tfcompat._engine.replicas.rows.ledger import Ledger, Obstacle
+from tfcompat._engine.user_lines import UserLines
+
+
+class SplitStep:
+    """Puts a follower on each replica, and joins what the replicas return."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        """``variables`` are those that the step is known to reach."""
+        self._variables = variables
+        self._ledger = Ledger()
+        self._lines = UserLines()
+        #: How each leaf of the step's result is laid out.
+        self._layouts: list[Layout] = []
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        """Why this trace must be dropped, and the step run whole."""
+        return self._ledger.obstacle
+
+    def patches(self, strategy: Strategy) -> Iterator[Applied]:
+        """They come last, so that they stand in front of all others."""
+        for patch in (Patch.FOLLOW_OPS, Patch.FOLLOW_EARLY_OPS):
+            yield wrap(patch, graphs.around_op_creation(_make_op))
+        yield from derivatives.patches()
+        yield from one_device.patches(strategy)
+        yield from by_contract.patches()
+        yield from batch_norm.patches(strategy)
+
+    def run(self, replica: Replica, rows: Sequence[Any], step: Callable[[], Any]) -> Any:
+        """On one replica: the step's result, in tensors that ``joined`` can take."""
+        follower = replica.follower = Follower(replica, self._ledger)
+        for column in rows:
+            if is_tensor(column):
+                follower.declare(column, Rows())
+            else:
+                follower.give_up(f"an input that is a {type(column).__name__}")
+        follower.note_variables(self._variables)
+        try:
+            creator = functools.partial(_made_unfollowed, follower)
+            with liftable_changes(), tf.variable_creator_scope(creator):
+                result = nest.map_structure(functools.partial(_joinable, follower), step())
+            follower.finish()
+            self._layouts = [follower.layout_of(leaf) for leaf in flatten(result)[1]]
+        finally:
+            replica.follower = None
+        return result
+
+    def joined(self, values: Sequence[Sequence[Tensor]], shares: Sequence[Any]) -> list[Any]:
+        """From each replica's leaves, those that one device would return."""
+        return [_joined(*each, shares) for each in zip(self._layouts, zip(*values))]
+
+    def warn(self, replicas: int) -> None:
+        """Tell the user what keeps the step from using all replicas, if anything does."""
+        obstacle, repeated = self.obstacle, self._ledger.repeated_from
+        if obstacle is not None:
+            warn_of_whole_step(replicas, f"{obstacle.what}{self._place(obstacle.op)}")
+        elif repeated is not None:
+            warn_once(
+                f"The op {repeated.type}{self._place(repeated)} needs the whole batch, so each of "
+                f"the {replicas} replicas takes all rows through the layers after it. The results "
+                "are right, but come more slowly. Move it into the input pipeline if you can."
+            )
+
+    def _place(self, op: Any) -> str:
+        line = op and self._lines.of(op)
+        return f" ({line})" if line else f" ({op.name})" if op and op.type != "NoOp" else ""
+
+
+def warn_of_whole_step(replicas: int, cause: str) -> None:
+    """The warning for a step that runs on the whole batch."""
+    warn_once(
+        f"The step cannot be split among the {replicas} replicas, because of {cause}. It runs on "
+        "the whole batch, so the results are right but come no faster than on one device. Take "
+        "that out of the step to use all replicas."
+    )
+
+
+def _make_op(make: Any, graph: Any, kind: str, inputs: Sequence[Tensor], *details: Any) -> Any:
+    replica = replica_context.current()
+    if replica is None or replica.follower is None:
+        return make(kind, inputs)
+    return replica.follower.make(make, graph, kind, inputs, *details)
+
+
+def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: Any) -> Any:
+    """Only the first replica makes a variable, so its initial value cannot wait for the others."""
+    with follower.looking(away=True):
+        return create(**options)
+
+
+def _joinable(follower: Follower, leaf: Any) -> Any:
+    layout = follower.layout_of(leaf)
+    in_order = isinstance(layout, Rows) and layout.extent.blocks == 1 and not layout.uncut
+    if leaf is None or in_order or layout in (WHOLE, SUM, MEAN):
+        return leaf
+    whole = follower.as_layout(leaf, WHOLE)
+    with follower.looking(away=True):
+        whole = tf.identity(whole)
+    follower.declare(whole, WHOLE)
+    return whole
+
+
+def _joined(layout: Layout, column: Sequence[Tensor], shares: Sequence[Any]) -> Any:
+    if isinstance(layout, Rows):
+        return tf.concat(list(column), layout.axis)
+    if layout is MEAN:
+        column = [each * tf.cast(share, each.dtype) for each, share in zip(column, shares)]
+    return tf.add_n(list(column)) if layout in (SUM, MEAN) else column[0]
