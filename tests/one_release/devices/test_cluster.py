@@ -13,7 +13,7 @@ import tensorflow as tf
 
 import tfcompat
 from examples import classifier
-from tests.support import cases, reference
+from tests.support import cases, coupling, reference
 from tests.support.cluster import TWO, config
 from tests.support.keras import (
     RATE,
@@ -128,6 +128,28 @@ def resume(path, number):
 def test_portable_mode_and_a_shared_checkpoint(fresh, tmp_path):
     for results in fresh(in_cluster, functools.partial(resume, tmp_path / "run")):
         assert in_numpy.difference(results, in_numpy.stored("mlp", "rmsprop")) < 1e-4
+
+
+def train_coupled(number):
+    names = ("dice", "maximum", "ignored_labels", "in_batch_negatives", "two_views")
+    losses = {name: coupling.LOSSES[name] for name in names}
+    replicas, placement = (0, {}) if number is None else (None, {"sync_batch_norm": True})
+    results = []
+    for build, y in [
+        (lambda: coupling.with_heads(losses), [coupling.Y] * len(losses)),
+        (lambda: coupling.network(layers.BatchNormalization()), coupling.Y),
+    ]:
+        model, history = coupling.trained(build, replicas, coupling.X, y, placement=placement)
+        results += [*model.get_weights(), history["loss"]]
+    return results
+
+
+@has_workers
+@main_lines_and("2.1", "2.15")
+def test_two_workers_couple_rows_as_plain_fit_does(fresh):
+    expected = train_coupled(None)
+    for results in fresh(in_cluster, train_coupled):
+        assert_close(results, expected)
 
 
 def train_cases(number):

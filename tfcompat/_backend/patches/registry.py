@@ -259,6 +259,12 @@ class Patch(enum.Enum):
         "Without `sync_batch_norm`, each replica normalises by its own rows.",
         classes=Classes.DEFINING_BASE,
     )
+    BATCH_NORM_OF_ALL_ROWS = Declaration(
+        Span.TRACE,
+        (f"{_LAYERS}.BatchNormalization.call",),
+        "In `run_replica`, `sync_batch_norm` has the rows followed through this layer.",
+        classes=Classes.DEFINING_BASE,
+    )
     UNFUSED_BATCH_NORM = Declaration(
         Span.TRACE,
         ("tf.compat.v1.nn.fused_batch_norm", f"{_PY}.ops.nn:fused_batch_norm"),

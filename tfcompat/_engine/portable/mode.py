@@ -28,8 +28,6 @@ COVERED = (
 )
 NOT_COVERED = (
     "rounding, which differs between releases and devices, and can grow as training goes on",
-    "batch norm on another number of replicas: each replica has its own statistics",
-    "losses of your own that couple the rows of a batch, on another number of replicas",
     "other random sources, optimizers and changed defaults: each gets a warning when it is used",
 )
 

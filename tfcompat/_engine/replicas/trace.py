@@ -13,7 +13,7 @@ from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, flatten, is_tensor, is_variable, nest, tf
-from tfcompat._common.state import Part, state, with_thread_values
+from tfcompat._common.state import Part, liftable_changes, state, with_thread_values
 from tfcompat._devices.strategies import is_default, scope
 from tfcompat._engine.portable import mode
 from tfcompat._engine.portable.draws import ReplicaDraws, TracedStep
@@ -26,6 +26,7 @@ from tfcompat._engine.replicas import (
     repeated_batch,
     scaling,
     splitting,
+    synced_batch_norm,
     workers,
 )
 from tfcompat._engine.replicas.results import Results
@@ -94,7 +95,7 @@ def on_replicas(
         def call() -> Any:
             return nest.map_structure(_as_tensor, step(rows, parts))
 
-        with replica_context.entered(replica):
+        with replica_context.entered(replica), liftable_changes():
             result = split_step.run(replica, rows, call) if split_step else call()
         structure, leaves = flatten(result)
         structures.append(structure)
@@ -196,4 +197,6 @@ def _patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> 
     yield from gradients.patches(strategy, replicas, template)
     if not is_default(strategy):
         yield from scaling.patches(strategy)
+    if template.count > 1 and not template.as_one_device:
+        yield from synced_batch_norm.patches(strategy)
     yield from mode.trace_patches()

@@ -67,7 +67,7 @@ def syncs_itself(layer: Layer) -> bool:
 
 def patches(strategy: Strategy) -> Iterator[Applied]:
     """Followed like any other code, batch norm covers the whole batch."""
-    yield wrap(Patch.UNFUSED_BATCH_NORM, _unfused)
+    yield wrap(Patch.UNFUSED_BATCH_NORM, unfused)
     yield wrap(Patch.BATCH_NORM_OF_OWN_ROWS, functools.partial(_of_own_rows, strategy))
 
 
@@ -89,7 +89,7 @@ def _of_own_rows(
     return row_by_row(follower, lambda rows: call(layer, rows, *args, **kwargs), inputs)
 
 
-def _unfused(
+def unfused(
     fused: Callable[..., Any],
     x: Tensor,
     scale: Any,

@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from tfcompat._backend import graphs, replica_context
 from tfcompat._backend.generations import framework, runtime
+from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Operation, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, dims, is_tensor, tf
@@ -37,6 +38,19 @@ def active() -> Follower | None:
     replica = replica_context.current()
     follower = replica and replica.follower
     return follower if follower and not follower.is_away else None  # type: ignore[no-any-return]
+
+
+def patches() -> Iterator[Applied]:
+    """Have each replica's follower make its ops."""
+    for patch in (Patch.FOLLOW_OPS, Patch.FOLLOW_EARLY_OPS):
+        yield wrap(patch, graphs.around_op_creation(_make_op))
+
+
+def _make_op(make: Make, graph: Any, kind: str, inputs: Sequence[Tensor], *details: Any) -> Any:
+    replica = replica_context.current()
+    if replica is None or replica.follower is None:
+        return make(kind, inputs)
+    return replica.follower.make(make, graph, kind, inputs, *details)
 
 
 class Follower:

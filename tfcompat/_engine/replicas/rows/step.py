@@ -5,15 +5,14 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, Iterator, Sequence
 
-from tfcompat._backend import graphs, replica_context
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import flatten, is_tensor, nest, tf
-from tfcompat._common.state import liftable_changes
 from tfcompat._engine.notices import warn_once
 from tfcompat._engine.replicas.rows import batch_norm, by_contract, derivatives, one_device
 from tfcompat._engine.replicas.rows.follower import Follower
+from tfcompat._engine.replicas.rows.follower import patches as follower_patches
 from tfcompat._engine.replicas.rows.layouts import MEAN, SUM, WHOLE, Layout, Rows
 from tfcompat._engine.replicas.rows.ledger import Ledger, Obstacle
 from tfcompat._engine.user_lines import UserLines
@@ -37,8 +36,7 @@ class SplitStep:
 
     def patches(self, strategy: Strategy) -> Iterator[Applied]:
         """They come last, so that they stand in front of all others."""
-        for patch in (Patch.FOLLOW_OPS, Patch.FOLLOW_EARLY_OPS):
-            yield wrap(patch, graphs.around_op_creation(_make_op))
+        yield from follower_patches()
         yield from derivatives.patches()
         yield from one_device.patches(strategy)
         yield from by_contract.patches()
@@ -55,7 +53,7 @@ class SplitStep:
         follower.note_variables(self._variables)
         try:
             creator = functools.partial(_made_unfollowed, follower)
-            with liftable_changes(), tf.variable_creator_scope(creator):
+            with tf.variable_creator_scope(creator):
                 result = nest.map_structure(functools.partial(_joinable, follower), step())
             follower.finish()
             self._layouts = [follower.layout_of(leaf) for leaf in flatten(result)[1]]
@@ -91,13 +89,6 @@ def warn_of_whole_step(replicas: int, cause: str) -> None:
         "the whole batch, so the results are right but come no faster than on one device. Take "
         "that out of the step to use all replicas."
     )
-
-
-def _make_op(make: Any, graph: Any, kind: str, inputs: Sequence[Tensor], *details: Any) -> Any:
-    replica = replica_context.current()
-    if replica is None or replica.follower is None:
-        return make(kind, inputs)
-    return replica.follower.make(make, graph, kind, inputs, *details)
 
 
 def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: Any) -> Any:

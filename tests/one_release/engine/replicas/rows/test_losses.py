@@ -17,9 +17,10 @@ from tests.support.coupling import (
     network,
     trained,
     where,
+    with_fixed_weights,
     with_heads,
 )
-from tests.support.keras import FEW, assert_close, layers
+from tests.support.keras import FEW, assert_close, layers, scope
 from tests.support.logs import warnings_in
 from tests.support.marks import main_lines
 
@@ -144,3 +145,18 @@ def test_a_layer_keeps_the_setting_of_its_scope():
 def test_sync_batch_norm_is_a_flag():
     with pytest.raises(tfcompat.InputError, match="sync_batch_norm"):
         tfcompat.get_strategy("cpu", sync_batch_norm="yes")
+
+
+def test_run_replica_synchronises_batch_norm_too():
+    plain, _ = trained(convolutional, 0, X[:8], Y[:8])
+    with scope(FEW, sync_batch_norm=True) as strategy:
+        model = with_fixed_weights(convolutional())
+
+    def step(x, y):
+        with tf.GradientTape() as tape:
+            loss = tfcompat.average_loss(tf.reduce_mean((model(x, training=True) - y) ** 2, 1))
+        weights = model.trainable_weights
+        model.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+
+    tfcompat.run_replica(step, batch=(X[:8], Y[:8]), strategy=strategy)
+    assert differing_layers(model, plain) == []
