@@ -25,7 +25,7 @@ from tfcompat._backend.protocols import (
     Variable,
 )
 from tfcompat._backend.runtime_base import Runtime
-from tfcompat._backend.tf import has, private, tf
+from tfcompat._backend.tf import has, is_variable, private, tf
 from tfcompat._common.state import Part, state, temporarily
 
 #: Stands in front of an optimizer: ``(optimizer, gradients, variables, apply, summed)``, where
@@ -123,9 +123,9 @@ class Keras(abc.ABC):
         return variable
 
     def variables(self, model: Model) -> list[Any]:
-        """The TensorFlow variables that the model has so far."""
+        """The TensorFlow variables that the model has so far. A vocabulary is none."""
         try:
-            return [self.tf_variable(variable) for variable in model.weights]
+            return [self.tf_variable(each) for each in model.weights if is_variable(each)]
         except ValueError:  # It is not built yet.
             return []
 

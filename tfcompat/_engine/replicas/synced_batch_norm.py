@@ -1,4 +1,4 @@
-"""``sync_batch_norm`` in a step of ``run_replica``, whose rows are followed through that layer only."""
+"""``sync_batch_norm`` in ``run_replica``, where the rows are followed through that layer only."""
 
 from __future__ import annotations
 

@@ -79,7 +79,6 @@ class Tracer:
             if self._split is None:
                 raise
             split, failure = self._split, f"{type(error).__name__}: {str(error).strip()[-300:]}"
-            if __import__("os").environ.get("ROWS_DEBUG") and not split.obstacle:
                 raise
         else:
             if self._split is None:

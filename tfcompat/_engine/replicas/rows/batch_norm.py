@@ -112,10 +112,9 @@ def unfused(
     axes = [axis for axis in range(len(data_format)) if axis != channels]
     per_channel = [1 if axis in axes else -1 for axis in range(len(data_format))]
     wide = tf.cast(x, tf.float32)
-    centre = tf.reduce_mean(wide, axes, keepdims=True)
-    spread = tf.reduce_mean(
-        tf.math.squared_difference(wide, tf.stop_gradient(centre)), axes, keepdims=True
-    )
+    centre = follower.settled(tf.reduce_mean(wide, axes, keepdims=True))
+    squares = tf.math.squared_difference(wide, tf.stop_gradient(centre))
+    spread = follower.settled(tf.reduce_mean(squares, axes, keepdims=True))
     factor = tf.math.rsqrt(spread + max(epsilon, _LEAST_EPSILON)) * tf.reshape(scale, per_channel)
     y = tf.cast((wide - centre) * factor + tf.reshape(offset, per_channel), x.dtype)
     count = tf.cast(tf.reduce_prod(tf.gather(tf.shape(x), axes)), tf.float32)

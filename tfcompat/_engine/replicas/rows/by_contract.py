@@ -34,6 +34,16 @@ def row_by_row(follower: Follower, call: Callable[[Tensor], Any], inputs: Tensor
     return result
 
 
+def image_by_image(call: Callable[..., Any], *batches: Tensor) -> Any:
+    """For a layer of ours whose ops do not show that it treats each row by itself."""
+    follower = active()
+    if follower is None or not follower.at_top or not isinstance(follower.layout_of(batches[0]), Rows):
+        return call(*batches)
+    first = follower.settled(batches[0])
+    others = [follower.as_layout(each, follower.layout_of(first)) for each in batches[1:]]
+    return row_by_row(follower, lambda rows: call(rows, *others), first)
+
+
 def _own_seed(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     follower = active()
     if follower is None:

@@ -19,6 +19,7 @@ from tfcompat._engine.replicas.rows.layouts import (
     Handle,
     Layout,
     Rows,
+    Spread,
     Unknown,
     is_whole,
     serves_as,
@@ -168,8 +169,13 @@ class Follower:
         if kind in effects.SUMMARIES and isinstance(self.replica.index, int) and self.replica.index:
             make = self._silenced(make)
         if graph is not self.replica.graph:
-            return make(kind, inputs)
+            return make(kind, [self._without_replica_id(each) for each in inputs])
         return self._followed(make, node, stateful)
+
+    def _without_replica_id(self, tensor: Tensor) -> Any:
+        """This conversion needs no other replica, so a branch or a loop can make it."""
+        _, layout = self.ledger.given.get(id(tensor), (None, None))
+        return tf.zeros([], tensor.dtype) if layout is Spread.ZERO else tensor
 
     def _silenced(self, make: Make) -> Make:
         def stand_in(_: str, inputs: Sequence[Tensor]) -> Operation:

@@ -23,6 +23,7 @@ from tests.support.coupling import (
 from tests.support.keras import FEW, assert_close, layers, scope
 from tests.support.logs import warnings_in
 from tests.support.marks import main_lines
+from tfcompat._backend.tf import has
 
 
 def compare_losses(losses, counts):

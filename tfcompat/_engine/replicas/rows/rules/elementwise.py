@@ -62,6 +62,11 @@ def _cast(node: Node) -> Plan | None:
     return (linear(node) if keeps_sums else None) or broadcasting(node)
 
 
+def _bitcast(node: Node) -> Plan | None:
+    same_width = tf.as_dtype(node.attribute("type").type).size == node.inputs[0].dtype.size
+    return broadcasting(node) if same_width else None
+
+
 def sum_of_parts(node: Node) -> Plan | None:
     """For ops that add or stack their inputs. Large whole tensors do not become parts."""
     kinds = set(node.layouts)
@@ -134,6 +139,7 @@ RULES = table(
     (_divide, "RealDiv Div DivNoNan"),
     (_negate, "Neg"),
     (_cast, "Cast"),
+    (_bitcast, "Bitcast"),
     (_like, "ZerosLike OnesLike"),
     (_select, "Select"),
     (_bias_add, "BiasAdd BiasAddV1"),

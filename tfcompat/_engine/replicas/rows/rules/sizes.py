@@ -95,8 +95,21 @@ def _reduce_product(node: Node) -> list[Size] | None:
     return _product(values_of(node, 0)) if node.constant(1) else None
 
 
+def _numbers(node: Node, index: int) -> list[int] | None:
+    values = values_of(node, index)
+    numbers = [each for each in values or () if isinstance(each, int)]
+    return numbers if numbers == values else None
+
+
+def _add(node: Node) -> list[Size] | None:
+    one, other = _numbers(node, 0), _numbers(node, 1)
+    if not (one and other) or one[1:] or other[1:]:
+        return None
+    return [one[0] - other[0] if node.kind == "Sub" else one[0] + other[0]]
+
+
 def _strided_slice(node: Node) -> list[Size] | None:
-    values, bounds = values_of(node, 0), [node.constant(index) for index in (1, 2, 3)]
+    values, bounds = values_of(node, 0), [_numbers(node, index) for index in (1, 2, 3)]
     if values is None or node.rank(0) != 1 or any(len(each or ()) != 1 for each in bounds):
         return None
     if node.attribute("ellipsis_mask").i or node.attribute("new_axis_mask").i:
@@ -109,7 +122,7 @@ def _strided_slice(node: Node) -> list[Size] | None:
 
 
 def _slice(node: Node) -> list[Size] | None:
-    values, begin, size = values_of(node, 0), node.constant(1), node.constant(2)
+    values, begin, size = values_of(node, 0), _numbers(node, 1), _numbers(node, 2)
     if values is None or not (begin and size):
         return None
     return values[begin[0] :][: None if size[0] < 0 else size[0]]
@@ -131,6 +144,7 @@ def _reshape(node: Node) -> list[Size] | None:
 
 
 _EVALUATE: dict[str, Callable[[Node], list[Size] | None]] = {
+    **dict.fromkeys(("Add", "AddV2", "Sub"), _add),
     "Cast": _cast,
     "ConcatV2": lambda node: _joined(node, len(node.inputs) - 1),
     "ExpandDims": lambda node: values_of(node, 0) if node.rank(0) == 0 else None,
