@@ -10,17 +10,10 @@ from tfcompat._backend.tf import default_graph, has, private, tf
 from tfcompat._common.state import PerThread
 
 NO_ATTRIBUTE = tf.compat.v1.AttrValue()
-_recording = private("eager.record" if has.record_module else "eager.tape")
+_recording = private("eager.record") if has.record_module else private("eager.tape")
 _LINK = "TfcompatLink"
 Backward = Callable[[Sequence[Any]], Sequence[Any]]
 _unlinked = PerThread(False)
-
-
-class Shaped:
-    """Anything that ``set_shape`` takes, as a thing with a ``shape``."""
-
-    def __init__(self, shape: Any) -> None:
-        self.shape = tf.TensorShape(shape)
 
 
 def around_op_creation(handle: Callable[..., Operation]) -> Callable[..., Operation]:
@@ -53,7 +46,7 @@ def around_op_creation(handle: Callable[..., Operation]) -> Callable[..., Operat
 
 def attributes_of(op: Operation) -> Mapping[str, Any]:
     """An op's ``AttrValue`` by name."""
-    return op.node_def.attr  # type: ignore[attr-defined,no-any-return]
+    return op.node_def.attr
 
 
 def static_value(tensor: Tensor) -> Any:
@@ -114,12 +107,12 @@ def forget_size(tensor: Tensor, axis: int) -> None:
 
 def tensor_class() -> type:
     """The class of a graph's tensors."""
-    return getattr(private("framework.ops"), "SymbolicTensor", tf.Tensor)  # type: ignore[no-any-return]
+    return getattr(private("framework.ops"), "SymbolicTensor", tf.Tensor)
 
 
 def unrecorded() -> ContextManager[None]:
     """Hide ops from all tapes."""
-    return _recording.stop_recording()  # type: ignore[no-any-return]
+    return _recording.stop_recording()
 
 
 def linked(results: Sequence[Tensor], sources: Sequence[Tensor], backward: Backward) -> list[Any]:

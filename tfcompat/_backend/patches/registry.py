@@ -220,6 +220,15 @@ class Patch(enum.Enum):
         ("tf.distribute.ReplicaContext.replica_id_in_sync_group",),
         "The one replica that such a step sees has the number 0.",
     )
+    CHECK_OWN_ROWS = Declaration(
+        Span.TRACE,
+        (
+            f"{_PY}.ops.control_flow_ops:Assert",
+            f"{_PY}.ops.weights_broadcast_ops:assert_broadcastable",
+        ),
+        "A replica can check its own rows, but 1.x makes each check a branch of the step.",
+        when="sessions",
+    )
     MAP_OWN_ROWS = Declaration(
         Span.TRACE,
         ("tensorflow:map_fn", "tf.compat.v1.map_fn"),

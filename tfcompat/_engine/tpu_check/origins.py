@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Layer, Operation
-from tfcompat._engine.user_lines import UserLines
+from tfcompat._backend.user_lines import UserLines
 
 
 class Origin(NamedTuple):

@@ -16,7 +16,7 @@ from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import loss_scale
 from tfcompat._engine.replicas.rows import batch_norm
-from tfcompat._engine.replicas.rows.step import SplitStep, warn_of_whole_step
+from tfcompat._engine.replicas.rows.step import SplitStep
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import memory_of
@@ -75,24 +75,17 @@ class Tracer:
             traced = self._with_floats_if_needed(batch, trace)
         except TfCompatError:
             raise
-        except Exception as error:
+        except Exception as error:  # If the step itself is at fault, it fails again when whole.
             if self._split is None:
                 raise
-            split, failure = self._split, f"{type(error).__name__}: {str(error).strip()[-300:]}"
-                raise
-        else:
-            if self._split is None:
-                return traced
-            split, failure = self._split, None
-            if split.obstacle is None:
-                split.warn(self.replicas)
-                return traced
-        with temporarily(self, _stays_whole=True):
-            traced = self._with_floats_if_needed(batch, trace)
-        if split.obstacle is None:
-            warn_of_whole_step(self.replicas, f"an error that it raises only there ({failure})")
-        else:
+            self._split.note_error(error)
+        split: SplitStep | None = self._split
+        if split is not None:
+            if split.must_run_whole:
+                with temporarily(self, _stays_whole=True):
+                    traced = self._with_floats_if_needed(batch, trace)
             split.warn(self.replicas)
+        self._split = None
         return traced
 
     def _with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
@@ -146,8 +139,7 @@ class Tracer:
                 split_step=split,
                 traced_step=self._traced_step,
             )
-        if split is not None:
-            return results.structure, split.joined(results.values, results.shares or ())
+        results = results if split is None else split.joined(results)
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
     def _too_few(self, batch: Batch) -> bool:

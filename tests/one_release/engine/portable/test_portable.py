@@ -205,7 +205,7 @@ def test_a_model_from_before_is_named(caplog):
     report = tfcompat.set_deterministic(5, ops=False, portable=True)
     fit(model, X, Y)
     assert "built before" in warnings_in(caplog)[0]
-    assert "batch norm" in str(report).split("Not covered")[1] and "streams v1" in str(report)
+    assert "rounding" in str(report).split("Not covered")[1] and "streams v1" in str(report)
 
 
 def hooked():

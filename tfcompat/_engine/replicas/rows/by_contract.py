@@ -10,7 +10,7 @@ from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Layer, Operation, Tensor
 from tfcompat._backend.tf import is_tensor, nest, tf
 from tfcompat._engine.replicas.rows.follower import Follower, active
-from tfcompat._engine.replicas.rows.layouts import FIRST, WHOLE, Rows, is_whole
+from tfcompat._engine.replicas.rows.layouts import FIRST, WHOLE, Rows, Spread, is_whole
 from tfcompat._engine.replicas.rows.node import Node
 from tfcompat._engine.replicas.rows.rules import effects
 
@@ -21,6 +21,7 @@ def patches() -> Iterator[Applied]:
     yield wrap(Patch.VECTORIZE_OWN_ROWS, functools.partial(_map, vectorized=True))
     yield wrap(Patch.NO_SPLIT_PFOR, _pfor)
     yield wrap(Patch.VECTORIZE_OWN_TEXTS, _text_vectorization)
+    yield wrap(Patch.CHECK_OWN_ROWS, _check)
     yield wrap(Patch.FOLLOW_OWN_SEED, _own_seed)
 
 
@@ -37,11 +38,25 @@ def row_by_row(follower: Follower, call: Callable[[Tensor], Any], inputs: Tensor
 def image_by_image(call: Callable[..., Any], *batches: Tensor) -> Any:
     """For a layer of ours whose ops do not show that it treats each row by itself."""
     follower = active()
-    if follower is None or not follower.at_top or not isinstance(follower.layout_of(batches[0]), Rows):
+    if (
+        follower is None
+        or not follower.at_top
+        or not isinstance(follower.layout_of(batches[0]), Rows)
+    ):
         return call(*batches)
     first = follower.settled(batches[0])
     others = [follower.as_layout(each, follower.layout_of(first)) for each in batches[1:]]
     return row_by_row(follower, lambda rows: call(rows, *others), first)
+
+
+def _check(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    follower = active()
+    if follower is None:
+        return check(*args, **kwargs)
+    if args and follower.layout_of(args[0]) is Spread.ANY:
+        args = (follower.settled(args[0]), *args[1:])
+    with follower.looking(away=True):
+        return check(*args, **kwargs)
 
 
 def _own_seed(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -153,16 +153,32 @@ def _seed(follower: Follower, target: Any, seed: Any) -> Any:
 def _result(follower: Follower, own: Any, total: Any, source: Layout) -> Any:
     if own is None:
         return None
+    if isinstance(total, tf.IndexedSlices):
+        return _sparse_result(follower, own, total)
     if total is not None:
-        parts = [total] if is_tensor(total) else [total.values, total.indices, total.dense_shape]
-        for part in filter(is_tensor, parts):
-            follower.declare(part, WHOLE)
+        follower.declare(total, WHOLE)
         return total
     with follower.looking(away=True):
         own = tf.identity(tf.convert_to_tensor(own))
         own = own / tf.cast(follower.replica.share, own.dtype) if source is MEAN else own
     follower.declare(own, WHOLE if source in (SUM, COUNT, MEAN) else source)
     return own
+
+
+def _sparse_result(follower: Follower, own: Any, total: Any) -> Any:
+    """The replicas' slices are joined, not summed, and that has no gradient here."""
+    with follower.looking(away=True):
+        (values,) = graphs.linked([total.values], [own.values], _refuse_second_order)
+    for part in filter(is_tensor, (values, total.indices, total.dense_shape)):
+        follower.declare(part, WHOLE)
+    return tf.IndexedSlices(values, total.indices, total.dense_shape)
+
+
+def _refuse_second_order(gradients: Sequence[Any]) -> list[Any]:
+    replica = replica_context.current()
+    assert replica is not None
+    replica.follower.give_up("a gradient of an embedding's gradient")
+    return [None]
 
 
 def _jacobian(
@@ -181,7 +197,8 @@ def _jacobian(
     layout = _held_as(follower, target)
     wanted = layout if paired else WHOLE
     fits = all(_held_as(follower, each) == wanted for each in nest.flatten(sources))
-    if not fits or graphs.has_link_behind(target) or (paired and getattr(layout, "axis", 0)):
+    by_first_axis = not isinstance(layout, Rows) or layout.axis == 0
+    if not fits or graphs.has_link_behind(target) or (paired and not by_first_axis):
         follower.give_up("a Jacobian across the rows of the batch")
     with follower.looking(away=True), graphs.unlinked():
         result = jacobian(tape, target, *args, **kwargs)

@@ -67,7 +67,7 @@ class Exchange:
 
     def times_share(self, tensor: Tensor) -> Tensor:
         """A mean's part in the sum."""
-        return tensor * tf.cast(self._replica.share, tensor.dtype)  # type: ignore[no-any-return]
+        return tensor * tf.cast(self._replica.share, tensor.dtype)
 
     def if_first(self, tensor: Tensor) -> Any:
         """Zeros on all other replicas, also in place of an infinity."""

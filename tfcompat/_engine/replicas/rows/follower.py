@@ -38,7 +38,7 @@ def active() -> Follower | None:
     """The follower of the replica that is being traced, unless it is looking away."""
     replica = replica_context.current()
     follower = replica and replica.follower
-    return follower if follower and not follower.is_away else None  # type: ignore[no-any-return]
+    return follower if follower and not follower.is_away else None
 
 
 def patches() -> Iterator[Applied]:
@@ -93,11 +93,11 @@ class Follower:
     def declare(self, tensor: Tensor, layout: Layout | Tensor) -> None:
         """Say what a tensor's layout is, or that it is that of another tensor."""
         tensor = graphs.captured(tensor)
-        if tensor.graph is not self.replica.graph:  # type: ignore[attr-defined]
+        if tensor.graph is not self.replica.graph:
             self.ledger.given[id(tensor)] = tensor, layout
         else:
             known: Any = self.layout_of(layout) if is_tensor(layout) else layout
-            self.ledger.note(tensor, known, self)
+            self.ledger.note(tensor, known, None if known in (WHOLE, Spread.ZERO) else self)
 
     def note_variables(self, variables: Sequence[Variable]) -> None:
         """The replicas add to their own copies of a metric's variable, which is read as the sum."""
@@ -183,7 +183,7 @@ class Follower:
                 op = tf.identity_n(list(inputs))[0].op
             self.ledger.unfollowed.discard(op)
             self.ledger.silenced.add(op)
-            return op  # type: ignore[no-any-return]
+            return op
 
         return stand_in
 
@@ -212,7 +212,7 @@ class Follower:
         op = make(node.kind, inputs)
         if failure is not None:
             self._give_up_at(failure.cause or op)
-        if any(self.ledger.belongs_to_another(tensor, self) for tensor in node.inputs):
+        if any(self.ledger.owner_of(tensor) not in (None, self) for tensor in node.inputs):
             self.ledger.give_up("a tensor that it keeps in an attribute, which replicas share", op)
         self._note_effects(op, node, inspection.written if is_nested else effects.written_by(node))
         self._note_outputs(op, plan)
@@ -229,6 +229,7 @@ class Follower:
             self._loop_heads.append(op)
 
     def _note_outputs(self, op: Operation, plan: Plan) -> None:
+        is_own = any(graphs.is_resource(each) or self.ledger.owner_of(each) for each in op.inputs)
         for index, tensor in enumerate(op.outputs):
             layout = with_cause(plan.output(index), op)
             if isinstance(layout, Rows) and dims(tensor) is not None:
@@ -236,8 +237,10 @@ class Follower:
                     layout = Unknown(op)
                 elif dims(tensor)[layout.axis] is not None:  # type: ignore[index]
                     graphs.forget_size(tensor, layout.axis)
-            if not (graphs.is_resource(tensor) and not isinstance(layout, Handle)):
-                self.ledger.note(tensor, layout, self)
+            if not graphs.is_resource(tensor):
+                self.ledger.note(tensor, layout, self if is_own or layout is not WHOLE else None)
+            elif isinstance(layout, Handle):
+                self.ledger.note(tensor, layout, None)
 
     def finish(self) -> None:
         """The older kind of loop is closed only after its body has been made."""

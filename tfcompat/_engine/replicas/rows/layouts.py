@@ -115,6 +115,8 @@ Layout = Union[Spread, Rows, Sizes, Picks, Items, Handle, Unknown]
 
 def is_whole(layout: Any) -> bool:
     """Whether an op that knows nothing of replicas can take such a tensor as it is."""
+    if isinstance(layout, Items):
+        return layout.each in (None, WHOLE)
     return layout is WHOLE or (isinstance(layout, Handle) and layout.holds is WHOLE)
 
 

@@ -48,17 +48,16 @@ class Ledger:
         return WHOLE if entry is None else entry.layout
 
     def note(self, tensor: Tensor, layout: Layout, owner: object) -> None:
-        """Record the layout of a tensor that one replica has made."""
-        if layout is WHOLE:
+        """Record a tensor's layout, and the replica that alone may use it, if there is one."""
+        if layout is WHOLE and owner is None:
             self._entries.pop(id(tensor), None)
         else:
-            shared = isinstance(layout, Handle)
-            self._entries[id(tensor)] = _Entry(tensor, layout, None if shared else owner)
+            self._entries[id(tensor)] = _Entry(tensor, layout, owner)
 
-    def belongs_to_another(self, tensor: Tensor, owner: object) -> bool:
-        """Whether a tensor holds another replica's part."""
+    def owner_of(self, tensor: Tensor) -> object:
+        """The replica from whose rows or weights a tensor is computed."""
         entry = self._entries.get(id(tensor))
-        return entry is not None and entry.owner not in (None, owner)
+        return entry and entry.owner
 
     def give_up(self, what: str, op: Operation | None) -> None:
         """Note that the step must run whole."""

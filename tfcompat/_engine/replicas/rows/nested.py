@@ -65,7 +65,7 @@ class Inspection:
         wanted = [None if _stays(each) else WHOLE for each in node.layouts]
         node.layouts = [each if _stays(each) else WHOLE for each in node.layouts]
         outputs = self._plan(node, self._graph).outputs
-        only_draws = all(is_whole(each) or each == Items(None) for each in node.layouts)
+        only_draws = all(is_whole(each) for each in node.layouts)
         if only_draws and not (self.written or self._calls_python):
             outputs = [FIRST if _is_lost(each) else each for each in outputs]
         return Plan(wanted, outputs)
@@ -113,10 +113,9 @@ class Inspection:
             node = Node.of(op, layout_of)
             plan = self._unfollowed(node) if op in ledger.unfollowed else self._local(op, node)
             for index, tensor in enumerate(op.outputs):
-                _, given = ledger.given.get(id(tensor), (None, plan.output(index)))
-                known[id(tensor)] = with_cause(
-                    layout_of(given) if graphs.is_symbolic(given) else given, op
-                )
+                given: Any = ledger.given.get(id(tensor), (None, plan.output(index)))[1]
+                given = layout_of(given) if graphs.is_symbolic(given) else given
+                known[id(tensor)] = with_cause(given, op)
         return [layout_of(tensor) for tensor in graph.outputs]
 
     def _unfollowed(self, node: Node) -> Plan:
@@ -125,12 +124,15 @@ class Inspection:
     def _local(self, op: Operation, node: Node) -> Plan:
         """The op's plan if its inputs serve as they are. If not, its results are unknown."""
         self._calls_python |= node.kind in effects.PYTHON
-        if op in self._ledger.silenced:
-            plan, written = node.plan({}, WHOLE), []
-        elif self.covers(node.kind) or graphs.is_function(op.graph, node.kind):
-            plan, written = self._plan(node, op.graph), []
+        is_nested = self.covers(node.kind) or graphs.is_function(op.graph, node.kind)
+        is_silenced = op in self._ledger.silenced
+        if is_silenced:
+            plan = node.plan({}, WHOLE)
         else:
-            plan, written = plan_for(node, op.op_def.is_stateful), effects.written_by(node)
+            plan = (
+                self._plan(node, op.graph) if is_nested else plan_for(node, op.op_def.is_stateful)
+            )
+        written = [] if is_nested else effects.written_by(node)
         self.written += written
         unfit = [
             layout
@@ -140,16 +142,12 @@ class Inspection:
         if not unfit:
             return plan
         cause = next((each.cause for each in unfit if isinstance(each, Unknown)), op)
-        if node.kind == "Assert" or node.kind in ("PrintV2", "StringFormat"):
+        if node.kind in ("Assert", "PrintV2", "StringFormat"):
             return node.as_it_is(Unknown(cause, auxiliary=True))
-        if written or not op.outputs or op in self._ledger.silenced or _may_write(self, node):
+        # The replicas may take different branches, and one of them may have effects.
+        if written or not op.outputs or is_silenced or (is_nested and self.written):
             raise CannotSplit(cause)
         return node.as_it_is(Unknown(cause))
-
-
-def _may_write(inspection: Inspection, node: Node) -> bool:
-    """Whether a branch that the replicas may decide differently has effects."""
-    return inspection.covers(node.kind) and bool(inspection.written)
 
 
 def _stays(layout: Layout) -> bool:

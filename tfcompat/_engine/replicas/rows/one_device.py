@@ -10,7 +10,7 @@ from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.patches import Applied, Patch, all_of, wrap, wrap_each
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
-from tfcompat._backend.tf import dims, is_tensor, is_variable, nest, tf
+from tfcompat._backend.tf import is_tensor, is_variable, nest, tf
 from tfcompat._common.state import PerThread
 from tfcompat._engine.replicas.rows.follower import Follower, active
 from tfcompat._engine.replicas.rows.layouts import WHOLE, Rows, Spread
@@ -55,8 +55,8 @@ def _replica_id(get: Callable[..., Any], context: object) -> Any:
 def _set_shape(set_shape: Callable[..., None], tensor: Tensor, shape: Any) -> None:
     follower = active()
     layout = follower and follower.layout_of(tensor)
-    sizes = isinstance(layout, Rows) and dims(graphs.Shaped(shape))
-    if isinstance(layout, Rows) and sizes:
+    if isinstance(layout, Rows) and tf.TensorShape(shape).ndims:
+        sizes = tf.TensorShape(shape).as_list()
         shape = [None if axis == layout.axis else size for axis, size in enumerate(sizes)]
     set_shape(tensor, shape)
 

@@ -9,13 +9,14 @@ from tfcompat._backend.patches import Applied
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import flatten, is_tensor, nest, tf
+from tfcompat._backend.user_lines import UserLines
 from tfcompat._engine.notices import warn_once
+from tfcompat._engine.replicas.results import Results
 from tfcompat._engine.replicas.rows import batch_norm, by_contract, derivatives, one_device
 from tfcompat._engine.replicas.rows.follower import Follower
 from tfcompat._engine.replicas.rows.follower import patches as follower_patches
 from tfcompat._engine.replicas.rows.layouts import MEAN, SUM, WHOLE, Layout, Rows
-from tfcompat._engine.replicas.rows.ledger import Ledger, Obstacle
-from tfcompat._engine.user_lines import UserLines
+from tfcompat._engine.replicas.rows.ledger import Ledger
 
 
 class SplitStep:
@@ -30,9 +31,16 @@ class SplitStep:
         self._layouts: list[Layout] = []
 
     @property
-    def obstacle(self) -> Obstacle | None:
-        """Why this trace must be dropped, and the step run whole."""
-        return self._ledger.obstacle
+    def must_run_whole(self) -> bool:
+        """Whether this trace is to be dropped."""
+        return self._ledger.obstacle is not None
+
+    def note_error(self, error: Exception) -> None:
+        """The trace has failed."""
+        last_line = (str(error).strip().splitlines() or [""])[-1].strip()
+        self._ledger.give_up(
+            f"an error that only they get ({type(error).__name__}: {last_line})", None
+        )
 
     def patches(self, strategy: Strategy) -> Iterator[Applied]:
         """They come last, so that they stand in front of all others."""
@@ -61,15 +69,22 @@ class SplitStep:
             replica.follower = None
         return result
 
-    def joined(self, values: Sequence[Sequence[Tensor]], shares: Sequence[Any]) -> list[Any]:
-        """From each replica's leaves, those that one device would return."""
-        return [_joined(*each, shares) for each in zip(self._layouts, zip(*values))]
+    def joined(self, results: Results) -> Results:
+        """From the replicas' results, those of one device."""
+        columns = zip(self._layouts, zip(*results.values))
+        values = [_joined(*each, results.shares or ()) for each in columns]
+        return Results(results.structure, [values], None, 1)
 
     def warn(self, replicas: int) -> None:
         """Tell the user what keeps the step from using all replicas, if anything does."""
-        obstacle, repeated = self.obstacle, self._ledger.repeated_from
+        obstacle, repeated = self._ledger.obstacle, self._ledger.repeated_from
         if obstacle is not None:
-            warn_of_whole_step(replicas, f"{obstacle.what}{self._place(obstacle.op)}")
+            warn_once(
+                f"The step cannot be split among the {replicas} replicas, because of "
+                f"{obstacle.what}{self._place(obstacle.op)}. It runs on the whole batch, so the "
+                "results are right, but come no faster than on one device. Take that out of the "
+                "step to use all replicas."
+            )
         elif repeated is not None:
             warn_once(
                 f"The op {repeated.type}{self._place(repeated)} needs the whole batch, so each of "
@@ -80,15 +95,6 @@ class SplitStep:
     def _place(self, op: Any) -> str:
         line = op and self._lines.of(op)
         return f" ({line})" if line else f" ({op.name})" if op and op.type != "NoOp" else ""
-
-
-def warn_of_whole_step(replicas: int, cause: str) -> None:
-    """The warning for a step that runs on the whole batch."""
-    warn_once(
-        f"The step cannot be split among the {replicas} replicas, because of {cause}. It runs on "
-        "the whole batch, so the results are right but come no faster than on one device. Take "
-        "that out of the step to use all replicas."
-    )
 
 
 def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: Any) -> Any:

@@ -43,3 +43,17 @@ def test_python_makes_the_step_run_whole_with_one_warning(caplog):
     assert "cannot be split" in warning and "PyFunc" in warning
     if has.train_step:
         assert f"{__file__}:{centred_in_python.__code__.co_firstlineno + 1}" in warning
+
+
+class Remembering(layers.Dense):
+    def call(self, x):
+        self.size = tf.reduce_sum(self.kernel**2)
+        centred = x - tf.reduce_mean(x, 0)  # The next replica has its turn here.
+        return super().call(centred) * self.size
+
+
+def test_a_tensor_in_an_attribute_is_not_taken_from_another_replica(caplog):
+    plain, _ = trained(lambda: network(Remembering(2)), 0, X, Y)
+    model, _ = trained(lambda: network(Remembering(2)), 2, X, Y)
+    assert differing_layers(model, plain) == []
+    assert ["attribute" in each for each in warnings_in(caplog)] == [True]

@@ -182,7 +182,7 @@ def _reverse_sequence(node: Node) -> Plan | None:
 
 def _one_hot(node: Node) -> Plan | None:
     rows, new = node.rows(), node.attribute("axis").i
-    return rows and _moved(node, rows, rows.axis + (0 <= new <= rows.axis))
+    return _moved(node, rows, rows.axis + (0 <= new <= rows.axis)) if rows else None
 
 
 def _space_to_batch(node: Node) -> Plan | None:

@@ -10,7 +10,6 @@ from tfcompat._engine.replicas.rows.layouts import (
     SUM,
     WHOLE,
     Layout,
-    Rows,
     is_whole,
 )
 from tfcompat._engine.replicas.rows.node import Node, Plan, table
@@ -42,7 +41,7 @@ def broadcasting(node: Node) -> Plan | None:
         axis = position(lead) - rank + ranks[index]
         if shape and axis >= 0 and shape[axis] != 1:
             axes[index] = axis
-    rows: Rows = node.layouts[lead]
+    rows = node.layouts[lead]
     return node.along(rows, axes, rows.at(position(lead)))
 
 

@@ -43,7 +43,7 @@ def _from_tensor(node: Node) -> Plan | None:
 
 def _each(node: Node) -> Layout | None:
     layout = node.layouts[0]
-    return layout.each if isinstance(layout, Items) else layout  # type: ignore[no-any-return]
+    return layout.each if isinstance(layout, Items) else layout
 
 
 def _get(node: Node) -> Plan:

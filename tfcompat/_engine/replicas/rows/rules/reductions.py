@@ -45,7 +45,7 @@ def _reduce(node: Node) -> Plan | None:
 
 def _l2_loss(node: Node) -> Plan | None:
     rows = node.rows()
-    return rows and node.plan({0: rows}, SUM)
+    return node.plan({0: rows}, SUM) if rows else None
 
 
 def _segment_sum(node: Node) -> Plan | None:

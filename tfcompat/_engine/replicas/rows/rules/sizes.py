@@ -63,7 +63,7 @@ def product(sizes: Sequence[Size]) -> Size:
             return one.times(other)
         return None if one is None or other is None else one * other
 
-    return functools.reduce(times, sizes, 1)
+    return functools.reduce(times, [1, *sizes])
 
 
 def extents_in(sizes: Sequence[Size]) -> list[tuple[int, Extent]]:
@@ -117,8 +117,8 @@ def _strided_slice(node: Node) -> list[Size] | None:
     begin, end, stride = (each[0] for each in bounds if each)
     if node.attribute("shrink_axis_mask").i:
         return values[begin:][:1]
-    begin = None if node.attribute("begin_mask").i else begin
-    return values[begin : None if node.attribute("end_mask").i else end : stride]
+    first = None if node.attribute("begin_mask").i else begin
+    return values[first : None if node.attribute("end_mask").i else end : stride]
 
 
 def _slice(node: Node) -> list[Size] | None:
