@@ -55,7 +55,9 @@ def adopt_variables(layer: Any, variables: list[Any]) -> None:
     """Make TensorFlow's variables the weights of a layer."""
     if has.keras3:
         for variable in variables:
-            layer._track_variable(variable)
+            own = {"shape": tuple(variable.shape), "dtype": variable.dtype.name}
+            weight = layer.add_weight(**own, initializer="zeros", trainable=variable.trainable)
+            weight._value = variable
     else:
         layer.adopted = variables
 

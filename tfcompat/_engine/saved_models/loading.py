@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
 from tfcompat._backend.tf import tf
-from tfcompat._engine.saved_models import folding, graph_model, limits, readers
+from tfcompat._engine.saved_models import budget, folding, graph_model, limits, readers
 from tfcompat._engine.saved_models.building import Builder, Unbuildable
 from tfcompat._engine.saved_models.compiling import Compiler
 from tfcompat._engine.saved_models.context import Context
@@ -53,7 +53,8 @@ def _from_layers(saved: Description, request: Request) -> Any:
     builder = Builder(request.custom, context)
     # Wrappers copy their layers by way of a config.
     with tf.keras.utils.custom_object_scope(dict(request.custom)):
-        model = builder.build(saved.root)
+        with budget.for_weights_of(saved.root):
+            model = builder.build(saved.root)
         pairing = Pairing(saved.root, model, builder.members)
         pairing.assign()
         is_rescaled = request.plain and folding.fold_hard_sigmoids(model)

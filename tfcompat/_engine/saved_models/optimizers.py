@@ -128,11 +128,13 @@ def _from_list(
     listed: list[Array], names: list[str], count: int, spec: Spec
 ) -> tuple[list[dict[str, Array]], Array | None]:
     """The slots come last, after at most three counters."""
-    is_oldest, is_newest = "lr" in spec.settings, "use_ema" in spec.settings
-    if is_oldest and _kind(spec) == "Adam" and "vhat" not in names and len(listed) > 3 * count:
-        listed = listed[:-count]  # They have stubs for the slots that they do not need.
+    is_newest = "use_ema" in spec.settings
+    if not is_newest and _kind(spec) == "Adam" and "vhat" not in names and len(listed) > 3 * count:
+        listed = listed[:-count]  # The oldest have stubs for the slots that they do not need.
     if not names:
         return [{} for _ in range(count)], None
+    if _kind(spec) == "Nadam" and listed[-2 * count - 1 :][0].shape:  # Its product comes last.
+        listed = [*listed[: -2 * count - 1], listed[-1], *listed[-2 * count - 1 : -1]]
     counters, slots = listed[: -len(names) * count], listed[-len(names) * count :]
     if (
         len(slots) != len(names) * count

@@ -11,6 +11,7 @@ from tfcompat._engine.saved_models.context import NoEqual
 from tfcompat._engine.saved_models.description import Call, Output, Spec, mapped
 from tfcompat._engine.saved_models.operations import functions, layer, plain, safety
 
+_OF_THE_LAYER = ("name", "function", "trainable", "dtype", "batch_input_shape")
 _KINDS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "Operation")
 
 
@@ -45,7 +46,7 @@ def _arguments(spec: Spec, call: Call) -> tuple[list[Any], dict[str, Any]]:
         for at, value in sorted((int(at), v) for at, v in spec.settings["constants"].items()):
             inputs.insert(at, value)
         return [inputs], {"node": spec.settings["node_def"]}
-    others = ("name", "function", "trainable", "dtype") if spec.kind in _KINDS else ("name",)
+    others = _OF_THE_LAYER if spec.kind in _KINDS else ("name",)
     settings = {key: value for key, value in spec.settings.items() if key not in others}
     return call.args, {**settings, **{k: v for k, v in call.kwargs.items() if k != "name"}}
 

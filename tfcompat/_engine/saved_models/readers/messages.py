@@ -1,4 +1,4 @@
-"""The fields that we read of two protocol buffers, whose classes not every release has."""
+"""The fields that we read of some protocol buffers, whose classes not every release has."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ from google.protobuf import descriptor_pb2, message_factory
 _SCHEMA = {
     "Metadata": {"nodes": (1, "Described")},
     "Described": {"node_id": (2, "int32"), "metadata": (5, "string")},
+    "SavedModel": {"nodes": (2, "MetaGraph")},
+    "MetaGraph": {"objects": (7, "SavedObjects")},
+    "SavedObjects": {"nodes": (1, "SavedObject")},
+    "SavedObject": {"of_user": (4, "UserObject")},
+    "UserObject": {"metadata": (3, "string")},
     "Objects": {"nodes": (1, "Object")},
     "Object": {"children": (1, "Child"), "attributes": (2, "Value"), "slots": (3, "Slot")},
     "Child": {"node_id": (1, "int32"), "name": (2, "string")},
@@ -38,5 +43,5 @@ def _classes() -> dict[str, Any]:
 
 
 def nodes(message: str, data: bytes) -> Any:
-    """The nodes of Keras's ``Metadata``, or of a checkpoint's ``Objects``."""
+    """The nodes of Keras's ``Metadata`` or a checkpoint's ``Objects``; a ``SavedModel``'s graphs."""
     return _classes()[f"tfcompat.{message}"].FromString(data).nodes

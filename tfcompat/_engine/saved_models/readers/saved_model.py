@@ -43,17 +43,19 @@ def read(folder: Path) -> Description:
 class _Reader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._parsed: Any = None
         if (folder / METADATA).exists():
             limits.require((folder / METADATA).stat().st_size, limits.TEXT, "bytes of metadata")
             nodes = messages.nodes("Metadata", (folder / METADATA).read_bytes())
             texts = {node.node_id: node.metadata for node in nodes}
         else:  # Up to 2.4 it was a part of the graph.
-            nodes = stored_graphs.objects(self._graph())
-            texts = {at: node.user_object.metadata for at, node in enumerate(nodes)}
+            graph = messages.nodes("SavedModel", (folder / GRAPH).read_bytes())[0]
+            nodes = [node for objects in graph.objects for node in objects.nodes]
+            texts = {at: each.metadata for at, node in enumerate(nodes) for each in node.of_user}
         self.metadata = {at: configs.parsed(text) for at, text in texts.items() if text}
 
     def _graph(self) -> Any:
-        if "_parsed" not in vars(self):
+        if self._parsed is None:
             self._parsed = stored_graphs.parsed((self._folder / GRAPH).read_bytes())
         return self._parsed
 

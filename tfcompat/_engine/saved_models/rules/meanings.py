@@ -41,7 +41,9 @@ def bilinear_upsampling(spec: Spec, context: Context) -> None:
         if spec.settings.get("data_format") == "channels_first":
             raise NoEqual("samples in another way here; pass your own class in custom_objects")
         spec.kind = "Operation"
-        spec.settings = {"function": "upsample_from_corners", "size": spec.settings["size"]}
+        spec.settings["function"] = "upsample_from_corners"
+        for name in ("data_format", "interpolation"):
+            spec.settings.pop(name, None)
 
 
 def masks_in_attention(spec: Spec, context: Context) -> None:

@@ -1,0 +1,52 @@
+"""``convert`` for the running release. ``tests/tools`` runs it across real environments."""
+
+import json
+import sys
+
+
+from tests.support import model_files as files
+from tests.support import model_zoo as zoo
+from tests.support.isolation import python
+from tests.support.marks import main_lines
+from tfcompat._tools.cli import main
+
+
+def convert(capsys, *arguments):
+    status = main(["convert", "--json", *map(str, arguments)])
+    printed = capsys.readouterr()
+    return status, json.loads(printed.out) if printed.out else printed.err
+
+
+@main_lines
+def test_plain_keras_opens_the_new_file_without_tfcompat(tmp_path, capsys):
+    """Its gates have the older hard_sigmoid."""
+    old, new = files.unpacked("recurrent-1.13.h5", tmp_path), tmp_path / "out" / "new.keras"
+    status, report = convert(capsys, old, new, "--no-check")
+    assert (status, report["needs"], report["unchecked"]) == (0, [], "--no-check was given")
+    assert list(new.parent.iterdir()) == [new]
+    python(
+        "import sys, numpy as np; from tests.support import model_zoo as zoo\n"
+        f"x, _, before, _ = zoo.recorded({str(old)!r})\n"
+        f"model = zoo.K.models.load_model({str(new)!r})\n"
+        "np.testing.assert_allclose(model.predict(x[0]), before[0], atol=1e-5)\n"
+        "assert 'tfcompat' not in sys.modules"
+    )
+
+
+@main_lines
+def test_a_file_whose_predictions_differ_is_not_kept(tmp_path, capsys):
+    """The old file claims the other generation, so its hard_sigmoid is taken for the other one."""
+    old, is_keras3 = tmp_path / "old.h5", zoo.LINE >= (2, 16)
+    zoo.chain((3,), zoo.L.Dense(9, "hard_sigmoid")).save(str(old))
+    with files.h5py.File(str(old), "r+") as file:
+        file.attrs["keras_version"] = "2.8.0" if is_keras3 else "3.1.0"
+    status, report = convert(capsys, old, tmp_path / "new.keras", "--old-python", sys.executable)
+    assert (status, report["written"], list(tmp_path.iterdir())) == (1, False, [old])
+    assert 1e-3 < report["difference"] < 0.2
+
+
+def test_nothing_is_overwritten(tmp_path, capsys):
+    old = files.unpacked("deferred-2.4.savedmodel", tmp_path)
+    for new, words in [(old, "is never overwritten"), (old / "new.h5", "would be inside")]:
+        status, message = convert(capsys, old, new)
+        assert status == 2 and words in message
