@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
@@ -106,7 +107,7 @@ def fit_dataset(
     validation_batch_size = optional_count("validation_batch_size", validation_batch_size)
     validation_steps = optional_steps("validation_steps", validation_steps)
     validates, level = validation.schedule(validation_freq), _verbosity(verbose)
-    loading = _loading(workers, max_queue_size, use_multiprocessing)
+    loading = _loading(model, workers, max_queue_size, use_multiprocessing)
     restore_optimizer = optional_flag("restore_optimizer", restore_optimizer)
 
     with _running(model, "train") as strategy, contextlib.ExitStack() as cleanup:
@@ -179,7 +180,7 @@ def evaluate_dataset(
     """
     from tfcompat._engine.training.logs import in_order
 
-    loading = _loading(workers, max_queue_size, use_multiprocessing)
+    loading = _loading(model, workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
         scores = loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
         return in_order(scores, model)
@@ -202,7 +203,7 @@ def predict_dataset(
     Takes the inputs of :func:`fit_dataset`, and ignores any targets in them. The model need not
     be compiled. ``steps`` stops after that many batches.
     """
-    loading = _loading(workers, max_queue_size, use_multiprocessing)
+    loading = _loading(model, workers, max_queue_size, use_multiprocessing)
     with _one_pass(model, "predict", (x,), batch_size, steps, loading) as loop:
         return loop.predict(*loop.listeners(callbacks, _verbosity(verbose)))
 
@@ -249,11 +250,19 @@ def _journal(model: Model, strategy: Any, path: object, epochs: range, restore: 
     return resuming.Checkpointed(model, strategy, storage.checked(path), epochs, restore)
 
 
-def _loading(workers: object, max_queue_size: object, use_multiprocessing: object) -> Loading:
+def _loading(
+    model: Model, workers: object, max_queue_size: object, use_multiprocessing: object
+) -> Loading:
     from tfcompat._engine.input.indexed import Loading
+    from tfcompat._engine.training.inputs import sparse_places
 
     queue_size = count("max_queue_size", max_queue_size)
-    return Loading(count("workers", workers, 0), queue_size, bool(use_multiprocessing))
+    return Loading(
+        count("workers", workers, 0),
+        queue_size,
+        bool(use_multiprocessing),
+        functools.partial(sparse_places, model),
+    )
 
 
 def _verbosity(verbose: object) -> int:

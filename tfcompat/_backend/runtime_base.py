@@ -7,6 +7,8 @@ import contextlib
 import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
+import numpy as np
+
 from tfcompat._backend import replica_context
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Layer, Metric, Model, Resolver, Strategy, Variable
@@ -22,6 +24,40 @@ class Spec(NamedTuple):
 
     dtype: Any
     shape: tuple[int | None, ...]
+
+
+class Reading(NamedTuple):
+    """How a loop gets its batches from a Dataset's iterator."""
+
+    element_spec: Any
+    #: Traced on an element: gives the step's inputs, and whether the step can take them.
+    read: Callable[[Any], tuple[Sequence[Any], Any]]
+    #: What is known of those inputs before that test. Any further one is the number of the step.
+    specs: Sequence[Spec]
+    #: The outputs of all steps are wanted, and not only the last one's.
+    all: bool
+
+
+class Run(NamedTuple):
+    """What such a loop has done in one call."""
+
+    steps: int
+    #: The flat outputs of the steps that were wanted.
+    outputs: list[list[Any]]
+    #: The inputs that it took from the iterator last, if it took any.
+    last: list[Any]
+    #: It stopped because the step cannot take those.
+    refused: bool
+
+
+#: Takes an iterator, the most steps to run, and the inputs of the first.
+ReadingFunction = Callable[[Any, int, Sequence[Any]], Run]
+
+
+class TensorView(np.ndarray):  # type: ignore[type-arg]
+    """An array in a tensor's own memory. A program that is fed one takes the tensor."""
+
+    tensor: Any = None
 
 
 class Rehearsal(NamedTuple):
@@ -78,6 +114,24 @@ class Runtime(abc.ABC):
         and returns the last step's outputs.
         """
 
+    def spec_for_loops(self, dataset: Dataset) -> Any:
+        """The Dataset's ``element_spec``, if ``compile_reading`` can read its ``passes``."""
+        return None
+
+    def compile_reading(
+        self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
+    ) -> ReadingFunction:
+        """Like ``compile``, with a loop that goes on with the batches of an iterator."""
+        raise NotImplementedError
+
+    @abc.abstractmethod
+    def for_another_thread(self, function: FlatFunction) -> FlatFunction:
+        """A compiled function that runs in any thread as it would in this one."""
+
+    @abc.abstractmethod
+    def arrays(self, values: Sequence[Any]) -> list[Any]:
+        """Arrays and tensors as arrays, copied only where they must be. Do not write to them."""
+
     @abc.abstractmethod
     def evaluate(self, values: Sequence[Any]) -> list[Any]:
         """The NumPy values of tensors and variables."""
@@ -89,6 +143,18 @@ class Runtime(abc.ABC):
     def ragged(self, values: Any, row_splits: Any) -> Any:
         """Rows of different lengths, as a value that needs no session."""
         return tf.RaggedTensor.from_row_splits(values, row_splits)
+
+    def sparse(self, indices: Any, values: Any, dense_shape: Any) -> Any:
+        """Values and their places, as a value that needs no session."""
+        return tf.SparseTensor(indices, values, dense_shape)
+
+    def ragged_tensor(self, values: Any, row_splits: Any, width: int | None = None) -> Any:
+        """One in a graph, from parts that are known to be sound. All rows may have one width."""
+        if width is None:
+            return tf.RaggedTensor.from_row_splits(values, row_splits, validate=False)
+        rows = tf.shape(row_splits, row_splits.dtype)[0] - 1
+        width = tf.constant(width, row_splits.dtype)
+        return tf.RaggedTensor.from_uniform_row_length(values, width, rows, validate=False)
 
     @abc.abstractmethod
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:

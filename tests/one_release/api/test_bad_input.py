@@ -39,7 +39,7 @@ BAD_CALLS = [
     ("single value", lambda: {"x": "data.csv"}),
     ("rows of one length", lambda: {"x": [[1, 2], [3]], "y": [0, 1]}),
     (r"columns \['name'\]", lambda: {"x": pd.DataFrame({"name": ["a"] * 40, "age": Y})}),
-    ("Make it dense", lambda: {"x": tf.SparseTensor([[0, 0]], [1.0], [40, 5])}),
+    ("different lengths", lambda: {"x": tf.SparseTensor([[0, 0]], [1.0], [41, 5])}),
     ("must return a generator", lambda: {"x": lambda: None, "y": None}),
     ("has 4 parts", lambda: {"validation_data": (X, Y, Y, Y)}),
     ("between 0 and 1", lambda: {"validation_split": 1.5}),

@@ -189,6 +189,24 @@ class SessionRuntime(Runtime):
         results = iter(self.evaluate(tensors) if tensors else ())
         return [next(results) if is_tensor(value) else value for value in values]
 
+    def arrays(self, values: Sequence[Any]) -> list[Any]:
+        return self.feedable(values)
+
+    def for_another_thread(self, function: FlatFunction) -> FlatFunction:
+        session = _existing_session()
+
+        def call(values: Sequence[Any]) -> Sequence[Any]:
+            with session.graph.as_default(), session.as_default():
+                return function(values)
+
+        return call
+
+    def sparse(self, indices: Any, values: Any, dense_shape: Any) -> Any:
+        return tf.compat.v1.SparseTensorValue(indices, values, dense_shape)
+
+    def ragged_tensor(self, values: Any, row_splits: Any, width: int | None = None) -> Any:
+        return tf.RaggedTensor.from_row_splits(values, row_splits)
+
     def ragged(self, values: Any, row_splits: Any) -> Any:
         return tf.ragged.RaggedTensorValue(values, row_splits)
 

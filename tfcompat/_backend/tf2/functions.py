@@ -12,9 +12,19 @@ from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Model, Resolver, Strategy
-from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
+from tfcompat._backend.runtime_base import (
+    FlatFunction,
+    Reading,
+    ReadingFunction,
+    Rehearsal,
+    Runtime,
+    Spec,
+    TensorView,
+    too_late,
+)
 from tfcompat._backend.tf import default_graph, has, private, tf
-from tfcompat._backend.tf2 import source, tpu
+from tfcompat._backend.tf2 import loops, source, tpu
+from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 
 _Function = private("eager.def_function").Function
@@ -89,9 +99,37 @@ class FunctionRuntime(Runtime):
         step = _trace(function, specs)
         if loop:
             stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
-            step = _trace(_looped(step), stacked)
-        # The public call checks the signature again, which takes as long as a small step.
-        return lambda values: step._call_flat([*map(_tensor, values)], step.captured_inputs) or []
+            step = _trace(loops.over_stacks(step), stacked)
+        return _flat_call(step)
+
+    def spec_for_loops(self, dataset: Dataset) -> Any:
+        return dataset.element_spec if _is_local(dataset) else None
+
+    def compile_reading(
+        self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
+    ) -> ReadingFunction:
+        loop = loops.over_iterator(_trace(function, specs), reading)
+        call = _flat_call(_trace(loop, [Spec(tf.resource, ()), Spec(tf.int32, ()), *specs]))
+        reading = reading._replace(read=None)  # It refers to the model.
+
+        def run(iterator: Any, most: int, values: Sequence[Any]) -> Any:
+            inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
+            return loops.as_run(call(inputs), reading, self.arrays)
+
+        return run
+
+    def for_another_thread(self, function: FlatFunction) -> FlatFunction:
+        summaries = private("ops.summary_ops_v2")._summary_state
+        device, writing = private("eager.context").context().device_name, dict(vars(summaries))
+
+        def call(values: Sequence[Any]) -> Sequence[Any]:
+            with tf.device(device), temporarily(summaries, **writing):
+                return function(values)
+
+        return call
+
+    def arrays(self, values: Sequence[Any]) -> list[Any]:
+        return [value if isinstance(value, np.ndarray) else _view(value) for value in values]
 
     def xla(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if has.jit_compile:
@@ -116,6 +154,8 @@ class FunctionRuntime(Runtime):
         return list(values)
 
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
+        if _is_local(dataset):
+            return lambda: self._iterator(dataset)
         here = self.local_passes(dataset)
         if here is None or not _calls_python(dataset):
             return lambda: self._elements(dataset)
@@ -130,9 +170,12 @@ class FunctionRuntime(Runtime):
     def device_scope_of(self, dataset: Dataset) -> Applied:
         return tf.device(dataset._variant_tensor.device)
 
-    def _elements(self, dataset: Dataset) -> Iterator[Any]:
+    def _iterator(self, dataset: Dataset) -> Iterator[Any]:
         with self.device_scope_of(dataset):
-            iterator = iter(dataset)
+            return iter(dataset)
+
+    def _elements(self, dataset: Dataset) -> Iterator[Any]:
+        iterator = self._iterator(dataset)
         while True:
             with self.device_scope_of(dataset):
                 element = next(iterator, None)
@@ -141,7 +184,7 @@ class FunctionRuntime(Runtime):
             yield element
 
     def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
-        if tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost"):
+        if _is_local(dataset):
             return None
 
         def elements() -> Iterator[Any]:
@@ -174,11 +217,33 @@ class FunctionRuntime(Runtime):
         yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _traced_in_place)
 
 
+def _is_local(dataset: Dataset) -> bool:
+    return tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost")
+
+
+def _flat_call(function: Any) -> FlatFunction:
+    """The public call checks the signature again, which takes as long as a small step."""
+    return lambda values: (
+        function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
+    )
+
+
+def _view(tensor: Any) -> Any:
+    value = tensor._numpy()
+    if not isinstance(value, np.ndarray):
+        return np.asarray(value)
+    view = value.view(TensorView)
+    view.tensor = tensor
+    return view
+
+
 def _tensor(value: object) -> Any:
+    if type(value) is TensorView and value.tensor is not None:
+        return value.tensor
     if isinstance(value, np.ndarray):
         eager = private("eager.context").context()
         return private("framework.constant_op").convert_to_eager_tensor(value, eager)
-    return tf.convert_to_tensor(value)
+    return value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value)
 
 
 def _copy(captured: Any) -> Any:
@@ -227,31 +292,6 @@ def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
         )
     finally:
         held.clear()  # Some releases keep the function alive, and would keep the user's model.
-
-
-def _looped(step: Any) -> FlatFunction:
-    """Run a concrete function over the leading axis of its inputs.
-
-    It is called in one place only. A second call site would get random kernels of its own, and
-    results would then depend on how steps are grouped.
-    """
-    outputs = step.structured_outputs or []
-
-    def loop(stacked: Sequence[Any]) -> Sequence[Any]:
-        def body(index: Any, *_: Any) -> list[Any]:
-            return [index + 1, *(step(*[value[index] for value in stacked]) or [])]
-
-        steps = tf.shape(stacked[0])[0]
-        _, *last = tf.while_loop(
-            lambda index, *_: index < steps,
-            body,
-            [tf.constant(0), *(tf.zeros([], output.dtype) for output in outputs)],
-            shape_invariants=[tf.TensorShape([]), *(tf.TensorShape(None) for _ in outputs)],
-            parallel_iterations=1,
-        )
-        return last
-
-    return loop
 
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.tf import as_dtype, is_tensor, is_variable, tf
-from tfcompat._engine.input import cells, rounding
+from tfcompat._engine.input import cells, composites, rounding
+from tfcompat._engine.input.stored import Stored
 from tfcompat._errors import InputError
 
 
@@ -21,11 +22,10 @@ def as_arrays(value: object, name: str, keep: Callable[[Any], bool] = lambda lea
         return _usual(value)
     if keep(value):
         return value
+    if isinstance(value, composites.Composite):
+        return value
     if type(value).__name__.startswith(("SparseTensor", "RaggedTensor")):
-        raise InputError(
-            f"{name} is a {type(value).__name__}, which cannot be split into rows here. Make it "
-            "dense: tf.sparse.to_dense, or to_tensor() with a masking layer."
-        )
+        return composites.on_host(value)
     if isinstance(value, (list, tuple)) and not _is_literal(value):
         items = [as_arrays(item, f"{name}[{index}]", keep) for index, item in enumerate(value)]
         if hasattr(value, "_fields"):
@@ -48,7 +48,9 @@ def _is_literal(value: Sequence[Any]) -> bool:
 
 def _as_array(value: Any, name: str) -> Any:
     if is_sparse_matrix(value):
-        return value.tocsr()  # Made dense batch by batch.
+        return value.tocsr()
+    if _is_instance(value, "h5py", "Dataset") and value.shape:
+        return Stored(value, lambda rows: _as_array(rows, name))
     if is_tensor(value) or is_variable(value):
         value = runtime.evaluate([value])[0]
     elif _is_instance(value, "pandas", "DataFrame"):
@@ -125,8 +127,10 @@ def row_count(leaves: Sequence[Any], name: str) -> int:
     return sizes[0]
 
 
-def narrowed(array: np.ndarray) -> np.ndarray:
+def narrowed(array: Any) -> Any:
     """Doubles as Keras's float type, as ``fit`` would make them."""
+    if isinstance(array, composites.Composite):
+        return composites.with_values(array, narrowed(composites.values_of(array)))
     if array.dtype.char != "d":
         return _usual(array)
     if array.ndim:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from typing import Generator
+from typing import Any, Generator
 
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input.batch import Batch
@@ -12,6 +12,17 @@ from tfcompat._engine.input.trail import Trail
 Batches = Generator[Batch, None, None]
 #: Stands for a batch that was not read.
 SKIPPED = Batch(None, [])
+
+
+class Feed:
+    """A pass over a Dataset, from which a compiled loop takes batches too."""
+
+    def __init__(self, iterator: Any) -> None:
+        self.iterator = iterator
+        #: The structure and the columns of a batch that the loop has taken, but could not run.
+        self.returned: list[tuple[Any, list[Any]]] = []
+        #: The loop has met the end of the pass.
+        self.ended = False
 
 
 class Source(abc.ABC):
@@ -29,6 +40,9 @@ class Source(abc.ABC):
     skipping = False
     #: Follows its random generators, once ``start_trail`` has been called.
     trail: Trail | None = None
+    #: Describes its elements, if a compiled loop can read them, through the ``feed`` of each pass.
+    element_spec: Any = None
+    feed: Feed | None = None
 
     @abc.abstractmethod
     def batches(self, this_pass: Pass) -> Batches:

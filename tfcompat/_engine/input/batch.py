@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Callable, Container, NamedTuple
 
-from tfcompat._backend.tf import flatten, pack
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.tf import flatten, is_tensor, pack
 from tfcompat._engine.input.arrays import as_arrays, is_sparse_matrix, row_count
+from tfcompat._engine.input.composites import Sparse
+from tfcompat._engine.input.stored import Stored
 from tfcompat._errors import InputError
 
 
@@ -24,21 +27,34 @@ class Batch(NamedTuple):
         return batch
 
     @classmethod
-    def _converted(cls, x: Any, y: Any, weight: Any, name: str) -> Batch:
-        parts = as_arrays(x, "x"), as_arrays(y, "y"), as_arrays(weight, "sample_weight")
+    def _converted(cls, x: Any, y: Any, weight: Any, name: str, **options: Any) -> Batch:
+        named = zip((x, y, weight), ("x", "y", "sample_weight"))
+        parts = tuple(as_arrays(*pair, **options) for pair in named)
         if parts[0] is None:
             raise InputError(f"{name} has no inputs: x is None.")
         return cls(*flatten(parts))
 
     @classmethod
-    def of_element(cls, element: object, name: str) -> Batch:
-        """From what a Dataset, a generator or a Sequence gave."""
-        batch = cls._converted(*unpack(element, f"A batch of {name}"), f"a batch of {name}")
-        if batch.arrays and all(array.shape[:1] == (0,) for array in batch.arrays):
-            return NO_ROWS
-        row_count(batch.arrays, f"a batch of {name}")
+    def of_element(
+        cls, element: object, name: str, *, owned: bool = False, sparse: SparsePlaces | None = None
+    ) -> Batch:
+        """From what a generator or a Sequence gave, or a Dataset, whose elements are ``owned``."""
+        parts, whole = unpack(element, f"A batch of {name}"), f"a batch of {name}"
+        if owned:
+            structure, columns = cls._converted(*parts, whole, keep=is_tensor)
+            read = [runtime.arrays([each])[0] if is_tensor(each) else each for each in columns]
+            return cls.of_columns(structure, read, name)
+        structure, columns = cls._converted(*parts, whole).loaded(sparse)
         # We read ahead, and a loader may fill the same buffer again.
-        return cls(batch.structure, [array.copy() for array in batch.dense().arrays])
+        return cls.of_columns(structure, [column.copy() for column in columns], name)
+
+    @classmethod
+    def of_columns(cls, structure: Any, columns: list[Any], name: str) -> Batch:
+        """From an element that is flat already."""
+        if columns and all(column.shape[:1] == (0,) for column in columns):
+            return NO_ROWS
+        row_count(columns, f"a batch of {name}")
+        return cls(structure, columns)
 
     @property
     def rows(self) -> int:
@@ -53,12 +69,18 @@ class Batch(NamedTuple):
         """Some of the rows, by a slice or an array of indices."""
         return Batch(self.structure, [array[rows] for array in self.arrays])
 
-    def dense(self) -> Batch:
-        """With sparse matrices as arrays."""
-        return Batch(
-            self.structure, [a.toarray() if is_sparse_matrix(a) else a for a in self.arrays]
-        )
+    def loaded(self, sparse: SparsePlaces | None = None) -> Batch:
+        """With all columns in memory. SciPy's matrices become dense, except where ``sparse``."""
+        columns = [each.read() if isinstance(each, Stored) else each for each in self.arrays]
+        for index, column in enumerate(columns):
+            if is_sparse_matrix(column):
+                stays = sparse is not None and index in sparse(self)
+                columns[index] = Sparse.of_matrix(column) if stays else column.toarray()
+        return Batch(self.structure, columns)
 
+
+#: Gives the positions of the columns that a model takes as sparse tensors.
+SparsePlaces = Callable[[Batch], Container[int]]
 
 #: What a loader gives whose length was rounded up. It counts as a step, and nothing runs on it.
 NO_ROWS = Batch(None, [])

@@ -15,7 +15,7 @@ from tfcompat._backend.protocols import Loader
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input import forks, loader_state
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
-from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.batch import Batch, SparsePlaces
 from tfcompat._engine.input.trail import Trail
 
 logger = logging.getLogger("tfcompat")
@@ -24,11 +24,12 @@ _EVENTS = {"on_epoch_begin": 1, "on_epoch_end": 2}
 
 
 class Loading(NamedTuple):
-    """``fit``'s arguments about workers."""
+    """How batches are loaded: ``fit``'s arguments about workers, and what the model takes."""
 
     workers: int = 1
     queue_size: int = 10
     processes: bool = False
+    sparse: SparsePlaces | None = None
 
 
 class Indexed(Source):
@@ -36,6 +37,7 @@ class Indexed(Source):
 
     def __init__(self, sequence: Loader, name: str, loading: Loading) -> None:
         self._sequence, self._name, self._queue_size = sequence, name, loading.queue_size
+        self._sparse = loading.sparse
         own_workers, own_processes = internals.own_workers(sequence)
         self._workers = max(loading.workers, own_workers)
         # Threads would share the global generators, and draw from them in no fixed order.
@@ -156,7 +158,7 @@ class Indexed(Source):
         return self._batch(element)
 
     def _batch(self, element: object) -> Batch:
-        return Batch.of_element(element, self._name)
+        return Batch.of_element(element, self._name, sparse=self._sparse)
 
     def _do_without_forks(self, cause: str) -> None:
         self._forks = False

@@ -13,28 +13,28 @@ from tfcompat._errors import InputError
 _EXACT = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24, "float64": 2**53}
 
 
-def first_changed(array: np.ndarray, dtype: Any) -> int | None:
-    """The first whole number in the array that TensorFlow's ``dtype`` cannot hold."""
-    if (
-        array.dtype.kind not in "iuf"
-        or not array.size
-        or not (dtype.is_floating or dtype.is_integer)
-    ):
+def safe_range(given: Any, dtype: Any) -> tuple[int, int] | None:
+    """Where a cast from NumPy's ``given`` keeps whole numbers; ``None`` if that is everywhere."""
+    given = np.dtype(given)
+    if given.kind not in "iuf" or not (dtype.is_floating or dtype.is_integer):
         return None
-    if array.dtype.kind == "f" and dtype.is_floating:  # Only doubles stand in for large integers.
-        lowest, highest = -_EXACT["float32"], _EXACT["float32"]
-        if array.dtype != np.float64:
-            return None
-    elif dtype.is_floating:
+    if given.kind == "f" and dtype.is_floating:  # Only doubles stand in for large integers.
+        return (-_EXACT["float32"], _EXACT["float32"]) if given == np.float64 else None
+    if dtype.is_floating:
         lowest, highest = -_EXACT[dtype.name], _EXACT[dtype.name]
     else:
         lowest, highest = int(dtype.min), int(dtype.max)
-    if (
-        array.dtype.kind != "f"
-        and lowest <= np.iinfo(array.dtype).min
-        and np.iinfo(array.dtype).max <= highest
-    ):
+    if given.kind != "f" and lowest <= np.iinfo(given).min and np.iinfo(given).max <= highest:
         return None
+    return lowest, highest
+
+
+def first_changed(array: np.ndarray, dtype: Any) -> int | None:
+    """The first whole number in the array that TensorFlow's ``dtype`` cannot hold."""
+    bounds = safe_range(array.dtype, dtype)
+    if bounds is None or not array.size:
+        return None
+    lowest, highest = bounds
     if float(array.min()) > lowest and float(array.max()) < highest:
         return None
     large = array[(array < lowest) | (array > highest)]

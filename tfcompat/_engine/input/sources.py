@@ -8,11 +8,11 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend.generations import runtime
 from tfcompat._backend.seeds import Pass
-from tfcompat._backend.tf import tf
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.composites import Composite
+from tfcompat._engine.input.datasets import Dataset, is_dataset
 from tfcompat._engine.input.indexed import Indexed, Loading
 from tfcompat._errors import InputError
 
@@ -26,11 +26,12 @@ READ_BYTES = 1 << 19
 class Arrays(Source):
     """Arrays in memory or on disk, of which only a little at a time is read."""
 
-    def __init__(self, data: Batch, batch_size: int | None) -> None:
+    def __init__(self, data: Batch, batch_size: int | None, loading: Loading) -> None:
         self.data, self.batch_size = data, batch_size or DEFAULT_BATCH_SIZE
+        self.loading = loading
         self.steps = -(-data.rows // self.batch_size)
         self.uniform = self.steps == 1 or data.rows % self.batch_size == 0
-        row = sum(array.dtype.itemsize * int(np.prod(array.shape[1:])) for array in data.arrays)
+        row = sum(map(_bytes_of_row, data.arrays))
         self._at_once = max(1, READ_BYTES // max(1, row * self.batch_size))
 
     def batches(self, this_pass: Pass) -> Batches:
@@ -42,46 +43,25 @@ class Arrays(Source):
             if self.skipping:
                 yield SKIPPED
                 continue
-            structure, arrays = self.data.take(rows if indices is None else indices[rows]).dense()
+            taken = self.data.take(rows if indices is None else indices[rows])
+            structure, arrays = taken.loaded(self.loading.sparse)
             for at in range(0, len(arrays[0]), size):
                 yield Batch(structure, [array[at : at + size] for array in arrays])
 
 
-class Dataset(Source):
-    """A ``tf.data.Dataset``, read on the host."""
-
-    def __init__(self, dataset: Any, batch_size: int | None, name: str) -> None:
-        with runtime.device_scope_of(dataset):
-            dataset = dataset if batch_size is None else dataset.batch(batch_size)
-            size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
-        self._name, self._elements = name, runtime.passes(dataset)
-        self._dataset, self._started = dataset, False
-        self.steps = size if size >= 0 else None
-        self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
-        self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
-
-    def batches(self, this_pass: Pass) -> Batches:
-        return (Batch.of_element(element, self._name) for element in self._read())
-
-    def _read(self) -> Iterator[Any]:
-        """A TPU's host has neither our Python functions nor our files, and fails at once."""
-        try:
-            for element in self._elements():
-                self._started = True
-                yield element
-        except tf.errors.OpError:
-            here = None if self._started else runtime.local_passes(self._dataset)
-            if here is None:
-                raise
-            logger.info("The TPU's host cannot read %s, so this process does.", self._name)
-            self._elements, self._started = here, True
-            yield from here()
+def _bytes_of_row(column: Any) -> int:
+    if isinstance(column, Composite):
+        return column.nbytes // len(column)
+    return int(column.dtype.itemsize * np.prod(column.shape[1:]))
 
 
 class Generated(Source):
     """A generator, or a function that returns a new one for each pass."""
 
-    def __init__(self, start: Callable[[], Any], name: str, restarts: bool) -> None:
+    def __init__(
+        self, start: Callable[[], Any], name: str, restarts: bool, loading: Loading
+    ) -> None:
+        self._sparse = loading.sparse
         self._start, self._name, self.restarts = start, name, restarts
 
     def batches(self, this_pass: Pass) -> Batches:
@@ -91,12 +71,7 @@ class Generated(Source):
                 f"The function given as {self._name} returned a {type(elements).__name__}. It "
                 "must return a generator of batches."
             )
-        return (Batch.of_element(element, self._name) for element in elements)
-
-
-def is_dataset(x: Any) -> bool:
-    """Whether this is a ``tf.data.Dataset``, of either API."""
-    return any(cls.__name__ == "DatasetV2" for cls in type(x).__mro__)
+        return (Batch.of_element(element, self._name, sparse=self._sparse) for element in elements)
 
 
 def _is_sequence(x: Any) -> bool:
@@ -122,8 +97,10 @@ def source_of(
     loading: Loading | None = None,
 ) -> Source:
     """Recognise the kind of input."""
+    loading = loading or Loading()
     if is_arrays(x):
-        return Arrays(Batch.of(x, y, weight, "the data" if name == "x" else name), batch_size)
+        data = Batch.of(x, y, weight, "the data" if name == "x" else name)
+        return Arrays(data, batch_size, loading)
     if y is not None or weight is not None:
         raise InputError(
             f"y and sample_weight go with arrays, but {name} is a {type(x).__name__}. Have it "
@@ -136,7 +113,7 @@ def source_of(
     if batch_size is not None:
         logger.warning("batch_size has no effect: %s makes its own batches.", type(x).__name__)
     if _is_sequence(x):
-        return Indexed(x, name, loading or Loading())
+        return Indexed(x, name, loading)
     if isinstance(x, Iterable):
-        return Generated(lambda: x, name, restarts=not isinstance(x, Iterator))
-    return Generated(x, name, restarts=True)
+        return Generated(lambda: x, name, not isinstance(x, Iterator), loading)
+    return Generated(x, name, True, loading)

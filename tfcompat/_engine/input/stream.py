@@ -5,10 +5,15 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import math
 from typing import Any, Callable, Iterator
 
+import numpy as np
+
+from tfcompat._backend.runtime_base import TensorView
 from tfcompat._backend.seeds import Pass, Use
 from tfcompat._common.state import temporarily
+from tfcompat._engine.input import composites
 from tfcompat._engine.input.arrays import narrowed
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
 from tfcompat._engine.input.batch import Batch
@@ -50,6 +55,8 @@ class Stream:
         #: The batch that the source gave last, and how many it gave for the last epoch.
         self.last, self.length = SKIPPED, 0
         self._given_before = 0
+        #: How many more batches the epoch may have.
+        self.room = math.inf
 
     @property
     def steps(self) -> int | None:
@@ -85,7 +92,26 @@ class Stream:
         """The batches of one epoch. Call ``end_epoch`` after it."""
         peeked = self._peeked[: self._limit]
         del self._peeked[: self._limit]
-        return itertools.islice(itertools.chain(peeked, self._start()), self._limit)
+        self.room = self._limit or math.inf
+        return self._while_room(itertools.chain(peeked, self._start()))
+
+    def _while_room(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.room -= 1
+            yield batch
+            if not self.room:
+                return
+
+    @property
+    def element_spec(self) -> Any:
+        """The source's, if its batches may go from its ``feed`` straight to the step."""
+        return None if self._transform else self.source.element_spec
+
+    def count_taken(self, count: int, last: Batch) -> None:
+        """A compiled loop has taken so many batches from the source's ``feed``."""
+        self._given += count
+        self.room -= count
+        self.last = last
 
     def end_epoch(self) -> None:
         """Tell the source, once."""
@@ -155,7 +181,7 @@ def one_pass(source: Source, shuffle: bool) -> Iterator[Any]:
         source.notify("on_epoch_begin", this_pass)
         batch = None
         for batch in (each for each in source.batches(this_pass) if each.arrays):
-            x, y, weight = batch.parts([narrowed(array) for array in batch.arrays])
+            x, y, weight = batch.parts([_for_the_user(column) for column in batch.arrays])
             if weight is not None:
                 yield x, y, weight
             else:
@@ -165,3 +191,8 @@ def one_pass(source: Source, shuffle: bool) -> Iterator[Any]:
         source.notify("on_epoch_end", this_pass)
 
     return elements()
+
+
+def _for_the_user(column: Any) -> Any:
+    own = np.array(column) if isinstance(column, TensorView) else column
+    return composites.as_tensorflows(narrowed(own))

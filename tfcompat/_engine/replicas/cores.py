@@ -8,6 +8,7 @@ from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Strategy, Tensor
 from tfcompat._backend.tf import dims, tf
+from tfcompat._engine.input import composites
 from tfcompat._errors import InputError
 
 #: These cross in a wider type, which holds all of their values.
@@ -60,6 +61,11 @@ def run(
 
 
 def _crossing(value: Tensor) -> Any:
+    if composites.is_composite(value):
+        raise InputError(
+            "A TPU can neither take nor return ragged or sparse tensors. Make them dense first: "
+            "tf.sparse.to_dense, or to_tensor() with a masking layer."
+        )
     if value.dtype in _REMEDIES:
         raise InputError(
             f"A TPU can neither take nor return {value.dtype.name} values. {_REMEDIES[value.dtype]}"

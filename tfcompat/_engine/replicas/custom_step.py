@@ -28,9 +28,10 @@ from tfcompat._common.state import state
 from tfcompat._devices import strategies
 from tfcompat._engine import events
 from tfcompat._engine.baked_values.cache import ProgramCache
-from tfcompat._engine.input import arrays
+from tfcompat._engine.input import arrays, composites
+from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import Clock, TracedStep
-from tfcompat._engine.replicas import workers
+from tfcompat._engine.replicas import splitting, workers
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time, refuse_nesting
 from tfcompat._errors import InputError, UnsupportedError
 
@@ -42,6 +43,8 @@ _STEPS = "custom steps"
 class _Program(NamedTuple):
     run: FlatFunction
     structure: Any
+    #: Of its results.
+    forms: list[composites.Form]
     #: It has portable random layers, so that its calls are counted.
     draws: bool
 
@@ -65,15 +68,13 @@ class _Call:
         self.batch: list[Any] = []
         self.batch_structure = None
         if batch is not None:
-            batch = arrays.as_arrays(
-                batch, "batch", keep=lambda leaf: is_tensor(leaf) or _is_spread(leaf)
-            )
+            batch = arrays.as_arrays(batch, "batch", keep=_needs_no_array)
             self.batch_structure, leaves = flatten(batch)
             if any(map(_is_spread, leaves)):
                 raise InputError(
                     "batch is already distributed. Pass a global batch, or pass this one in args."
                 )
-            self.batch = [_narrowed(leaf) for leaf in leaves]
+            self.batch = [_narrowed(leaf) for leaf in Batch(None, leaves).loaded().arrays]
 
     def _take_out(self, leaf: object) -> Any:
         if not _is_input(leaf):
@@ -139,7 +140,7 @@ def run(
 
 def _run_inline(call: _Call) -> Any:
     """Inside the user's ``tf.function``, the step becomes part of their graph."""
-    batch, shared = ([tf.convert_to_tensor(v) for v in each] for each in (call.batch, call.shared))
+    batch, shared = (list(map(composites.in_graph, each)) for each in (call.batch, call.shared))
     replicas, structures = call.strategy.num_replicas_in_sync, []
     if seeds.is_portable():
         call.traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take())
@@ -155,7 +156,7 @@ def _run_inline(call: _Call) -> Any:
     elif not batch or replicas == 1 or runtime.is_tpu(call.strategy):
         tensors = branch(False)
     else:
-        too_few = tf.shape(batch[0])[0] < replicas
+        too_few = splitting.row_count(batch[0]) < replicas
         # A constant leads, so that a step without results still gives both branches an output.
         _, *tensors = nest.flatten(
             tf.cond(too_few, lambda: [0, *branch(True)], lambda: [0, *branch(False)])
@@ -168,6 +169,7 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     parts = [part for value in call.spread for part in runtime.components(strategy, value)]
     values = runtime.feedable([*call.batch, *call.shared, *parts])
     specs = tuple(Spec(as_dtype(value.dtype), tuple(value.shape)) for value in values)
+    forms = [composites.form_of(value) for value in values]
     shared_at, parts_at = len(call.batch), len(call.batch) + len(call.shared)
     rows = arrays.row_count(values[:shared_at], "batch") if call.batch else replicas
     too_few_rows = rows < replicas
@@ -175,15 +177,14 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
 
     numbered = seeds.is_portable()
     if numbered:
-        values, specs = (
-            [*values, np.int32(seeds.streams().counts[_STEPS])],
-            (*specs, Spec(tf.int32, ())),
-        )
+        values = [*values, np.int32(seeds.streams().counts[_STEPS])]
+        specs, forms = (*specs, Spec(tf.int32, ())), [*forms, composites.DENSE]
 
     def compile() -> _Program:
-        structures = []
+        traced = []
 
-        def step(inputs: Sequence[Any]) -> list[Any]:
+        def step(pieces: Sequence[Any]) -> list[Any]:
+            inputs = composites.assembled(forms, specs, pieces)
             if numbered:
                 *inputs, number = inputs
                 call.traced_step = TracedStep(Use.CUSTOM_STEP, number)
@@ -193,17 +194,17 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
             ]
             batch, shared = inputs[:shared_at], inputs[shared_at:parts_at]
             structure, tensors = call.trace(batch, shared, spread, too_few_rows)
-            structures.append(structure)
-            return tensors
+            traced.append((structure, [composites.form_of(each) for each in tensors]))
+            return composites.pieces(tensors)
 
         runtime.prepare(strategy)
         with one_trace_at_a_time(), strategies.scope(strategy):
-            compiled = runtime.compile(step, specs)
-        return _Program(compiled, structures[0], bool(call.traced_step and call.traced_step.drew))
+            compiled = runtime.compile(step, composites.piece_specs(forms, specs))
+        return _Program(compiled, *traced[0], bool(call.traced_step and call.traced_step.drew))
 
     step = {"func": call.function, "args": call.arguments}
     step["owners"] = default_graph(), strategy  # clear_session() ends what was built in the graph.
-    form = repr(call.batch_structure), call.reduce, specs
+    form = repr(call.batch_structure), call.reduce, specs, tuple(forms)
     key = (_code_of(call.function), form, seeds.program_key())
 
     entry = state.of(ProgramCache).get(key, step, compile)
@@ -212,10 +213,23 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
         listener.before_custom_step(program, key[0], entry.captured)
     if call.batch and runtime.spans_workers(strategy):
         with strategies.scope(strategy):
-            workers.require_same_batch(strategy, [np.asarray(values[shared_at - 1])])
+            workers.require_same_batch(strategy, [_on_host(values[shared_at - 1])])
     seeds.take(_STEPS, program.draws)
     with kernels.explained():
-        return program, pack(program.structure, program.run(values))
+        results = program.run(composites.pieces(values) if any(forms) else values)
+    if any(program.forms):
+        columns = composites.from_pieces(program.forms, runtime.arrays(results))
+        results = list(map(composites.as_tensorflows, columns))
+    return program, pack(program.structure, results)
+
+
+def _on_host(column: Any) -> Any:
+    return column if isinstance(column, composites.Composite) else np.asarray(column)
+
+
+def _needs_no_array(leaf: object) -> bool:
+    is_traced = composites.is_composite(leaf) and runtime.inside_function()
+    return is_tensor(leaf) or _is_spread(leaf) or is_traced
 
 
 def _code_of(function: Any) -> Any:
@@ -245,6 +259,8 @@ def _is_input(leaf: object) -> bool:
 
 def _narrowed(leaf: object) -> Any:
     """Python's and NumPy's doubles become Keras's float type."""
+    if isinstance(leaf, composites.Composite):
+        return arrays.narrowed(leaf)
     if isinstance(leaf, (float, np.ndarray, np.generic)):
         return arrays.narrowed(np.asarray(leaf))
     return leaf

@@ -6,6 +6,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import dims, tf
+from tfcompat._engine.replicas import splitting
 from tfcompat._errors import InputError
 
 
@@ -56,7 +57,7 @@ def _sum(column: Sequence[Any]) -> Any:
 
 
 def _concat(column: Sequence[Any]) -> Any:
-    return tf.stack(list(column)) if dims(column[0]) == [] else tf.concat(list(column), axis=0)
+    return tf.stack(list(column)) if dims(column[0]) == [] else splitting.joined(column)
 
 
 def _nothing_like(value: Tensor) -> Any:

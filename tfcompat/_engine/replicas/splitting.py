@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from tfcompat._backend.generations import runtime
 from tfcompat._backend.tf import dims, tf
+from tfcompat._engine.input import composites
 
 
 class Split(NamedTuple):
@@ -22,7 +24,28 @@ class Split(NamedTuple):
 
 def row_count(column: Any) -> Any:
     """The number of rows in one of a batch's tensors, as a scalar of int32."""
+    if composites.is_ragged(column):
+        return column.nrows(tf.int32)
+    if composites.is_sparse(column):
+        return tf.cast(column.dense_shape[0], tf.int32)
     return tf.shape(column)[0]
+
+
+def with_unknown_rows(column: Any) -> Any:
+    """The column, with its number of rows hidden from the graph."""
+    if composites.is_sparse(column):
+        rows = tf.compat.v1.placeholder_with_default(column.dense_shape[0], [])
+        return composites.sparse_tensor(column.values, column.indices, [rows, *_sizes(column)[1:]])
+    if composites.is_ragged(column):  # A program never knows its rows.
+        return column
+    return tf.compat.v1.placeholder_with_default(column, [None, *column.shape[1:]])
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """The rows of all parts, in order."""
+    if composites.is_sparse(parts[0]):
+        return tf.sparse.concat(0, list(parts), expand_nonconcat_dims=True)
+    return tf.concat(list(parts), axis=0)
 
 
 def split(batch: Sequence[Any], count: int) -> Split:
@@ -38,8 +61,37 @@ def split(batch: Sequence[Any], count: int) -> Split:
     else:
         sizes = (total + bonus) // count
         shares = [tf.constant(size / total, tf.float32) for size in sizes]
-    columns = [tf.split(column, sizes, num=count) for column in batch]
-    for column, shards in zip(batch, columns):
-        for shard in shards:  # Older releases forget the other axes.
-            shard.set_shape(tf.TensorShape([None]).concatenate(column.shape[1:]))
+    columns = [_parts(column, sizes, count) for column in batch]
     return Split([list(shards) for shards in zip(*columns)], shares, sizes)
+
+
+def _parts(column: Any, sizes: Any, count: int) -> list[Any]:
+    if not composites.is_composite(column):
+        parts = tf.split(column, sizes, num=count)
+        for part in parts:  # Older releases forget the other axes.
+            part.set_shape(tf.TensorShape([None]).concatenate(column.shape[1:]))
+        return list(parts)
+    ends = tf.unstack(tf.cumsum(tf.cast(sizes, tf.int64)), count)
+    rows = _sparse_rows if composites.is_sparse(column) else _ragged_rows
+    return [rows(column, start, stop) for start, stop in zip([ends[0] * 0, *ends], ends)]
+
+
+def _ragged_rows(column: Any, start: Any, stop: Any) -> Any:
+    if not composites.is_ragged(column):
+        return column[start:stop]
+    splits = column.row_splits[start : stop + 1]
+    values = _ragged_rows(column.values, splits[0], splits[-1])
+    return runtime.ragged_tensor(values, splits - splits[0], composites.form_of(column)[0][1])
+
+
+def _sparse_rows(column: Any, start: Any, stop: Any) -> Any:
+    rows, sizes = column.indices[:, 0], _sizes(column)
+    chosen = tf.compat.v1.where((rows >= start) & (rows < stop))[:, 0]
+    indices = tf.gather(column.indices, chosen) - start * (np.arange(len(sizes)) == 0).astype("i8")
+    size = tf.compat.v1.placeholder_with_default(stop - start, [])
+    return composites.sparse_tensor(tf.gather(column.values, chosen), indices, [size, *sizes[1:]])
+
+
+def _sizes(sparse: Any) -> list[Any]:
+    known = dims(sparse) or []
+    return [sparse.dense_shape[axis] if size is None else size for axis, size in enumerate(known)]

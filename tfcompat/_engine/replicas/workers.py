@@ -14,6 +14,7 @@ from tfcompat._backend.protocols import Strategy, Tensor
 from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import default_graph, dims, tf
 from tfcompat._common.state import Part, state
+from tfcompat._engine.input import composites
 from tfcompat._errors import CheckpointError, InputError
 
 _SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
@@ -34,6 +35,10 @@ def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
     """
     columns = []
     for leaf in leaves:
+        if composites.is_composite(leaf):
+            raise InputError(
+                "Ragged and sparse results cannot travel between workers. Return dense tensors."
+            )
         if leaf.dtype == tf.string:
             raise InputError("Strings cannot travel between workers. Return numbers from the step.")
         wider = tf.float32 if leaf.dtype.is_floating else tf.int64
@@ -57,7 +62,7 @@ def _stacked(value: Tensor, index: int, size: int) -> Any:
 def checksum_of(arrays: Sequence[Any]) -> int:
     """The same for equal batches."""
     checksum = 0
-    for array in arrays:
+    for array in composites.pieces(arrays):
         content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
         checksum = zlib.crc32(content, checksum)
     return checksum

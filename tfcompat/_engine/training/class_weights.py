@@ -38,7 +38,7 @@ class ClassWeights:
     def __call__(self, batch: Batch) -> Batch:
         x, y, given = batch.parts()
         if self._is_by_output:
-            return Batch.of(x, y, self._by_output(y, given), "the data")
+            return _weighted(x, y, self._by_output(y, given))
         targets = flatten(y)[1]
         if len(targets) != 1:
             raise InputError(
@@ -46,9 +46,7 @@ class ClassWeights:
                 'class_weight for each output by its name, as in {"kind": {0: 1.0, 1: 5.0}}.'
             )
         weights = _weights(self._tables, targets[0], *flatten(given)[1])
-        return Batch.of(
-            x, y, dict.fromkeys(y, weights) if isinstance(y, dict) else weights, "the data"
-        )
+        return _weighted(x, y, dict.fromkeys(y, weights) if isinstance(y, dict) else weights)
 
     def _by_output(self, y: Any, given: Any) -> Any:
         is_declared = framework.declared_inputs(self._model) is not None
@@ -73,6 +71,10 @@ class ClassWeights:
         return places.filled([ones if each is None else each for each in weights])
 
 
+def _weighted(x: Any, y: Any, weights: Any) -> Batch:
+    return Batch(*flatten((x, y, weights)))
+
+
 def _table(weights: Any) -> dict[int, float]:
     try:
         return {int(label): float(weight) for label, weight in weights.items()}
@@ -86,6 +88,8 @@ def _table(weights: Any) -> dict[int, float]:
 def _weights(
     table: dict[int, float], labels: np.ndarray, given: np.ndarray | None = None
 ) -> np.ndarray:
+    if not isinstance(labels, np.ndarray):
+        raise InputError("class_weight needs dense targets. Pass sample weights instead.")
     if labels.dtype == object:
         raise InputError(f"class_weight needs class numbers, but y has {cells.first_text(labels)}.")
     if labels.ndim > 1:

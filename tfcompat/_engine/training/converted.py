@@ -24,7 +24,7 @@ class ConvertedSteps(Steps):
     """Converts the model once for each ``compile``."""
 
     def __init__(
-        self, model: Model, mode: str, strategy: Strategy, *, uniform: bool, **_: bool
+        self, model: Model, mode: str, strategy: Strategy, *, uniform: bool, **_: Any
     ) -> None:
         super().__init__(model, mode, strategy, uniform=uniform, many=False)
         self.tpu = True

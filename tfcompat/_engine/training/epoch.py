@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import time
-from typing import Any, Generator, Iterable, Iterator
+from typing import Any, Generator, Iterator, List, Tuple
 
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy
@@ -30,6 +31,8 @@ GROUP_FROM = 16
 
 #: The attribute of the model with which a callback ends each kind of pass.
 _STOP_FLAGS = {"train": "stop_training", "test": "stop_evaluating", "predict": "stop_predicting"}
+#: For each call of a program, its number of steps and its results.
+_Calls = Iterator[Tuple[int, List[Any]]]
 
 
 class Loop:
@@ -40,7 +43,7 @@ class Loop:
     ) -> None:
         many = stream.steps is None or stream.steps >= GROUP_FROM
         self.steps = _steps_for(strategy)(
-            model, mode, strategy, uniform=stream.source.uniform, many=many, xla=xla
+            model, mode, strategy, uniform=stream.source.uniform, many=many, xla=xla, stream=stream
         )
         self.stream = stream
         #: Of arrays, all rows in the user's order, so that an error can name one.
@@ -97,7 +100,9 @@ class Loop:
         self.steps.model.stop_predicting = False
         callbacks.on("predict_begin", Logs())
         progress.begin(self.stream.steps)
-        outputs = [logs["outputs"] for logs in self._results(callbacks, progress, 0)]
+        outputs = [
+            each for logs in self._results(callbacks, progress, 0) for each in logs["outputs"]
+        ]
         progress.end({})
         callbacks.on("predict_end", Logs())
         return predictions.joined(outputs)
@@ -112,41 +117,58 @@ class Loop:
         self.steps.drop_stale_programs()
         # Callbacks with batch hooks look on after each execution, as in Keras.
         watched = callbacks.want_batches(mode)
-        more = self._per_execution - 1 if watched else None
+        size = self._per_execution if watched else None
+        calls = self._calls_that_read if self.steps.reads else self._calls_on_groups
         for first in batches:
             callbacks.on_batch(mode, "begin", done, Logs())
-            execution, outputs = itertools.chain([first], itertools.islice(batches, more)), []
+            outputs = []
             with self.steps.weights_kept_on_device(), text_explained(model, self._sample):
-                for group in self._groups(execution):
-                    result = self.steps.run(group)
-                    logs = Logs(outputs=result) if mode == "predict" else as_logs(result)
-                    outputs += [result] if watched and mode == "predict" else []
-                    done += len(group)
+                for count, results in calls(itertools.chain([first], batches), size):
+                    logs = Logs(outputs=results) if mode == "predict" else as_logs(results[-1])
+                    outputs += results if watched and mode == "predict" else []
+                    done += count
                     progress.advance(done, logs)
                     yield logs
                     if not watched and getattr(model, stop_flag):
                         break
-            seen = Logs(outputs=predictions.joined(outputs)) if outputs else Logs(logs)
-            callbacks.on_batch(mode, "end", done - 1, seen)
+            if watched:
+                seen = Logs(outputs=predictions.joined(outputs)) if outputs else Logs(logs)
+                callbacks.on_batch(mode, "end", done - 1, seen)
             if getattr(model, stop_flag):
                 break
         self.steps.end_pass()
         self.stream.end_epoch()
 
-    def _groups(self, batches: Iterable[Batch]) -> Iterator[list[Batch]]:
-        """Consecutive batches of one shape; fewer of them if they take long."""
-        if not self.steps.groups:
-            yield from ([batch] for batch in batches)
-            return
-        for _, same_shape in itertools.groupby(batches, _shape):
+    def _calls_that_read(self, batches: Iterator[Batch], size: int | None) -> _Calls:
+        """Run on ``size`` batches or on all. The host takes only the first of each call."""
+        left = size or math.inf
+        for first in batches:
+            started = time.perf_counter()
+            most = min(max(self._group_size, self._per_execution), left, self.stream.room + 1)
+            steps, results, last = self.steps.run_on(first, int(most))
+            self.stream.count_taken(steps - 1, last)
+            self._fit_groups_to(steps, started)
+            yield steps, results
+            left -= steps
+            if not left:
+                return
+
+    def _calls_on_groups(self, batches: Iterator[Batch], size: int | None) -> _Calls:
+        """Likewise, on consecutive batches of one shape."""
+        for _, same_shape in itertools.groupby(itertools.islice(batches, size), _shape):
             for first in same_shape:
-                started = time.perf_counter()
-                room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
-                more = max(0, min(max(self._group_size, self._per_execution), room) - 1)
-                group = [first, *itertools.islice(same_shape, more)]  # noqa: B031 (it reads on)
-                yield group
-                fitting = int(GROUP_SECONDS * len(group) / (time.perf_counter() - started + 1e-9))
-                self._group_size = max(1, min(fitting, GROUP_STEPS))
+                started, group = time.perf_counter(), [first]
+                if self.steps.stacks(first):
+                    room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
+                    more = max(0, min(max(self._group_size, self._per_execution), room) - 1)
+                    group += itertools.islice(same_shape, more)  # noqa: B031 (it reads on)
+                result = self.steps.run(group)
+                self._fit_groups_to(len(group), started)
+                yield len(group), [result]
+
+    def _fit_groups_to(self, steps: int, started: float) -> None:
+        fitting = int(GROUP_SECONDS * steps / (time.perf_counter() - started + 1e-9))
+        self._group_size = max(1, min(fitting, GROUP_STEPS))
 
 
 def _steps_for(strategy: Strategy) -> type[Steps]:

@@ -11,7 +11,7 @@ import numpy as np
 from tfcompat._backend.generations import framework
 from tfcompat._backend.protocols import Model, Tensor
 from tfcompat._backend.tf import dims, flatten, nest, tf
-from tfcompat._engine.input import cells
+from tfcompat._engine.input import cells, composites
 from tfcompat._engine.input.batch import Batch
 from tfcompat._errors import InputError, TfCompatError
 
@@ -53,7 +53,9 @@ def _fits(given: list[int], wanted: list[int | None]) -> bool:
         given = given[:-1]
     elif len(given) == len(wanted) - 1 and wanted[-1] == 1:
         given = [*given, 1]
-    return len(given) == len(wanted) and all(w in (None, g) for g, w in zip(given, wanted))
+    return len(given) == len(wanted) and all(
+        w in (None, g) or g is None for g, w in zip(given, wanted)
+    )
 
 
 @contextlib.contextmanager
@@ -68,7 +70,8 @@ def text_explained(model: Model, data: Batch) -> Iterator[None]:
             "string" in str(each.dtype) for each in framework.declared_inputs(model) or ()
         )
         for name, part in zip(("x", "y", "sample_weight"), data.parts()):
-            texts = [array for array in flatten(part)[1] if array.dtype == object]
+            arrays = (each for each in flatten(part)[1] if isinstance(each, np.ndarray))
+            texts = [array for array in arrays if array.dtype == object]
             if name == "x" and (takes_text or framework.declared_inputs(model) is None):
                 texts = list(filter(cells.has_numbers_as_text, texts))
             if texts and re.search(r"string|dtype\W+object", str(error), re.IGNORECASE):
@@ -99,9 +102,7 @@ def conform(
         return tf.cast(value, float_type(model))
 
     given = nest.flatten(x)
-    places = framework.input_places(model) if declared is not None and isinstance(x, dict) else None
-    if declared is not None and places is not None:  # ``nest`` sorts a dict.
-        declared = [tensor for _, tensor in sorted(zip(places.keys, declared), key=lambda p: p[0])]
+    declared = declared and _in_order_of(x, model, declared)
     if declared is not None and len(declared) == len(given):
         x = nest.pack_sequence_as(x, [_as_input(*pair) for pair in zip(given, declared)])
     else:
@@ -130,9 +131,32 @@ def is_narrow(dtype: Any) -> bool:
 
 def _as_input(value: Any, declared: Tensor) -> Any:
     rank = len(dims(declared) or value.shape)
-    if len(value.shape) != rank:
+    if len(value.shape) != rank and not composites.is_composite(value):
         value = value[..., None] if len(value.shape) < rank else value[..., 0]
     return value if value.dtype == tf.string else tf.cast(value, declared.dtype)
+
+
+def sparse_places(model: Model, batch: Batch) -> set[int]:
+    """The positions of the batch's columns that go to an ``Input`` with ``sparse=True``."""
+    declared = framework.declared_inputs(model) or []
+    if not any(map(_is_sparse_input, declared)):
+        return set()
+    x = in_order(model, batch.parts(range(len(batch.arrays)))[0], None, None)[0]
+    pairs = zip(nest.flatten(x), _in_order_of(x, model, declared))
+    return {place for place, tensor in pairs if _is_sparse_input(tensor)}
+
+
+def _is_sparse_input(declared: Any) -> bool:
+    spec = getattr(declared, "type_spec", declared)
+    return bool(getattr(declared, "sparse", False)) or "Sparse" in type(spec).__name__
+
+
+def _in_order_of(x: Any, model: Model, declared: list[Any]) -> list[Any]:
+    """``nest`` sorts a dict."""
+    places = framework.input_places(model) if isinstance(x, dict) else None
+    if places is None:
+        return declared
+    return [tensor for _, tensor in sorted(zip(places.keys, declared), key=lambda pair: pair[0])]
 
 
 def in_order(model: Model, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
@@ -178,7 +202,10 @@ def describe(x: Any) -> Any:
         return {"dict": {str(key): describe(value) for key, value in x.items()}}
     if isinstance(x, (list, tuple)):
         return {"list": list(map(describe, x))}
-    return x if x is None else {"shape": list(x.shape[1:]), "dtype": x.dtype.name}
+    if x is None:
+        return None
+    form = {"form": composites.form_of(x)} if isinstance(x, composites.Composite) else {}
+    return {"shape": list(x.shape[1:]), "dtype": x.dtype.name, **form}
 
 
 def example(description: Any) -> Any:
@@ -189,5 +216,12 @@ def example(description: Any) -> Any:
         return {key: example(value) for key, value in description["dict"].items()}
     if "list" in description:
         return list(map(example, description["list"]))
-    dtype = description["dtype"]
-    return np.full([1, *description["shape"]], "" if dtype == "object" else 0, dtype)
+    dtype, form = description["dtype"], description.get("form", composites.DENSE)
+    shape = [1, *(1 if size is None else size for size in description["shape"])]
+    row = np.full(shape, "" if dtype == "object" else 0, dtype)
+    if form == composites.SPARSE:
+        return composites.Sparse(row.flat[:1], np.zeros((1, row.ndim)), shape)
+    column: Any = row.reshape(-1, *shape[len(form) + 1 :])
+    for (splits, width), size in reversed(list(zip(form, shape[1:]))):
+        column = composites.Ragged(column, np.arange(0, len(column) + 1, size, splits), width)
+    return column

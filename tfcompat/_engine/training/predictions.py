@@ -8,6 +8,7 @@ import numpy as np
 
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.tf import nest
+from tfcompat._engine.input import composites
 from tfcompat._errors import InputError
 
 
@@ -19,7 +20,9 @@ def joined(batches: Sequence[Any]) -> Any:
 def _joined(*parts: Any) -> Any:
     if parts[0] is None:
         return None
-    arrays = [np.atleast_1d(part) for part in parts]
+    if isinstance(parts[0], composites.Composite):
+        return composites.as_tensorflows(composites.joined(parts))
+    arrays = [part if part.shape else np.atleast_1d(part) for part in map(np.asarray, parts)]
     shapes = {array.shape[1:] for array in arrays}
     if len(shapes) == 1:
         return np.concatenate(arrays)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import logging
 from typing import Any, ContextManager, NamedTuple, Sequence
 
@@ -11,28 +12,53 @@ import numpy as np
 from tfcompat._backend import kernels, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy, Tensor
-from tfcompat._backend.runtime_base import FlatFunction, Spec
+from tfcompat._backend.runtime_base import Reading, Spec, TensorView
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
 from tfcompat._engine import events
 from tfcompat._engine.baked_values.fingerprint import Identity
 from tfcompat._engine.baked_values.reads import Reads, Recorder
-from tfcompat._engine.input import rounding
+from tfcompat._engine.input import composites, rounding
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.stream import Stream
 from tfcompat._engine.portable import defaults, uncovered
 from tfcompat._engine.replicas import workers
 from tfcompat._engine.replicas.trace import one_trace_at_a_time
-from tfcompat._engine.training import inputs
+from tfcompat._engine.training import fitting, inputs
 from tfcompat._engine.training.models import strategy_for
 from tfcompat._engine.training.tracing import Tracer
 
 logger = logging.getLogger("tfcompat")
 
+#: A Dataset's columns are stacked on the host only up to this size.
+STACKED_BYTES = 1 << 18
+
+
+class _Intake(enum.Enum):
+    ONE = enum.auto()
+    STACKED = enum.auto()
+    #: One batch, and then more from a Dataset's iterator.
+    READING = enum.auto()
+
+
+class Ran(NamedTuple):
+    """What one call has done."""
+
+    steps: int
+    #: In NumPy: the last step's logs, or each step's outputs.
+    results: list[Any]
+    #: The batch that ran last.
+    last: Batch
+
 
 class _Program(NamedTuple):
     specs: list[Spec]
-    run: FlatFunction
+    run: Any
+    #: How it takes its batches.
+    intake: _Intake
     structure: Any
+    #: Of its outputs.
+    forms: list[composites.Form]
     #: The step updates all of the model's metrics.
     complete: bool
     #: The position of each array of inputs that is cast, and its new dtype.
@@ -56,12 +82,19 @@ class Steps(Tracer):
         uniform: bool,
         many: bool,
         xla: bool = False,
+        stream: Stream | None = None,
     ) -> None:
-        """``many``: the batches are worth compiling a loop for."""
+        """``many``: the batches are worth compiling a loop for. They come from ``stream``."""
         super().__init__(model, mode, strategy, uniform=uniform, xla=xla)
         #: Whether ``run`` takes several batches at once.
         self.groups = many and runtime.loops(strategy) and mode != "predict"
         self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
+        self._source = stream and stream.source
+        #: Whether ``run_on`` goes on with batches that never leave the graph.
+        self.reads = stream is not None and stream.element_spec is not None
+        self.reads &= not (self._eager or self._fixed)
+        self.groups &= not self.reads
+        self._elements = repr(stream.element_spec) if stream and self.reads else None
 
     def build(self, batch: Batch) -> None:
         """Check the data, and have the model make its weights before any callback looks."""
@@ -87,37 +120,72 @@ class Steps(Tracer):
             for listener in listeners:
                 listener.before_training_step(self.model)
             logs = self._run([batch])
+            values = Batch(batch.structure, [composites.values_of(each) for each in batch.arrays])
             for listener in listeners:
-                listener.after_training_step(self.model, batch, logs)
+                listener.after_training_step(self.model, values, logs)
         return logs
+
+    def run_on(self, first: Batch, most: int) -> Ran:
+        """Run on a Dataset's batch and on those after it, at most so many in all."""
+        if most == 1 or (events.listeners() and self.mode == "train"):
+            return Ran(1, [self.run([first])], first)
+        return self._read(first, most)
 
     def _run(self, batches: Sequence[Batch]) -> Any:
         first = batches[0]
         if self._eager:
-            arrays = [*first.arrays, *self._numbers(1, draws=True)[: self._numbered]]
-            structure, outputs = self._step(first, [tf.convert_to_tensor(a) for a in arrays])
-            self._check_casts(arrays, self._casts)
-            return pack(structure, runtime.evaluate(outputs))
+            return self._run_eagerly(first)
+        if self.reads:
+            return self._read(first, 1).results[0]
         if self._cluster:  # The targets tell the examples, however x was augmented.
             x, y, _ = first.parts()
             workers.require_same_batch(self._strategy, flatten(x if y is None else y)[1])
         program = self._program(first)
-        arrays = first.arrays
-        if self.groups:
-            columns = zip(*(batch.arrays for batch in batches))
-            arrays = [_stacked(each) for each in columns]
-        self._check_casts(arrays, program.casts)
+        columns, stacked = first.arrays, program.intake is _Intake.STACKED
+        if stacked:
+            columns = [_stacked(each) for each in zip(*(batch.arrays for batch in batches))]
+        self._check_casts(columns, program.casts)
         self.updates_all_metrics = program.complete
         numbers = self._numbers(len(batches), program.draws)
+        arrays = composites.pieces(columns)
         if self._numbered:
-            arrays = [*arrays, numbers if self.groups else numbers[0]]
+            arrays.append(numbers if stacked else numbers[0])
         with kernels.explained():
             values = program.run(arrays)
-        return pack(program.structure, [v.numpy() if is_tensor(v) else v for v in values])
+        return _results(program, [v.numpy() if is_tensor(v) else v for v in values])
 
-    def _check_casts(self, arrays: Sequence[np.ndarray], casts: list[tuple[int, Any]]) -> None:
+    def _read(self, first: Batch, most: int) -> Ran:
+        program, feed = self._program(first), self._source.feed
+        self._check_casts(first.arrays, program.casts)
+        self.updates_all_metrics = program.complete
+        arrays = composites.pieces(first.arrays)
+        if self._numbered:
+            arrays.append(np.int32(self._count(0, program.draws)))
+        with kernels.explained():
+            steps, outputs, pieces, refused = program.run(feed.iterator, most, arrays)
+        self._count(steps, program.draws)
+        last = first
+        if pieces:
+            forms = [composites.form_of(column) for column in first.arrays]
+            last = Batch(first.structure, composites.from_pieces(forms, pieces))
+        if refused:
+            feed.returned.append(last)
+        feed.ended = steps < most and not refused
+        return Ran(steps, [_results(program, values) for values in outputs], last)
+
+    def _run_eagerly(self, batch: Batch) -> Any:
+        columns = [*batch.arrays, *self._numbers(1, draws=True)[: self._numbered]]
+        structure, outputs = self._step(batch, list(map(composites.in_graph, columns)))
+        self._check_casts(columns, self._casts)
+        forms, arrays = (
+            map(composites.form_of, outputs),
+            runtime.evaluate(composites.pieces(outputs)),
+        )
+        return pack(structure, composites.from_pieces(list(forms), arrays))
+
+    def _check_casts(self, columns: Sequence[Any], casts: list[tuple[int, Any]]) -> None:
         for index, dtype in casts:
-            rounding.check(arrays[index], dtype, refuse=self.tpu)
+            rounding.check(composites.values_of(columns[index]), dtype, refuse=self.tpu)
 
     def drop_stale_programs(self) -> None:
         """Forget this mode's programs whose values have changed, or all if the user has asked."""
@@ -132,14 +200,16 @@ class Steps(Tracer):
                     logger.info("The step is traced again, because %s has changed.", change)
                     del programs[key]
 
-    def _numbers(self, count: int, draws: bool) -> np.ndarray:
-        """Count the next steps: in training the model's own, and else all that draw."""
-        if self.mode == "train":
-            first = self._memory.steps
-            self._memory.steps += count
-        else:
-            first = seeds.take("inference steps", count * draws)
-        return np.arange(first, first + count).astype("int32")
+    def _count(self, steps: int, draws: bool) -> int:
+        """Count steps: in training the model's own, and else all that draw. Gives the first."""
+        if self.mode != "train":
+            return seeds.take("inference steps", steps * draws)
+        self._memory.steps += steps
+        return self._memory.steps - steps
+
+    def _numbers(self, steps: int, draws: bool) -> np.ndarray:
+        first = self._count(steps, draws)
+        return np.arange(first, first + steps).astype("int32")
 
     def prepare(self, batch: Batch) -> None:
         """Trace the step now, so that the weights that only it makes exist."""
@@ -155,16 +225,21 @@ class Steps(Tracer):
         if self._cluster:
             workers.require_same_batch(self._strategy, [])
 
+    def stacks(self, batch: Batch) -> bool:
+        """Whether ``run`` takes several batches like this one at once."""
+        return self.groups and all(map(_is_stackable, batch.arrays))
+
     def _program(self, batch: Batch) -> _Program:
-        kinds = tuple((array.dtype, array.ndim) for array in batch.arrays)
+        kinds = tuple((each.dtype, each.ndim, composites.form_of(each)) for each in batch.arrays)
         fixed = tuple(array.shape for array in batch.arrays) if self._fixed else self._static
+        intake = _Intake.STACKED if self.stacks(batch) else _Intake.ONE
         key = (
             self.mode,
             repr(batch.structure),
             kinds,
             fixed,
             self._too_few(batch),
-            self.groups,
+            self._elements if self.reads else intake,
             self._xla,
             seeds.program_key(),
         )
@@ -181,44 +256,79 @@ class Steps(Tracer):
         specs = [
             Spec(tf.as_dtype(array.dtype), shape) for array, shape in zip(batch.arrays, shapes)
         ]
+        intake = _Intake.READING if self.reads else intake
         with one_trace_at_a_time():
-            program = self._trace_with_floats_if_needed(batch, lambda: self._compile(batch, specs))
+            program = self._trace_with_floats_if_needed(
+                batch, lambda: self._compile(batch, specs, intake)
+            )
         self._memory.programs[key] = program
         return program
 
-    def _compile(self, batch: Batch, specs: list[Spec]) -> _Program:
-        structures = []
+    def _compile(self, batch: Batch, specs: list[Spec], intake: _Intake) -> _Program:
+        forms, traced = [composites.form_of(column) for column in batch.arrays], []
+        fed = composites.piece_specs(forms, specs)
 
         def step(tensors: Sequence[Tensor]) -> list[Any]:
-            structure, outputs = self._step(batch, tensors)
-            structures.append(structure)
-            return outputs
+            columns = composites.assembled(forms, specs, tensors)
+            structure, outputs = self._step(batch, [*columns, *tensors[len(fed) :]])
+            traced.append((structure, [composites.form_of(each) for each in outputs]))
+            return composites.pieces(outputs)
 
         if not framework.has_own(self.model, f"{self.mode}_step"):
             framework.build(self.model, self._example(batch))
-        number = [Spec(tf.int32, ())] if self._numbered else []
+        all_specs = [*fed, *[Spec(tf.int32, ())] * self._numbered]
         with Recorder() as recorder:
             recorder.reach((), self.model)
-            run = runtime.compile(step, [*specs, *number], loop=self.groups)
+            if intake is _Intake.READING:
+                run = runtime.compile_reading(step, all_specs, self._reading(batch, forms, specs))
+            else:
+                run = runtime.compile(step, all_specs, loop=intake is _Intake.STACKED)
         draws = bool(self._traced_step and self._traced_step.drew)
         return _Program(
             specs,
             run,
-            structures[0],
+            intake,
+            *traced[0],
             self.updates_all_metrics,
             self._casts,
             draws,
             recorder.finish(),
         )
 
+    def _reading(self, batch: Batch, forms: list[composites.Form], specs: list[Spec]) -> Reading:
+        element_spec = self._source.element_spec
+        rows = (1, self.replicas - 1) if self._too_few(batch) else (self.replicas, None)
+
+        def read(element: Any) -> tuple[list[Any], Any]:
+            columns = flatten(element)[1]
+            return composites.pieces(columns), fitting.fits(columns, specs, rows, self._casts)
+
+        given = composites.piece_specs(forms, fitting.loosened(specs, element_spec))
+        return Reading(element_spec, read, given, all=self.mode == "predict")
+
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""
 
-        def cast(array: Any) -> Any:
-            as_floats = array.dtype.kind in ("biuf" if self._memory.needs_floats else "f")
-            return array.astype(inputs.float_type(self.model)) if as_floats else array
+        def cast(column: Any) -> Any:
+            values = composites.values_of(column)
+            if values.dtype.kind in ("biuf" if self._memory.needs_floats else "f"):
+                values = values.astype(inputs.float_type(self.model))
+            return composites.as_tensorflows(composites.with_values(column, np.asarray(values)))
 
         return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
+
+
+def _results(program: _Program, arrays: Sequence[Any]) -> Any:
+    if any(program.forms):
+        arrays = composites.from_pieces(program.forms, arrays)
+    return pack(program.structure, arrays)
+
+
+def _is_stackable(column: Any) -> bool:
+    """A large tensor is fed as it is, which takes less time than its copy would."""
+    if isinstance(column, TensorView):
+        return column.nbytes <= STACKED_BYTES
+    return isinstance(column, np.ndarray)
 
 
 def build_from(model: Model, described: Any) -> None:

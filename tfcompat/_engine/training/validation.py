@@ -11,6 +11,7 @@ from tfcompat._common import checks
 from tfcompat._engine.input import sources
 from tfcompat._engine.input.base import Source
 from tfcompat._engine.input.batch import Batch, unpack
+from tfcompat._engine.input.datasets import is_dataset
 from tfcompat._engine.input.indexed import Loading
 from tfcompat._errors import InputError
 
@@ -29,8 +30,10 @@ def split(training: Source, fraction: object, batch_size: int | None) -> tuple[S
             "Give more data or another fraction."
         )
     return (
-        sources.Arrays(data.take(slice(boundary)), training.batch_size),
-        sources.Arrays(data.take(slice(boundary, None)), batch_size or training.batch_size),
+        sources.Arrays(data.take(slice(boundary)), training.batch_size, training.loading),
+        sources.Arrays(
+            data.take(slice(boundary, None)), batch_size or training.batch_size, training.loading
+        ),
     )
 
 
@@ -45,7 +48,7 @@ def source_of(
     x, y, weight = unpack(data, "validation_data")
     if batch_size is None and sources.is_arrays(x):
         batch_size = fit_batch_size or training_batch.rows
-    elif batch_size is None and sources.is_dataset(x):
+    elif batch_size is None and is_dataset(x):
         # Whether fit's batch_size applies shows in the rank: batches have the training rank.
         shape = runtime.element_shapes(x)[0]
         if shape is None or len(shape) < training_batch.arrays[0].ndim:

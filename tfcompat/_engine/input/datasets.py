@@ -1,0 +1,75 @@
+"""Read a ``tf.data.Dataset``, in turns with a compiled loop that reads the same iterator."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any, Iterator
+
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.seeds import Pass
+from tfcompat._backend.tf import flatten, is_tensor, tf
+from tfcompat._engine.input.base import Batches, Feed, Source
+from tfcompat._engine.input.batch import Batch
+
+logger = logging.getLogger("tfcompat")
+
+
+def is_dataset(x: Any) -> bool:
+    """Whether this is a ``tf.data.Dataset``, of either API."""
+    return any(cls.__name__ == "DatasetV2" for cls in type(x).__mro__)
+
+
+class Dataset(Source):
+    """Its batches share their memory with TensorFlow's tensors."""
+
+    def __init__(self, dataset: Any, batch_size: int | None, name: str) -> None:
+        with runtime.device_scope_of(dataset):
+            dataset = dataset if batch_size is None else dataset.batch(batch_size)
+            size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
+        self._name, self._elements = name, runtime.passes(dataset)
+        self._dataset, self._started = dataset, False
+        #: That of the first batch, if all of its columns were dense.
+        self._structure: Any = None
+        self.steps = size if size >= 0 else None
+        self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
+        self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
+        self.element_spec = runtime.spec_for_loops(dataset)
+
+    def batches(self, this_pass: Pass) -> Batches:
+        if self.element_spec is None:
+            yield from map(self._batch, self.elements())
+            return
+        feed = self.feed = Feed(self._elements())
+        try:
+            for element in feed.iterator:
+                yield self._batch(element)
+                while feed.returned:
+                    yield Batch.of_columns(*feed.returned.pop(), self._name)
+                if feed.ended:
+                    return
+        finally:
+            feed.iterator = None
+
+    def _batch(self, element: Any) -> Batch:
+        if self._structure is not None:
+            tensors = flatten(element)[1] if self._nested else element
+            return Batch.of_columns(self._structure, runtime.arrays(tensors), self._name)
+        batch = Batch.of_element(element, self._name, owned=True)
+        if all(map(is_tensor, flatten(element)[1])):
+            self._structure = batch.structure
+            self._nested = not (isinstance(element, tuple) and all(map(is_tensor, element)))
+        return batch
+
+    def elements(self) -> Iterator[Any]:
+        """A TPU's host has neither our Python functions nor our files, and fails at once."""
+        try:
+            for element in self._elements():
+                self._started = True
+                yield element
+        except tf.errors.OpError:
+            here = None if self._started else runtime.local_passes(self._dataset)
+            if here is None:
+                raise
+            logger.info("The TPU's host cannot read %s, so this process does.", self._name)
+            self._elements, self._started = here, True
+            yield from here()
