@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
 from tfcompat._backend.protocols import Model
@@ -37,6 +38,7 @@ def fit_dataset(
     workers: int = 1,
     max_queue_size: int = 10,
     use_multiprocessing: bool = False,
+    worker_timeout: float | None = None,
     jit_compile: bool = False,
     checkpoint: str | os.PathLike[str] | None = None,
     restore_optimizer: bool | None = None,
@@ -49,7 +51,8 @@ def fit_dataset(
     Args:
         model: A compiled ``tf.keras.Model``. Its own ``train_step``, written as for one device,
             is honoured on every release.
-        x: Arrays (also lists and dicts of them, or a DataFrame); a ``tf.data.Dataset``; a
+        x: Arrays (also lists and dicts of them, a DataFrame, ragged and sparse tensors, SciPy
+            matrices or h5py datasets); a ``tf.data.Dataset``, which may be distributed; a
             generator or a function that returns one; a ``Sequence`` or a ``PyDataset``.
         y: The targets, if ``x`` is arrays.
         batch_size: Rows in a batch, over all replicas; 32 by default for arrays. A Dataset is
@@ -73,9 +76,12 @@ def fit_dataset(
         initial_epoch: The number of the epoch to start with.
         workers: How many of a Sequence's batches are loaded at once. They arrive in order. After
             ``set_deterministic`` workers are processes, and each batch has its own seed, so their
-            number does not change the results.
+            number does not change the results. With 1, batches are loaded in the calling thread
+            while a step runs, and with 0 only between steps.
         max_queue_size: How many batches they may load ahead.
         use_multiprocessing: Use processes also without ``set_deterministic``, and not threads.
+        worker_timeout: The seconds after which a worker process that has not given its batch is
+            taken to hang. By default that is a minute, or 30 times the slowest batch's time.
         jit_compile: Compile the training step with XLA, on any release. It applies to one CPU
             or GPU; a TPU always does it.
         checkpoint: A file that is saved after each epoch. If it exists, training goes on from it.
@@ -89,7 +95,7 @@ def fit_dataset(
 
     Raises:
         InputError: The model, the data or an argument cannot be used, or a generator is spent.
-        LoaderError: A worker has died.
+        LoaderError: A worker has died, or hangs.
         CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
     from tfcompat._backend.seeds import Use
@@ -107,7 +113,7 @@ def fit_dataset(
     validation_batch_size = optional_count("validation_batch_size", validation_batch_size)
     validation_steps = optional_steps("validation_steps", validation_steps)
     validates, level = validation.schedule(validation_freq), _verbosity(verbose)
-    loading = _loading(model, workers, max_queue_size, use_multiprocessing)
+    loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     restore_optimizer = optional_flag("restore_optimizer", restore_optimizer)
 
     with _running(model, "train") as strategy, contextlib.ExitStack() as cleanup:
@@ -172,6 +178,7 @@ def evaluate_dataset(
     workers: int = 1,
     max_queue_size: int = 10,
     use_multiprocessing: bool = False,
+    worker_timeout: float | None = None,
 ) -> dict[str, float]:
     """Return the loss and the metrics, by name, over every example once.
 
@@ -180,7 +187,7 @@ def evaluate_dataset(
     """
     from tfcompat._engine.training.logs import in_order
 
-    loading = _loading(model, workers, max_queue_size, use_multiprocessing)
+    loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
         scores = loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
         return in_order(scores, model)
@@ -197,13 +204,14 @@ def predict_dataset(
     workers: int = 1,
     max_queue_size: int = 10,
     use_multiprocessing: bool = False,
+    worker_timeout: float | None = None,
 ) -> Any:
     """Return the model's outputs for every example, in order, as NumPy arrays in its structure.
 
     Takes the inputs of :func:`fit_dataset`, and ignores any targets in them. The model need not
     be compiled. ``steps`` stops after that many batches.
     """
-    loading = _loading(model, workers, max_queue_size, use_multiprocessing)
+    loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     with _one_pass(model, "predict", (x,), batch_size, steps, loading) as loop:
         return loop.predict(*loop.listeners(callbacks, _verbosity(verbose)))
 
@@ -251,16 +259,19 @@ def _journal(model: Model, strategy: Any, path: object, epochs: range, restore: 
 
 
 def _loading(
-    model: Model, workers: object, max_queue_size: object, use_multiprocessing: object
+    model: Model, workers: object, max_queue_size: object, use_multiprocessing: object, timeout: Any
 ) -> Loading:
     from tfcompat._engine.input.indexed import Loading
     from tfcompat._engine.training.inputs import sparse_places
 
+    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
+        raise InputError(f"worker_timeout must be a positive number of seconds, not {timeout!r}.")
     queue_size = count("max_queue_size", max_queue_size)
     return Loading(
         count("workers", workers, 0),
         queue_size,
         bool(use_multiprocessing),
+        timeout,
         functools.partial(sparse_places, model),
     )
 

@@ -15,7 +15,6 @@ from tfcompat._backend.protocols import Model
 from tfcompat._engine.checkpoints.archive import Archive, Contents
 from tfcompat._engine.input.sources import Arrays
 from tfcompat._engine.input.stream import Stream
-from tfcompat._engine.replicas.workers import checksum_of
 from tfcompat._engine.training.models import memory_of
 
 logger = logging.getLogger("tfcompat")
@@ -93,4 +92,4 @@ class Positions:
 
 
 def _checksum(stream: Stream) -> int:
-    return checksum_of(stream.last.arrays)
+    return stream.source.checksum(stream.last)

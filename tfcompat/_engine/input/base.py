@@ -8,6 +8,7 @@ from typing import Any, Generator
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.trail import Trail
+from tfcompat._engine.replicas.workers import checksum_of
 
 Batches = Generator[Batch, None, None]
 #: Stands for a batch that was not read.
@@ -43,10 +44,20 @@ class Source(abc.ABC):
     #: Describes its elements, if a compiled loop can read them, through the ``feed`` of each pass.
     element_spec: Any = None
     feed: Feed | None = None
+    #: The user's object that makes the batches, if they are worth loading while a step runs.
+    loader: object = None
+    #: Each worker of a cluster gets all rows of each batch.
+    same_on_all_workers = True
+    #: The strategy of the step that takes the batches, once that is known.
+    runs_on: Any = None
 
     @abc.abstractmethod
     def batches(self, this_pass: Pass) -> Batches:
         """One pass. Closing it frees what it holds."""
+
+    def checksum(self, batch: Batch) -> int:
+        """Tells one of its batches from another, alike on all workers."""
+        return checksum_of(batch.arrays)
 
     def start_trail(self) -> None:
         """Keep a ``trail``, if batches can be skipped that would have drawn random numbers."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 from typing import Any, Iterator
 
 from tfcompat._backend.generations import runtime
@@ -17,6 +18,13 @@ logger = logging.getLogger("tfcompat")
 def is_dataset(x: Any) -> bool:
     """Whether this is a ``tf.data.Dataset``, of either API."""
     return any(cls.__name__ == "DatasetV2" for cls in type(x).__mro__)
+
+
+def _free_later(spent: Iterator[Any]) -> None:
+    """Freeing an iterator that has just been busy waits for its autotuner, for up to 0.1 s."""
+    timer = threading.Timer(0.25, id, [spent])
+    timer.daemon = True
+    timer.start()
 
 
 class Dataset(Source):
@@ -46,7 +54,8 @@ class Dataset(Source):
                 while feed.returned:
                     yield Batch.of_columns(*feed.returned.pop(), self._name)
                 if feed.ended:
-                    return
+                    break
+            _free_later(feed.iterator)
         finally:
             feed.iterator = None
 

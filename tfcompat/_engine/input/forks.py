@@ -7,6 +7,7 @@ outlive a parent that is killed.
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import multiprocessing
 import os
@@ -14,14 +15,18 @@ import pickle
 import queue
 import signal
 import sys
+import threading
 import traceback
 import warnings
 import weakref
-from typing import Any, Callable, NamedTuple, NoReturn
+from typing import Any, Callable, Iterator, NamedTuple, NoReturn
 
 from tfcompat._backend import internals, seeds
 from tfcompat._common.state import Part, state
+from tfcompat._engine.input import inherited
 from tfcompat._errors import LoaderError
+
+_POLL = 0.25
 
 
 class _Pipes(Part):
@@ -67,24 +72,33 @@ class Forks:
         """Start one more worker, as a copy of this process as it is now."""
         if not hasattr(os, "fork"):
             raise UnforkableError("This system has no fork")
+        if sys.platform != "linux":
+            raise UnforkableError("Forking is safe only on Linux")
         _flush()
-        # A lock that another thread holds would stay locked in the copy.
-        with seeds.global_generators_lock(), state.lock, internals.while_forking():
-            self._fork()
+        parent, positions = os.getpid(), inherited.read_positions()
+        by_main_thread = threading.current_thread() is threading.main_thread()
+        with internals.while_forking(), self._fork() as (pid, ours, theirs):
+            if pid == 0:
+                work = functools.partial(_serve, self._function, theirs, positions)
+                _become_worker(parent, by_main_thread, work)
+            self._all.append(_Worker(pid, ours))
         self._idle.put(self._all[-1])
 
-    def _fork(self) -> None:
+    @contextlib.contextmanager
+    def _fork(self) -> Iterator[tuple[int, Any, Any]]:
         ours, theirs = multiprocessing.Pipe()
         state.of(_Pipes).ours.add(ours)
-        with theirs, warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # Of TensorFlow's idle threads.
-            try:
-                pid = os.fork()
-            except OSError as error:
-                raise UnforkableError(f"No worker could be started ({error})") from error
-            if pid == 0:
-                _serve(self._function, theirs)
-            self._all.append(_Worker(pid, ours))
+        with theirs:
+            # A lock that another thread holds would stay locked in the copy.
+            with seeds.global_generators_lock(), state.lock, warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)  # Of TensorFlow's idle threads.
+                try:
+                    pid = os.fork()
+                except OSError as error:
+                    raise UnforkableError(f"No worker could be started ({error})") from error
+                if pid == 0:
+                    gc.freeze()  # Collecting an inherited session would wait for lost threads.
+            yield pid, ours, theirs
 
     def kill(self) -> None:
         """Stop all workers at once, which also ends the calls that wait for them."""
@@ -93,14 +107,22 @@ class Forks:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(worker.pid, signal.SIGKILL)
 
-    def call(self, index: int) -> Any:
-        """Return the function's result, or raise its error."""
-        worker = self._idle.get()
+    def call(self, index: int, timeout: Callable[[], float]) -> Any:
+        """Return the function's result, or raise its error. ``timeout`` tells how long to wait."""
+        worker, waited = self._idle.get(), 0.0
         try:
             worker.pipe.send(index)
-            while not worker.pipe.poll(0.5):  # A child of its own may hold the pipe open.
+            while not worker.pipe.poll(_POLL):  # A child of its own may hold the pipe open.
                 if self._status(worker, wait=False) is not None:
                     raise EOFError
+                waited += _POLL  # By the clock, the time in which we were suspended would count.
+                if waited >= timeout():
+                    os.kill(worker.pid, signal.SIGKILL)
+                    raise LoaderError(
+                        f"The worker that loads batch {index} has not answered for {waited:g} "
+                        "seconds. If a batch can take so long, raise worker_timeout. If the loader "
+                        "waits for a lock or a thread that forking did not copy, use workers=1."
+                    )
             answer = worker.pipe.recv_bytes()
         except (EOFError, OSError):
             status = self._status(worker, wait=True) or 0
@@ -133,13 +155,23 @@ def _flush() -> None:
             stream.flush()
 
 
-def _serve(function: Callable[[int], Any], pipe: Any) -> NoReturn:
+def _become_worker(parent: int, by_main_thread: bool, work: Callable[[], Any]) -> NoReturn:
     try:
-        gc.freeze()  # Collecting an inherited session would wait for threads that are gone.
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets it too, and kills us.
         for other in list(state.of(_Pipes).ours):
             other.close()
+        inherited.work_while_alive(parent, by_main_thread, work)
+    finally:
+        os._exit(1)
+
+
+def _serve(function: Callable[[int], Any], pipe: Any, positions: dict[int, int]) -> NoReturn:
+    try:
         _bar_tensorflow(pipe)
+        try:
+            inherited.open_anew(positions)
+        except OSError as error:
+            _refuse_all(pipe, f"An open file cannot be opened anew in a worker ({error})")
         while True:
             answer = _answer(function, pipe.recv())
             _flush()
@@ -172,13 +204,16 @@ def _failure(error: BaseException, where: str) -> bytes:
 def _bar_tensorflow(pipe: Any) -> None:
     """TensorFlow's threads are not copied, so an op would wait for ever. Give up before it."""
 
-    def give_up(*_: Any, **__: Any) -> NoReturn:
-        cause = UnforkableError("The loader calls TensorFlow, which hangs in a forked process")
-        try:  # An exception would be the loader's to catch, so we answer from here on.
-            while True:
-                pipe.send_bytes(_failure(cause, ""))
-                pipe.recv()
-        finally:
-            os._exit(1)
+    def give_up(*_: Any, **__: Any) -> NoReturn:  # An exception would be the loader's to catch.
+        _refuse_all(pipe, "The loader calls TensorFlow, which hangs in a forked process")
 
     internals.bar_running_ops(give_up)
+
+
+def _refuse_all(pipe: Any, cause: str) -> NoReturn:
+    try:
+        while True:
+            pipe.send_bytes(_failure(UnforkableError(cause), ""))
+            pipe.recv()
+    finally:
+        os._exit(1)

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import itertools
 import logging
+import time
 from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._backend import internals, seeds
@@ -20,6 +21,8 @@ from tfcompat._engine.input.trail import Trail
 
 logger = logging.getLogger("tfcompat")
 
+#: By default a worker hangs once it has taken so long, and so many times the slowest batch's time.
+PATIENCE_SECONDS, PATIENCE_FACTOR = 60, 30
 _EVENTS = {"on_epoch_begin": 1, "on_epoch_end": 2}
 
 
@@ -29,6 +32,8 @@ class Loading(NamedTuple):
     workers: int = 1
     queue_size: int = 10
     processes: bool = False
+    #: The seconds that a worker process may take for a batch; ``None`` leaves it to us.
+    timeout: float | None = None
     sparse: SparsePlaces | None = None
 
 
@@ -37,13 +42,15 @@ class Indexed(Source):
 
     def __init__(self, sequence: Loader, name: str, loading: Loading) -> None:
         self._sequence, self._name, self._queue_size = sequence, name, loading.queue_size
-        self._sparse = loading.sparse
+        self._sparse, self._timeout = loading.sparse, loading.timeout
+        self._slowest = 0.0
         own_workers, own_processes = internals.own_workers(sequence)
         self._workers = max(loading.workers, own_workers)
         # Threads would share the global generators, and draw from them in no fixed order.
         self._seeded = seeds.current() is not None
         wanted = loading.processes or own_processes
         self._forks = bool(self._seeded or wanted) and self._workers > 1
+        self.loader = sequence if self._workers == 1 and loading.workers else None
         self._primed = False
         #: Counts the loader's own events, each of which outdates what was loaded ahead.
         self._events = 0
@@ -93,17 +100,29 @@ class Indexed(Source):
         elif not self._primed:
             # What a loader sets up on first use, such as its order, all workers must inherit.
             self._primed = True
-            yield self._batch(load(next(indices)))
+            yield self._batch(self._timed(load, next(indices)))
         elif self._forks:
             loader_state.require_forkable(self._sequence)
             with forks.Forks(functools.partial(self._load_apart, this_pass)) as processes:
-                yield from self._ahead(
-                    lambda index: self._received(*processes.call(index)), indices, processes
-                )
+
+                def fetch(index: int) -> Batch:
+                    call = functools.partial(processes.call, timeout=self._patience)
+                    return self._received(*self._timed(call, index))
+
+                yield from self._ahead(fetch, indices, processes)
         elif self._workers > 1 and not self._seeded:
             yield from self._ahead(lambda index: self._batch(load(index)), indices, None)
         else:
             yield from (self._batch(load(index)) for index in indices)
+
+    def _timed(self, load: Callable[[int], Any], index: int) -> Any:
+        started = time.monotonic()
+        result = load(index)
+        self._slowest = max(self._slowest, time.monotonic() - started)
+        return result
+
+    def _patience(self) -> float:
+        return self._timeout or max(PATIENCE_SECONDS, PATIENCE_FACTOR * self._slowest)
 
     def _ahead(
         self, load: Callable[[int], Batch], indices: Iterator[int], processes: forks.Forks | None

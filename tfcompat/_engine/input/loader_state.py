@@ -78,12 +78,9 @@ def _reseeded(get_state: Any, set_state: Any, seed: Any, words: list[int]) -> It
 
 
 def require_forkable(loader: Loader) -> None:
-    """Copies of an open file share one position, and would read each other's bytes."""
-    for name, value in _attributes(loader).items():
-        own = _attributes(value)  # A zip or tar archive holds its file.
-        for file in (value, own.get("fp"), own.get("fileobj")):
-            if not isinstance(file, io.IOBase) or isinstance(file, (io.BytesIO, io.StringIO)):
-                continue
+    """A loader may read on from where its last batch ended, which each copy would do by itself."""
+    for name, file in _attributes(loader).items():
+        if isinstance(file, io.IOBase) and not isinstance(file, (io.BytesIO, io.StringIO)):
             if not file.closed and file.readable():
                 raise UnforkableError(f"Processes cannot share the open file in self.{name}")
 

@@ -8,12 +8,16 @@ from typing import Any, Callable
 
 import numpy as np
 
+from tfcompat._backend.distributed_data import is_distributed
 from tfcompat._backend.seeds import Pass
+from tfcompat._backend.tf import tf
+from tfcompat._engine.input import distributed
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.composites import Composite
 from tfcompat._engine.input.datasets import Dataset, is_dataset
 from tfcompat._engine.input.indexed import Indexed, Loading
+from tfcompat._engine.input.stored import Stored
 from tfcompat._errors import InputError
 
 logger = logging.getLogger("tfcompat")
@@ -29,6 +33,8 @@ class Arrays(Source):
     def __init__(self, data: Batch, batch_size: int | None, loading: Loading) -> None:
         self.data, self.batch_size = data, batch_size or DEFAULT_BATCH_SIZE
         self.loading = loading
+        if loading.workers and any(isinstance(column, Stored) for column in data.arrays):
+            self.loader = data
         self.steps = -(-data.rows // self.batch_size)
         self.uniform = self.steps == 1 or data.rows % self.batch_size == 0
         row = sum(map(_bytes_of_row, data.arrays))
@@ -61,7 +67,7 @@ class Generated(Source):
     def __init__(
         self, start: Callable[[], Any], name: str, restarts: bool, loading: Loading
     ) -> None:
-        self._sparse = loading.sparse
+        self._sparse, self.loader = loading.sparse, start if loading.workers else None
         self._start, self._name, self.restarts = start, name, restarts
 
     def batches(self, this_pass: Pass) -> Batches:
@@ -84,7 +90,8 @@ def is_arrays(x: Any) -> bool:
     """Whether this is read by rows, as opposed to giving batches itself."""
     if isinstance(x, (list, tuple, Mapping, str, bytes)) or hasattr(x, "shape"):
         return True
-    return not (is_dataset(x) or _is_sequence(x) or callable(x) or isinstance(x, Iterable))
+    gives_batches = is_dataset(x) or is_distributed(x) or _is_sequence(x)
+    return not (gives_batches or callable(x) or isinstance(x, Iterable))
 
 
 def source_of(
@@ -106,12 +113,16 @@ def source_of(
             f"y and sample_weight go with arrays, but {name} is a {type(x).__name__}. Have it "
             "give (x, y) or (x, y, sample_weight)."
         )
-    if type(x).__name__.startswith("Distributed"):
-        raise InputError(f"{name} is already distributed. Pass the tf.data.Dataset itself.")
+    if type(x).__name__.startswith("DistributedIterator"):
+        raise InputError(f"{name} is an iterator. Pass the distributed dataset itself.")
+    if type(x).__name__ == "DatasetCreator":
+        x = tf.distribute.get_strategy().distribute_datasets_from_function(x)
     if is_dataset(x):
         return Dataset(x, batch_size, name)
     if batch_size is not None:
         logger.warning("batch_size has no effect: %s makes its own batches.", type(x).__name__)
+    if is_distributed(x):
+        return distributed.source_of(x, name)
     if _is_sequence(x):
         return Indexed(x, name, loading)
     if isinstance(x, Iterable):

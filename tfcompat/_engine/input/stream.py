@@ -6,7 +6,7 @@ import collections
 import contextlib
 import itertools
 import math
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -106,6 +106,10 @@ class Stream:
     def element_spec(self) -> Any:
         """The source's, if its batches may go from its ``feed`` straight to the step."""
         return None if self._transform else self.source.element_spec
+
+    def put_back(self, batches: Iterable[Batch]) -> None:
+        """Batches that were loaded ahead, when an epoch was stopped before them."""
+        self._peeked[:0] = batches
 
     def count_taken(self, count: int, last: Batch) -> None:
         """A compiled loop has taken so many batches from the source's ``feed``."""

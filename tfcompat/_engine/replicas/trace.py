@@ -15,6 +15,7 @@ from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, flatten, is_tensor, is_variable, nest, tf
 from tfcompat._common.state import Part, liftable_changes, state, with_thread_values
 from tfcompat._devices.strategies import is_default, scope
+from tfcompat._engine.input import composites
 from tfcompat._engine.portable import mode
 from tfcompat._engine.portable.draws import ReplicaDraws, TracedStep
 from tfcompat._engine.replicas import (
@@ -175,7 +176,7 @@ def _as_tensor(leaf: object) -> Any:
         leaf = runtime.components(tf.distribute.get_strategy(), leaf)[0]
     if leaf is None or isinstance(leaf, tf.Operation):
         return None
-    if is_tensor(leaf):
+    if is_tensor(leaf) or composites.is_composite(leaf):
         return leaf
     try:
         return tf.identity(tf.convert_to_tensor(leaf))

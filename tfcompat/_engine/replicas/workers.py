@@ -18,11 +18,12 @@ from tfcompat._engine.input import composites
 from tfcompat._errors import CheckpointError, InputError
 
 _SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
+_PIECE = 1 << 18
 
 
 class _Comparisons(Part):
     def __init__(self) -> None:
-        #: For each graph and strategy, the program that compares the workers' batches.
+        #: For each graph and strategy, and each length, the program that exchanges so many numbers.
         self.by_graph: Any = weakref.WeakKeyDictionary()
         #: For each strategy, the digest of a checkpoint that was loaded since the last comparison.
         self.loaded: Any = weakref.WeakKeyDictionary()
@@ -76,7 +77,7 @@ def note_loaded(strategy: Strategy, digest: int) -> None:
 def exchange(strategy: Strategy, one: int, other: int) -> list[tuple[int, int]]:
     """Each replica's two numbers. All workers call it, inside the strategy's scope."""
     loaded = state.of(_Comparisons).loaded.pop(strategy, -1)
-    (seen,) = _comparison(strategy)([np.array([one, other, loaded], "int64")])
+    (seen,) = _exchanging(strategy, 3)([np.array([one, other, loaded], "int64")])
     rows = np.asarray(seen).tolist()
     if any(row[2] != loaded for row in rows):
         raise CheckpointError(
@@ -84,6 +85,16 @@ def exchange(strategy: Strategy, one: int, other: int) -> list[tuple[int, int]]:
             "would resume out of step. Have all of them load the same file."
         )
     return [(row[0], row[1]) for row in rows]
+
+
+def gather_bytes(strategy: Strategy, own: bytes) -> list[bytes]:
+    """Each replica's bytes. All workers call it, inside the strategy's scope."""
+    sizes = [size for size, _ in exchange(strategy, len(own), 0)]
+    # Old releases exchange tensors of one shape only, so the bytes go in pieces of one size.
+    padded = np.frombuffer(own.ljust(-(-max(sizes) // _PIECE) * _PIECE), "int64")
+    send = _exchanging(strategy, _PIECE // 8)
+    seen = np.hstack([np.asarray(send([piece])[0]) for piece in padded.reshape(-1, _PIECE // 8)])
+    return [row.tobytes()[:size] for row, size in zip(seen, sizes)]
 
 
 def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
@@ -96,7 +107,8 @@ def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
     if (seen[:, 0] != rows).any():
         raise InputError(
             f"The workers' batches have {seen[:, 0].tolist()} rows. Give every worker all of the "
-            "data, not a shard of it, and the same batch size: tfcompat does the sharding."
+            "data, not a shard of it, and the same batch size. To give each a shard, pass a "
+            "dataset from strategy.distribute_datasets_from_function."
         )
     if (seen[:, 1] != checksum).any():
         raise InputError(
@@ -106,9 +118,9 @@ def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
         )
 
 
-def _comparison(strategy: Strategy) -> Any:
+def _exchanging(strategy: Strategy, length: int) -> Any:
     programs = state.of(_Comparisons).by_graph.setdefault(default_graph(), {})
-    if strategy not in programs:
+    if (strategy, length) not in programs:
         indices = iter(runtime.replicas_here(strategy))
 
         @unconverted
@@ -118,6 +130,6 @@ def _comparison(strategy: Strategy) -> Any:
         def compare(inputs: Sequence[Any]) -> list[Any]:
             return list(runtime.components(strategy, runtime.run(strategy, share, tuple(inputs))))
 
-        run = runtime.compile(compare, [Spec(tf.int64, (3,))])
-        programs[strategy] = lambda values: run(values)[:1]
-    return programs[strategy]
+        run = runtime.compile(compare, [Spec(tf.int64, (length,))])
+        programs[strategy, length] = lambda values: run(values)[:1]
+    return programs[strategy, length]

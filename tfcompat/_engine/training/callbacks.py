@@ -58,9 +58,9 @@ class Callbacks:
             for mode in ("train", "test", "predict")
         }
 
-    def want_batches(self, mode: str) -> bool:
-        """Whether any of them must see each batch."""
-        return bool(self._per_batch[mode])
+    def watchers(self, mode: str) -> list[Callback]:
+        """Those that must see each batch."""
+        return self._per_batch[mode]
 
     def on_batch(self, mode: str, moment: str, index: int, logs: Any) -> None:
         """Call ``on_<mode>_batch_<moment>``."""

@@ -59,7 +59,7 @@ class ConvertedSteps(Steps):
         finally:
             self._converted.return_weights(self.model)
 
-    def run(self, batches: Sequence[Batch]) -> Any:
+    def run(self, batches: Sequence[Batch], call: object = None) -> Any:
         (batch,) = batches
         # Fewer rows than cores: each core gets them all.
         copies = self.replicas if batch.rows < self.replicas else 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
 import time
@@ -11,6 +12,7 @@ from typing import Any, Generator, Iterator, List, Tuple
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy
 from tfcompat._backend.tf import has
+from tfcompat._engine.input.ahead import ReadAhead, is_independent
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
 from tfcompat._engine.training import predictions
@@ -45,7 +47,7 @@ class Loop:
         self.steps = _steps_for(strategy)(
             model, mode, strategy, uniform=stream.source.uniform, many=many, xla=xla, stream=stream
         )
-        self.stream = stream
+        self.stream, stream.source.runs_on = stream, strategy
         #: Of arrays, all rows in the user's order, so that an error can name one.
         self._sample: Batch = getattr(stream.source, "data", None) or stream.peek()
         with text_explained(model, self._sample):
@@ -110,15 +112,27 @@ class Loop:
     def _results(
         self, callbacks: Callbacks, progress: Progress, skip: int
     ) -> Generator[Logs, None, None]:
-        mode, model, done = self.steps.mode, self.steps.model, skip
+        loader, watchers = self.stream.source.loader, callbacks.watchers(self.steps.mode)
         given = itertools.islice(self.stream.epoch(), skip, None)
-        batches = self._for_cores(batch for batch in given if batch.arrays)
+        ahead = ReadAhead(given, loader is not None and is_independent(loader, watchers))
+        with contextlib.closing(ahead):
+            yield from self._executions(ahead, callbacks, progress, skip)
+        self.stream.put_back(ahead.waiting)
+        self.steps.end_pass()
+        self.stream.end_epoch()
+
+    def _executions(
+        self, ahead: ReadAhead, callbacks: Callbacks, progress: Progress, done: int
+    ) -> Iterator[Logs]:
+        mode, model = self.steps.mode, self.steps.model
+        batches = self._for_cores(batch for batch in ahead if batch.arrays)
         stop_flag = _STOP_FLAGS[mode]
         self.steps.drop_stale_programs()
         # Callbacks with batch hooks look on after each execution, as in Keras.
-        watched = callbacks.want_batches(mode)
+        watched = bool(callbacks.watchers(mode))
         size = self._per_execution if watched else None
-        calls = self._calls_that_read if self.steps.reads else self._calls_on_groups
+        on_groups = functools.partial(self._calls_on_groups, ahead)
+        calls: Any = self._calls_that_read if self.steps.reads else on_groups
         for first in batches:
             callbacks.on_batch(mode, "begin", done, Logs())
             outputs = []
@@ -136,8 +150,6 @@ class Loop:
                 callbacks.on_batch(mode, "end", done - 1, seen)
             if getattr(model, stop_flag):
                 break
-        self.steps.end_pass()
-        self.stream.end_epoch()
 
     def _calls_that_read(self, batches: Iterator[Batch], size: int | None) -> _Calls:
         """Run on ``size`` batches or on all. The host takes only the first of each call."""
@@ -153,7 +165,9 @@ class Loop:
             if not left:
                 return
 
-    def _calls_on_groups(self, batches: Iterator[Batch], size: int | None) -> _Calls:
+    def _calls_on_groups(
+        self, ahead: ReadAhead, batches: Iterator[Batch], size: int | None
+    ) -> _Calls:
         """Likewise, on consecutive batches of one shape."""
         for _, same_shape in itertools.groupby(itertools.islice(batches, size), _shape):
             for first in same_shape:
@@ -161,8 +175,10 @@ class Loop:
                 if self.steps.stacks(first):
                     room = GROUP_BYTES // max(1, sum(array.nbytes for array in first.arrays))
                     more = max(0, min(max(self._group_size, self._per_execution), room) - 1)
+                    if ahead.active and not size:  # The step is not to wait for the loader.
+                        more = min(more, len(ahead.waiting))
                     group += itertools.islice(same_shape, more)  # noqa: B031 (it reads on)
-                result = self.steps.run(group)
+                result = self.steps.run(group, ahead.beside(size or self._group_size, bool(size)))
                 self._fit_groups_to(len(group), started)
                 yield len(group), [result]
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import enum
 import logging
-from typing import Any, ContextManager, NamedTuple, Sequence
+from typing import Any, Callable, ContextManager, NamedTuple, Sequence
 
 import numpy as np
 
 from tfcompat._backend import kernels, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy, Tensor
-from tfcompat._backend.runtime_base import Reading, Spec, TensorView
+from tfcompat._backend.runtime_base import FlatFunction, Reading, Spec, TensorView
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
 from tfcompat._engine import events
@@ -32,6 +32,14 @@ logger = logging.getLogger("tfcompat")
 
 #: A Dataset's columns are stacked on the host only up to this size.
 STACKED_BYTES = 1 << 18
+
+
+#: Calls a program on its inputs, and may do something else while it runs.
+Caller = Callable[[FlatFunction, Sequence[Any]], Any]
+
+
+def _directly(function: FlatFunction, values: Sequence[Any]) -> Any:
+    return function(values)
 
 
 class _Intake(enum.Enum):
@@ -89,7 +97,7 @@ class Steps(Tracer):
         #: Whether ``run`` takes several batches at once.
         self.groups = many and runtime.loops(strategy) and mode != "predict"
         self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
-        self._source = stream and stream.source
+        self._source: Any = stream and stream.source
         #: Whether ``run_on`` goes on with batches that never leave the graph.
         self.reads = stream is not None and stream.element_spec is not None
         self.reads &= not (self._eager or self._fixed)
@@ -110,16 +118,16 @@ class Steps(Tracer):
                 batch.take(slice(1)) if self.replicas > 1 else batch
             )
 
-    def run(self, batches: Sequence[Batch]) -> Any:
+    def run(self, batches: Sequence[Batch], call: Caller = _directly) -> Any:
         """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
         listeners = events.listeners()
         if not (listeners and self.mode == "train"):
-            return self._run(batches)
+            return self._run(batches, call)
         for batch in batches:  # The results do not depend on how batches are grouped.
             self.prepare(batch)
             for listener in listeners:
                 listener.before_training_step(self.model)
-            logs = self._run([batch])
+            logs = self._run([batch], _directly)
             values = Batch(batch.structure, [composites.values_of(each) for each in batch.arrays])
             for listener in listeners:
                 listener.after_training_step(self.model, values, logs)
@@ -131,14 +139,14 @@ class Steps(Tracer):
             return Ran(1, [self.run([first])], first)
         return self._read(first, most)
 
-    def _run(self, batches: Sequence[Batch]) -> Any:
+    def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
         first = batches[0]
         if self._eager:
             return self._run_eagerly(first)
         if self.reads:
             return self._read(first, 1).results[0]
-        if self._cluster:  # The targets tell the examples, however x was augmented.
-            x, y, _ = first.parts()
+        if self._cluster and self._source.same_on_all_workers:
+            x, y, _ = first.parts()  # The targets tell the examples, however x was augmented.
             workers.require_same_batch(self._strategy, flatten(x if y is None else y)[1])
         program = self._program(first)
         columns, stacked = first.arrays, program.intake is _Intake.STACKED
@@ -151,8 +159,10 @@ class Steps(Tracer):
         if self._numbered:
             arrays.append(numbers if stacked else numbers[0])
         with kernels.explained():
-            values = program.run(arrays)
-        return _results(program, [v.numpy() if is_tensor(v) else v for v in values])
+            values = call(
+                lambda fed: [v.numpy() if is_tensor(v) else v for v in program.run(fed)], arrays
+            )
+        return _results(program, values)
 
     def _read(self, first: Batch, most: int) -> Ran:
         program, feed = self._program(first), self._source.feed

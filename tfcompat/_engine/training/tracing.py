@@ -14,7 +14,7 @@ from tfcompat._backend.tf import flatten, nest, pack, tf
 from tfcompat._common.state import temporarily
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import TracedStep
-from tfcompat._engine.replicas import loss_scale
+from tfcompat._engine.replicas import loss_scale, splitting
 from tfcompat._engine.replicas.rows import batch_norm
 from tfcompat._engine.replicas.rows.step import SplitStep
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
@@ -165,7 +165,7 @@ class Tracer:
         """Hide a fixed batch size from the graph. A TPU's compiler still knows it."""
         if not self._fixed or self.replicas == 1:
             return rows
-        return [tf.compat.v1.placeholder_with_default(v, [None, *v.shape[1:]]) for v in rows]
+        return [splitting.with_unknown_rows(column) for column in rows]
 
     def _replica_step(self, data: Any) -> Any:
         model, replica = self.model, replica_context.current()

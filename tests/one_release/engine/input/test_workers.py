@@ -1,10 +1,13 @@
 """Loading a ``Sequence`` with several workers."""
 
 import contextlib
+import ctypes
+import ctypes.util
 import multiprocessing
 import os
 import random
 import signal
+import sys
 import time
 import traceback
 
@@ -165,6 +168,61 @@ def test_a_killed_worker_is_an_error():
     assert not children()
 
 
+def test_a_worker_that_hangs_is_an_error():
+    loader = Augmenting(before=lambda index: time.sleep(600 * (index == 5)))
+    with pytest.raises(tfcompat.LoaderError, match="batch 5 has not answered for 2 seconds"):
+        fit(softmax_regression(), loader, workers=3, worker_timeout=2)
+    assert not children()
+
+
+def loaded_by_workers(read):
+    """The rows that ``read(index)`` gives in four workers."""
+
+    class Reading(Augmenting):
+        def __getitem__(self, index):
+            return np.array([[read(index), os.getpid()]])
+
+    x = tf.keras.Input((2,))
+    model = tf.keras.Model(x, tf.keras.layers.Activation("linear")(x))
+    rows = tfcompat.predict_dataset(model, Reading(), workers=4, worker_timeout=20)
+    assert len(set(rows[:, 1])) > 2
+    return rows[:, 0].tolist()
+
+
+def test_workers_have_their_own_position_in_an_open_file(tmp_path):
+    (tmp_path / "rows").write_bytes(bytes(range(12)))
+    with open(tmp_path / "rows", "rb", buffering=0) as file:
+
+        def read(index):
+            file.seek(index)
+            time.sleep(0.02)
+            return file.read(1)[0]
+
+        assert loaded_by_workers(read) == list(range(12))
+        assert file.tell() == 1
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("gomp"), reason="GNU OpenMP is not installed")
+def test_workers_can_use_openmp_after_their_parent_did():
+    openmp = ctypes.CDLL(ctypes.util.find_library("gomp"))
+
+    def team_size(_):
+        members = []
+        openmp.GOMP_parallel(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(members.append), None, 3, 0)
+        return len(members)
+
+    assert loaded_by_workers(team_size) == [3] * 12
+
+
+def test_macos_does_not_fork(caplog, monkeypatch):
+    model = softmax_regression()
+    fit(model, Augmenting())
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("It has forked."))
+    fit(model, Augmenting(), workers=3)
+    assert "Forking is safe only on Linux" in caplog.text
+
+
 def test_ctrl_c_leaves_no_process():
     parent = os.getpid()
 
@@ -186,15 +244,22 @@ def test_an_error_in_a_callback_leaves_no_process():
     assert not children()
 
 
+def stuck_in_c(index):
+    """It holds the interpreter's lock, so that no thread of the worker's can notice anything."""
+    if index == 5:
+        ctypes.PyDLL(None).sleep(600)
+
+
 def die_while_loading(pipe):
     def report_and_die(batch, logs):
         if batch == 2:
+            time.sleep(0.2)
             pipe.send(children())
             os.kill(os.getpid(), signal.SIGKILL)
 
     tfcompat.set_deterministic(3)
     killer = callbacks.LambdaCallback(on_batch_end=report_and_die)
-    fit(softmax_regression(), Augmenting(), workers=3, callbacks=[killer])
+    fit(softmax_regression(), Augmenting(before=stuck_in_c), workers=3, callbacks=[killer])
 
 
 def orphans():

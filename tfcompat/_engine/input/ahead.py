@@ -1,0 +1,112 @@
+"""Load the next batches while a step runs.
+
+The loader stays in the caller's thread, and the step goes to another. So the loader never runs
+beside a callback, and Ctrl-C reaches it.
+"""
+
+from __future__ import annotations
+
+import collections
+import concurrent.futures
+import random
+import threading
+import types
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfcompat._backend.generations import runtime
+from tfcompat._backend.libraries import is_library
+from tfcompat._backend.runtime_base import FlatFunction
+from tfcompat._backend.tf import tf
+from tfcompat._engine.input import reach
+from tfcompat._engine.input.batch import Batch
+
+#: No more is loaded ahead once so much is waiting.
+WAITING_BYTES = 16 << 20
+
+
+def is_independent(loader: object, watchers: Sequence[object]) -> bool:
+    """Whether the loader reaches no weights, and nothing that a batch's callback could change."""
+    reached = [loader, *(part for _, part in reach.reachable(loader))]
+    if any(issubclass(type(each), (tf.keras.layers.Layer, tf.Variable)) for each in reached):
+        return False
+    own = {id(loader), *(id(each) for each in reached if _has_state(each))}
+    theirs = (part for watcher in watchers for _, part in reach.reachable(watcher))
+    return not any(id(each) in own for each in (*watchers, *theirs))
+
+
+def _has_state(value: object) -> bool:
+    cls = type(value)
+    if issubclass(cls, (dict, list, set, collections.deque)) or reach.kind_of_generator(value):
+        return True
+    return cls is types.SimpleNamespace or not is_library(cls.__module__)
+
+
+class ReadAhead(Iterator[Batch]):
+    """One epoch's batches."""
+
+    def __init__(self, batches: Iterator[Batch], wanted: bool) -> None:
+        self._batches = batches
+        #: What has been loaded, and not yet asked for.
+        self.waiting: collections.deque[Batch] = collections.deque()
+        self._error: Exception | None = None
+        #: Whether ``beside`` loads. It starts once a step, with its callbacks, has been seen to
+        #: leave the global generators alone, since loading would else change who gets which draw.
+        self.active = False
+        self._on_trial, self._has_run = wanted, False
+        self._generators: Any = None
+        self._thread = concurrent.futures.ThreadPoolExecutor(1)
+
+    def __next__(self) -> Batch:
+        if self.waiting:
+            return self.waiting.popleft()
+        if self._error is not None:
+            raise self._error
+        if self._on_trial and self._has_run and self._generators == _global_generators():
+            self._on_trial, self.active = False, True
+        batch = next(self._batches)
+        if self._on_trial:
+            self._has_run, self._generators = False, _global_generators()
+        return batch
+
+    def beside(self, most: int, exactly: bool) -> Callable[[FlatFunction, Sequence[Any]], Any]:
+        """Calls a program, and loads until it has ended or, if ``exactly``, so many are waiting."""
+
+        def call(function: FlatFunction, values: Sequence[Any]) -> Any:
+            self._has_run = True
+            if not self.active:
+                return function(values)
+            function, started = runtime.for_another_thread(function), threading.Event()
+
+            def run() -> Any:
+                started.set()
+                return function(values)
+
+            step = self._thread.submit(run)
+            started.wait()  # A loader in pure Python would keep the step from starting.
+            self._load(most, (lambda: False) if exactly else step.done)
+            return step.result()
+
+        return call
+
+    def _load(self, most: int, enough: Callable[[], bool]) -> None:
+        size = sum(column.nbytes for batch in self.waiting for column in batch.arrays)
+        while len(self.waiting) < most and size < WAITING_BYTES and self._error is None:
+            try:
+                self.waiting.append(next(self._batches))
+            except Exception as error:  # It belongs after the batches before it, as the end does.
+                self._error = error
+                return
+            size += sum(column.nbytes for column in self.waiting[-1].arrays)
+            if enough():
+                return
+
+    def close(self) -> None:
+        """Wait for a step that is still running."""
+        self._thread.shutdown()
+
+
+def _global_generators() -> Any:
+    state = np.random.get_state()
+    return random.getstate(), state[1].tobytes(), state[2:]
