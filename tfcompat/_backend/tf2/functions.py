@@ -218,7 +218,10 @@ class FunctionRuntime(Runtime):
 
 
 def _is_local(dataset: Dataset) -> bool:
-    return tf.DeviceSpec.from_string(dataset._variant_tensor.device).job in (None, "localhost")
+    """A cluster's worker names its own devices by its job and task."""
+    job = tf.DeviceSpec.from_string(dataset._variant_tensor.device).job
+    own = private("eager.context").context()._collective_ops_server_def
+    return job in (None, "localhost", own and own.job_name)
 
 
 def _flat_call(function: Any) -> FlatFunction:

@@ -42,10 +42,10 @@ def fits(
 
 def loosened(specs: Sequence[Spec], element_spec: Any) -> list[Spec]:
     """The specs with only those sizes that hold for all of a Dataset's elements."""
-    described = [each for each in nest.flatten(element_spec) if hasattr(each, "dtype")]
+    described = [each for each in nest.flatten(element_spec) if "None" not in type(each).__name__]
     found = []
     for spec, each in zip(specs, described):
-        shape = dims(each)
+        shape = dims(each) if hasattr(each, "shape") else None
         if shape is None and not isinstance(each, tf.TensorSpec):
             shape = [None] * len(spec.shape)
         found.append(Spec(spec.dtype, None if shape is None else tuple(shape)))

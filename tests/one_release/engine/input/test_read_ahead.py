@@ -79,8 +79,10 @@ def test_the_global_generators_give_each_the_same_draws(drawing):
 
     def trained(workers):
         model = calling(lambda x: x + np.float32(np.random.rand() if drawing == "step" else 0))
-        watchers = [Watcher(lambda _: np.random.rand())] * (drawing == "callback")
+        watchers = [Watcher(lambda _: drawing == "callback" and np.random.rand())]
+        start = model.get_weights()
         fit(model, generator, callbacks=watchers, workers=0)  # Tracing may draw too.
+        model.set_weights(start)
         np.random.seed(0)
         fit(model, generator, callbacks=watchers, workers=workers)
         return [weight.tobytes() for weight in model.get_weights()]
