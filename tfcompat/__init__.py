@@ -3,6 +3,7 @@
 from tfcompat._api.check import check_tpu
 from tfcompat._api.checkpoint import load_checkpoint, save_checkpoint
 from tfcompat._api.determinism import set_deterministic
+from tfcompat._api.keras2_behavior import enable_keras2_behavior
 from tfcompat._api.precision import set_precision
 from tfcompat._api.replica import average_loss, batches, read_metric, run_replica
 from tfcompat._api.saved_models import load_model
@@ -40,6 +41,7 @@ __all__ = [
     "batches",
     "check_tpu",
     "connect_tpu",
+    "enable_keras2_behavior",
     "evaluate_dataset",
     "fit_dataset",
     "get_strategy",

@@ -5,18 +5,18 @@ from __future__ import annotations
 import itertools
 
 from tfcompat._backend.capabilities import capabilities_of
-from tfcompat._backend.patches import Patch
+from tfcompat._backend.patches.catalogue import PATCHES, AnyPatch
 from tfcompat._backend.patches.declarations import Span
 from tfcompat._releases import RELEASES, Release
 
 
-def applies_on(patch: Patch, release: Release) -> bool:
+def applies_on(patch: AnyPatch, release: Release) -> bool:
     """Whether the patch is for this release, with the Keras of its pins."""
     keras = release.version if release.legacy_keras else release.pinned().get("keras")
     return patch.value.is_for(capabilities_of(release.version, keras or release.version))
 
 
-def _lines(patch: Patch) -> str:
+def _lines(patch: AnyPatch) -> str:
     if all(applies_on(patch, release) for release in RELEASES):
         return "all"
     plain = [release for release in RELEASES if not release.legacy_keras]
@@ -27,7 +27,7 @@ def _lines(patch: Patch) -> str:
     return ", ".join(ranges + ["`tf_keras`"] * legacy)
 
 
-def _row(patch: Patch) -> str:
+def _row(patch: AnyPatch) -> str:
     declared = patch.value
     targets = ", ".join(f"`{target.replace(':', '.')}`" for target in declared.targets)
     note = "added" if declared.adds else declared.classes.value
@@ -41,5 +41,5 @@ def tables() -> list[str]:
     for span in Span:
         lines += ["", f"## {span.value}", "", "| Patch | Targets | Lines | Reason |"]
         lines += ["| --- | --- | --- | --- |"]
-        lines += [_row(patch) for patch in Patch if patch.value.span is span]
+        lines += [_row(patch) for patch in PATCHES if patch.value.span is span]
     return [*lines, ""]

@@ -19,7 +19,7 @@ def test_exports():
         *("connect_tpu", "strategy_scope", "set_deterministic", "run_replica", "fit_dataset"),
         *("get_strategy", "evaluate_dataset", "predict_dataset"),
         *("batches", "average_loss", "read_metric", "set_precision", "check_tpu"),
-        *("save_checkpoint", "load_checkpoint", "load_model"),
+        *("save_checkpoint", "load_checkpoint", "load_model", "enable_keras2_behavior"),
     }
     for name in set(tfcompat.__all__) - functions:
         assert issubclass(getattr(tfcompat, name), tfcompat.TfCompatError)

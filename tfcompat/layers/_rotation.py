@@ -1,4 +1,4 @@
-"""``RandomRotation``, from gathers: XLA has no kernel for the op that Keras uses."""
+"""``RandomRotation``."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from tfcompat._backend.protocols import Tensor
-from tfcompat._backend.tf import tf
+from tfcompat._engine.portable import resampling
 from tfcompat._errors import InputError
 from tfcompat.layers._augmentation import Augmentation, Draw
 from tfcompat.layers._base import choice, registered
@@ -53,38 +53,10 @@ class RandomRotation(Augmentation):
 
     def change(self, values: Tensor, draw: Draw, is_mask: bool) -> Any:
         turns = self._lowest + draw(0) * (self._highest - self._lowest)
-        y, x = _sources(2 * math.pi * turns, tf.shape(values)[1], tf.shape(values)[2])
-        fill = self.mask_fill_value if is_mask else self.fill_value
-        if is_mask or self.interpolation == "nearest":
-            return self._pixels(values, tf.floor(y + 0.5), tf.floor(x + 0.5), fill)
-        top, left = tf.floor(y), tf.floor(x)
-        corners = [
-            self._pixels(values, row, column, fill)
-            * tf.cast((1 - tf.abs(y - row)) * (1 - tf.abs(x - column)), values.dtype)[..., None]
-            for row in (top, top + 1)
-            for column in (left, left + 1)
-        ]
-        return tf.add_n(corners)
-
-    def _pixels(self, values: Tensor, y: Tensor, x: Tensor, fill: float) -> Any:
-        """The pixels at whole coordinates, which may lie beyond the edge."""
-        rows, height, width, channels = (tf.shape(values)[axis] for axis in range(4))
-        y, x = tf.cast(y, tf.int32), tf.cast(x, tf.int32)
-        inner_y, inner_x = self._within(y, height), self._within(x, width)
-        flat = (tf.range(rows)[:, None, None] * height + inner_y) * width + inner_x
-        pixels = tf.gather(tf.reshape(values, [-1, channels]), tf.reshape(flat, [-1]))
-        if self.fill_mode == "constant":
-            inside = tf.reshape(tf.equal(y, inner_y) & tf.equal(x, inner_x), [-1])
-            beyond = tf.fill(tf.shape(pixels), tf.cast(fill, pixels.dtype))
-            pixels = tf.compat.v1.where(inside, pixels, beyond)
-        return tf.reshape(pixels, tf.shape(values))
-
-    def _within(self, index: Any, size: Tensor) -> Any:
-        if self.fill_mode == "wrap":
-            return index % size
-        if self.fill_mode == "reflect":
-            return tf.minimum(index % (2 * size), 2 * size - 1 - index % (2 * size))
-        return tf.maximum(0, tf.minimum(index, size - 1))
+        sampler = resampling.Sampler(self.interpolation, self.fill_mode, self.fill_value)
+        if is_mask:
+            sampler = resampling.Sampler("nearest", self.fill_mode, self.mask_fill_value)
+        return sampler.at(values, *resampling.turned(values, 2 * math.pi * turns))
 
     def get_config(self) -> dict[str, Any]:
         names = ("fill_mode", "interpolation", "fill_value", "mask_fill_value")
@@ -103,12 +75,3 @@ def _bounds(factor: Any) -> tuple[float, float]:
             f"factor must be a number of turns, or a pair of them in rising order, not {factor!r}."
         )
     return lowest, highest
-
-
-def _sources(angles: Tensor, height: Tensor, width: Tensor) -> tuple[Any, Any]:
-    """For each example and pixel, the coordinates that it is taken from."""
-    middle_y, middle_x = (tf.cast(size - 1, tf.float32) / 2 for size in (height, width))
-    y = tf.cast(tf.range(height), tf.float32)[:, None] - middle_y
-    x = tf.cast(tf.range(width), tf.float32) - middle_x
-    sin, cos = tf.sin(angles)[:, None, None], tf.cos(angles)[:, None, None]
-    return middle_y + sin * x + cos * y, middle_x + cos * x - sin * y

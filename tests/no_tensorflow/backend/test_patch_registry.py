@@ -8,14 +8,15 @@ import pytest
 
 from tests.support.isolation import ROOT
 from tfcompat._backend.capabilities import Capabilities, untested_warning
-from tfcompat._backend.patches import Patch, sites
+from tfcompat._backend.patches import sites
+from tfcompat._backend.patches.catalogue import PATCHES
 from tfcompat._common.state import with_thread_values
 from tfcompat._releases import NEWEST, NEWEST_KERAS, RELEASES
 from tools import patch_table
 
 
 def test_each_patch_is_declared_whole_and_is_for_some_release():
-    for patch in Patch:
+    for patch in PATCHES:
         declared = patch.value
         assert declared.targets and declared.reason.endswith("."), patch.name
         assert {name for name, _ in declared.conditions} <= set(Capabilities._fields), patch.name
@@ -24,7 +25,8 @@ def test_each_patch_is_declared_whole_and_is_for_some_release():
 
 def test_each_patch_is_applied_somewhere():
     code = "".join(path.read_text() for path in ROOT.glob("tfcompat/**/*.py"))
-    assert set(re.findall(r"\bPatch\.([A-Z_]+)\b", code)) == {patch.name for patch in Patch}
+    assert set(re.findall(r"\b\w*Patch\.[A-Z_]+\b", code)) == set(map(str, PATCHES))
+    assert len({patch.name for patch in PATCHES}) == len(PATCHES)
 
 
 def test_only_versions_beyond_the_tested_ones_are_warned_of():

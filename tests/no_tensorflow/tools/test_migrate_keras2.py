@@ -362,6 +362,11 @@ keras.Sequential().compile("sgd")
 model.compile("adadelta")
 == TFC212 1 kernel_size=
 layers.Convolution2D(32, 3, 3)
+== TFC213 3 cannot read code
+code = layers.Dense(2)(keras.Input((3,)))
+def penalised(truth, guess):
+    return abs(truth - guess) + code
+model.compile("sgd", penalised)
 """
 
 

@@ -11,6 +11,7 @@ from tests.support import reference
 from tests.support.keras import fit, layers, softmax_regression
 from tfcompat._backend import seeds
 from tfcompat._backend.patches import Patch, applying, sites
+from tfcompat._backend.patches.catalogue import PATCHES
 from tfcompat._backend.tf import has
 from tfcompat._common.state import state
 
@@ -18,7 +19,7 @@ X, Y = reference.data(8)
 
 
 def test_every_named_target_exists():
-    named = [p for p in Patch if applying.applies(p) and not p.value.targets[0].startswith("<")]
+    named = [p for p in PATCHES if applying.applies(p) and not p.value.targets[0].startswith("<")]
     assert len(named) > 25
     for patch in named:
         assert len(applying.targets_of(patch)) >= 1, patch.name

@@ -9,6 +9,7 @@ import keras.src.backend
 
 from tfcompat._backend import kernels, replica_context
 from tfcompat._backend.autograph import unconverted
+from tfcompat._backend.keras2_behavior import trainable
 from tfcompat._backend.keras3 import masked_metrics, output_losses, outputs_by_name
 from tfcompat._backend.keras_base import AroundApply, Keras
 from tfcompat._backend.patches import Applied, Patch, add, instead, wrap
@@ -54,7 +55,8 @@ class Keras3(Keras):
         return lambda data: {**step(data), **{each.name: each.result() for each in added(model)}}
 
     def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
-        return output_losses.patches(model)
+        yield from output_losses.patches(model)
+        yield trainable.as_compiled(model)
 
     def trial_patches(self, model: Model) -> Iterator[Applied]:
         yield from super().trial_patches(model)

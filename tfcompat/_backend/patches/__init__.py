@@ -1,6 +1,7 @@
 """Every change that tfcompat makes to TensorFlow or Keras, for a limited time.
 
-``registry`` declares each patch, ``applying`` finds its targets, and ``sites`` routes their calls.
+``catalogue`` lists the modules that declare the patches, ``applying`` finds their targets, and
+``sites`` routes their calls.
 """
 
 from tfcompat._backend.patches.applying import (
@@ -10,20 +11,28 @@ from tfcompat._backend.patches.applying import (
     all_of,
     instead,
     lasting,
+    provide,
+    provide_each,
     subclasses,
     wrap,
     wrap_each,
 )
+from tfcompat._backend.patches.for_keras2 import Keras2Patch
+from tfcompat._backend.patches.for_portable import PortablePatch
 from tfcompat._backend.patches.registry import Patch
 
 __all__ = [
     "Applied",
+    "Keras2Patch",
     "Patch",
+    "PortablePatch",
     "Target",
     "add",
     "all_of",
     "instead",
     "lasting",
+    "provide",
+    "provide_each",
     "subclasses",
     "wrap",
     "wrap_each",

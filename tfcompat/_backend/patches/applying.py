@@ -11,8 +11,8 @@ from typing import Any, Callable, ContextManager, Iterable, Iterator, NamedTuple
 from tfcompat._backend.capabilities import capabilities, import_tensorflow
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import sites
+from tfcompat._backend.patches.catalogue import AnyPatch
 from tfcompat._backend.patches.declarations import Classes
-from tfcompat._backend.patches.registry import Patch
 from tfcompat._backend.patches.sites import Around
 from tfcompat._errors import UnsupportedError
 
@@ -27,7 +27,7 @@ class Target(NamedTuple):
     name: str
 
 
-def wrap(patch: Patch, around: Around, on: Sequence[object] = ()) -> Applied:
+def wrap(patch: AnyPatch, around: Around, on: Sequence[object] = ()) -> Applied:
     """Route the targets' calls through ``around(original, *args, **kwargs)``.
 
     ``on`` are the owners of the targets that the registry describes in angle brackets. Where the
@@ -36,10 +36,30 @@ def wrap(patch: Patch, around: Around, on: Sequence[object] = ()) -> Applied:
     return wrap_each(patch, lambda _: around, on)
 
 
-def add(patch: Patch, member: Callable[..., Any] | property) -> Applied:
+def add(patch: AnyPatch, member: Callable[..., Any] | property) -> Applied:
     """Give a class the method or the property that the patch adds."""
     function: Any = member.fget if isinstance(member, property) else member
     return wrap_each(patch, lambda _: instead(function), as_property=isinstance(member, property))
+
+
+def provide(patch: AnyPatch, member: object, on: Sequence[object] = ()) -> Applied:
+    """Put ``member`` itself in the targets' places, for all threads. It may be any descriptor."""
+    return provide_each(patch, lambda _: member, on)
+
+
+@contextlib.contextmanager
+def provide_each(
+    patch: AnyPatch, member_of: Callable[[str], object], on: Sequence[object] = ()
+) -> Iterator[None]:
+    """Like ``provide``, with a member of its own for each name."""
+    with contextlib.ExitStack() as stack:
+        for owner, name in targets_of(patch, on):
+            if name in vars(owner):
+                stack.callback(setattr, owner, name, vars(owner)[name])
+            else:
+                stack.callback(delattr, owner, name)
+            setattr(owner, name, member_of(name))
+        yield
 
 
 def instead(function: Callable[..., Any]) -> Around:
@@ -49,7 +69,7 @@ def instead(function: Callable[..., Any]) -> Around:
 
 @contextlib.contextmanager
 def wrap_each(
-    patch: Patch,
+    patch: AnyPatch,
     around_of: Callable[[Target], Around],
     on: Sequence[object] = (),
     as_property: bool = False,
@@ -88,12 +108,12 @@ def lasting(changes: Iterable[Applied]) -> contextlib.ExitStack:
     return stack
 
 
-def applies(patch: Patch) -> bool:
+def applies(patch: AnyPatch) -> bool:
     """Whether the installed release needs the patch. One for all releases asks no TensorFlow."""
     return not patch.value.when or patch.value.is_for(capabilities())
 
 
-def targets_of(patch: Patch, on: Sequence[object] = ()) -> list[Target]:
+def targets_of(patch: AnyPatch, on: Sequence[object] = ()) -> list[Target]:
     """All that the patch changes on this release. It is an error if one is missing."""
     found: dict[tuple[int, str], Target] = {}
     for written in patch.value.targets if applies(patch) else ():
@@ -137,7 +157,7 @@ def _holders(owner: object, name: str, classes: Classes) -> list[Any]:
     return [cls for cls in family if name in vars(cls)]
 
 
-def _missing(patch: Patch, written: str) -> UnsupportedError:
+def _missing(patch: AnyPatch, written: str) -> UnsupportedError:
     has = capabilities()
     return UnsupportedError(
         f"tfcompat's patch {patch.name} needs {written.replace(':', '.')}, which TensorFlow "

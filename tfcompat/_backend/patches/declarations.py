@@ -20,6 +20,7 @@ class Span(enum.Enum):
     CONNECTING = "While `connect_tpu` makes TensorFlow's resolver"
     LOADER = "In a forked process that loads batches"
     RECORDING = "In a script that `tfcompat compare` runs"
+    KERAS2 = "After `enable_keras2_behavior()`"
 
     @property
     def reaches_all_threads(self) -> bool:

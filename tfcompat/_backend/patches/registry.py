@@ -304,14 +304,6 @@ class Patch(enum.Enum):
         "Releases draw one mask or one for each gate, and some draw anew at each time step.",
         classes=Classes.LIBRARY_SUBCLASSES,
     )
-    WARN_OF_CHANGED_DEFAULTS = Declaration(
-        Span.PORTABLE,
-        tuple(
-            f"{_LAYERS}.{name}.__init__"
-            for name in ("LSTM", "LSTMCell", "ConvLSTM2D", "GRU", "GRUCell")
-        ),
-        "These layers' defaults differ between releases, which gets a warning.",
-    )
     WARN_OF_PLAIN_FIT = Declaration(
         Span.PORTABLE,
         ("tf.keras.Model.fit",),
@@ -946,7 +938,7 @@ class Patch(enum.Enum):
     )
     OLDEST_RMSPROP_EPSILON = Declaration(
         Span.PORTABLE_TRACE,
-        ("tf.keras.optimizers.RMSprop.get_updates",),
+        ("tf.keras.optimizers.RMSprop.get_updates", "tf.keras.optimizers.Adagrad.get_updates"),
         "Epsilon is added to the root, where today's formula has it under the root.",
         when=_ON_1_13,
     )

@@ -10,6 +10,8 @@ import itertools
 import weakref
 from typing import Any, Callable, Iterator, Sequence
 
+import numpy as np
+
 from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.optimizer_state import State
@@ -85,7 +87,7 @@ def _updates(optimizer: Optimizer, gradients: list[Any], variables: list[Variabl
         known[names] = _met_before(optimizer, names) if known else _inherited(optimizer)
     slots = known[names]
     given = temporarily(optimizer, get_gradients=lambda loss, params: gradients)
-    with given, reusing(slots):
+    with given, reusing(slots, getattr(optimizer, "initial_accumulator_value", 0)):
         updates = optimizer.get_updates(None, variables)
     # An update may also be a pair of a variable and its new value.
     return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
@@ -110,8 +112,8 @@ def _met_before(optimizer: Optimizer, names: tuple[str, ...]) -> list[Any]:
     return [met[name][at] if name in met else None for at in range(len(kinds)) for name in names]
 
 
-def reusing(slots: list[Any]) -> Applied:
-    """Give an optimizer these slots, in order, and add the ones that it makes."""
+def reusing(slots: list[Any], start: float = 0) -> Applied:
+    """Give an optimizer these slots, in order, and add new ones, filled with ``start``."""
     positions = itertools.count()
 
     def zeros(make: Callable[..., Any], shape: Any, *args: Any, **kwargs: Any) -> Any:
@@ -119,7 +121,10 @@ def reusing(slots: list[Any]) -> Applied:
         slots.extend([None] * (at + 1 - len(slots)))
         if slots[at] is None:
             with tf.init_scope():
-                slots[at] = make(shape, *args, **kwargs)
+                if start:
+                    slots[at] = tf.keras.backend.variable(np.full(shape, start))
+                else:
+                    slots[at] = make(shape, *args, **kwargs)
         return slots[at]
 
     return wrap(Patch.REUSE_SLOTS, zeros)
@@ -128,7 +133,7 @@ def reusing(slots: list[Any]) -> Applied:
 def with_epsilon_under_root(
     get_updates: Callable[..., Any], optimizer: Optimizer, *args: Any, **kwargs: Any
 ) -> Any:
-    """RMSprop's ``get_updates``, by today's formula."""
+    """RMSprop's or Adagrad's ``get_updates``, by today's formula."""
     epsilon = optimizer.epsilon
     root = wrap(Patch.ROOT_WITH_EPSILON, lambda _, value: tf.sqrt(value + epsilon))
     with root, temporarily(optimizer, epsilon=0.0):

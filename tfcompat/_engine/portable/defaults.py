@@ -1,4 +1,4 @@
-"""Defaults that change what a model is. They stay, and get a warning with the argument to pin."""
+"""Defaults and rules that have changed between releases. Every release gets today's."""
 
 from __future__ import annotations
 
@@ -6,44 +6,46 @@ import functools
 import inspect
 from typing import Any, Callable, Iterator
 
-from tfcompat._backend import layer_paths
-from tfcompat._backend.patches import Applied, Patch, wrap_each
+from tfcompat._backend import layer_paths, optimizer_formulas
+from tfcompat._backend.generations import framework
+from tfcompat._backend.patches import Applied, PortablePatch, wrap_each
 from tfcompat._backend.protocols import Model
+from tfcompat._backend.tf import has, tf
+from tfcompat._engine.portable import saved, slopes, watchers
 from tfcompat._engine.portable.uncovered import warn
 
 _GATES = {"recurrent_activation": "sigmoid"}
 #: For each layer, the arguments whose default has changed, with today's.
 _CHANGED: dict[str, dict[str, Any]] = {
-    "LSTM": _GATES,
-    "LSTMCell": _GATES,
-    "ConvLSTM2D": _GATES,
-    "GRU": {**_GATES, "reset_after": True},
-    "GRUCell": {**_GATES, "reset_after": True},
+    **dict.fromkeys(("LSTM", "LSTMCell", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D"), _GATES),
+    **{name: {**_GATES, "reset_after": True} for name in ("GRU", "GRUCell")},
 }
 
 
 def patches() -> Iterator[Applied]:
-    """Patches on those layers' ``__init__``."""
+    """Patches on the constructors. The values become settings, and are saved with the model."""
     yield wrap_each(
-        Patch.WARN_OF_CHANGED_DEFAULTS,
-        lambda target: functools.partial(_init, target.owner.__name__),
+        PortablePatch.TODAYS_LAYER_DEFAULTS,
+        lambda target: functools.partial(_init, _CHANGED[target.owner.__name__]),
+        on=[getattr(tf.keras.layers, name) for name in _CHANGED if hasattr(tf.keras.layers, name)],
     )
+    yield from optimizer_formulas.default_patches(framework.optimizer_classes())
+    for part in (saved, slopes, watchers):
+        yield from part.patches()
 
 
-def _init(kind: str, init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-    init(*args, **kwargs)
-    given = {*list(inspect.signature(init).parameters)[: len(args)], *kwargs}
-    pins = [f"{key}={value!r}" for key, value in _CHANGED[kind].items() if key not in given]
-    if pins:
-        warn(f"{kind}'s defaults differ between releases. Pass {', '.join(pins)}.")
+def _init(defaults: dict[str, Any], init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    by_position = list(inspect.signature(init).parameters)[: len(args)]
+    unset = {} if saved.is_loading() else defaults
+    init(*args, **{**{k: v for k, v in unset.items() if k not in by_position}, **kwargs})
 
 
 def check(model: Model) -> None:
-    """Warn of names that stand for another function in Keras 3."""
-    for _, layer in layer_paths.layers(model):
+    """Warn of Keras 2's ``hard_sigmoid``, which only a loaded or an earlier layer still has."""
+    for _, layer in () if has.keras3 else layer_paths.layers(model):
         for name in ("activation", "recurrent_activation"):
             if getattr(vars(layer).get(name), "__name__", None) == "hard_sigmoid":
                 warn(
-                    f"hard_sigmoid has another slope in Keras 3. Pass {name}='sigmoid', or a "
-                    "function of your own."
+                    "Keras 3 gives a saved hard_sigmoid another slope. Open the model with "
+                    "tfcompat.load_model, which keeps it."
                 )

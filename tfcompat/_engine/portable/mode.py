@@ -28,7 +28,7 @@ COVERED = (
 )
 NOT_COVERED = (
     "rounding, which differs between releases and devices, and can grow as training goes on",
-    "other random sources, optimizers and changed defaults: each gets a warning when it is used",
+    "other random sources: each gets a warning when it is used",
 )
 
 

@@ -10,7 +10,7 @@ from tfcompat._backend import layer_paths, replica_context
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import NoiseLayer, Tensor
 from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
-from tfcompat._engine.portable import uncovered
+from tfcompat._engine.portable import attention, images, uncovered
 from tfcompat._engine.portable.draws import Noise, is_training, noise_for
 
 _layers = tf.keras.layers
@@ -68,6 +68,8 @@ def patches() -> Iterator[Applied]:
             Patch.PORTABLE_NOISE, functools.partial(_call, _CHANGES[base.__name__]), on=[base]
         )
     yield wrap(Patch.PORTABLE_TIME_STEPS, _all_steps_at_once)
+    yield from attention.patches()
+    yield from images.patches()
 
 
 def _call(

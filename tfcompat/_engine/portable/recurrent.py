@@ -1,4 +1,4 @@
-"""The dropout of LSTM, GRU and SimpleRNN: one mask for all gates and all time steps.
+"""The dropout of LSTM, GRU, SimpleRNN and ConvLSTM: one mask for all gates and all time steps.
 
 Releases draw one mask or one for each gate, and some a new one at each step.
 """
@@ -16,7 +16,7 @@ from tfcompat._common.state import temporarily
 from tfcompat._engine.portable import uncovered
 from tfcompat._engine.portable.draws import is_training, noise_for
 
-_CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell")
+_CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell", "ConvLSTMCell", "ConvLSTM2DCell")
 
 
 def patches() -> Iterator[Applied]:
@@ -48,18 +48,25 @@ def _call(
     if noise is None:
         with uncovered.left_to_keras(layer):
             return call(layer, inputs, *args, **kwargs)
-    rows, _, features = sizes_of(x)
+    rows, _, *features = sizes_of(x)
     changes = [temporarily(cell, dropout=0, recurrent_dropout=0)]
     if cell.dropout:
-        x = x * noise.kept([rows, 1, features], cell.dropout, x.dtype, part=0)
+        x = x * noise.kept([rows, 1, *features], cell.dropout, x.dtype, part=0)
     if cell.recurrent_dropout:
-        mask = noise.kept([rows, cell.units], cell.recurrent_dropout, x.dtype, part=1)
+        mask = noise.kept([rows, *_state_sizes(cell, x)], cell.recurrent_dropout, x.dtype, part=1)
         changes += [
             temporarily(cell, call=_masked_step(cell, mask)),
             temporarily(layer, use_cudnn=False),
         ]
     with all_of(changes):
         return call(layer, nest.pack_sequence_as(inputs, [x, *states]), *args, **kwargs)
+
+
+def _state_sizes(cell: Any, x: Tensor) -> list[Any]:
+    if not hasattr(cell, "filters"):
+        return [cell.units]
+    one_gate = tf.cast(cell.kernel, x.dtype)[..., : cell.filters]
+    return sizes_of(cell.input_conv(x[:, 0], one_gate, padding=cell.padding))[1:]
 
 
 def _masked_step(cell: Any, mask: Tensor) -> Callable[..., Any]:

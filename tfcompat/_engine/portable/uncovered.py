@@ -17,8 +17,8 @@ from tfcompat._engine.notices import warn_once
 
 _REMEDIES = {
     "shuffle": "Pass arrays or a Sequence, which fit_dataset shuffles, or shuffle with NumPy.",
-    "RandomFlip": "Use tfcompat.layers.RandomFlip.",
-    "RandomRotation": "Use tfcompat.layers.RandomRotation.",
+    "RandomFlip": "Give it plain images, or use tfcompat.layers.RandomFlip.",
+    "RandomRotation": "Give it plain images, or use tfcompat.layers.RandomRotation.",
 }
 
 #: The layer of Keras's, or the random function, that this thread is in.

@@ -7,6 +7,7 @@ from typing import Any, Callable
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import has, tf
+from tfcompat._engine.portable.slopes import hard_sigmoid_sixth as hard_sigmoid_sixth
 
 #: The running Keras's ``hard_sigmoid`` of an input times this is the other generation's.
 SLOPE_RATIO = 6 / 5 if has.keras3 else 5 / 6
@@ -15,11 +16,6 @@ SLOPE_RATIO = 6 / 5 if has.keras3 else 5 / 6
 def hard_sigmoid_fifth(x: Tensor) -> Tensor:
     """``hard_sigmoid`` up to Keras 2."""
     return tf.clip_by_value(x * 0.2 + 0.5, 0.0, 1.0)
-
-
-def hard_sigmoid_sixth(x: Tensor) -> Tensor:
-    """``hard_sigmoid`` in Keras 3."""
-    return tf.nn.relu6(x + 3.0) / 6.0
 
 
 def stored_hard_silu(x: Tensor) -> Tensor:

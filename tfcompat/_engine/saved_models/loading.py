@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
 from tfcompat._backend.tf import tf
+from tfcompat._engine.portable.saved import as_saved
 from tfcompat._engine.saved_models import budget, folding, graph_model, limits, readers
 from tfcompat._engine.saved_models.building import Builder, Unbuildable
 from tfcompat._engine.saved_models.compiling import Compiler
@@ -52,7 +53,7 @@ def _from_layers(saved: Description, request: Request) -> Any:
     context = Context(saved, request.trust, request.plain)
     builder = Builder(request.custom, context)
     # Wrappers copy their layers by way of a config.
-    with tf.keras.utils.custom_object_scope(dict(request.custom)):
+    with tf.keras.utils.custom_object_scope(dict(request.custom)), as_saved():
         with budget.for_weights_of(saved.root):
             model = builder.build(saved.root)
         pairing = Pairing(saved.root, model, builder.members)

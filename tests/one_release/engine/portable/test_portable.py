@@ -9,7 +9,6 @@ from tests.support import cases, reference
 from tests.support.keras import FEW, assert_close, fit, layers, randomise, scope, softmax_regression
 from tests.support.logs import warnings_in
 from tests.support.portable import streams
-from tests.support.portable.in_keras import GATES
 from tfcompat._backend.patches import sites
 from tfcompat._backend.tf import has
 
@@ -171,21 +170,17 @@ def test_what_is_not_covered_is_named(caplog):
         action()
         return " ".join(warnings_in(caplog))
 
-    assert "Pass recurrent_activation='sigmoid'." in said(lambda: layers.LSTM(2))
-    assert "Pass reset_after=True." in said(lambda: layers.GRU(2, **GATES))
-    assert said(lambda: layers.Bidirectional(layers.LSTM(2, "tanh", "sigmoid"))) == ""
     assert "Dataset.shuffle" in said(lambda: tf.data.Dataset.range(3).shuffle(3))
     with scope():
         assert "normal" in said(lambda: tfcompat.run_replica(lambda: tf.random.normal([])))
         assert said(lambda: tfcompat.run_replica(lambda: tf.random.normal([1]))) == ""  # Once.
         model = tf.keras.Sequential([layers.Dense(3, "hard_sigmoid", input_shape=(5,))])
         model.compile("adagrad", "mse")
-    about_fit = said(lambda: fit(model, X, X[:, :3]))
-    assert "hard_sigmoid" in about_fit and "Adagrad" in about_fit
+    assert said(lambda: fit(model, X, X[:, :3])) == ""
     assert "Use tfcompat.fit_dataset" in said(lambda: model.fit(X, X[:, :3], verbose=0))
-    if hasattr(layers, "RandomFlip"):
-        flip, images = layers.RandomFlip(), np.ones((2, 3, 3, 1), "float32")
-        assert "tfcompat.layers.RandomFlip" in said(lambda: flip(images, training=True))
+    if hasattr(layers, "RandomInvert"):
+        invert, images = layers.RandomInvert(0.5), np.ones((2, 3, 3, 1), "float32")
+        assert "RandomInvert draws" in said(lambda: invert(images, training=True))
 
 
 def test_dropout_in_a_loop_is_left_to_keras_and_named(caplog):

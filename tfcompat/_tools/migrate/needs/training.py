@@ -78,7 +78,8 @@ def loose_data(script: Script) -> Iterator[Node]:
         if script.callee(call) or not models.is_likely_model(script, call.func.value):
             continue
         for data in (value_of(call, "x", 0), value_of(call, "y", 1)):
-            if any(_is_list_of_numbers(each) for each in script.values(data)):
+            values = script.values(data)
+            if any(_is_list_of_numbers(each) or _is_zip(script, each) for each in values):
                 yield data
         for name in ("steps_per_epoch", "validation_steps", "steps"):
             steps = script.constant(value_of(call, name))
@@ -93,6 +94,10 @@ def loose_data(script: Script) -> Iterator[Node]:
                 isinstance(script.constant(n), cst.List) for n in [node.value, *parts]
             ):
                 yield node
+
+
+def _is_zip(script: Script, node: Node) -> bool:
+    return isinstance(node, cst.Call) and script.text(node.func) in ("zip", "iter", "map")
 
 
 def _is_list_of_numbers(node: Node) -> bool:

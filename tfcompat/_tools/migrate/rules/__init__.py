@@ -33,6 +33,7 @@ from tfcompat._tools.migrate.rules import (
     sessions,
     shape_lists,
     stale_imports,
+    symbolic_losses,
     tf1_names,
     tpu_fit,
     tpu_setup,
@@ -75,4 +76,5 @@ RULES: dict[str, Callable[[Script], Iterable[Finding]]] = {
     "TFC210": removed_names.find,
     "TFC211": sessions.find,
     "TFC212": changed_defaults.find,
+    "TFC213": symbolic_losses.find,
 }

@@ -1,0 +1,22 @@
+"""``enable_keras2_behavior``."""
+
+from __future__ import annotations
+
+
+def enable_keras2_behavior() -> None:
+    """Bring back what later Keras dropped, for the rest of the process.
+
+    Call it after your imports, and before you make a layer or an optimizer. ``tfcompat migrate``
+    inserts the call where a script needs it.
+
+    TensorFlow's ops then take Keras inputs, models have ``add_loss`` and ``add_metric``, optimizers
+    have ``decay`` and ``lr`` and serve several models, a model trains what was trainable at
+    ``compile``, and weights and models are saved under their old names. The page on migrating has
+    the whole list.
+
+    It changes nothing that the installed release still has, and a second call does nothing.
+    """
+    from tfcompat._backend.keras2_behavior import switch
+    from tfcompat._engine.saved_models.operations import live
+
+    switch.enable(live.as_layer)

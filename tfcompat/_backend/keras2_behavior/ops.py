@@ -1,0 +1,45 @@
+"""TensorFlow's ops on Keras inputs. An op that fails on its arguments offers them to others."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._backend.patches import Applied, Keras2Patch, provide, wrap
+from tfcompat._backend.tf import nest, tf
+
+#: Applies an op as a layer. It gets the op, its names below ``tf`` and its arguments.
+AsLayer = Callable[[Callable[..., Any], Sequence[str], Any, Any], Any]
+
+
+class _DTypeName(str):
+    """Keras 3's name of a dtype, with the attributes of TensorFlow's object."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "name":
+            return str(self)
+        if name.startswith("is_") or name in ("base_dtype", "as_numpy_dtype", "real_dtype"):
+            return getattr(tf.as_dtype(str(self)), name)
+        raise AttributeError(name)
+
+
+def is_symbolic(value: object) -> bool:
+    """Whether it is a Keras input, or made from one."""
+    return isinstance(value, tf.keras.KerasTensor)
+
+
+def patches(as_layer: AsLayer) -> Iterator[Applied]:
+    """Patches on TensorFlow's dispatch, and on Keras's symbolic tensors."""
+    yield wrap(Keras2Patch.OPS_ON_INPUTS, functools.partial(_dispatch, as_layer))
+    yield wrap(Keras2Patch.DTYPE_OF_INPUTS, lambda get, tensor: _DTypeName(get(tensor)))
+    yield provide(Keras2Patch.GET_SHAPE, lambda tensor: tf.TensorShape(tensor.shape))
+
+
+def _dispatch(
+    as_layer: AsLayer, dispatch: Callable[..., Any], op: Any, args: Any, kwargs: Any
+) -> Any:
+    if not any(map(is_symbolic, nest.flatten([args, kwargs]))):
+        return dispatch(op, args, kwargs)
+    names = [*getattr(op, "_tf_api_names", ())]
+    names += [f"compat.v1.{name}" for name in getattr(op, "_tf_api_names_v1", ())]
+    return as_layer(op, names, args, kwargs)

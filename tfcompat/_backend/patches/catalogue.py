@@ -1,0 +1,12 @@
+"""The one list of all patches, from the modules that declare them by area."""
+
+from __future__ import annotations
+
+from typing import Union
+
+from tfcompat._backend.patches.for_keras2 import Keras2Patch
+from tfcompat._backend.patches.for_portable import PortablePatch
+from tfcompat._backend.patches.registry import Patch
+
+AnyPatch = Union[Patch, PortablePatch, Keras2Patch]
+PATCHES: tuple[AnyPatch, ...] = (*Patch, *PortablePatch, *Keras2Patch)
