@@ -1,16 +1,23 @@
-"""Each release's switches for deterministic kernels, and what they leave open."""
+"""Which kernels run: each release's switches for exact ones, and what those leave open."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend.patches import Patch, lasting, wrap
 from tfcompat._backend.protocols import Tensor
-from tfcompat._backend.tf import has, tf
+from tfcompat._backend.tf import default_graph, has, private, tf
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
+
+#: How kernels refuse. Their messages also quote the user's code, where the bare word may stand.
+_REFUSAL = re.compile(
+    r"[^\n]*\b(determinism is |deterministic( \w+)? (implementation|version|kernel|algorithm)).*",
+    re.IGNORECASE,
+)
 
 
 class _Switches(Part):
@@ -62,7 +69,10 @@ def _plain_sum(
 
 def known_gaps() -> list[str]:
     """What those switches leave open."""
-    gaps = [f"on a GPU, {name}: it varies from run to run" for name in has.gpu_varies]
+    gaps = [
+        "under XLA, as on a TPU: random ops in a loop, or in a step that tfcompat does not trace"
+    ]
+    gaps += [f"on a GPU, {name}: it varies from run to run" for name in has.gpu_varies]
     gaps += [f"on a GPU, {name}: it raises an error" for name in has.gpu_refuses]
     if has.op_determinism:
         return [*gaps, "on a GPU, other ops without a deterministic kernel, which raise an error"]
@@ -78,14 +88,43 @@ def explained() -> Iterator[None]:
     """Add the remedy when a kernel refuses to run because it is not deterministic."""
     try:
         yield
-    except tf.errors.UnimplementedError as error:
-        said = [line.strip() for line in error.message.splitlines() if "eterministic" in line]
+    except tf.errors.OpError as error:
+        said = _REFUSAL.search(error.message)
         if not (are_deterministic() and said):
             raise
-        remedy = "Run that op under tf.device('CPU'), or upgrade TensorFlow"
+        remedy = "Replace that op, run it under tf.device('CPU'), or upgrade TensorFlow"
+        if "XLA" in said[0]:
+            remedy = "Leave jit_compile out"
         if "ResizeNearestNeighbor" in error.message:
             remedy = "Use tfcompat.layers.UpSampling2D in place of Keras's"
         raise UnsupportedError(
-            f'An op has no deterministic kernel on this device ("{said[0][:300]}"). {remedy}; '
-            "or give up exact repeats with set_deterministic(seed, ops=False)."
+            f'An op has no deterministic kernel on this device ("{said[0].strip()[:300]}"). '
+            f"{remedy}; or give up exact repeats with set_deterministic(seed, ops=False)."
         ) from error
+
+
+@contextlib.contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep GPUs from multiplying in TensorFloat-32, which has 10 of float32's 23 bits."""
+    config = tf.config.experimental if has.tensor_float_32 else None
+    if config is None or not config.tensor_float_32_execution_enabled():
+        yield
+        return
+    config.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        config.enable_tensor_float_32_execution(True)
+
+
+def under_xla() -> bool:
+    """Whether XLA will compile the ops that are made now, for a TPU or for another device."""
+    graph = default_graph()
+    while graph is not None and not private("ops.control_flow_util").InXlaContext(graph):
+        graph = getattr(graph, "outer_graph", None)
+    return graph is not None
+
+
+def device_integers() -> Any:
+    """The dtype for many integers. A GPU leaves int32 to the host, and a TPU emulates int64."""
+    return tf.int32 if under_xla() else tf.int64

@@ -116,7 +116,7 @@ def outdate_programs() -> None:
 def program_key() -> Hashable:
     """What a compiled step has baked in of the streams."""
     seeding = state.of(Seeding)
-    return seeding.generation, current() if seeding.portable else None
+    return seeding.generation, current()
 
 
 def take(name: str, amount: int = 1) -> int:

@@ -21,18 +21,45 @@ def trains_with_others() -> bool:
     cluster = config.get("cluster", {}) if isinstance(config, dict) else None
     if not isinstance(cluster, dict) or not all(isinstance(v, list) for v in cluster.values()):
         raise _malformed('is not a cluster\'s JSON: "cluster" must map jobs to lists of addresses')
+    if _role() == "ps":
+        raise _parameter_servers()
     if sum(len(hosts) for job, hosts in cluster.items() if job not in ("ps", "evaluator")) < 2:
         return False
     _check_cluster(cluster)
     return _own_job(cluster, config.get("task")) != "evaluator"
 
 
+def require_trainer(action: str) -> None:
+    """A cluster runs one script on all tasks, but only its workers may train and write."""
+    role = _role()
+    if role == "ps":
+        raise _parameter_servers()
+    if role == "evaluator":
+        raise UnsupportedError(
+            f"TF_CONFIG makes this process the evaluator, which must not {action}: it would do so "
+            "apart from the workers. In this role, call load_checkpoint and evaluate_dataset; or "
+            "remove TF_CONFIG from os.environ to work alone, with files of your own."
+        )
+
+
+def _role() -> object:
+    """A faulty ``TF_CONFIG`` has none. It is refused only where it chooses the devices."""
+    try:
+        return json.loads(os.environ["TF_CONFIG"])["task"]["type"]
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _parameter_servers() -> UnsupportedError:
+    return UnsupportedError(
+        'TF_CONFIG has parameter servers ("ps"), but tfcompat\'s workers keep the variables '
+        "themselves. Remove that job."
+    )
+
+
 def _check_cluster(cluster: dict[str, list[Any]]) -> None:
     if cluster.get("ps"):
-        raise UnsupportedError(
-            'TF_CONFIG has parameter servers ("ps"), but tfcompat\'s workers keep the variables '
-            "themselves. Remove that job."
-        )
+        raise _parameter_servers()
     unknown = sorted(set(cluster) - {"chief", "worker", "evaluator", "ps"})
     if unknown:
         raise _malformed(f'has the job {unknown[0]!r}, where "chief" or "worker" is expected')

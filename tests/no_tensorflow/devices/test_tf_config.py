@@ -22,6 +22,7 @@ from tests.support.cluster import TWO, config
         (config({"worker": ["127.0.0.1", TWO[1]]}), "not host:port"),
         (config({"worker": TWO[:1] * 2}), "twice"),
         (config({"worker": TWO, "ps": ["127.0.0.1:3"]}), "parameter servers"),
+        (config({"worker": TWO[:1], "ps": TWO[1:]}, job="ps"), "parameter servers"),
     ],
 )
 def test_a_faulty_tf_config(monkeypatch, text, message):

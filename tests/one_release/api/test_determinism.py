@@ -139,13 +139,25 @@ def test_determinism_keeps_xla_off(fresh):
     assert fresh(xla_beside_a_gpu, False) and not fresh(xla_beside_a_gpu, True)
 
 
-def refusal():
+def remedies(messages):
     tfcompat.set_deterministic(1)
-    said = "A deterministic GPU implementation of ResizeNearestNeighborGrad is not available."
-    with pytest.raises(tfcompat.UnsupportedError) as caught, kernels.explained():
-        raise tf.errors.UnimplementedError(None, None, said)  # As only a GPU's kernel would.
-    return str(caught.value)
+    said = []
+    for message in messages:
+        with pytest.raises(Exception) as caught, kernels.explained():
+            raise tf.errors.UnimplementedError(None, None, message)  # As only a GPU's kernel would.
+        said.append(str(caught.value) if caught.type is tfcompat.UnsupportedError else None)
+    return said
 
 
 def test_a_refusing_kernel_gets_its_remedy(fresh):
-    assert "tfcompat.layers.UpSampling2D" in fresh(refusal)
+    resize, bincount, pooling, other = fresh(
+        remedies,
+        [
+            "A deterministic GPU implementation of ResizeNearestNeighborGrad is not available.",
+            "Detected at:\nDeterminism is not yet supported in GPU implementation of Bincount.",
+            "GPU MaxPool gradient ops do not yet have a deterministic XLA implementation.",
+            'File "deterministic.py", in set_deterministic\nCast string to float is not supported',
+        ],
+    )
+    assert "tfcompat.layers.UpSampling2D" in resize and "Leave jit_compile out" in pooling
+    assert '("Determinism is not yet' in bincount and "ops=False" in bincount and other is None

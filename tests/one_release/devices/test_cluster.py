@@ -15,6 +15,7 @@ import tfcompat
 from examples import classifier
 from tests.support import cases, coupling, reference
 from tests.support.cluster import TWO, config
+from tests.support.gpus import two_devices_on_this_worker
 from tests.support.keras import (
     RATE,
     assert_close,
@@ -185,9 +186,43 @@ def test_the_example_runs_unchanged(fresh):
 @pytest.mark.parametrize(
     "text", [" ", "{}", config({"worker": TWO[:1]}), config({"worker": TWO}, job="evaluator")]
 )
-def test_a_process_that_trains_alone(monkeypatch, text):
+def test_a_process_that_works_alone(monkeypatch, text):
     monkeypatch.setenv("TF_CONFIG", text)
     assert tfcompat.get_strategy() is tfcompat.get_strategy("cpu")
+
+
+@pytest.mark.parametrize(
+    ("job", "cause"), [("evaluator", "evaluator"), ("ps", "parameter servers")]
+)
+def test_only_workers_train_and_write(monkeypatch, tmp_path, job, cause):
+    model, path = softmax_regression(), tmp_path / "shared"
+    tfcompat.save_checkpoint(model, path)
+    saved = path.read_bytes()
+    monkeypatch.setenv("TF_CONFIG", config({"worker": TWO[:1], job: TWO[1:]}, job=job))
+    with pytest.raises(tfcompat.UnsupportedError, match=cause):
+        fit(model, X, Y, checkpoint=path)
+    with pytest.raises(tfcompat.UnsupportedError, match=cause):
+        tfcompat.save_checkpoint(randomise(model), path)
+    assert path.read_bytes() == saved
+    tfcompat.load_checkpoint(model, path)
+    assert_close(tfcompat.evaluate_dataset(model, X, Y), reference.scores(START, X, Y))
+
+
+def train_on_two_devices_each(number):
+    with two_devices_on_this_worker():
+        model = softmax_regression(None)
+    fit(model, X, Y, batch_size=16)
+    expected = reference.sgd_epoch(START, X, Y, 16, RATE)
+    assert_close(model.get_weights(), expected)
+    # Only the first device's copy of these results is read.
+    shards = tfcompat.run_replica(tf.identity, batch=np.arange(6, dtype="int32"))
+    return [np.asarray(shard).tolist() for shard in shards]
+
+
+@has_workers
+@main_lines_and("1.15", "2.1")
+def test_several_devices_on_each_worker(fresh):
+    assert fresh(in_cluster, train_on_two_devices_each) == [[[0, 1], [2, 3], [4], [5]]] * 2
 
 
 def join_too_late():

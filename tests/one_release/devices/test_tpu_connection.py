@@ -92,7 +92,10 @@ def train_on_a_pod_by_name():
         with pytest.raises(tfcompat.TpuError, match="pip install cloud-tpu-client"):
             tfcompat.connect_tpu(**by_name)
 
+        asked = []
+
         def describe(name):
+            asked.append(name)
             time.sleep(3 * name.endswith("slow"))
             if name != "projects/p/locations/z/nodes/my-pod":
                 raise LookupError("404")
@@ -106,8 +109,11 @@ def train_on_a_pod_by_name():
             tfcompat.connect_tpu(**{**by_name, "tpu": "slow"}, timeout=0.3)
         connection = tfcompat.connect_tpu(**by_name)
         assert connection.num_replicas == 4 and connection.address.count("grpc://") == 2
+        tfcompat.get_strategy()
+        asked.clear()
         if has.keras_knows_strategies and has.functions_span_hosts:
             assert_trains(None)
+            assert asked == []
         else:
             with pytest.raises(tfcompat.UnsupportedError, match="several hosts"):
                 assert_trains(None)

@@ -401,3 +401,21 @@ def test_portable_mode_and_checkpoints(tmp_path):
     finally:
         tfcompat.set_deterministic(0, ops=False)
     assert in_numpy.difference(results, in_numpy.stored("mlp", "adam")) < (1e-1 if REAL else 1e-4)
+
+
+@with_replicas
+@on_tpu
+def test_each_core_draws_from_the_seed():
+    def step():
+        noise = tf.random.uniform([16])
+        kinds.update(op.type for op in noise.graph.get_operations() if "Random" in op.type)
+        return noise
+
+    kinds, runs = set(), []
+    for seed in (1, 1, 2):
+        tfcompat.set_deterministic(seed, ops=False)
+        with scope(None):
+            runs.append([np.asarray(tfcompat.run_replica(step)) for _ in range(2)])
+    assert kinds and all(kind.startswith("Stateless") for kind in kinds)
+    assert np.array_equal(runs[0], runs[1])
+    assert len(np.unique(np.reshape(runs[1:], (-1, 16)), axis=0)) == 4 * cores()

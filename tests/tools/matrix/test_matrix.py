@@ -2,13 +2,17 @@
 
 import asyncio
 import os
+import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import rattler
+import yaml
 
-from tests.support.commands import ONLINE, base_python, call, refusal, report, tfcompat
+from tests.support.commands import BIN, ONLINE, base_python, call, refusal, report, tfcompat
+from tests.support.isolation import ROOT
 
 THEIRS = """\
 # Our tests, écrits à la main.
@@ -38,11 +42,20 @@ def tox(*arguments):
     return call(sys.executable, "-m", "tox", *arguments, **variables).stdout
 
 
-def test_real_tox_runs_a_new_matrix():
-    Path("test_it.py").write_text("import tensorflow as tf\ndef test_it(): print(tf.__version__)")
+def test_the_workflows_steps_run_on_a_machine_without_the_old_python(tmp_path):
+    Path("test_it.py").write_text(
+        "import sys, tensorflow as tf\ndef test_it(): print(tf.__version__, sys.base_prefix)"
+    )
+    Path("pytest.ini").write_text("[pytest]\naddopts = -s")
     tfcompat("matrix", "--tf", "1.13")
-    printed = tox("--", "-s")
-    assert "1.13.2" in printed and "1 passed" in printed
+    job = yaml.safe_load(Path(".github/workflows/tensorflow.yml").read_text())["jobs"]["test"]
+    (entry,) = job["strategy"]["matrix"]["include"]
+    runner = {"PATH": str(BIN), "RUNNER_TEMP": str(tmp_path), "UV_SYSTEM_CERTS": "1"}
+    for step in job["steps"][-2:]:  # The others check out, and install what this Python has.
+        script = re.sub(r"\$\{\{ matrix\.(\w+) \}\}", lambda name: entry[name[1]], step["run"])
+        shell = sys.executable if step.get("shell") == "python" else shutil.which("bash")
+        printed = call(shell, "-c", script, **{**ONLINE, **runner}).stdout
+    assert f"1.13.2 {tmp_path / 'python'}" in printed and "1 passed" in printed
 
 
 def test_real_tox_runs_it_with_the_projects_own_settings():
@@ -85,7 +98,7 @@ def test_the_workflow_passes_actionlint(tmp_path):
     workflow = Path(".github/workflows/tensorflow.yml")
     assert '{ environment: tf2.10, python: "3.10" }' in workflow.read_text()
     actionlint = (tmp_path / "tools/bin/actionlint", workflow)
-    call(*actionlint)
+    call(*actionlint, *(ROOT / ".github/workflows").iterdir())
     workflow.write_text(workflow.read_text().replace("matrix.python", "matrix.pyhton"))
     call(*actionlint, status=1)
 

@@ -124,6 +124,9 @@ def _connect_remote(target: Target, budget: contact.TimeBudget) -> _Started:
 
 
 def _initialised(address: str, resolver: Resolver) -> _Started:
+    from tfcompat._backend import tpu_hosts
     from tfcompat._backend.generations import runtime
 
-    return (address, resolver, *runtime.start_tpu(resolver))
+    topology, strategy = runtime.start_tpu(resolver)
+    tpu_hosts.master_of(strategy)  # Later, a failure of the Cloud API would have no explanation.
+    return address, resolver, topology, strategy

@@ -1,6 +1,7 @@
 """Random numbers as a hash of integers, which no release, device or compiler changes.
 
-All arithmetic is modulo 2**32. It is done in int32, for which every device has all of these ops.
+All arithmetic is modulo 2**32. A word is an int32, or the upper half of an int64, where sums and
+products wrap around in the same way. The second form is for large tensors, which it keeps on a GPU.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from tfcompat._backend import replica_context
+from tfcompat._backend import kernels, replica_context
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import tf
@@ -23,14 +24,28 @@ def _signed(number: int) -> Any:
     return np.array(number % 2**32, "uint32").view("int32")
 
 
+def _spare_bits(words: Tensor) -> int:
+    return 8 * words.dtype.size - 32
+
+
+def _word(number: int, like: Tensor) -> Any:
+    return tf.constant(int(_signed(number)) << _spare_bits(like), like.dtype)
+
+
+def _as_words(numbers: Tensor, dtype: Any) -> Any:
+    numbers = tf.cast(numbers, dtype)
+    return numbers * 2 ** _spare_bits(numbers) if _spare_bits(numbers) else numbers
+
+
 def _shifted(bits: Tensor, shift: int) -> Any:
-    return tf.bitwise.bitwise_and(tf.bitwise.right_shift(bits, shift), 2 ** (32 - shift) - 1)
+    moved = tf.bitwise.right_shift(bits, shift)
+    return tf.bitwise.bitwise_and(moved, _word(2 ** (32 - shift) - 1, bits))
 
 
 def _mixed(bits: Tensor, rounds: Sequence[tuple[int, int]] = _ROUNDS) -> Any:
     for shift, factor in rounds:
         bits = tf.bitwise.bitwise_xor(bits, _shifted(bits, shift))
-        bits = bits if factor == 1 else bits * _signed(factor)
+        bits = bits if factor == 1 else bits * int(_signed(factor))
     return bits
 
 
@@ -62,15 +77,18 @@ def grid(keys: Sequence[int], step: Tensor, rows: Tensor, columns: Any) -> Any:
 
     Rows and columns are hashed apart, so that each element costs only one more round.
     """
+    dtype, factor = kernels.device_integers(), int(_signed(0x85EBCA6B))
     by_row = _mixed(rows + (step * _signed(_GOLDEN) + _signed(_folded([*keys, 0]))))
-    by_column = _mixed(tf.range(columns) + _signed(_folded([*keys, 1])))
-    factor = _signed(0x85EBCA6B)
-    return _mixed(tf.reshape(by_row * factor, [-1, 1]) + by_column * factor, [(16, 0xC2B2AE35)])
+    by_row = _as_words(tf.reshape(by_row * factor, [-1, 1]), dtype)
+    by_column = _as_words(tf.range(tf.cast(columns, dtype)), dtype)
+    by_column = _mixed(by_column + _word(_folded([*keys, 1]), by_column))
+    return _mixed(by_row + by_column * factor, [(16, 0xC2B2AE35)])
 
 
 def as_fraction(bits: Tensor) -> Any:
     """Floats between 0 and 1, from the highest 23 bits."""
-    return _fraction(_shifted(bits, 9))
+    highest = tf.bitwise.right_shift(bits, 9 + _spare_bits(bits))
+    return _fraction(tf.bitwise.bitwise_and(highest, 2**23 - 1))
 
 
 def at_least(bits: Tensor, bound: Any) -> Any:
@@ -78,8 +96,15 @@ def at_least(bits: Tensor, bound: Any) -> Any:
     least = np.ceil(float(np.float32(bound)) * 2**23 - 0.5) if isinstance(bound, float) else -1
     if not 0 <= least < 2**23:
         return as_fraction(bits) >= tf.cast(bound, tf.float32)
-    # With the sign bit flipped, int32 is ordered as uint32 would be.
-    return tf.bitwise.bitwise_xor(bits, _signed(2**31)) >= (int(least) << 9) - 2**31
+    # With the sign bit flipped, signed words are ordered as unsigned ones would be.
+    flipped = tf.bitwise.bitwise_xor(bits, _word(2**31, bits))
+    return flipped >= _word((int(least) << 9) - 2**31, bits)
+
+
+def stateless_seed(keys: Sequence[int], step: Tensor, replica: Any) -> Any:
+    """A seed for TensorFlow's stateless ops."""
+    first = tf.cast(replica, tf.int32) * _signed(_GOLDEN) + _signed(_folded(keys))
+    return _mixed(tf.stack([first, step]))
 
 
 def global_rows(rows: Tensor | int) -> Any:

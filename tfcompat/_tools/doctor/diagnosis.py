@@ -5,8 +5,6 @@ A version alone is no fault: a package is blamed only if a check that it can bre
 
 from __future__ import annotations
 
-import contextlib
-import json
 import re
 import shlex
 from typing import Any, Iterator, NamedTuple
@@ -15,6 +13,7 @@ from tfcompat._backend.versions import line_of, requirement, same_line, satisfie
 from tfcompat._errors import InputError
 from tfcompat._releases import RELEASES, Release
 from tfcompat._tools import children
+from tfcompat._tools.doctor.reporting import facts_of
 
 CHECKS = {
     "import": "import tensorflow",
@@ -60,17 +59,9 @@ def examine(python: str, timeout: float) -> Diagnosis:
     """Try the environment of this interpreter."""
     quiet = {"TF_CPP_MIN_LOG_LEVEL": "2"}
     outcome = children.run(python, "tfcompat._tools.doctor.probe", timeout=timeout, variables=quiet)
-    facts: dict[str, Any] = {}
-    for line in (outcome.result or "").splitlines():
-        with contextlib.suppress(ValueError):  # The last one may be cut short.
-            facts.update(json.loads(line))
+    facts = facts_of(outcome)
     if "python" not in facts:
         raise InputError(f"{python} did not run: {outcome.failure and outcome.failure.message}")
-    # A check that never reported has not passed, whatever the child's exit status is.
-    interrupted = facts.get("checking") or ("exit" if outcome.failure else None)
-    if interrupted:
-        failure = outcome.failure or children.Failure("Python ended in the middle of it", [])
-        facts[f"check:{interrupted}"] = [failure.message, str(failure.frames)]
     checks = {n: facts[f"check:{n}"] for n in CHECKS if f"check:{n}" in facts}
     causes, remedy = _Case(facts, checks).solved()
     return Diagnosis(facts, {n: seen and seen[0] for n, seen in checks.items()}, causes, remedy)

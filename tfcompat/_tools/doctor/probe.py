@@ -1,36 +1,23 @@
-"""Runs in the environment that is examined. It reports after each check, in case the next dies."""
+"""Runs in the environment that is examined."""
 
 from __future__ import annotations
 
 import importlib.util
-import json
 import os
 import platform
 import re
 import sys
-import traceback
-from typing import Any, Callable
+from typing import Any
 
 from tfcompat._releases import DISTRIBUTIONS
 from tfcompat._tools import children, packages
+from tfcompat._tools.doctor.reporting import Reporter
 
 
 def main(folder: str) -> None:
-    """Write a line of JSON for each thing that is learnt."""
-
-    def tell(**facts: Any) -> None:
-        with open(os.path.join(folder, children.RESULT), "a") as file:
-            print(json.dumps(facts), file=file)
-
-    def check(name: str, action: Callable[[], Any]) -> bool:
-        tell(checking=name)
-        try:
-            tell(**(action() or {}), **{f"check:{name}": None})
-        except Exception as error:
-            tell(**{f"check:{name}": [children.in_words(error), traceback.format_exc()]})
-            return False
-        return True
-
+    """Try the environment."""
+    reporter = Reporter(folder)
+    tell, check = reporter.tell, reporter.check
     with children.reporting_failure(folder):
         tell(**_environment())
         if check("import", _import) and check("keras", _keras):
