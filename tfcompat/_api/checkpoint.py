@@ -24,8 +24,10 @@ def save_checkpoint(what: Any, path: str | os.PathLike[str]) -> None:
         CheckpointError: The file cannot be written, or NaN or infinity would replace it. An
             earlier one is then still whole.
     """
+    from tfcompat._devices.cluster import require_trainer
     from tfcompat._engine.checkpoints import entries, saving, storage
 
+    require_trainer("write a checkpoint")
     named, path = entries.named(what), storage.checked(path)
     saving.save(named, path)
 

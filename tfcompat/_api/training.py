@@ -99,6 +99,7 @@ def fit_dataset(
         CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
     from tfcompat._backend.seeds import Use
+    from tfcompat._devices.cluster import require_trainer
     from tfcompat._engine.checkpoints import settings
     from tfcompat._engine.input.sources import source_of
     from tfcompat._engine.input.stream import Stream
@@ -115,6 +116,7 @@ def fit_dataset(
     validates, level = validation.schedule(validation_freq), _verbosity(verbose)
     loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     restore_optimizer = optional_flag("restore_optimizer", restore_optimizer)
+    require_trainer("train")
 
     with _running(model, "train") as strategy, contextlib.ExitStack() as cleanup:
         memory = memory_of(model)
@@ -271,7 +273,7 @@ def _loading(
         count("workers", workers, 0),
         queue_size,
         bool(use_multiprocessing),
-        timeout,
+        None if timeout is None else float(timeout),
         functools.partial(sparse_places, model),
     )
 

@@ -36,7 +36,7 @@ class Replica:
     position: int = 0
     #: If the step is written for one device and is split: what follows its rows.
     follower: Any = None
-    #: In portable mode, what its random layers draw from.
+    #: After ``set_deterministic``: what portable layers, and random ops under XLA, draw from.
     draws: Any = None
     #: Inside an optimizer's ``apply_gradients``.
     applying: bool = False

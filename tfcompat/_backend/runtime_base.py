@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import re
 import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from tfcompat._backend import replica_context
+from tfcompat._backend import collectives, replica_context
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Layer, Metric, Model, Resolver, Strategy, Variable
 from tfcompat._backend.tf import default_graph, flatten, has, nest, pack, private, tf
@@ -31,7 +32,7 @@ class Reading(NamedTuple):
 
     element_spec: Any
     #: Traced on an element: gives the step's inputs, and whether the step can take them.
-    read: Callable[[Any], tuple[Sequence[Any], Any]]
+    read: Any
     #: What is known of those inputs before that test. Any further one is the number of the step.
     specs: Sequence[Spec]
     #: The outputs of all steps are wanted, and not only the last one's.
@@ -54,7 +55,7 @@ class Run(NamedTuple):
 ReadingFunction = Callable[[Any, int, Sequence[Any]], Run]
 
 
-class TensorView(np.ndarray):  # type: ignore[type-arg]
+class TensorView(np.ndarray):
     """An array in a tensor's own memory. A program that is fed one takes the tensor."""
 
     tensor: Any = None
@@ -208,8 +209,16 @@ class Runtime(abc.ABC):
         return [None if shape.ndims is None else shape.as_list() for shape in nest.flatten(shapes)]
 
     def gpu_count(self) -> int:
-        """Count GPUs without starting the runtime."""
-        return len(tf.config.experimental.list_physical_devices("GPU"))
+        """Count the GPUs that ops can be placed on, without starting the runtime."""
+        config = tf.config.experimental
+        parts = map(config.get_virtual_device_configuration, config.get_visible_devices("GPU"))
+        return sum(len(each) if each else 1 for each in parts)
+
+    def gpu_names(self) -> list[str]:
+        """The model of each of them."""
+        devices = private("client.device_lib").list_local_devices() if self.gpu_count() else []
+        described = [each.physical_device_desc for each in devices if each.device_type == "GPU"]
+        return re.findall(r"name: ([^,]+)", ",".join(described))
 
     def mirrored(self, devices: list[str]) -> Any:
         """A strategy with a replica on each device."""
@@ -274,9 +283,15 @@ class Runtime(abc.ABC):
 
         def merge(strategy: Strategy, values: Sequence[Any]) -> Any:
             pairs = [(value, self._sum_destination(strategy, value)) for value in values]
-            return strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+            sums = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+            copies = [part for each in sums for part in self.components(strategy, each)]
+            return sums, copies if collective else []
 
-        return list(replica_context.across_replicas(merge, list(values)))
+        def summing(values: Sequence[Any]) -> Any:
+            return replica_context.across_replicas(merge, list(values))
+
+        collective = collectives.are_used(tf.distribute.get_strategy())
+        return collectives.all_sum(values, summing) if collective else list(summing(values)[0])
 
     def _sum_destination(self, strategy: Strategy, value: object) -> Any:
         """A worker with one replica has plain values, and 2.4 refuses slices as a destination."""

@@ -113,6 +113,11 @@ def outdate_programs() -> None:
         state.of(Seeding).generation += 1
 
 
+def numbers_steps() -> bool:
+    """Whether a compiled step takes its own number, from which seeded layers and ops draw."""
+    return current() is not None
+
+
 def program_key() -> Hashable:
     """What a compiled step has baked in of the streams."""
     seeding = state.of(Seeding)

@@ -3,7 +3,6 @@
 import json
 import sys
 
-
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.isolation import python

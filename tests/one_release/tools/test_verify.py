@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfcompat
+from tests.one_release.devices.test_cluster import has_workers, in_cluster
 from tests.support.cluster import TWO, config
 from tests.support.marks import main_lines
 from tests.support.tpu import chip

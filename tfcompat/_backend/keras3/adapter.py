@@ -148,6 +148,7 @@ class Keras3(Keras):
         yield wrap(Patch.UPDATE_COMPILED_METRICS, instead(_update_compiled_metrics))
         yield wrap(Patch.SEED_GENERATOR_PER_REPLICA, _seed_per_replica)
         yield wrap(Patch.RESULT_OF_ALL_REPLICAS, _result_of_all_replicas)
+        yield wrap(Patch.PLAIN_RECURRENCE_UNDER_XLA, _without_cudnn_under_xla)
 
     def _assign(self, assign: Callable[..., None], variable: Variable, value: object) -> None:
         """Keep mirrored variables equal, whatever aggregation this version gave them.
@@ -227,6 +228,13 @@ def _with_signed_integers(broadcast: Callable[..., Any], *args: Any, **kwargs: A
 
 def _unless_deterministic(wants_xla: Callable[[Any], bool], model: Model) -> bool:
     return not kernels.are_deterministic() and wants_xla(model)
+
+
+def _without_cudnn_under_xla(
+    inner_loop: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
+) -> Any:
+    with temporarily(layer, use_cudnn=False) if kernels.under_xla() else contextlib.nullcontext():
+        return inner_loop(layer, *args, **kwargs)
 
 
 def _outside_the_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:

@@ -32,6 +32,17 @@ class Patch(enum.Enum):
         (f"{_PY}.framework.random_seed:get_seed",),
         "A layer with a seed of its own would draw the same mask on every replica.",
     )
+    SEEDED_UNDER_XLA = Declaration(
+        Span.TRACE,
+        tuple(
+            f"{_PY}.ops.gen_random_ops:{name}"
+            for name in (
+                *("random_uniform", "random_uniform_int", "random_standard_normal"),
+                *("truncated_normal", "multinomial", "random_shuffle"),
+            )
+        ),
+        "XLA ignores the seeds of random ops, so after `set_deterministic` they become stateless.",
+    )
     BEFORE_APPLY_GRADIENTS = Declaration(
         Span.TRACE,
         ("<Optimizer>.apply_gradients",),
@@ -690,6 +701,12 @@ class Patch(enum.Enum):
         (f"{_LAYERS}.LSTM.call", f"{_LAYERS}.GRU.call"),
         "The choice between cuDNN and plain ops breaks an early XLA cluster.",
         when="not sessions and not jit_compile",
+    )
+    PLAIN_RECURRENCE_UNDER_XLA = Declaration(
+        Span.TRACE,
+        (f"{_LAYERS}.LSTM.inner_loop", f"{_LAYERS}.GRU.inner_loop"),
+        "XLA has no kernel for cuDNN's op, and Keras only knows of XLA that it has asked for.",
+        when="keras3",
     )
     RESTORE_LAYER_SEEDS = Declaration(
         Span.CHECK,

@@ -11,11 +11,11 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfcompat._backend import seeds
+from tfcompat._backend import seeds, tpu_hosts
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Layer, Metric, Resolver, Strategy, Variable
 from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
-from tfcompat._backend.tf import default_graph, is_tensor, private, tf
+from tfcompat._backend.tf import default_graph, has, is_tensor, private, tf
 from tfcompat._backend.tf1 import layers, ordering, rehearsal, source, tape
 from tfcompat._backend.tf1.callables import GraphCall
 from tfcompat._common.state import Part, PerThread, state
@@ -102,7 +102,7 @@ class SessionRuntime(Runtime):
         if session is None or _cpus_of(session) < self._settings.cpus:
             self._open(self._config())
 
-    def _target(self, strategy: Strategy) -> str | None:
+    def _target(self, strategy: Strategy) -> str:
         """The server that runs the strategy's graphs, unless this process does so directly."""
         extended = getattr(strategy, "extended", strategy)
         if self.spans_workers(strategy):
@@ -113,16 +113,21 @@ class SessionRuntime(Runtime):
                 config=strategy.update_config_proto(self._config()),
             )
             return tf.compat.as_str(self._settings.server.target)
-        resolver = getattr(extended, "_tpu_cluster_resolver", None)
-        return resolver and tf.compat.as_str(resolver.master())
+        return tpu_hosts.master_of(strategy)
 
     def _config(self) -> Any:
-        return tf.compat.v1.ConfigProto(
-            allow_soft_placement=True,
-            device_count={"CPU": self._settings.cpus},
-            intra_op_parallelism_threads=self._settings.threads,
-            inter_op_parallelism_threads=self._settings.threads,
-        )
+        """Ours, on top of the options of the user's session or of ``tf.config``."""
+        config, session = tf.compat.v1.ConfigProto(), _existing_session()
+        if session is not None and session._config is not None and not session.sess_str:
+            config.CopyFrom(session._config)
+        elif has.config_api:
+            config.CopyFrom(private("eager.context").context().config)
+        config.allow_soft_placement = True
+        config.device_count["CPU"] = self._settings.cpus
+        if self._settings.threads:
+            config.intra_op_parallelism_threads = self._settings.threads
+            config.inter_op_parallelism_threads = self._settings.threads
+        return config
 
     def _open(self, config: Any, target: str = "") -> None:
         """Give Keras a new session, with the values that its variables have now."""

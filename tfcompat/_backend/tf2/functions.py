@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import itertools
+import logging
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
@@ -27,6 +28,7 @@ from tfcompat._backend.tf2 import loops, source, tpu
 from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 
+logger = logging.getLogger("tfcompat")
 _Function = private("eager.def_function").Function
 
 
@@ -314,13 +316,27 @@ def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwar
     Its cached graph would hold the values, the replica and the draws of an earlier trace.
     """
     python = function.python_function
-    in_step = replica_context.current() and (seeds.is_portable() or not tf.executing_eagerly())
-    if not in_step or is_library(getattr(python, "__module__", None)):
+    replica, is_traced = (
+        replica_context.current(),
+        seeds.is_portable() or not tf.executing_eagerly(),
+    )
+    if not (replica and is_traced) or is_library(getattr(python, "__module__", None)):
         return call(function, *args, **kwargs)
     specs = itertools.chain(function.input_signature or (), itertools.repeat(None))
     args = tuple(map(_as_argument, args, specs))
     if getattr(function, "_jit_compile", None) and not seeds.is_portable():
-        return call(tf.function(python, jit_compile=True), *args, **kwargs)
+        try:
+            return call(tf.function(python, jit_compile=True), *args, **kwargs)
+        except RuntimeError as error:
+            if "merge_call" not in str(error):
+                raise
+        if replica.position == 0:
+            logger.warning(
+                "%s runs without XLA, because the replicas must meet inside it, as they do in "
+                "apply_gradients. Put jit_compile=True on a function that only computes the "
+                "gradients.",
+                getattr(python, "__name__", "A function"),
+            )
     return _converted(python)(*args, **kwargs)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any, Callable, Iterator
 
+from tfcompat._backend import tpu_hosts
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Resolver, Strategy
 from tfcompat._backend.tf import has, tf
@@ -45,8 +46,7 @@ def start(resolver: Resolver) -> tuple[Any, Strategy]:
 
 def file_patches(strategy: Strategy) -> Iterator[Applied]:
     """Under a remote TPU, have this process read and write checkpoints and logs."""
-    resolver = getattr(strategy.extended, "_tpu_cluster_resolver", None)
-    if resolver is not None and resolver.master():
+    if tpu_hosts.master_of(strategy):
         yield wrap(Patch.FILES_ON_THIS_MACHINE, _on_this_machine)
 
 

@@ -9,7 +9,7 @@ from typing import Callable
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Strategy
 from tfcompat._engine.checkpoints.archive import Archive
-from tfcompat._engine.replicas import workers
+from tfcompat._engine.input import workers
 from tfcompat._errors import CheckpointError
 
 _NO_FILE, _FAILED = -1, -2

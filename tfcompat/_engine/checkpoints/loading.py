@@ -23,7 +23,7 @@ from tfcompat._engine.checkpoints import (
     vocabularies,
 )
 from tfcompat._engine.checkpoints.archive import Archive
-from tfcompat._engine.replicas import workers
+from tfcompat._engine.input import workers
 from tfcompat._engine.training import models
 from tfcompat._engine.training.steps import build_from
 

@@ -108,5 +108,5 @@ class ReadAhead(Iterator[Batch]):
 
 
 def _global_generators() -> Any:
-    state = np.random.get_state()
+    state: Any = np.random.get_state()
     return random.getstate(), state[1].tobytes(), state[2:]

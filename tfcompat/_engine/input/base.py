@@ -8,7 +8,7 @@ from typing import Any, Generator
 from tfcompat._backend.seeds import Pass
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.trail import Trail
-from tfcompat._engine.replicas.workers import checksum_of
+from tfcompat._engine.input.workers import checksum_of
 
 Batches = Generator[Batch, None, None]
 #: Stands for a batch that was not read.

@@ -38,6 +38,7 @@ class Dataset(Source):
         self._dataset, self._started = dataset, False
         #: That of the first batch, if all of its columns were dense.
         self._structure: Any = None
+        self._nested = False
         self.steps = size if size >= 0 else None
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))

@@ -19,12 +19,11 @@ from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.seeds import Pass
 from tfcompat._devices import strategies
-from tfcompat._engine.input import composites
+from tfcompat._engine.input import composites, workers
 from tfcompat._engine.input.base import Batches, Source
 from tfcompat._engine.input.batch import NO_ROWS, Batch
 from tfcompat._engine.input.datasets import Dataset
 from tfcompat._engine.notices import warn_once
-from tfcompat._engine.replicas import workers
 from tfcompat._errors import InputError
 
 #: The number of rows of a worker whose share has ended.

@@ -73,7 +73,7 @@ class ReplicaDraws:
         """Count from the first call again."""
         self._calls.clear()
 
-    def take(self, layer: Layer, seed: int | None) -> Noise | None:
+    def take(self, layer: object, seed: int | None) -> Noise | None:
         """Nothing in a loop, whose rounds would all get the same draws."""
         if len(runtime.enclosing_loops()) > self._loops:
             return None
@@ -122,7 +122,7 @@ def noise_for(layer: Layer, training: Any) -> Noise | None:
     seed = int(seed) if seed is not None and is_integer(seed) else None
     replica = replica_context.current()
     if replica is not None:
-        return replica.draws and replica.draws.take(layer, seed)
+        return replica.draws.take(layer, seed) if replica.draws and seeds.is_portable() else None
     # Replicas would race for the clock, and an exported model cannot hold it.
     if is_tensor(training) or tf.distribute.has_strategy() or _is_exporting():
         return None

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 from typing import Iterator
 
-from tfcompat._backend import seeds
+from tfcompat._backend import kernels, seeds
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, lasting
 from tfcompat._common.state import Part, state
 from tfcompat._engine.notices import Said
 from tfcompat._engine.portable import (
+    compiled_draws,
     defaults,
     draws,
     initializers,
@@ -56,10 +57,13 @@ def restart() -> None:
 def _lasting_patches() -> Iterator[Applied]:
     for part in (initializers, noise, recurrent, defaults, uncovered, draws):
         yield from part.patches()
+    yield kernels.full_precision()
 
 
 def trace_patches() -> Iterator[Applied]:
     """Patches for the time that a step is traced."""
+    if seeds.numbers_steps():
+        yield compiled_draws.patch()
     if seeds.is_portable():
         for part in (optimizers, losses, normalization):
             yield from part.patches()

@@ -38,8 +38,11 @@ def _call(
     if not (known and (cell.dropout or cell.recurrent_dropout)):
         return call(layer, inputs, *args, **kwargs)
     trains = is_training(kwargs.get("training"))
+    changes = [temporarily(cell, dropout=0, recurrent_dropout=0)]
+    if cell.recurrent_dropout:  # That rules cuDNN out, also where Keras 3 no longer sees it.
+        changes.append(temporarily(layer, use_cudnn=False))
     if trains is False:  # Keras 3 would draw masks all the same.
-        with temporarily(cell, dropout=0, recurrent_dropout=0):
+        with all_of(changes):
             return call(layer, inputs, *args, **kwargs)
 
     x, *states = nest.flatten(inputs)
@@ -49,15 +52,11 @@ def _call(
         with uncovered.left_to_keras(layer):
             return call(layer, inputs, *args, **kwargs)
     rows, _, *features = sizes_of(x)
-    changes = [temporarily(cell, dropout=0, recurrent_dropout=0)]
     if cell.dropout:
         x = x * noise.kept([rows, 1, *features], cell.dropout, x.dtype, part=0)
     if cell.recurrent_dropout:
         mask = noise.kept([rows, *_state_sizes(cell, x)], cell.recurrent_dropout, x.dtype, part=1)
-        changes += [
-            temporarily(cell, call=_masked_step(cell, mask)),
-            temporarily(layer, use_cudnn=False),
-        ]
+        changes.append(temporarily(cell, call=_masked_step(cell, mask)))
     with all_of(changes):
         return call(layer, nest.pack_sequence_as(inputs, [x, *states]), *args, **kwargs)
 

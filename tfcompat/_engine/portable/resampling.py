@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from tfcompat._backend import kernels, replica_context
 from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import tf
 
@@ -17,6 +18,12 @@ class Sampler(NamedTuple):
 
     def at(self, values: Tensor, y: Tensor, x: Tensor) -> Any:
         """For each pixel, the value at its coordinates."""
+        replica = replica_context.current()
+        if replica is None or replica.follower is None:
+            return self._interpolated(values, y, x)
+        return replica.follower.row_by_row(self._interpolated, values, y, x)
+
+    def _interpolated(self, values: Tensor, y: Tensor, x: Tensor) -> Any:
         if self.interpolation == "nearest":
             return self._pixels(values, tf.floor(y + 0.5), tf.floor(x + 0.5))
         top, left = tf.floor(y), tf.floor(x)
@@ -30,11 +37,14 @@ class Sampler(NamedTuple):
 
     def _pixels(self, values: Tensor, y: Tensor, x: Tensor) -> Any:
         """The pixels at whole coordinates, which may lie beyond the edge."""
-        rows, height, width, channels = (tf.shape(values)[axis] for axis in range(4))
-        y, x = tf.cast(y, tf.int32), tf.cast(x, tf.int32)
+        whole = kernels.device_integers()
+        rows, height, width, channels = tf.unstack(tf.cast(tf.shape(values), whole), 4)
         inner_y, inner_x = self._within(y, height), self._within(x, width)
-        flat = (tf.range(rows)[:, None, None] * height + inner_y) * width + inner_x
-        pixels = tf.gather(tf.reshape(values, [-1, channels]), tf.reshape(flat, [-1]))
+        flat = tf.range(rows)[:, None, None] * height + tf.cast(inner_y, whole)
+        flat = flat * width + tf.cast(inner_x, whole)
+        pixels = tf.gather(
+            tf.reshape(values, [-1, tf.cast(channels, tf.int32)]), tf.reshape(flat, [-1])
+        )
         if self.fill_mode == "constant":
             inside = tf.reshape(tf.equal(y, inner_y) & tf.equal(x, inner_x), [-1])
             beyond = tf.fill(tf.shape(pixels), tf.cast(self.fill_value, pixels.dtype))
@@ -42,11 +52,18 @@ class Sampler(NamedTuple):
         return tf.reshape(pixels, tf.shape(values))
 
     def _within(self, index: Any, size: Tensor) -> Any:
+        size = tf.cast(size, index.dtype)
         if self.fill_mode == "wrap":
-            return index % size
+            return _remainder(index, size)
         if self.fill_mode == "reflect":
-            return tf.minimum(index % (2 * size), 2 * size - 1 - index % (2 * size))
-        return tf.maximum(0, tf.minimum(index, size - 1))
+            twice = _remainder(index, 2 * size)
+            return tf.minimum(twice, 2 * size - 1 - twice)
+        return tf.maximum(0.0, tf.minimum(index, size - 1))
+
+
+def _remainder(number: Any, size: Any) -> Any:
+    """Of whole numbers in floats, since old releases have no ``%`` on a GPU."""
+    return number - size * tf.floor((number + 0.5) / size)
 
 
 def about_middle(values: Tensor) -> tuple[Any, Any, Any, Any]:

@@ -28,10 +28,10 @@ from tfcompat._common.state import state
 from tfcompat._devices import strategies
 from tfcompat._engine import events
 from tfcompat._engine.baked_values.cache import ProgramCache
-from tfcompat._engine.input import arrays, composites
+from tfcompat._engine.input import arrays, composites, workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import Clock, TracedStep
-from tfcompat._engine.replicas import splitting, workers
+from tfcompat._engine.replicas import splitting
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time, refuse_nesting
 from tfcompat._errors import InputError, UnsupportedError
 
@@ -45,7 +45,7 @@ class _Program(NamedTuple):
     structure: Any
     #: Of its results.
     forms: list[composites.Form]
-    #: It has portable random layers, so that its calls are counted.
+    #: It draws from the seed, so that its calls are counted.
     draws: bool
 
 
@@ -142,7 +142,7 @@ def _run_inline(call: _Call) -> Any:
     """Inside the user's ``tf.function``, the step becomes part of their graph."""
     batch, shared = (list(map(composites.in_graph, each)) for each in (call.batch, call.shared))
     replicas, structures = call.strategy.num_replicas_in_sync, []
-    if seeds.is_portable():
+    if seeds.numbers_steps():
         call.traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take())
 
     def branch(too_few_rows: bool) -> list[Any]:
@@ -175,7 +175,7 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     too_few_rows = rows < replicas
     here = len(runtime.replicas_here(strategy))
 
-    numbered = seeds.is_portable()
+    numbered = seeds.numbers_steps()
     if numbered:
         values = [*values, np.int32(seeds.streams().counts[_STEPS])]
         specs, forms = (*specs, Spec(tf.int32, ())), [*forms, composites.DENSE]

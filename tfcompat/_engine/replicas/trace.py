@@ -21,6 +21,7 @@ from tfcompat._engine.portable.draws import ReplicaDraws, TracedStep
 from tfcompat._engine.replicas import (
     cores,
     first_only,
+    gathering,
     gradients,
     loss_scale,
     metrics,
@@ -28,7 +29,6 @@ from tfcompat._engine.replicas import (
     scaling,
     splitting,
     synced_batch_norm,
-    workers,
 )
 from tfcompat._engine.replicas.results import Results
 from tfcompat._engine.replicas.rows.step import SplitStep
@@ -67,8 +67,8 @@ def on_replicas(
 
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
     values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
-    for all replicas to get one, the first takes the whole batch and the others follow it. In
-    portable mode, ``traced_step`` says which step this is. A step that is written
+    for all replicas to get one, the first takes the whole batch and the others follow it. After
+    ``set_deterministic``, ``traced_step`` says which step this is. A step that is written
     ``as_one_device`` needs a ``split_step`` to be split.
     """
     size = strategy.num_replicas_in_sync
@@ -136,7 +136,7 @@ def _on_devices(
     def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
         index = next(indices)
         leaves = step(index, share, sizes, rows, parts)
-        return leaves if len(here) == size else workers.gather(leaves, index % count, count)
+        return leaves if len(here) == size else gathering.gather(leaves, index % count, count)
 
     rows = [ours(column) for column in zip(*shards)]
     share = ours(shares) if batch and count > 1 else None

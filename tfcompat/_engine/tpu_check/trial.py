@@ -18,7 +18,7 @@ from tfcompat._engine.input.arrays import narrowed
 from tfcompat._engine.input.base import Source
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import NO_BATCH
-from tfcompat._engine.portable import uncovered
+from tfcompat._engine.portable import compiled_draws, uncovered
 from tfcompat._engine.replicas.trace import one_trace_at_a_time
 from tfcompat._engine.tpu_check import problems
 from tfcompat._engine.tpu_check.origins import Origin, Origins
@@ -81,7 +81,7 @@ class _Trial(Steps):
 
     def _rehearse(self, batch: Batch) -> Rehearsal:
         self._origins = Origins()
-        with all_of(self._origins.patches()):
+        with all_of(self._origins.patches()), compiled_draws.left_stateful():
             arrays = [*batch.arrays, *[np.zeros((), "int32")] * self._numbered]
             return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], arrays)
 

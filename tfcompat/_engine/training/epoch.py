@@ -135,7 +135,7 @@ class Loop:
         calls: Any = self._calls_that_read if self.steps.reads else on_groups
         for first in batches:
             callbacks.on_batch(mode, "begin", done, Logs())
-            outputs = []
+            outputs: list[Any] = []
             with self.steps.weights_kept_on_device(), text_explained(model, self._sample):
                 for count, results in calls(itertools.chain([first], batches), size):
                     logs = Logs(outputs=results) if mode == "predict" else as_logs(results[-1])

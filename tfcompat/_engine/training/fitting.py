@@ -23,7 +23,7 @@ def fits(
     """A scalar: the shapes are the specs', the rows lie within ``rows``, and no cast is risky."""
     conditions, counts = [], []
     for column, spec in zip(columns, specs):
-        known = dims(column)
+        known: Any = dims(column)
         if known is None:
             conditions.append(tf.equal(tf.rank(column), len(spec.shape)))
         for axis, size in enumerate(spec.shape):
@@ -45,10 +45,10 @@ def loosened(specs: Sequence[Spec], element_spec: Any) -> list[Spec]:
     described = [each for each in nest.flatten(element_spec) if "None" not in type(each).__name__]
     found = []
     for spec, each in zip(specs, described):
-        shape = dims(each) if hasattr(each, "shape") else None
+        shape: Any = dims(each) if hasattr(each, "shape") else None
         if shape is None and not isinstance(each, tf.TensorSpec):
             shape = [None] * len(spec.shape)
-        found.append(Spec(spec.dtype, None if shape is None else tuple(shape)))
+        found.append(Spec(spec.dtype, shape and tuple(shape)))
     return found
 
 

@@ -223,5 +223,5 @@ def example(description: Any) -> Any:
         return composites.Sparse(row.flat[:1], np.zeros((1, row.ndim)), shape)
     column: Any = row.reshape(-1, *shape[len(form) + 1 :])
     for (splits, width), size in reversed(list(zip(form, shape[1:]))):
-        column = composites.Ragged(column, np.arange(0, len(column) + 1, size, splits), width)
+        column = composites.Ragged(column, np.arange(0, len(column) + 1, size, dtype=splits), width)
     return column

@@ -18,11 +18,10 @@ from tfcompat._devices import strategies
 from tfcompat._engine import events
 from tfcompat._engine.baked_values.fingerprint import Identity
 from tfcompat._engine.baked_values.reads import Reads, Recorder
-from tfcompat._engine.input import composites, rounding
+from tfcompat._engine.input import composites, rounding, workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
 from tfcompat._engine.portable import defaults, uncovered
-from tfcompat._engine.replicas import workers
 from tfcompat._engine.replicas.trace import one_trace_at_a_time
 from tfcompat._engine.training import fitting, inputs
 from tfcompat._engine.training.models import strategy_for
@@ -109,7 +108,7 @@ class Steps(Tracer):
         inputs.check(self.model, batch, self.mode)
         if not framework.has_own(self.model, f"{self.mode}_step"):
             self._memory.inputs = inputs.describe(batch.parts()[0])
-        if self._numbered and self.mode == "train":
+        if seeds.is_portable() and self.mode == "train":
             uncovered.check(self.model)
             defaults.check(self.model)
         unbuilt = not self.model.built or not framework.variables(self.model)
@@ -289,6 +288,7 @@ class Steps(Tracer):
         all_specs = [*fed, *[Spec(tf.int32, ())] * self._numbered]
         with Recorder() as recorder:
             recorder.reach((), self.model)
+            run: Any
             if intake is _Intake.READING:
                 run = runtime.compile_reading(step, all_specs, self._reading(batch, forms, specs))
             else:

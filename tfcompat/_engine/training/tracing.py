@@ -57,8 +57,8 @@ class Tracer:
         self.updates_all_metrics = False
         #: The position of each array of inputs that the last trace has cast, with the new dtype.
         self._casts: list[tuple[int, Any]] = []
-        #: In portable mode a step's number is one more input, after the batch's arrays.
-        self._numbered = seeds.is_portable()
+        #: A step's number is one more input, after the batch's arrays.
+        self._numbered = seeds.numbers_steps()
         self._traced_step: TracedStep | None = None
         #: The last trace, if it was split among replicas.
         self._split: SplitStep | None = None

@@ -26,14 +26,14 @@ LOSSES = (
 )
 #: The ``summary`` of the final weights.
 WEIGHTS = (
-    (0.32020948, 0.16945309, 0.26249797, 0.11220713, 0.35016049, 0.46406656),
+    (0.32020948, 0.16945309, 0.26249797, 0.11220713, 0.35015649, 0.46406656),
     (-0.42579002, 0.47143215, -0.021472883),
 )
 
 
 def data() -> tuple[np.ndarray, np.ndarray]:
     """Ten whole batches, since a TPU drops the rows that do not divide among its cores."""
-    x = np.random.RandomState(0).normal(size=(156, 8)).astype("float32")
+    x = np.random.RandomState(0).normal(size=(160, 8)).astype("float32")
     return x, x[:, :3].argmax(1)
 
 

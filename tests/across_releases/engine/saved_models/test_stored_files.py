@@ -16,14 +16,29 @@ from tests.support.marks import main_lines
 
 #: The first line that can compute each model.
 SINCE = {
-    **{"classic": (1, 15), "operators": (1, 14), "attention": (2, 4), "mixed": (2, 0)},
-    **{"preprocessing": (2, 6), "text": (2, 6), "classic-1.13.h5": (1, 13)},
-    **{"operators-2.22.h5": (1, 13), "operators-2.22.keras": (1, 13), "operators-2.8.h5": (2, 4)},
+    "classic": (1, 15),
+    "operators": (1, 14),
+    "attention": (2, 4),
+    "mixed": (2, 0),
+    "preprocessing": (2, 6),
+    "text": (2, 6),
+    "classic-1.13.h5": (1, 13),
+    "operators-2.22.h5": (1, 13),
+    "operators-2.22.keras": (1, 13),
+    "operators-2.8.h5": (2, 4),
 }
 #: Releases train these apart: they differ in embeddings, and 1.x in batch norm.
 TRAINED_APART = ("recurrent", "text", "preprocessing", "mixed", "classic-1", "shared-1")
 #: Other files have most of what these have.
-SIMILAR = ("recurrent-1", "recurrent-2.15", "shared-1", "shared-2.22", "attention-2.15", "custom-2.15", "classic-1.13")
+SIMILAR = (
+    "recurrent-1",
+    "recurrent-2.15",
+    "shared-1",
+    "shared-2.22",
+    "attention-2.15",
+    "custom-2.15",
+    "classic-1.13",
+)
 eager = pytest.mark.skipif(not tf.executing_eagerly(), reason="a stored graph needs TensorFlow 2")
 
 
@@ -38,7 +53,7 @@ def empty_graph():
 def test_it_predicts_and_goes_on_training_as_where_it_was_saved(name, tmp_path, caplog):
     path = files.unpacked(name, tmp_path)
     kind = name.partition("-")[0]
-    if zoo.LINE < SINCE.get(name, SINCE.get(kind, (1, 13))):
+    if SINCE.get(name, SINCE.get(kind, (1, 13))) > zoo.LINE:
         if name.endswith("savedmodel") and tf.executing_eagerly():
             pytest.skip("whether its graph runs depends on the ops of this release")
         with pytest.raises(tfcompat.ModelFileError, match=r"These layers cannot be built:\n- '"):

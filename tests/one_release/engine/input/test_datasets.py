@@ -60,7 +60,9 @@ def test_short_and_empty_batches_anywhere(replicas):
     fit(model, generated(batches), epochs=2)
     weights = trained_on(batches * 2)
     assert_close(model.get_weights(), weights)
-    assert_close(tfcompat.evaluate_dataset(model, generated(batches)), reference.scores(weights, X, Y))
+    assert_close(
+        tfcompat.evaluate_dataset(model, generated(batches)), reference.scores(weights, X, Y)
+    )
     outputs = tfcompat.predict_dataset(model, generated(batches), steps=8)
     assert_close(outputs, reference.probabilities(weights, X[:38]))
 

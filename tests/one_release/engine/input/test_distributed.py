@@ -66,7 +66,7 @@ def train_on_shares(folder, shares, number):
 
         return tf.data.TextLineDataset(names).map(parse)
 
-    steps = [sum((share[at : at + 4] for share in shares), []) for at in range(0, 46, 4)]
+    steps = [[row for share in shares for row in share[at : at + 4]] for at in range(0, 46, 4)]
     expected = START
     for step in filter(None, steps):
         expected = reference.sgd_epoch(expected, X[step], Y[step], len(step), RATE)
@@ -76,7 +76,7 @@ def train_on_shares(folder, shares, number):
     assert_close(model.get_weights(), expected)
     scores = reference.scores(expected, X, Y)
     assert_close(tfcompat.evaluate_dataset(model, data), scores)
-    order = sum(steps, [])
+    order = [row for step in steps for row in step]
     assert_close(tfcompat.predict_dataset(model, data), reference.probabilities(expected, X[order]))
     assert np.concatenate([y for _, y in tfcompat.batches(data)]).tolist() == Y[order].tolist()
 

@@ -101,7 +101,9 @@ def test_a_gru_from_before_reset_after(tmp_path):
     files.assert_predicts(model, [X[None]], [state[None]])
 
 
-@pytest.mark.skipif(zoo.LINE >= (2, 16), reason="the reference is Keras 2's reading of such weights")
+@pytest.mark.skipif(
+    zoo.LINE >= (2, 16), reason="the reference is Keras 2's reading of such weights"
+)
 def test_a_layer_that_only_ran_on_cudnn(tmp_path):
     config = {"units": 2, "batch_input_shape": [None, 4, 3]}
     layer = {"class_name": "CuDNNGRU", "config": config}
@@ -113,7 +115,9 @@ def test_a_layer_that_only_ran_on_cudnn(tmp_path):
 
 def test_the_standalone_keras_upsampled_from_the_corners(tmp_path):
     config = {"size": [1, 2], "interpolation": "bilinear", "batch_input_shape": [None, 1, 2, 1]}
-    model = standalone(tmp_path / "a", {"class_name": "UpSampling2D", "config": config}, {}, "2.2.4")
+    model = standalone(
+        tmp_path / "a", {"class_name": "UpSampling2D", "config": config}, {}, "2.2.4"
+    )
     image, expected = (np.float32(v).reshape(1, 1, -1, 1) for v in ([0, 4], [0, 2, 4, 4]))
     files.assert_predicts(model, [image], [expected])
 

@@ -60,7 +60,9 @@ def test_a_module_is_imported_only_with_trust(archive, tmp_path, monkeypatch):
     (tmp_path / "my_gates.py").write_text("from tests.support.model_zoo import Gate")
     monkeypatch.syspath_prepend(str(tmp_path))
     layers = lambda config: config["config"]["layers"][1:]  # noqa: E731
-    files.edit_keras(archive, lambda config: [each.update(module="my_gates") for each in layers(config)])
+    files.edit_keras(
+        archive, lambda config: [each.update(module="my_gates") for each in layers(config)]
+    )
     refused(archive, "needs the class Gate")
     assert "my_gates" not in sys.modules
     assert isinstance(tfcompat.load_model(archive, trust=True).layers[1], zoo.Gate)
@@ -69,11 +71,15 @@ def test_a_module_is_imported_only_with_trust(archive, tmp_path, monkeypatch):
 
 def test_bytecode_within_a_custom_layers_config_is_refused(archive):
     hidden = {"class_name": "Lambda", "config": {"function": ["AAAA", None, None]}}
-    files.edit_keras(archive, lambda config: files.layer_in(config, "Gate")["config"].update(inner=hidden))
+    files.edit_keras(
+        archive, lambda config: files.layer_in(config, "Gate")["config"].update(inner=hidden)
+    )
     refused(archive, "holds bytecode", custom_objects=files.CUSTOM)
 
 
-@pytest.mark.parametrize(("name", "python"), [("with_lambda-1.15.h5", (3, 7)), ("with_lambda-2.15.keras", (3, 11))])
+@pytest.mark.parametrize(
+    ("name", "python"), [("with_lambda-1.15.h5", (3, 7)), ("with_lambda-2.15.keras", (3, 11))]
+)
 def test_bytecode_of_another_python_is_an_error(name, python, tmp_path):
     path = files.unpacked(name, tmp_path)
     if sys.version_info[:2] == python:
@@ -83,23 +89,36 @@ def test_bytecode_of_another_python_is_an_error(name, python, tmp_path):
         refused(path, "bytecode of another Python", trust=True)
 
 
-@pytest.mark.parametrize("function", ["io.write_file", "py_function", "math.sys", "keras.utils.get_file"])
+@pytest.mark.parametrize(
+    "function", ["io.write_file", "py_function", "math.sys", "keras.utils.get_file"]
+)
 def test_an_op_layer_only_computes(function, tmp_path):
     path = files.unpacked("operators-2.8.h5", tmp_path)
-    files.edit_h5(path, lambda config: files.layer_in(config, "TFOpLambda")["config"].update(function=function))
+    files.edit_h5(
+        path,
+        lambda config: files.layer_in(config, "TFOpLambda")["config"].update(function=function),
+    )
     refused(path, f"applies tf.{function}, which")
 
 
 @pytest.mark.parametrize("op", ["ReadFile", "PyFuncStateless", "ImmutableConst"])
 def test_a_raw_op_only_computes(op, tmp_path):
     path = files.unpacked("operators-1.15.h5", tmp_path)
-    files.edit_h5(path, lambda config: files.layer_in(config, "TensorFlowOpLayer")["config"]["node_def"].update(op=op))
+    files.edit_h5(
+        path,
+        lambda config: files.layer_in(config, "TensorFlowOpLayer")["config"]["node_def"].update(
+            op=op
+        ),
+    )
     refused(path, f"applies {op}, which")
 
 
 def test_a_vocabulary_is_read_from_no_other_file(tmp_path):
     path = files.unpacked("text-2.22.keras", tmp_path)
-    files.edit_keras(path, lambda config: files.layer_in(config, "StringLookup")["config"].update(vocabulary=__file__))
+    files.edit_keras(
+        path,
+        lambda config: files.layer_in(config, "StringLookup")["config"].update(vocabulary=__file__),
+    )
     refused(path, "reads the file")
 
 
@@ -126,7 +145,9 @@ def test_a_graph_that_writes_a_file_needs_trust(tmp_path, caplog):
     assert note.exists()
 
 
-@pytest.mark.parametrize("way", ["external link", "soft link", "external storage", "virtual", "circle"])
+@pytest.mark.parametrize(
+    "way", ["external link", "soft link", "external storage", "virtual", "circle"]
+)
 def test_hdf5_stays_within_its_file(way, h5, tmp_path):
     other = str(tmp_path / "other")
     with h5py.File(str(h5), "r+") as file:
@@ -139,7 +160,10 @@ def test_hdf5_stays_within_its_file(way, h5, tmp_path):
             layout[:] = h5py.VirtualSource(other, "data", shape)
             file.create_virtual_dataset(KERNEL, layout)
         else:
-            links = {"external link": h5py.ExternalLink(other, "data"), "soft link": h5py.SoftLink("/x")}
+            links = {
+                "external link": h5py.ExternalLink(other, "data"),
+                "soft link": h5py.SoftLink("/x"),
+            }
             file[KERNEL] = links.get(way, file["model_weights"])
     refused(h5, "levels of groups" if way == "circle" else "which is never (followed|read)")
 
@@ -163,7 +187,9 @@ def test_huge_settings_take_no_memory(h5):
 
 @pytest.mark.parametrize("depth", [200, 200_000])
 def test_deep_json_is_refused(depth, archive):
-    files.edit_zip(archive, lambda entries: entries.update({"config.json": "[" * depth + "]" * depth}))
+    files.edit_zip(
+        archive, lambda entries: entries.update({"config.json": "[" * depth + "]" * depth})
+    )
     refused(archive, "nest")
 
 
@@ -226,7 +252,9 @@ def fuzz(name, folder, seeds):
     return found
 
 
-@pytest.mark.parametrize("name", ["with_lambda-1.15.h5", "custom-2.22.keras", "deferred-2.4.savedmodel"])
+@pytest.mark.parametrize(
+    "name", ["with_lambda-1.15.h5", "custom-2.22.keras", "deferred-2.4.savedmodel"]
+)
 def test_a_fuzzed_file_loads_or_gets_our_error(name, tmp_path):
     assert fuzz(name, tmp_path, range(20)).count(False) >= 5
 

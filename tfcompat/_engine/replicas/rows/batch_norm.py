@@ -11,7 +11,6 @@ from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Layer, Strategy, Tensor
 from tfcompat._backend.tf import is_tensor, tf
 from tfcompat._common.state import Part, PerThread, state
-from tfcompat._engine.replicas.rows.by_contract import row_by_row
 from tfcompat._engine.replicas.rows.follower import active
 from tfcompat._engine.replicas.rows.layouts import Rows
 
@@ -86,7 +85,7 @@ def _of_own_rows(
     layout = follower.layout_of(inputs)
     if follower.at_top and (not isinstance(layout, Rows) or layout.extent.mask):
         return call(layer, inputs, *args, **kwargs)  # A mask may leave a replica without rows.
-    return row_by_row(follower, lambda rows: call(layer, rows, *args, **kwargs), inputs)
+    return follower.row_by_row(lambda rows: call(layer, rows, *args, **kwargs), inputs)
 
 
 def unfused(

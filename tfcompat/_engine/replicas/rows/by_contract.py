@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import graphs
 from tfcompat._backend.patches import Applied, Patch, wrap
-from tfcompat._backend.protocols import Layer, Operation, Tensor
+from tfcompat._backend.protocols import Layer, Operation
 from tfcompat._backend.tf import is_tensor, nest, tf
 from tfcompat._engine.replicas.rows.follower import Follower, active
 from tfcompat._engine.replicas.rows.layouts import FIRST, WHOLE, Rows, Spread, is_whole
@@ -23,30 +23,6 @@ def patches() -> Iterator[Applied]:
     yield wrap(Patch.VECTORIZE_OWN_TEXTS, _text_vectorization)
     yield wrap(Patch.CHECK_OWN_ROWS, _check)
     yield wrap(Patch.FOLLOW_OWN_SEED, _own_seed)
-
-
-def row_by_row(follower: Follower, call: Callable[[Tensor], Any], inputs: Tensor) -> Any:
-    """``call(inputs)``, whose result is laid out as they are."""
-    inputs = follower.settled(inputs) if follower.at_top else inputs
-    with follower.looking(away=True):
-        result = call(inputs)
-    if is_tensor(result):
-        follower.declare(result, inputs)
-    return result
-
-
-def image_by_image(call: Callable[..., Any], *batches: Tensor) -> Any:
-    """For a layer of ours whose ops do not show that it treats each row by itself."""
-    follower = active()
-    if (
-        follower is None
-        or not follower.at_top
-        or not isinstance(follower.layout_of(batches[0]), Rows)
-    ):
-        return call(*batches)
-    first = follower.settled(batches[0])
-    others = [follower.as_layout(each, follower.layout_of(first)) for each in batches[1:]]
-    return row_by_row(follower, lambda rows: call(rows, *others), first)
 
 
 def _check(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -75,7 +51,7 @@ def _text_vectorization(call: Callable[..., Any], layer: Layer, inputs: Any) -> 
     fixed = settings["output_mode"] != "int" or settings["output_sequence_length"] is not None
     if follower is None or not (fixed and is_tensor(inputs)):
         return call(layer, inputs)
-    return row_by_row(follower, lambda rows: call(layer, rows), inputs)
+    return follower.row_by_row(lambda rows: call(layer, rows), inputs)
 
 
 def _pfor(pfor: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -136,6 +136,18 @@ class Follower:
             return value
         return self.as_layout(value, layout.at(layout.axis) if isinstance(layout, Rows) else WHOLE)
 
+    def row_by_row(self, call: Callable[..., Any], first: Tensor, *others: Tensor) -> Any:
+        """A call that is known to treat each row by itself. Its result is laid out as ``first``."""
+        if self.is_away or (others and not self.at_top):
+            return call(first, *others)
+        first = self.settled(first) if self.at_top else first
+        laid_out = [self.as_layout(each, self.layout_of(first)) for each in others]
+        with self.looking(away=True):
+            result = call(first, *laid_out)
+        if is_tensor(result):
+            self.declare(result, first)
+        return result
+
     def _converted(self, tensor: Tensor, wanted: Layout) -> Tensor:
         layout = self.layout_of(tensor)
         if serves_as(layout, wanted):

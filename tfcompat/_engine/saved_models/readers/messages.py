@@ -43,5 +43,5 @@ def _classes() -> dict[str, Any]:
 
 
 def nodes(message: str, data: bytes) -> Any:
-    """The nodes of Keras's ``Metadata`` or a checkpoint's ``Objects``; a ``SavedModel``'s graphs."""
+    """The nodes of a ``Metadata`` or an ``Objects`` message, or a ``SavedModel``'s graphs."""
     return _classes()[f"tfcompat.{message}"].FromString(data).nodes

@@ -1,4 +1,4 @@
-"""What the workers of a cluster exchange, beside gradients."""
+"""What the workers of a cluster tell each other about their data."""
 
 from __future__ import annotations
 
@@ -12,12 +12,11 @@ from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Strategy, Tensor
 from tfcompat._backend.runtime_base import Spec
-from tfcompat._backend.tf import default_graph, dims, tf
+from tfcompat._backend.tf import default_graph, tf
 from tfcompat._common.state import Part, state
 from tfcompat._engine.input import composites
 from tfcompat._errors import CheckpointError, InputError
 
-_SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
 _PIECE = 1 << 18
 
 
@@ -29,33 +28,8 @@ class _Comparisons(Part):
         self.loaded: Any = weakref.WeakKeyDictionary()
 
 
-def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
-    """In replica ``index``: the value of each leaf on all ``size`` replicas.
-
-    Old releases can only sum across workers, so each puts its value among zeros.
-    """
-    columns = []
-    for leaf in leaves:
-        if composites.is_composite(leaf):
-            raise InputError(
-                "Ragged and sparse results cannot travel between workers. Return dense tensors."
-            )
-        if leaf.dtype == tf.string:
-            raise InputError("Strings cannot travel between workers. Return numbers from the step.")
-        wider = tf.float32 if leaf.dtype.is_floating else tf.int64
-        value = leaf if leaf.dtype in _SUMMABLE else tf.cast(leaf, wider)
-        if dims(leaf) == []:
-            parts = tf.unstack(_stacked(value, index, size), size)
-        else:
-            rows = _stacked(tf.shape(value)[0], index, size)
-            shape = tf.concat([[tf.reduce_max(rows) - rows[index]], tf.shape(value)[1:]], 0)
-            stacked = _stacked(tf.concat([value, tf.zeros(shape, value.dtype)], 0), index, size)
-            parts = [stacked[each, : rows[each]] for each in range(size)]
-        columns.append([tf.cast(part, leaf.dtype) for part in parts])
-    return columns
-
-
-def _stacked(value: Tensor, index: int, size: int) -> Any:
+def stacked(value: Tensor, index: int, size: int) -> Any:
+    """In replica ``index``: all replicas' values. Old releases can only sum across workers."""
     zeros = tf.zeros_like(value)
     return runtime.all_sum([tf.stack([value if i == index else zeros for i in range(size)])])[0]
 
@@ -125,7 +99,7 @@ def _exchanging(strategy: Strategy, length: int) -> Any:
 
         @unconverted
         def share(value: Tensor) -> Any:
-            return _stacked(value, next(indices), strategy.num_replicas_in_sync)
+            return stacked(value, next(indices), strategy.num_replicas_in_sync)
 
         def compare(inputs: Sequence[Any]) -> list[Any]:
             return list(runtime.components(strategy, runtime.run(strategy, share, tuple(inputs))))
