@@ -16,7 +16,7 @@ from tfcompat._tools.environments import cache
 from tfcompat._tools.environments.requirements import Line
 from tools.generate import ROOT, between_markers
 
-LINES = ("1.13", "1.15", "2.1", "2.8", "2.15", "latest")
+LINES = ("1.15", "2.4", "2.8", "2.15", "latest")
 SAMPLES = ROOT / "build" / "benchmark"
 
 

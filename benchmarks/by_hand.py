@@ -27,6 +27,18 @@ def bare_epoch(model: Any, x: Any, y: Any, batch_size: int) -> Callable[[], None
     return epoch
 
 
+def bare_pass(model: Any, dataset: Any) -> Callable[[], None]:
+    """One compiled loop over a Dataset, without callbacks, checks or a history."""
+    step = tf.function(model.train_step)
+    step.get_concrete_function(dataset.element_spec)
+
+    def loop() -> None:
+        for batch in dataset:
+            step(batch)
+
+    return tf.function(loop)
+
+
 def _in_a_function(model: Any, x: Any, y: Any, batch_size: int) -> Callable[[Any, Any], Any]:
     step = tf.function(model.train_step if has.train_step else _with_a_tape(model))
     specs = [tf.TensorSpec((None, batch_size, *each.shape[1:]), each.dtype) for each in (x, y)]

@@ -25,7 +25,7 @@ def _resident() -> int:
     return 1024 * int(status.split("RssAnon:")[1].split()[0])
 
 
-def _peak(work: Callable[[], Any]) -> float:
+def peak(work: Callable[[], Any]) -> float:
     """The most memory while it runs, above what is in use now."""
     gc.collect()
     seen, done = [_resident()], threading.Event()
@@ -59,7 +59,7 @@ def _large(on_disk: bool, rounds: int) -> Samples:
             x[:] = 0.5
             tfcompat.fit_dataset(model, x, np.zeros(len(x), "int64"), batch_size=512, verbose=0)
 
-    return {"tfcompat": {"bytes": [_peak(train)]}}
+    return {"tfcompat": {"bytes": [peak(train)]}}
 
 
 array, memmap = functools.partial(_large, False), functools.partial(_large, True)
@@ -71,10 +71,10 @@ def _tenfold(work: Callable[[int], Any], rounds: int) -> Samples:
 
     work(1)
     # Memory first, before a larger run can leave free memory behind, and apart from the timing.
-    peaks = {times: _peak(functools.partial(work, times)) for times in (1, 10)}
+    peaks = {times: peak(functools.partial(work, times)) for times in (1, 10)}
     samples = interleaved({f"{n}x": functools.partial(measure, n) for n in peaks}, rounds)
-    for times, peak in peaks.items():
-        samples[f"{times}x"]["bytes"] = [peak]
+    for times, most in peaks.items():
+        samples[f"{times}x"]["bytes"] = [most]
     return samples
 
 

@@ -12,6 +12,9 @@ import sys
 ROUNDS = 3
 NAMES = (
     *("training.mlp", "training.conv", "training.portable"),
+    *("datasets.table", "datasets.images", "datasets.photos", "datasets.replicas"),
+    *("datasets.watched", "datasets.evaluate", "datasets.predict"),
+    *("following.step", "following.tracing"),
     *("custom_loop.one_replica", "custom_loop.eight_replicas"),
     *("loading.threads", "loading.processes", "importing.tfcompat"),
     *("growth.array", "growth.memmap", "growth.rows", "growth.calls"),

@@ -41,3 +41,23 @@ def conv() -> Any:
     model = classifier.build((8, 8, 1))
     model.compile(tf.keras.optimizers.SGD(0.1, momentum=0.9), LOSS, metrics=["accuracy"])
     return model
+
+
+def pooled(side: int) -> Any:
+    """A linear model on the means of an image's patches."""
+    layers = tf.keras.layers
+    return _for_images(side, [layers.AveragePooling2D(16), layers.Flatten()])
+
+
+def photo_network(side: int) -> Any:
+    """Two convolutions."""
+    convolutions = [tf.keras.layers.Conv2D(n, 3, 2, activation="relu") for n in (16, 32)]
+    return _for_images(side, [*convolutions, tf.keras.layers.Flatten()])
+
+
+def _for_images(side: int, body: list[Any]) -> Any:
+    layers = tf.keras.layers
+    ends = layers.InputLayer((side, side, 3)), layers.Dense(10, activation="softmax")
+    model = tf.keras.Sequential([ends[0], *body, ends[1]])
+    model.compile("sgd", LOSS)
+    return model

@@ -46,7 +46,7 @@ def _at_most(title: str, figure: Figure, bound: float, digits: int = 2) -> Row:
 
 def _over_fit(title: str, measure: str, bar: str = "") -> Row:
     def met(value: float, line: str) -> bool:
-        return value >= {"1.13": 1, "1.15": 1, "2.1": 3}.get(line, 5)
+        return value >= {"1.15": 1, "2.4": 3}.get(line, 5)
 
     figure = ratio("training.mlp", "model.fit" + bar, "tfcompat" + bar, measure)
     return Row(title, figure, "≥ 1, 3, 5", met)
@@ -79,7 +79,24 @@ SPEED = [
         for kind in ("threads", "processes")
     ),
 ]
+ON_DATASETS = [
+    _at_least(title, ratio(f"datasets.{name}", other, "tfcompat", "later"), target)
+    for title, name, other, target in (
+        ("MLP, over `model.fit`", "table", "Keras", 4),
+        ("… over `steps_per_execution`", "table", "steps_per_execution", 1),
+        ("… over the bare loop", "table", "bare loop", 0.85),
+        ("4 replicas, over `model.fit`", "replicas", "Keras", 4),
+        ("… over `steps_per_execution`", "replicas", "steps_per_execution", 1),
+        ("a callback with a batch method", "watched", "Keras", 1.2),
+        ("batches of images", "images", "Keras", 1),
+        ("JPEGs from TFRecords", "photos", "Keras", 0.95),
+        ("over `model.evaluate`", "evaluate", "Keras", 4),
+        ("over `model.predict`", "predict", "Keras", 3),
+    )
+]
 COST = [
+    _at_most("following rows, a step", ratio("following.step", "followed", "plain", "later"), 1.03),
+    _at_most("… tracing ResNet-50", ratio("following.tracing", "followed", "plain", "first"), 1.2),
     _at_most("MLP, over the bare loop", ratio("training.mlp", "tfcompat", "bare loop"), 1.15),
     *(
         _at_most(title, ratio(f"custom_loop.{name}", "tfcompat", "by hand"), 1.1)
@@ -120,6 +137,10 @@ AMOUNTS = [
             ("growth in 2,000 calls, MiB", "calls", "10x"),
         )
     ),
+    *(
+        Row(title, value("datasets.photos", who, "bytes", 2**-20), digits=1)
+        for title, who in (("peak with JPEGs, MiB", "tfcompat"), ("… 10 times as many", "10x"))
+    ),
 ]
 
 
@@ -136,7 +157,13 @@ def _cell(row: Row, name: str, line: Line) -> str:
 def tables(results: Mapping[str, Line]) -> list[str]:
     """The lines of text of all tables."""
     text = [""]
-    for title, rows in (("Times as fast", SPEED), ("Times as long", COST), ("Amount", AMOUNTS)):
+    for title, rows in (
+        *(
+            ("Times as fast, on arrays and loaders", SPEED),
+            ("Times as fast, on a Dataset", ON_DATASETS),
+        ),
+        *(("Times as long", COST), ("Amount", AMOUNTS)),
+    ):
         cells = [[title, "Target", *results], ["---"] * (len(results) + 2)]
         for row in rows:
             cells.append([row.title, row.target, *(_cell(row, *each) for each in results.items())])

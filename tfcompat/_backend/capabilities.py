@@ -120,6 +120,8 @@ class Capabilities(NamedTuple):
     forward_mode: bool
     #: ``TextVectorization`` has left ``experimental`` (from 2.6).
     text_vectorization: bool
+    #: Keras is a package of its own, which imports TensorFlow's public names (from 2.6).
+    keras_package: bool
 
     #: Keras 2 hands a mask to the metrics that take no sample weights too (all but 2.2).
     masks_reach_metrics: bool
@@ -221,6 +223,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         internal_op_creation=tf >= (1, 15),
         record_module=tf >= (2, 13),
         forward_mode=tf >= (2, 1),
+        keras_package=tf >= (2, 6),
         text_vectorization=tf >= (2, 6),
         masks_reach_metrics=tf != (2, 2),
         optimizers_build_once=tf >= (2, 11),

@@ -144,6 +144,10 @@ class Keras(abc.ABC):
         if getattr(model, "_compiled_trainable_state", None):
             yield _trainable_as_compiled(model)
 
+    def assuming_rows(self, batch_norm: Layer) -> Applied:
+        """Without the branch for an empty shard, which Keras 2 adds under a strategy."""
+        return temporarily(batch_norm, _support_zero_size_input=lambda: False)
+
     def xla_patches(self) -> Iterator[Applied]:
         """Patches for the time that a step is traced for XLA."""
         yield wrap(Patch.NO_CUDNN_UNDER_XLA, _without_cudnn)

@@ -251,6 +251,12 @@ class Patch(enum.Enum):
         "The same, for the vectorized form.",
         when="keras_knows_strategies",
     )
+    VECTORIZE_FOR_KERAS = Declaration(
+        Span.TRACE,
+        ("tensorflow.compat.v2:vectorized_map",),
+        "Keras 2 calls that function through a module of its own.",
+        when="keras_package and not keras3",
+    )
     NO_SPLIT_PFOR = Declaration(
         Span.TRACE,
         (f"{_PY}.ops.parallel_for.control_flow_ops:_pfor_impl",),
@@ -289,6 +295,12 @@ class Patch(enum.Enum):
         Span.TRACE,
         ("tf.compat.v1.nn.fused_batch_norm", f"{_PY}.ops.nn:fused_batch_norm"),
         "With it, the replicas exchange sums that the fused kernel keeps to itself.",
+    )
+    UNFUSED_FOR_KERAS = Declaration(
+        Span.TRACE,
+        ("tensorflow.compat.v2:compat.v1.nn.fused_batch_norm",),
+        "Keras 2 calls that function through a module of its own.",
+        when="keras_package and not keras3",
     )
 
     # All generations: portable mode.

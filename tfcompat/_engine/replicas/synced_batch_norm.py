@@ -7,7 +7,7 @@ import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
-from tfcompat._backend.generations import runtime
+from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Layer, Strategy
 from tfcompat._backend.tf import default_graph, is_tensor, nest, tf
@@ -22,7 +22,7 @@ from tfcompat._engine.replicas.rows.ledger import Ledger
 def patches(strategy: Strategy) -> Iterator[Applied]:
     """They must stand behind portable mode's patch, which replaces the layer's input."""
     yield from follower.patches()
-    yield wrap(Patch.UNFUSED_BATCH_NORM, batch_norm.unfused)
+    yield from batch_norm.unfusing()
     yield wrap(Patch.BATCH_NORM_OF_ALL_ROWS, functools.partial(_of_all_rows, strategy))
 
 
@@ -56,7 +56,10 @@ def _of_all_rows(
     try:
         for each in filter(is_tensor, [unknown_rows, *nest.flatten(kwargs.get("mask"))]):
             replica.follower.declare(each, Rows())
-        result = call(layer, unknown_rows, training, **kwargs)
+        with framework.assuming_rows(layer):
+            result = replica.follower.as_layout(
+                call(layer, unknown_rows, training, **kwargs), Rows()
+            )
     finally:
         replica.follower = None
     result.set_shape(inputs.shape)

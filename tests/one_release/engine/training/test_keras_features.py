@@ -283,8 +283,7 @@ def test_gradient_accumulation():
         return classifier(tf.keras.optimizers.SGD(0.1, gradient_accumulation_steps=2))
 
     assert_trains_like_keras(build, 1)
-    with scope(2), pytest.raises(tfcompat.UnsupportedError, match="gradient_accumulation_steps"):
-        fit(build(), X, Y)
+    assert_trains_like_keras(build, 2)
 
 
 class Penalty(layers.Layer):

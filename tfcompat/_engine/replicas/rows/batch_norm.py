@@ -7,6 +7,7 @@ import weakref
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import seeds
+from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Layer, Strategy, Tensor
 from tfcompat._backend.tf import is_tensor, tf
@@ -66,8 +67,14 @@ def syncs_itself(layer: Layer) -> bool:
 
 def patches(strategy: Strategy) -> Iterator[Applied]:
     """Followed like any other code, batch norm covers the whole batch."""
-    yield wrap(Patch.UNFUSED_BATCH_NORM, unfused)
+    yield from unfusing()
     yield wrap(Patch.BATCH_NORM_OF_OWN_ROWS, functools.partial(_of_own_rows, strategy))
+
+
+def unfusing() -> Iterator[Applied]:
+    """Patches on the fused kernel's function."""
+    for patch in (Patch.UNFUSED_BATCH_NORM, Patch.UNFUSED_FOR_KERAS):
+        yield wrap(patch, _unfused)
 
 
 def _of_own_rows(
@@ -79,16 +86,18 @@ def _of_own_rows(
     **kwargs: Any,
 ) -> Any:
     follower = active()
-    asks_for_all = syncs_itself(layer) or is_synchronised(layer, strategy)
-    if follower is None or asks_for_all or not is_tensor(inputs):
+    if follower is None or not is_tensor(inputs):
         return call(layer, inputs, *args, **kwargs)
     layout = follower.layout_of(inputs)
-    if follower.at_top and (not isinstance(layout, Rows) or layout.extent.mask):
-        return call(layer, inputs, *args, **kwargs)  # A mask may leave a replica without rows.
-    return follower.row_by_row(lambda rows: call(layer, rows, *args, **kwargs), inputs)
+    # A mask may leave a replica without rows.
+    lacks_own = follower.at_top and (not isinstance(layout, Rows) or layout.extent.mask)
+    with framework.assuming_rows(layer):
+        if lacks_own or syncs_itself(layer) or is_synchronised(layer, strategy):
+            return call(layer, inputs, *args, **kwargs)
+        return follower.row_by_row(lambda rows: call(layer, rows, *args, **kwargs), inputs)
 
 
-def unfused(
+def _unfused(
     fused: Callable[..., Any],
     x: Tensor,
     scale: Any,

@@ -18,7 +18,8 @@ from tfcompat._engine.replicas.rows.rules import effects
 def patches() -> Iterator[Applied]:
     """Patches on the functions that map over rows, and on some calls of Keras's."""
     yield wrap(Patch.MAP_OWN_ROWS, _map)
-    yield wrap(Patch.VECTORIZE_OWN_ROWS, functools.partial(_map, vectorized=True))
+    for patch in (Patch.VECTORIZE_OWN_ROWS, Patch.VECTORIZE_FOR_KERAS):
+        yield wrap(patch, functools.partial(_map, vectorized=True))
     yield wrap(Patch.NO_SPLIT_PFOR, _pfor)
     yield wrap(Patch.VECTORIZE_OWN_TEXTS, _text_vectorization)
     yield wrap(Patch.CHECK_OWN_ROWS, _check)

@@ -134,12 +134,12 @@ def convolutional():
     return model
 
 
-def test_a_layer_keeps_the_setting_of_its_scope():
+def test_a_layer_keeps_the_setting_of_its_scope(caplog):
     """The fused kernel's moving variance has a factor of its own, which must stay."""
     plain, _ = trained(convolutional, 0, X, Y)
     synchronised, _ = trained(convolutional, 2, X, Y, placement={"sync_batch_norm": True})
     apart, _ = trained(convolutional, 2, X, Y)
-    assert differing_layers(synchronised, plain) == []
+    assert differing_layers(synchronised, plain) == [] and warnings_in(caplog) == []
     assert differing_layers(apart, plain, 1e-3) != []
 
 
