@@ -61,7 +61,7 @@ def added_losses():
 class Scale(layers.Layer):
     def build(self, shape):
         self.shift = self.add_weight("a/shift", [3], tf.float32, "ones")
-        self.gains = [tf.Variable(2.0), tf.Variable(3.0, trainable=False)]
+        self.gains = [tf.Variable(2.0), tf.Variable(3.0, trainable=False, name="fixed")]
 
     def call(self, inputs, training, factor=1):
         self.add_metric(inputs[:, 0], name="first")
@@ -71,7 +71,7 @@ class Scale(layers.Layer):
 class Scaled(keras.Model):
     def __init__(self):
         super().__init__()
-        self.scale, self.offset, self.gain = Scale(), tf.Variable(0.5), tf.Variable([1.0])
+        self.scale, self.offset, self.gain = Scale(), tf.Variable(0.5), tf.Variable([1.0], name="gain")
         self.head = layers.Dense(1, name="the/head", weights=[np.ones((3, 1)), np.zeros(1)])
 
     def call(self, inputs, training=None):

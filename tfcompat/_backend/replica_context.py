@@ -30,6 +30,8 @@ class Replica:
     copied: bool = False
     #: Its number of rows, if it shares a batch with others.
     rows: Any = None
+    #: The graph knows that number to be one, so that its rows look like an axis that is broadcast.
+    has_one_row: bool = False
     #: The number of rows of each replica, as a vector.
     sizes: Any = None
     #: Its number among the replicas of this process.

@@ -27,12 +27,12 @@ def test_every_named_target_exists():
 
 def test_a_missing_target_is_named_with_its_patch_and_the_release(monkeypatch):
     model, before = softmax_regression(), sites.patched_names()
-    renamed = Patch.MEAN_BY_SHARE.value._replace(targets=("tf.keras.metrics.Mean.renamed",))
+    renamed = Patch.SEED_PER_REPLICA.value._replace(targets=("tf.keras.metrics.Mean.renamed",))
     with monkeypatch.context() as changed:
-        changed.setattr(Patch.MEAN_BY_SHARE, "_value_", renamed)
+        changed.setattr(Patch.SEED_PER_REPLICA, "_value_", renamed)
         with pytest.raises(tfcompat.UnsupportedError) as error:
             fit(model, X, Y)
-    for words in ("MEAN_BY_SHARE", "Mean.renamed", f"TensorFlow {has.tensorflow}", "tfcompat pin"):
+    for words in ("SEED_PER_REPLICA", "Mean.renamed", f"TensorFlow {has.tensorflow}", "tfcompat pin"):
         assert words in str(error.value)
     assert sites.patched_names() == before and not hasattr(tf.keras.metrics.Mean, "renamed")
     assert np.array_equal(model.get_weights()[0], np.float32(reference.initial_weights()[0]))

@@ -85,15 +85,21 @@ def test_training_that_is_not_recorded_is_noticed(fresh):
     assert len(record["warnings"]) == (not has.sessions and not traced)
 
 
+def noisy(x):
+    return x + tf.random.normal([])
+
+
 def portable_with_silent_logs():
     logging.disable()
     seed(portable=True)
     recorder = Recorder(portable=True)
-    line("adagrad").fit(X, X, verbose=0)
+    model = tf.keras.Sequential([layers.Dense(1, input_shape=(1,)), layers.Lambda(noisy)])
+    model.compile("sgd", "mse")
+    model.fit(X, X, verbose=0)
     return recorder.finish()
 
 
 def test_a_rerouted_fit_and_a_silenced_warning_are_recorded(fresh):
     record = fresh(portable_with_silent_logs)
     assert (record["assumed"], record["unseen"]) == (["fit"], [])
-    assert ["Not portable: Adagrad" in each for each in record["warnings"]] == [True]
+    assert ["Not portable" in each for each in record["warnings"]] == [True]

@@ -40,6 +40,7 @@ def _dispatch(
 ) -> Any:
     if not any(map(is_symbolic, nest.flatten([args, kwargs]))):
         return dispatch(op, args, kwargs)
-    names = [*getattr(op, "_tf_api_names", ())]
-    names += [f"compat.v1.{name}" for name in getattr(op, "_tf_api_names_v1", ())]
+    exported = tf.__internal__.decorator.unwrap(op)[1]
+    names = [*getattr(exported, "_tf_api_names", ())]
+    names += [f"compat.v1.{name}" for name in getattr(exported, "_tf_api_names_v1", ())]
     return as_layer(op, names, args, kwargs)

@@ -33,11 +33,11 @@ class Keras2Patch(enum.Enum):
     )
     DTYPE_OF_INPUTS = _change(
         "Ops and backend functions read attributes of a dtype, which is now a string.",
-        "keras.src.backend:KerasTensor.dtype",
+        "tf.keras.KerasTensor.dtype",
     )
     GET_SHAPE = _addition(
         "Ops and scripts ask Keras's inputs and weights for a `TensorShape`.",
-        "keras.src.backend:KerasTensor.get_shape",
+        "tf.keras.KerasTensor.get_shape",
         "keras.src.backend:Variable.get_shape",
     )
     RANK_OF_INPUTS = _change(

@@ -324,7 +324,9 @@ def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwar
         return call(function, *args, **kwargs)
     specs = itertools.chain(function.input_signature or (), itertools.repeat(None))
     args = tuple(map(_as_argument, args, specs))
-    if getattr(function, "_jit_compile", None) and not seeds.is_portable():
+    # A replica that runs alone updates the others' variables, which XLA cannot reach.
+    for_others = not replica.has_peers and _has_several_devices()
+    if getattr(function, "_jit_compile", None) and not (seeds.is_portable() or for_others):
         try:
             return call(tf.function(python, jit_compile=True), *args, **kwargs)
         except RuntimeError as error:
@@ -338,6 +340,10 @@ def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwar
                 getattr(python, "__name__", "A function"),
             )
     return _converted(python)(*args, **kwargs)
+
+
+def _has_several_devices() -> bool:
+    return tf.distribute.has_strategy() and len(tf.distribute.get_strategy().extended.worker_devices) > 1
 
 
 def _as_argument(value: Any, spec: Any) -> Any:

@@ -9,7 +9,7 @@ from tfcompat._backend.protocols import Tensor
 from tfcompat._backend.tf import is_tensor, sizes_of, tf
 from tfcompat._common.state import temporarily
 from tfcompat._engine.portable import uncovered
-from tfcompat._engine.portable.draws import is_training, noise_for
+from tfcompat._engine.portable.draws import is_training, noise_for, shape_to_draw
 
 
 def patches() -> Iterator[Applied]:
@@ -40,6 +40,6 @@ def _apply_scores(
             *outer, _, keys = sizes_of(scores)
             units = tf.eye(keys, batch_shape=outer, dtype=scores.dtype)
             weights = apply(layer, scores, units, scores_mask, False)
-    weights *= noise.kept(sizes_of(weights), rate, weights.dtype)
+    weights *= noise.kept(shape_to_draw(weights), rate, weights.dtype)
     result = tf.matmul(weights, value)
     return (result, weights) if isinstance(plain, tuple) else result

@@ -13,7 +13,7 @@ from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied
 from tfcompat._backend.protocols import Layer, Tensor
 from tfcompat._backend.seeds import Use
-from tfcompat._backend.tf import is_tensor, tf
+from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
 from tfcompat._common.checks import is_integer
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._engine.portable import hashing
@@ -50,6 +50,14 @@ class Noise(NamedTuple):
         if isinstance(rate, (int, float)):
             return mask * (1 / (1 - rate) if rate < 1 else 0)
         return mask / tf.cast(tf.maximum(1 - rate, 1e-7), dtype)
+
+
+def shape_to_draw(x: Tensor) -> list[Any]:
+    """The shape of ``x``, in which a replica's only row does not count as a size that is fixed."""
+    sizes, replica = sizes_of(x), replica_context.current()
+    if replica and replica.has_one_row and (dims(x) or [None])[0] == 1:
+        sizes[0] = replica.rows
+    return sizes
 
 
 class TracedStep:

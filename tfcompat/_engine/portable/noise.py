@@ -11,7 +11,7 @@ from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import NoiseLayer, Tensor
 from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
 from tfcompat._engine.portable import attention, images, uncovered
-from tfcompat._engine.portable.draws import Noise, is_training, noise_for
+from tfcompat._engine.portable.draws import Noise, is_training, noise_for, shape_to_draw
 
 _layers = tf.keras.layers
 #: The value at which SELU saturates.
@@ -19,7 +19,7 @@ _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
 
 
 def _noise_shape(layer: NoiseLayer, x: Tensor) -> list[Any]:
-    sizes = sizes_of(x)
+    sizes = shape_to_draw(x)
     if any(cls.__name__.startswith("SpatialDropout") for cls in type(layer).__mro__):
         first = getattr(layer, "data_format", None) == "channels_first"
         channels = 1 if first else len(sizes) - 1
@@ -45,11 +45,11 @@ def _alpha_dropout(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
 
 def _gaussian_dropout(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
     deviation = math.sqrt(layer.rate / (1 - layer.rate))
-    return x * tf.cast(1 + deviation * noise.normal(sizes_of(x)), x.dtype)
+    return x * tf.cast(1 + deviation * noise.normal(shape_to_draw(x)), x.dtype)
 
 
 def _gaussian_noise(layer: NoiseLayer, x: Tensor, noise: Noise) -> Any:
-    return x + tf.cast(layer.stddev * noise.normal(sizes_of(x)), x.dtype)
+    return x + tf.cast(layer.stddev * noise.normal(shape_to_draw(x)), x.dtype)
 
 
 _CHANGES = {

@@ -14,7 +14,7 @@ from tfcompat._backend.protocols import RecurrentLayer, Tensor
 from tfcompat._backend.tf import is_tensor, nest, sizes_of, tf
 from tfcompat._common.state import temporarily
 from tfcompat._engine.portable import uncovered
-from tfcompat._engine.portable.draws import is_training, noise_for
+from tfcompat._engine.portable.draws import is_training, noise_for, shape_to_draw
 
 _CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell", "ConvLSTMCell", "ConvLSTM2DCell")
 
@@ -51,7 +51,7 @@ def _call(
     if noise is None:
         with uncovered.left_to_keras(layer):
             return call(layer, inputs, *args, **kwargs)
-    rows, _, *features = sizes_of(x)
+    rows, _, *features = shape_to_draw(x)
     if cell.dropout:
         x = x * noise.kept([rows, 1, *features], cell.dropout, x.dtype, part=0)
     if cell.recurrent_dropout:

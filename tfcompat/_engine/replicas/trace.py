@@ -12,7 +12,7 @@ from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import Applied, all_of
 from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.replica_context import Replica
-from tfcompat._backend.tf import default_graph, flatten, is_tensor, is_variable, nest, tf
+from tfcompat._backend.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
 from tfcompat._common.state import Part, liftable_changes, state, with_thread_values
 from tfcompat._devices.strategies import is_default, scope
 from tfcompat._engine.input import composites
@@ -89,6 +89,7 @@ def on_replicas(
         replicas.append(replica)
         if share is not None:
             replica.rows = splitting.row_count(rows[0])
+            replica.has_one_row = (dims(rows[0]) or [None])[0] == 1
         if traced_step is not None:
             *parts, number = parts
             replica.draws = ReplicaDraws(traced_step, number)
