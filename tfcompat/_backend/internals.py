@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import Any, Callable, ContextManager, Sequence
 
@@ -93,3 +94,14 @@ def bar_running_ops(give_up: Callable[..., Any]) -> None:
     lasting([wrap(Patch.BAR_RUNNING_OPS, give_up)])
     # The context stays referred to, since freeing it would wait for its threads as well.
     eager._context = type("Barred", (), {"__getattr__": give_up, "real": eager._context})()
+
+
+def layer_deserializers() -> list[Any]:
+    """The modules through whose ``deserialize_keras_object`` Keras 2 makes a layer of a config."""
+    if has.keras3:
+        return []
+    package = tf.keras.Model.__module__.partition(".engine")[0]
+    home = importlib.import_module(f"{package}.layers.serialization")
+    names = ("generic_utils", "serialization_lib", "legacy_serialization")
+    modules = [home, *(getattr(home, name, None) for name in names)]
+    return [each for each in modules if hasattr(each, "deserialize_keras_object")]

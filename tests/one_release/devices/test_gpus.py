@@ -125,7 +125,7 @@ def test_sums_through_nccl_are_widened_packed_by_dtype_and_run_on_all_devices():
         """Adds on one device, and notes what NCCL would get."""
 
         def batch_reduce(self, op, pairs, *args, **kwargs):
-            packs.append({value.values[0].dtype for value, _ in pairs})
+            packs.append({runtime.components(strategy, value)[0].dtype for value, _ in pairs})
             return plain.batch_reduce(op, pairs, *args, **kwargs)
 
     packs, plain = [], tfcompat.get_strategy("cpu", replicas=2).extended._cross_device_ops

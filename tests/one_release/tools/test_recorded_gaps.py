@@ -102,4 +102,4 @@ def portable_with_silent_logs():
 def test_a_rerouted_fit_and_a_silenced_warning_are_recorded(fresh):
     record = fresh(portable_with_silent_logs)
     assert (record["assumed"], record["unseen"]) == (["fit"], [])
-    assert ["Not portable" in each for each in record["warnings"]] == [True]
+    assert {each.partition(":")[0] for each in record["warnings"]} == {"Not portable"}

@@ -87,8 +87,15 @@ def _updates(optimizer: Optimizer, gradients: list[Any], variables: list[Variabl
         known[names] = _met_before(optimizer, names) if known else _inherited(optimizer)
     slots = known[names]
     given = temporarily(optimizer, get_gradients=lambda loss, params: gradients)
+    # These count the step before they read the count, and mean its earlier value.
+    kind, decays = type(optimizer).__name__, getattr(optimizer, "initial_decay", 0) > 0
+    counts_early = kind in ("Adamax", "Nadam") or (decays and kind in _KINDS and kind != "Adam")
+    if counts_early:
+        optimizer.iterations.assign_sub(1)
     with given, reusing(slots, getattr(optimizer, "initial_accumulator_value", 0)):
         updates = optimizer.get_updates(None, variables)
+    if counts_early:
+        updates = [*updates, optimizer.iterations.assign_add(1)]
     # An update may also be a pair of a variable and its new value.
     return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
 

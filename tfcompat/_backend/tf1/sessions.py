@@ -132,7 +132,7 @@ class SessionRuntime(Runtime):
     def _open(self, config: Any, target: str = "") -> None:
         """Give Keras a new session, with the values that its variables have now."""
         old, new = _existing_session(), tf.compat.v1.Session(target, config=config)
-        if old is not None:
+        if old is not None and new.graph.get_operations():
             known = {*backend._get_variables(new.graph), *tf.compat.v1.global_variables()}
             plain = [variable for variable in known if not self.is_distributed(variable)]
             # The old session may lack the devices of the others, unless Keras has used them.

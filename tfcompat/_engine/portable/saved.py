@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable, ContextManager, Iterator
 
+from tfcompat._backend import internals
 from tfcompat._backend.patches import Applied, PortablePatch, wrap
 from tfcompat._backend.tf import tf
 from tfcompat._common.state import PerThread
@@ -24,13 +25,7 @@ def is_loading() -> bool:
 
 def patches() -> Iterator[Applied]:
     """Patches on the function through which Keras 2 makes each layer from its config."""
-    home = sys.modules[tf.keras.layers.deserialize.__module__]
-    helpers = (
-        getattr(home, name, None)
-        for name in ("generic_utils", "serialization_lib", "legacy_serialization")
-    )
-    owners = [each for each in (home, *helpers) if hasattr(each, "deserialize_keras_object")]
-    yield wrap(PortablePatch.NOTE_LOADING, _deserialize, on=owners)
+    yield wrap(PortablePatch.NOTE_LOADING, _deserialize, on=internals.layer_deserializers())
 
 
 def _deserialize(deserialize: Callable[..., Any], config: Any, *args: Any, **kwargs: Any) -> Any:

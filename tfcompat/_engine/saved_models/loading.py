@@ -15,6 +15,7 @@ from tfcompat._engine.saved_models.compiling import Compiler
 from tfcompat._engine.saved_models.context import Context
 from tfcompat._engine.saved_models.description import Description
 from tfcompat._engine.saved_models.weights import Pairing
+from tfcompat._errors import ModelFileError
 
 
 class Request(NamedTuple):
@@ -50,6 +51,11 @@ def load(path: str, request: Request) -> tuple[Any, Description]:
 def _from_layers(saved: Description, request: Request) -> Any:
     if saved.root is None:
         raise Unbuildable(["It lacks Keras's metadata; load what model.save wrote"])
+    if saved.keras.startswith(("0.", "1.")):
+        raise ModelFileError(
+            f"Keras {saved.keras} saved it, and only files from Keras 2.0 on can be read. Load it "
+            "with keras==2.2.4 on TensorFlow 1.13, as `tfcompat run` does, and save it again."
+        )
     context = Context(saved, request.trust, request.plain)
     builder = Builder(request.custom, context)
     # Wrappers copy their layers by way of a config.

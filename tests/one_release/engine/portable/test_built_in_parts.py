@@ -209,3 +209,13 @@ def test_callbacks_decide_alike():
     run(callbacks.ReduceLROnPlateau("auc", factor=0.5, patience=1), [0.1, 0.2, 0.3, 0.2, 0.1])
     settings = model.optimizer.get_config()
     assert settings.get("learning_rate", settings.get("lr")) == 0.25
+
+
+@pytest.mark.skipif(has.optimizers_build_once, reason="these optimizers have no decay")
+def test_decay_starts_after_the_first_step():
+    with scope():
+        model = tf.keras.Sequential([layers.Dense(1, None, False, "zeros", input_shape=(1,))])
+        model.compile(tf.keras.optimizers.SGD(1.0, decay=1.0), "mae")
+    fit(model, np.ones((3, 1)), np.full(3, 9.0), batch_size=1)
+    assert_close(model.get_weights(), [[[1 + 1 / 2 + 1 / 3]]])
+    assert tf.keras.backend.get_value(model.optimizer.iterations) == 3
