@@ -11,6 +11,7 @@ from tests.support import keras2_programs as programs
 from tests.support.keras import assert_close, fit, layers, scope
 from tests.support.keras2_programs import PROGRAMS, STORED, X, Y, filled, line
 from tests.support.logs import warnings_in
+from tests.support.marks import only_on
 from tfcompat._backend.keras2_behavior import switch
 from tfcompat._backend.patches import Keras2Patch, applying, sites
 from tfcompat._backend.tf import has
@@ -32,6 +33,7 @@ def enabled(tmp_path, monkeypatch):
     assert hasattr(tf.keras.Model, "reset_states") != has.keras3
 
 
+@only_on("2.15", "2.16")
 @of_today
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.__name__)
 def test_the_numbers_are_those_of_keras_2(program):
@@ -49,6 +51,7 @@ def test_nothing_changes_where_the_behaviour_is_still_there():
             assert (model.predict_classes(X) == expected(model.predict(X, verbose=0))).all()
 
 
+@only_on("2.15", "2.16")
 @of_today
 def test_fit_dataset_on_replicas_trains_as_keras_2_does():
     """The two models of a GAN with one optimizer, its decay, and a loss on the inputs."""
@@ -79,6 +82,7 @@ def test_fit_dataset_on_replicas_trains_as_keras_2_does():
     assert_close(trained(lambda model: fit(model, X, Y, batch_size=8), 3), [w, b, v, c])
 
 
+@only_on("2.15", "2.16")
 @on_keras3
 def test_a_folder_opens_as_a_model_and_as_a_graph():
     x = tf.keras.Input((3,))

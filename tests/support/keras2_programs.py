@@ -71,7 +71,11 @@ class Scale(layers.Layer):
 class Scaled(keras.Model):
     def __init__(self):
         super().__init__()
-        self.scale, self.offset, self.gain = Scale(), tf.Variable(0.5), tf.Variable([1.0], name="gain")
+        self.scale, self.offset, self.gain = (
+            Scale(),
+            tf.Variable(0.5),
+            tf.Variable([1.0], name="gain"),
+        )
         self.head = layers.Dense(1, name="the/head", weights=[np.ones((3, 1)), np.zeros(1)])
 
     def call(self, inputs, training=None):

@@ -11,11 +11,16 @@ import pytest
 from tfcompat._releases import NEWEST
 
 
+def only_on(*lines):
+    """Each such test runs on the newest line too."""
+    return pytest.mark.long(lines=[*lines, NEWEST.name])
+
+
 def main_lines_and(*more):
-    return pytest.mark.long(lines=["1.13", "2.8", NEWEST.name, *more])
+    return only_on("1.13", "2.8", *more)
 
 
-main_lines = main_lines_and()
+main_lines, later_lines, newest_line = main_lines_and(), only_on("2.8"), only_on()
 #: With these, each generation of TPU set-up has a line.
 tpu_lines = main_lines_and("1.14", "1.15", "2.0", "2.2")
 

@@ -18,11 +18,26 @@ def without_figures(text):
     ]
 
 
+def test_an_old_script_and_its_model_go_as_the_page_shows():
+    page = ROOT / "docs" / "upgrading.md"
+    Path("sums.py").write_text(manual.blocks(page, "python")[0])
+    printed = []
+    for block in manual.blocks(page, "console")[:4]:
+        command, shown = block.split("\n", 1)
+        done = tfcompat(*shlex.split(command)[2:], **ONLINE)
+        seen, expected = (
+            re.sub(r"\d[\d.e+-]*", "#", t) for t in (done.stdout + done.stderr, shown)
+        )
+        assert [line for line in expected.splitlines() if line not in seen] == []
+        printed.append([float(each) for each in re.findall(r"(?:before|after): (.*)", done.stdout)])
+    assert printed[3][0] == pytest.approx(printed[0][1], abs=0.0011)
+
+
 def test_the_upgrade_goes_as_the_page_shows():
     page = ROOT / "docs" / "upgrading.md"
-    (script,) = manual.blocks(page, "python")
+    script = manual.blocks(page, "python")[1]
     Path("requirements.txt").write_text("scikit-learn\n")
-    for block, status in zip(manual.blocks(page, "console"), (1, 1, 0)):
+    for block, status in zip(manual.blocks(page, "console")[4:], (1, 1, 0)):
         Path("train.py").write_text(script if status else script.replace("lr=", "learning_rate="))
         command, shown = block.split("\n", 1)
         printed = tfcompat(*shlex.split(command)[2:], status=status, **ONLINE).stdout

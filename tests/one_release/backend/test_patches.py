@@ -32,7 +32,12 @@ def test_a_missing_target_is_named_with_its_patch_and_the_release(monkeypatch):
         changed.setattr(Patch.SEED_PER_REPLICA, "_value_", renamed)
         with pytest.raises(tfcompat.UnsupportedError) as error:
             fit(model, X, Y)
-    for words in ("SEED_PER_REPLICA", "Mean.renamed", f"TensorFlow {has.tensorflow}", "tfcompat pin"):
+    for words in (
+        "SEED_PER_REPLICA",
+        "Mean.renamed",
+        f"TensorFlow {has.tensorflow}",
+        "tfcompat pin",
+    ):
         assert words in str(error.value)
     assert sites.patched_names() == before and not hasattr(tf.keras.metrics.Mean, "renamed")
     assert np.array_equal(model.get_weights()[0], np.float32(reference.initial_weights()[0]))

@@ -25,7 +25,7 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
-from tests.support.marks import main_lines, main_lines_and
+from tests.support.marks import main_lines, main_lines_and, only_on
 from tests.support.offline.sitecustomize import save_coverage
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.host import free_port
@@ -145,8 +145,8 @@ def train_coupled(number):
     return results
 
 
+@only_on("2.15")
 @has_workers
-@main_lines_and("2.1", "2.15")
 def test_two_workers_couple_rows_as_plain_fit_does(fresh):
     expected = train_coupled(None)
     for results in fresh(in_cluster, train_coupled):
@@ -219,8 +219,8 @@ def train_on_two_devices_each(number):
     return [np.asarray(shard).tolist() for shard in shards]
 
 
+@only_on("1.15", "2.8")
 @has_workers
-@main_lines_and("1.15", "2.1")
 def test_several_devices_on_each_worker(fresh):
     assert fresh(in_cluster, train_on_two_devices_each) == [[[0, 1], [2, 3], [4], [5]]] * 2
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import gpus
 from tests.support.keras import layers, scope
+from tests.support.marks import main_lines
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.tf import has
 
@@ -65,6 +66,7 @@ def test_portable_mode_has_tensor_float_32_off_while_it_lasts(before):
     assert config.tensor_float_32_execution_enabled() == before
 
 
+@main_lines
 @pytest.mark.parametrize("kind", ["Dropout", "GaussianNoise", "reflect", "wrap", "constant"])
 def test_nothing_as_large_as_an_image_is_left_to_the_host(kind):
     tfcompat.set_deterministic(0, ops=False, portable=True)

@@ -17,6 +17,7 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
+from tests.support.marks import later_lines, main_lines, newest_line
 from tfcompat._backend.tf import has
 
 with_jit = pytest.mark.skipif(not has.jit_compile, reason="tf.function has no jit_compile")
@@ -35,12 +36,14 @@ def train_with_dropout(seed):
     return np.round((start - model.get_weights()[0])[:, 0] / 2e-3)
 
 
+@main_lines
 def test_dropout_follows_the_seed():
     first, again, other = map(train_with_dropout, (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert {1, 2, 3} <= set(first) and 1.5 < first.mean() < 2.5  # Each step has its own mask.
 
 
+@newest_line
 @with_jit
 def test_each_kind_of_random_op_follows_the_seed():
     @tf.function(jit_compile=True)
@@ -71,6 +74,7 @@ def test_each_kind_of_random_op_follows_the_seed():
     assert (np.sort(order) == np.arange(400)).all()
 
 
+@later_lines
 @with_jit
 @pytest.mark.parametrize("rows", [16, 2])
 def test_a_compiled_step_trains_on_replicas(caplog, rows):
@@ -91,6 +95,7 @@ def test_a_compiled_step_trains_on_replicas(caplog, rows):
     assert caplog.text.count("step runs without XLA") == (rows >= FEW)
 
 
+@later_lines
 @with_jit
 def test_a_compiled_part_stays_compiled_on_replicas():
     @tf.function(jit_compile=True)

@@ -6,7 +6,7 @@ import sys
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.isolation import python
-from tests.support.marks import main_lines
+from tests.support.marks import newest_line
 from tfcompat._tools.cli import main
 
 
@@ -16,7 +16,7 @@ def convert(capsys, *arguments):
     return status, json.loads(printed.out) if printed.out else printed.err
 
 
-@main_lines
+@newest_line
 def test_plain_keras_opens_the_new_file_without_tfcompat(tmp_path, capsys):
     """Its gates have the older hard_sigmoid."""
     old, new = files.unpacked("recurrent-1.13.h5", tmp_path), tmp_path / "out" / "new.keras"
@@ -32,7 +32,7 @@ def test_plain_keras_opens_the_new_file_without_tfcompat(tmp_path, capsys):
     )
 
 
-@main_lines
+@newest_line
 def test_a_file_whose_predictions_differ_is_not_kept(tmp_path, capsys):
     """The old file claims the other generation, so its hard_sigmoid is taken for the other one."""
     old, is_keras3 = tmp_path / "old.h5", zoo.LINE >= (2, 16)

@@ -12,13 +12,13 @@ import tensorflow as tf
 import tfcompat
 from tests.one_release.devices.test_cluster import has_workers, in_cluster
 from tests.support.cluster import TWO, config
-from tests.support.marks import main_lines
+from tests.support.marks import newest_line, only_on
 from tests.support.tpu import chip
 from tfcompat._backend.tf import has
 from tfcompat._tools import children, cli
 from tfcompat._tools.doctor import guarantees, hardware, reporting, verification, verifier
 
-pytestmark = main_lines
+pytestmark = only_on("1.13")
 
 
 def test_the_command_passes_and_contacts_nothing(monkeypatch, capsys):
@@ -90,6 +90,7 @@ def verdict_with_a_fault(check, folder):
     return guarantees.Trials(hardware.choose(False), folder).run(check)
 
 
+@newest_line
 @pytest.mark.parametrize("check", verification.CHECKS)
 def test_each_check_can_fail(fresh, tmp_path, check):
     verdict = fresh(verdict_with_a_fault, check, str(tmp_path))
@@ -111,6 +112,7 @@ def on_the_tpu(folder):
         return statuses(folder)
 
 
+@newest_line
 def test_on_a_tpu(fresh, tmp_path):
     devices, others = fresh(on_the_tpu, str(tmp_path))
     skipped = [] if has.keras_knows_strategies else ["portable", "checkpoint"]
@@ -123,6 +125,7 @@ def as_a_worker(folder, number):
     return statuses(str(folder / str(number)), "cluster")
 
 
+@newest_line
 @has_workers
 def test_in_a_cluster(fresh, tmp_path):
     found = fresh(in_cluster, functools.partial(as_a_worker, tmp_path))

@@ -56,13 +56,13 @@ def _save(
     if not weight_files.may_write(path, overwrite):
         return None
     with tempfile.TemporaryDirectory(prefix="tfcompat-") as draft:
-        _write_graph(model, draft, signatures, options)
         try:
             save(model, draft, zipped=False)
         except (NotImplementedError, TypeError, UnsupportedError) as error:
             reason = str(error).strip().partition("\n")[0]
             _log.warning("%s gets only the model's graph, since it has no config: %s", path, reason)
             _remove_keras_files(draft)
+        _write_graph(model, draft, signatures, options)
         _remove_keras_files(path)
         _copy(draft, path)
     return None

@@ -343,7 +343,10 @@ def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwar
 
 
 def _has_several_devices() -> bool:
-    return tf.distribute.has_strategy() and len(tf.distribute.get_strategy().extended.worker_devices) > 1
+    return (
+        tf.distribute.has_strategy()
+        and len(tf.distribute.get_strategy().extended.worker_devices) > 1
+    )
 
 
 def _as_argument(value: Any, spec: Any) -> Any:

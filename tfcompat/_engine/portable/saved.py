@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Callable, ContextManager, Iterator
 
 from tfcompat._backend import internals
 from tfcompat._backend.patches import Applied, PortablePatch, wrap
-from tfcompat._backend.tf import tf
 from tfcompat._common.state import PerThread
 
 _loading = PerThread(False)

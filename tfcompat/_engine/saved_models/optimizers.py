@@ -52,7 +52,8 @@ def make(saved: Spec, objects: Objects, context: Context) -> Any:
     rate = objects.make(rate) if isinstance(rate, Spec) else rate
     extra = {key: given.pop(key) for key in _CLIPPING if key in given}
     if decay and cls.__name__ != "Nadam":  # Which keeps the decay of its momentum there.
-        if hasattr(cls, "update_step") and not callable(rate):
+        lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
+        if lacks_decay and not callable(rate):
             rate = tf.keras.optimizers.schedules.InverseTimeDecay(rate, 1, decay)
         else:
             extra["decay"] = decay

@@ -12,7 +12,7 @@ import tfcompat
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
-from tests.support.marks import main_lines
+from tests.support.marks import later_lines, newest_line
 
 #: The first line that can compute each model.
 SINCE = {
@@ -47,8 +47,9 @@ def empty_graph():
     tf.keras.backend.clear_session()
 
 
+@later_lines
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[main_lines] * n.startswith(SIMILAR)) for n in files.NAMES]
+    "name", [pytest.param(n, marks=[newest_line] * n.startswith(SIMILAR)) for n in files.NAMES]
 )
 def test_it_predicts_and_goes_on_training_as_where_it_was_saved(name, tmp_path, caplog):
     path = files.unpacked(name, tmp_path)
@@ -69,6 +70,7 @@ def test_it_predicts_and_goes_on_training_as_where_it_was_saved(name, tmp_path, 
         files.assert_predicts(model, x, after, 3e-4)
 
 
+@newest_line
 @pytest.mark.parametrize("name", ["recurrent-1.13.h5", "operators-2.22.keras"])
 def test_plain_keras_saves_and_opens_what_was_loaded(name, tmp_path):
     path, again = files.unpacked(name, tmp_path), tmp_path / "again.keras"
@@ -78,6 +80,7 @@ def test_plain_keras_saves_and_opens_what_was_loaded(name, tmp_path):
     files.assert_predicts(tfcompat.load_model(again), x, before)
 
 
+@later_lines
 @eager
 def test_a_custom_layer_without_code_comes_back_as_its_graph(tmp_path, caplog):
     path = files.unpacked("custom-2.8.savedmodel", tmp_path)

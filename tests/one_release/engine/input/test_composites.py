@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import FEW, RATE, assert_close, fit, layers, scope, softmax_regression
-from tests.support.marks import main_lines
+from tests.support.marks import later_lines, main_lines, newest_line
 from tfcompat._backend.tf import has
 from tfcompat._engine.input import composites, sources
 
@@ -61,8 +61,9 @@ KINDS = {
 }
 
 
+@main_lines
 @pytest.mark.skipif(has.sessions, reason="Keras 1.x builds a subclass on dense placeholders")
-@pytest.mark.parametrize("replicas", [1, pytest.param(FEW, marks=main_lines)])
+@pytest.mark.parametrize("replicas", [1, pytest.param(FEW, marks=newest_line)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_tensors_alone_and_in_a_dataset(kind, replicas):
     make, features, table = KINDS[kind]
@@ -91,7 +92,7 @@ class Product(layers.Layer):
         return tf.sparse.sparse_dense_matmul(x, tf.convert_to_tensor(self.kernel))
 
 
-@pytest.mark.parametrize("replicas", [1, pytest.param(2, marks=main_lines)])
+@pytest.mark.parametrize("replicas", [1, pytest.param(2, marks=later_lines)])
 def test_a_matrix_stays_sparse_for_a_sparse_input(replicas, monkeypatch):
     with scope(replicas):
         x = tf.keras.Input((6,), sparse=True)
@@ -119,6 +120,7 @@ def test_shuffled_batches_keep_their_rows_together():
     assert sorted(seen) == list(range(22)) != seen
 
 
+@main_lines
 def test_a_custom_step_takes_and_returns_them():
     nested = [[[float(index)] * length for length in range(index % 3)] for index in range(7)]
     (batch,) = tfcompat.batches(tf.ragged.constant(nested))
@@ -129,6 +131,7 @@ def test_a_custom_step_takes_and_returns_them():
     assert_close([float(each) for each in sums], [X[:11].sum(), X[11:].sum()])
 
 
+@main_lines
 @pytest.mark.skipif(has.sessions, reason="Keras 1.x builds a subclass on dense placeholders")
 def test_ragged_predictions():
     class Doubling(tf.keras.Model):
@@ -142,6 +145,7 @@ def test_ragged_predictions():
     assert tfcompat.predict_dataset(model, data).to_list() == [[2 * v for v in r] for r in rows]
 
 
+@main_lines
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_hdf5_is_read_a_batch_at_a_time(tmp_path, monkeypatch, shuffle):
     monkeypatch.setattr(sources, "READ_BYTES", 1)

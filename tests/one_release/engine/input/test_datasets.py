@@ -10,7 +10,7 @@ import tfcompat
 from tests.support import reference
 from tests.support.keras import FEW, RATE, assert_close, fit, layers, scope, softmax_regression
 from tests.support.logs import warnings_in
-from tests.support.marks import main_lines
+from tests.support.marks import later_lines, main_lines
 from tfcompat._backend.tf import has
 from tfcompat._engine.input.datasets import Dataset
 from tfcompat._engine.training import epoch
@@ -80,12 +80,14 @@ def doubling(shape, **options):
         return tf.keras.Model(x, layers.Lambda(lambda v: v * 2)(x))
 
 
+@later_lines
 def test_lengths_that_change_after_a_while():
     batches = [np.arange(2.0 * length).reshape(2, length) for length in (3, 3, 3, 5, 4, 4, 1)]
     found = tfcompat.predict_dataset(doubling((None,)), generated(batches, tf.float32))
     assert found.to_list() == [row for batch in batches for row in (2 * batch).tolist()]
 
 
+@later_lines
 def test_a_large_id_is_noticed_in_any_batch(caplog):
     tfcompat.set_deterministic(0, ops=False)
     ids = tf.data.Dataset.from_tensor_slices(np.array([1, 2, 3, 2**24 + 1, 4, 2**31])[:, None])
@@ -96,7 +98,7 @@ def test_a_large_id_is_noticed_in_any_batch(caplog):
         tfcompat.predict_dataset(doubling((1,), dtype="int32"), ids.batch(1))
 
 
-@main_lines
+@later_lines
 def test_portable_draws_are_those_of_arrays():
     def trained(*data):
         tfcompat.set_deterministic(5, ops=False, portable=True)

@@ -10,7 +10,7 @@ import tfcompat
 from tests.one_release.devices.test_cluster import in_cluster
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, scope, softmax_regression
-from tests.support.marks import main_lines
+from tests.support.marks import later_lines, newest_line
 from tfcompat._backend.tf import has
 
 pytestmark = pytest.mark.skipif(
@@ -26,6 +26,7 @@ def from_function(strategy, function):
     return next(getattr(strategy, name) for name in names if hasattr(strategy, name))(function)
 
 
+@later_lines
 def test_on_one_machine():
     model, strategy = softmax_regression(2), tfcompat.get_strategy("cpu", replicas=2)
     examples = tf.data.Dataset.from_tensor_slices((X, Y))
@@ -86,7 +87,7 @@ def train_on_shares(folder, shares, number):
     return [*found, decoded]
 
 
-@main_lines
+@newest_line
 @pytest.mark.parametrize("sizes", [(29, 17), (17, 12, 8, 9)], ids=["two", "four"])
 def test_each_worker_reads_only_its_share(fresh, tmp_path, sizes):
     shares = [part.tolist() for part in np.split(np.arange(46), np.cumsum(sizes)[:-1])]

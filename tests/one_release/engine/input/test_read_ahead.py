@@ -9,7 +9,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
-from tests.support.marks import main_lines
+from tests.support.marks import main_lines, newest_line
 
 X, Y = reference.data(40)
 
@@ -52,6 +52,7 @@ class Watcher(tf.keras.callbacks.Callback):
         self.look(batch)
 
 
+@main_lines
 @pytest.mark.parametrize("watched", [False, True])
 def test_a_batch_is_loaded_in_this_thread_during_the_step_before(watched):
     loaded, overlaps, threads = threading.Event(), [], set()
@@ -70,7 +71,7 @@ def test_a_batch_is_loaded_in_this_thread_during_the_step_before(watched):
     assert overlaps == [True] and threads == {threading.current_thread()}
 
 
-@main_lines
+@newest_line
 @pytest.mark.parametrize("drawing", ["step", "callback"])
 def test_the_global_generators_give_each_the_same_draws(drawing):
     def generator():
@@ -90,6 +91,7 @@ def test_the_global_generators_give_each_the_same_draws(drawing):
     assert trained(1) == trained(0)
 
 
+@main_lines
 def test_a_loader_that_a_callback_steers_or_that_reads_the_model_is_not_ahead():
     model, order, seen = softmax_regression(), [], []
     fit(model, Loader(lambda i: order.append(i)), callbacks=[Watcher(lambda i: order.append(i))])

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import tfcompat
 from tests.support.keras import FEW, assert_close, fit, layers, randomise, scope
+from tests.support.marks import later_lines, main_lines, only_on
 from tests.support.portable import streams
 from tfcompat._backend.tf import has
 
@@ -50,6 +51,7 @@ def nadam(w, g, t, s):
     return w - 0.001 * ahead / (np.sqrt(s["v"] / (1 - 0.999**t)) + 0.01)
 
 
+@only_on("1.13", "2.8", "2.15")
 @pytest.mark.parametrize("name", ["Adagrad", "Adadelta", "Adamax", "Nadam"])
 def test_optimizers_with_their_default_rate(name):
     x, y = RANDOM.normal(size=(8, 3)), RANDOM.normal(size=(8, 1))
@@ -81,6 +83,7 @@ def test_recurrent_layers_have_todays_gates():
     assert layers.LSTM(2, "tanh", "relu").get_config()["recurrent_activation"] == "relu"
 
 
+@main_lines
 def test_conv_lstm_drops_the_same_units_at_each_time_step():
     x = RANDOM.normal(size=(3, 4, 3, 3, 2))
     with scope(2):
@@ -103,6 +106,7 @@ def softmax(x):
     return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
 
 
+@later_lines
 @pytest.mark.skipif(not hasattr(layers, "MultiHeadAttention"), reason="it came with 2.4")
 def test_dropout_in_attention():
     x = RANDOM.normal(size=(5, 4, 3))
@@ -137,6 +141,7 @@ def moved(images, matrices, shifts):
     return np.array(results)
 
 
+@later_lines
 @pytest.mark.skipif(not hasattr(layers, "RandomFlip"), reason="these names came with 2.6")
 def test_random_image_layers():
     x = RANDOM.uniform(0, 255, (5, 4, 6, 1))

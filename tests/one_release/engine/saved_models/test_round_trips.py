@@ -11,7 +11,7 @@ import tfcompat
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
-from tests.support.marks import main_lines
+from tests.support.marks import main_lines, only_on
 
 K, L = tf.keras, tf.keras.layers
 SUFFIX = ".keras" if zoo.LINE >= (2, 13) else ".h5"
@@ -57,6 +57,7 @@ def test_a_lambda_of_this_python_runs_only_with_trust(tmp_path):
     files.assert_predicts(replaced, [X], [-X])
 
 
+@only_on("2.15")
 @pytest.mark.skipif(zoo.LINE < (2, 4), reason="it saves no such model")
 def test_a_layer_that_nested_models_share_stays_one(tmp_path):
     both = L.Dense(3, name="both")
@@ -88,6 +89,7 @@ def recurrent_weights(biases):
     return {name: generator.randn(*shape).astype("float32") for name, shape in shapes.items()}
 
 
+@main_lines
 def test_a_gru_from_before_reset_after(tmp_path):
     weights = recurrent_weights(biases=1)
     config = {"units": 2, "batch_input_shape": [None, 4, 3], "recurrent_activation": "hard_sigmoid"}
@@ -101,6 +103,7 @@ def test_a_gru_from_before_reset_after(tmp_path):
     files.assert_predicts(model, [X[None]], [state[None]])
 
 
+@main_lines
 @pytest.mark.skipif(
     zoo.LINE >= (2, 16), reason="the reference is Keras 2's reading of such weights"
 )

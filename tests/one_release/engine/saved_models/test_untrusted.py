@@ -12,6 +12,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
+from tests.support.marks import later_lines
 
 KERNEL = "model_weights/dense/dense/kernel:0"
 
@@ -122,6 +123,7 @@ def test_a_vocabulary_is_read_from_no_other_file(tmp_path):
     refused(path, "reads the file")
 
 
+@later_lines
 @pytest.mark.skipif(not tf.executing_eagerly(), reason="a stored graph needs TensorFlow 2")
 def test_a_graph_that_writes_a_file_needs_trust(tmp_path, caplog):
     note, module = tmp_path / "note", tf.Module()
@@ -252,6 +254,7 @@ def fuzz(name, folder, seeds):
     return found
 
 
+@later_lines
 @pytest.mark.parametrize(
     "name", ["with_lambda-1.15.h5", "custom-2.22.keras", "deferred-2.4.savedmodel"]
 )

@@ -22,7 +22,7 @@ from tests.support.coupling import (
 )
 from tests.support.keras import FEW, assert_close, layers, scope
 from tests.support.logs import warnings_in
-from tests.support.marks import main_lines
+from tests.support.marks import later_lines, main_lines_and, newest_line
 from tfcompat._backend.tf import has
 
 
@@ -35,7 +35,7 @@ def compare_losses(losses, counts):
         assert_close(history["loss"], expected["loss"], 1e-4)
 
 
-@main_lines
+@newest_line
 def test_losses_that_couple_rows(caplog):
     """A branch of 1.x's kind cannot be given whole inputs, which ``test_warnings`` covers."""
     compare_losses({k: v for k, v in LOSSES.items() if not (has.sessions and k == "branch")}, [FEW])
@@ -94,7 +94,9 @@ def composed_loss(seed):
     return loss
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=main_lines)])
+@pytest.mark.parametrize(
+    "seed", [pytest.param(0, marks=main_lines_and("2.16")), pytest.param(1, marks=newest_line)]
+)
 def test_composed_losses(seed, caplog):
     losses = {f"seed_{each}": composed_loss(each) for each in range(6 * seed, 6 * seed + 6)}
     compare_losses(losses, [1, 3, 4] if seed else [2])
@@ -134,6 +136,7 @@ def convolutional():
     return model
 
 
+@later_lines
 def test_a_layer_keeps_the_setting_of_its_scope(caplog):
     """The fused kernel's moving variance has a factor of its own, which must stay."""
     plain, _ = trained(convolutional, 0, X, Y)
@@ -148,6 +151,7 @@ def test_sync_batch_norm_is_a_flag():
         tfcompat.get_strategy("cpu", sync_batch_norm="yes")
 
 
+@later_lines
 def test_run_replica_synchronises_batch_norm_too():
     plain, _ = trained(convolutional, 0, X[:8], Y[:8])
     with scope(FEW, sync_batch_norm=True) as strategy:

@@ -8,7 +8,7 @@ import tfcompat
 from tests.support.coupling import RATE, X, Y, differing_layers, network, trained
 from tests.support.keras import FEW, assert_close, fit, layers, scope
 from tests.support.logs import warnings_in
-from tests.support.marks import main_lines
+from tests.support.marks import later_lines, newest_line, only_on
 from tfcompat._backend.tf import has
 from tfcompat._engine.replicas.rows.exchange import Exchange
 
@@ -51,11 +51,12 @@ def attention():
     return model, X, Y.round()
 
 
+@later_lines
 @pytest.mark.parametrize(
     ("case", "exchanges"),
     [
         (images, False),
-        pytest.param(tagger, True, marks=main_lines),  # The mean is over all unmasked steps.
+        pytest.param(tagger, True, marks=newest_line),  # The mean is over all unmasked steps.
         pytest.param(
             attention,
             has.keras3,
@@ -85,6 +86,7 @@ def noting(method, calls):
     return call
 
 
+@only_on("2.15")
 @pytest.mark.skipif(not has.text_vectorization, reason="these layers are new in 2.6")
 def test_adapted_layers(caplog):
     texts = np.array([[" ".join("abcdefg"[word] for word in row)] for row in WORDS], object)
@@ -108,6 +110,7 @@ def test_adapted_layers(caplog):
     assert warnings_in(caplog) == []
 
 
+@only_on("2.15")
 def test_weights_go_from_replicas_to_a_file_and_back(tmp_path):
     def build(replicas):
         with scope(replicas):

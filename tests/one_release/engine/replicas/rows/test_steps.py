@@ -7,6 +7,7 @@ import tfcompat
 from tests.support.coupling import RATE, X, Y, differing_layers, trained, with_heads
 from tests.support.keras import FEW, assert_close, assert_replicas_agree, layers
 from tests.support.logs import warnings_in
+from tests.support.marks import later_lines, newest_line, only_on
 from tfcompat._backend.generations import framework
 from tfcompat._backend.tf import has
 
@@ -134,6 +135,7 @@ def stepping(*functions):
     return lambda: with_heads(dict.fromkeys(each.__name__ for each in functions), Model)
 
 
+@later_lines
 @pytest.mark.parametrize(
     "functions",
     [
@@ -149,6 +151,7 @@ def test_steps_stay_split(functions, caplog):
     assert_close(history, logs)
 
 
+@newest_line
 def test_a_jacobian_across_rows_runs_whole(caplog):
     expected, _ = trained(stepping(across_rows), 0, X, Y)
     model, _ = trained(stepping(across_rows), 2, X, Y)
@@ -156,6 +159,7 @@ def test_a_jacobian_across_rows_runs_whole(caplog):
     assert ["Jacobian" in each for each in warnings_in(caplog)] == [True]
 
 
+@newest_line
 def test_a_draw_without_rows_is_one_draw_for_all_replicas():
     def noisy(layer, x, y):
         return [each + tf.random.normal(each.shape) for each in plain(layer, x, y)]
@@ -164,6 +168,7 @@ def test_a_draw_without_rows_is_one_draw_for_all_replicas():
     assert_replicas_agree(tfcompat.get_strategy("cpu", replicas=FEW), model)
 
 
+@later_lines
 def test_a_counter_from_outside_the_scope_counts_each_step_once(caplog):
     counter = tf.Variable(0)
 
@@ -194,6 +199,7 @@ def spread(y, p):
     return tf.math.reduce_std(p)
 
 
+@only_on("2.8", "2.16")
 def test_metrics_that_assign_or_couple_rows(caplog):
     def build():
         model = tf.keras.Sequential([layers.Dense(2, "sigmoid", input_shape=(3,))])
@@ -239,6 +245,7 @@ def accumulating(by_keras):
     return model
 
 
+@only_on("2.8", "2.16")
 @pytest.mark.parametrize("by_keras", [False, True][: 1 + has.keras3])
 def test_gradient_accumulation(by_keras, caplog):
     """The last batch has fewer rows than there are replicas."""

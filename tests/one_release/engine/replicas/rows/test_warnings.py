@@ -6,6 +6,7 @@ import tensorflow as tf
 from tests.support.coupling import LOSSES, X, Y, differing_layers, network, trained
 from tests.support.keras import FEW, assert_close, layers
 from tests.support.logs import warnings_in
+from tests.support.marks import main_lines, only_on
 from tfcompat._backend.tf import has
 
 
@@ -14,6 +15,7 @@ class Mixing(layers.Layer):
         return tf.cumsum(tf.concat([hidden[1:], hidden[:1]], 0)) * 0.2
 
 
+@only_on("1.13")
 def test_layers_that_need_all_rows_get_a_warning(caplog):
     plain, _ = trained(lambda: network(Mixing()), 0, X, Y)
     model, _ = trained(lambda: network(Mixing()), 2, X, Y)
@@ -22,6 +24,7 @@ def test_layers_that_need_all_rows_get_a_warning(caplog):
     assert "StridedSlice" in warning and "takes all rows through" in warning
 
 
+@only_on("1.13")
 def test_a_branch_that_couples_rows(caplog):
     plain, _ = trained(lambda: network(loss=LOSSES["branch"]), 0, X, Y)
     model, _ = trained(lambda: network(loss=LOSSES["branch"]), 2, X, Y)
@@ -34,6 +37,7 @@ def centred_in_python(y, p):
     return tf.reduce_mean((p - y * tf.reshape(centre, [2])) ** 2)
 
 
+@main_lines
 def test_python_makes_the_step_run_whole_with_one_warning(caplog):
     plain, expected = trained(lambda: network(loss=centred_in_python), 0, X, Y, epochs=2)
     model, history = trained(lambda: network(loss=centred_in_python), FEW, X, Y, epochs=2)
@@ -52,6 +56,7 @@ class Remembering(layers.Dense):
         return super().call(centred) * self.size
 
 
+@only_on("1.13")
 def test_a_tensor_in_an_attribute_is_not_taken_from_another_replica(caplog):
     plain, _ = trained(lambda: network(Remembering(2)), 0, X, Y)
     model, _ = trained(lambda: network(Remembering(2)), 2, X, Y)
