@@ -284,6 +284,9 @@ model.compiled_loss(y, guess)
 model.compile("sgd", metrics="accuracy")
 == lists as data, and fractions as steps
 model.fit(flow, steps_per_epoch=rows / 32)
+== lists as data, and fractions as steps
+hours = 7
+model.predict([hours])
 == a callback's guess of min or max
 keras.callbacks.EarlyStopping("val_dice")
 == backend.function and set_value
@@ -305,7 +308,7 @@ def test_the_old_behaviour_is_turned_on_with_its_reason(need, code):
 
 
 def test_every_need_has_a_case():
-    assert [case.id for case in cases(NEEDING)] == list(NEEDS)
+    assert list(dict.fromkeys(case.id for case in cases(NEEDING))) == list(NEEDS)
 
 
 def test_tensorflow_is_not_imported_earlier_than_before():

@@ -79,7 +79,7 @@ def loose_data(script: Script) -> Iterator[Node]:
             continue
         for data in (value_of(call, "x", 0), value_of(call, "y", 1)):
             values = script.values(data)
-            if any(_is_list_of_numbers(each) or _is_zip(script, each) for each in values):
+            if any(_is_list_of_numbers(script, each) or _is_zip(script, each) for each in values):
                 yield data
         for name in ("steps_per_epoch", "validation_steps", "steps"):
             steps = script.constant(value_of(call, name))
@@ -100,10 +100,10 @@ def _is_zip(script: Script, node: Node) -> bool:
     return isinstance(node, cst.Call) and script.text(node.func) in ("zip", "iter", "map")
 
 
-def _is_list_of_numbers(node: Node) -> bool:
+def _is_list_of_numbers(script: Script, node: Node) -> bool:
     if not isinstance(node, cst.List):
-        return False
-    first = node.elements[0].value if node.elements else None
+        return isinstance(node, cst.ListComp) or method_of(node) == "tolist"
+    first = script.constant(node.elements[0].value) if node.elements else None
     return first is None or isinstance(
         first, (cst.BaseNumber, cst.UnaryOperation, cst.List, cst.SimpleString)
     )
