@@ -50,13 +50,15 @@ def step(rounds: int) -> Samples:
     def one(batch: Any) -> Any:
         return tfcompat.run_replica(lambda *parts: theirs.train_step(parts), batch=batch)
 
-
     def epoch() -> None:
         for batch in data:
             one(batch)
 
     one(next(iter(data)))
-    calls = {"followed": lambda: tfcompat.fit_dataset(ours, data, verbose=0), "plain": tf.function(epoch)}
+    calls = {
+        "followed": lambda: tfcompat.fit_dataset(ours, data, verbose=0),
+        "plain": tf.function(epoch),
+    }
     for call in calls.values():
         call()
     contenders = {name: functools.partial(_epoch, call) for name, call in calls.items()}

@@ -100,6 +100,22 @@ def test_a_folder_opens_as_a_model_and_as_a_graph():
 
 
 @on_keras3
+def test_the_result_of_a_metric_is_added_without_a_name():
+    class Watching(layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.total = tf.keras.metrics.Sum(name="total")
+
+        def call(self, inputs):
+            self.add_metric(self.total(inputs))
+            return inputs
+
+    model = tf.keras.Sequential([tf.keras.Input((3,)), Watching(), layers.Dense(1)])
+    model.compile("sgd", "mse")
+    assert_close(model.fit(X, Y, **programs.QUIET).history["total"], [X.sum()])
+
+
+@on_keras3
 def test_what_cannot_be_kept_is_said(caplog):
     x = tf.keras.Input((3,))
     model = tf.keras.Model(x, layers.Dense(1)(x))

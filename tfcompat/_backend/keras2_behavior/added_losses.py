@@ -11,6 +11,7 @@ from tfcompat._backend.tf import nest, tf
 from tfcompat._errors import InputError
 
 _ADDED, _LAZY = "_tfcompat_added", "_tfcompat_lazy_losses"
+_SOURCE = "_tfcompat_metric"
 
 
 class _Added:
@@ -27,6 +28,7 @@ def patches() -> Iterator[Applied]:
     plain = tf.keras.layers.Layer.add_loss  # A functional model's own only raises.
     yield wrap(Keras2Patch.ADD_LOSS, lambda _, *args, **kwargs: _add_loss(plain, *args, **kwargs))
     yield wrap(Keras2Patch.ADD_METRIC, instead(_add_metric))
+    yield wrap(Keras2Patch.RESULT_NAMES_METRIC, _naming_source)
     yield wrap(Keras2Patch.RUN_ADDED, _run)
     yield wrap(Keras2Patch.CALL_LAZY_LOSSES, _own_losses)
 
@@ -57,7 +59,18 @@ def _own_losses(own: Callable[[Any], list[Any]], layer: Any) -> list[Any]:
     return own(layer) + [tf.convert_to_tensor(each) for each in values if each is not None]
 
 
+def _naming_source(call: Callable[..., Any], metric: Any, *args: Any, **kwargs: Any) -> Any:
+    result = call(metric, *args, **kwargs)
+    if isinstance(result, tf.Tensor):
+        setattr(result, _SOURCE, metric)
+    return result
+
+
 def _add_metric(layer: Any, value: Any, name: str | None = None, aggregation: Any = None) -> None:
+    source = getattr(value, _SOURCE, None)
+    if source is not None:  # That metric has counted the batch already.
+        layer._tracker.track(source)
+        return
     if name is None:
         raise InputError('add_metric needs a name, as in add_metric(value, name="kl").')
     metric = next((each for each in layer._metrics if each.name == name), None)

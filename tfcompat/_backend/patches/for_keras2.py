@@ -60,6 +60,10 @@ class Keras2Patch(enum.Enum):
     ADD_METRIC = _change(
         "A layer or a model may log the mean of any value.", f"{_LAYER}.add_metric"
     )
+    RESULT_NAMES_METRIC = _change(
+        "`add_metric` takes the result of a metric's call, and needs no name for it.",
+        "tf.keras.metrics.Metric.__call__",
+    )
     RUN_ADDED = _change(
         "A model computes its added losses and metrics with its outputs.",
         "keras.src.ops.function:Function._run_through_graph",

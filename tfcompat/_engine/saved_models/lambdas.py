@@ -1,4 +1,4 @@
-"""The function of a ``Lambda`` whose file is trusted."""
+"""The function of a ``Lambda``: one that Keras itself wrote, or else that of a trusted file."""
 
 from __future__ import annotations
 
@@ -18,6 +18,14 @@ from tfcompat._engine.saved_models.context import NoEqual
 from tfcompat._engine.saved_models.description import Bytecode
 
 REMEDY = "pass a function under the layer's name in custom_objects"
+
+
+def of_applications(settings: Mapping[str, Any]) -> Callable[..., Any] | None:
+    """The only ``Lambda`` in Keras's InceptionResNetV2, which needs none of the stored code."""
+    module, arguments = str(settings.get("module")), settings.get("arguments") or ()
+    if module.endswith("applications.inception_resnet_v2") and list(arguments) == ["scale"]:
+        return lambda inputs, scale: inputs[0] + inputs[1] * scale
+    return None
 
 
 def revived(stored: Bytecode, names: Mapping[str, Any]) -> Callable[..., Any]:

@@ -134,7 +134,7 @@ class Objects:
         return found
 
     def _make_lambda(self, spec: Spec) -> Any:
-        function = spec.settings["function"]
+        function = lambdas.of_applications(spec.settings) or spec.settings["function"]
         if isinstance(function, (str, list, tuple)):
             function = Function(function) if isinstance(function, str) else Bytecode(*function)
         if spec.settings.get("mask") is not None:

@@ -57,6 +57,15 @@ def test_a_lambda_of_this_python_runs_only_with_trust(tmp_path):
     files.assert_predicts(replaced, [X], [-X])
 
 
+@pytest.mark.skipif(not (1, 14) <= zoo.LINE < (2, 13), reason="it saves no such Lambda")
+def test_the_lambda_of_inception_resnet_needs_no_trust(tmp_path):
+    x, path = L.Input((3,)), tmp_path / "model.h5"
+    function = lambda inputs, scale: inputs[0]  # noqa: E731
+    function.__module__ = "keras_applications.inception_resnet_v2"
+    K.Model(x, L.Lambda(function, arguments={"scale": 0.25})([x, x])).save(str(path))
+    files.assert_predicts(tfcompat.load_model(path), [X], [X * 1.25])
+
+
 @only_on("2.15")
 @pytest.mark.skipif(zoo.LINE < (2, 4), reason="it saves no such model")
 def test_a_layer_that_nested_models_share_stays_one(tmp_path):
