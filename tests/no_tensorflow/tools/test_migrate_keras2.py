@@ -353,6 +353,8 @@ from tensorflow.keras.wrappers.scikit_learn import KerasClassifier
 KerasClassifier(build)
 == TFC210 1 never public
 keras.engine.data_adapter.expand_1d(x)
+== TFC210 1 cosine_similarity
+model.compile("sgd", "mse", metrics=["cosine"])
 == TFC210 1 update_step
 class Mine(keras.optimizers.Optimizer):
     def _resource_apply_dense(self, grad, var): ...

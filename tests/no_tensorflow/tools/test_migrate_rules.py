@@ -287,14 +287,6 @@ import keras  # tfcompat: ignore
 keras.Sequential().fit_generator(flow)
 == TFC105 1 cannot be told
 thing.fit(x, workers=2)
-== TFC105 2 needs it whole
-model = tf.keras.Sequential()
-model.fit(strategy.experimental_distribute_dataset(data), workers=2)
-== TFC107 4 needs it whole
-import tfcompat
-with tfcompat.strategy_scope("tpu") as strategy:
-    model = tf.keras.Sequential()
-model.fit(strategy.distribute_datasets_from_function(make), steps_per_epoch=9)
 == TFC107 5 import Keras from tensorflow
 import tf_keras as keras, tfcompat
 tfcompat.connect_tpu()

@@ -27,11 +27,6 @@ OPTIMIZER = r"(tf\.(keras\.)?|(tf_)?keras\.)optimizers\.[A-Z]\w+"
 _MODEL = r"tf\.keras\.((models\.)?(Model|Sequential)|models\.\w+|applications\..+)"
 _OTHER_KERAS = r"(keras|tf_keras|tf\.python\.keras)(\.|$)"
 _OF_THE_WORKERS = {"workers", "use_multiprocessing", "max_queue_size"}
-_DISTRIBUTING = (
-    "experimental_distribute_dataset",
-    "experimental_distribute_datasets_from_function",
-    "distribute_datasets_from_function",
-)
 
 
 def is_model(script: Script, node: Node, seen: tuple[Node, ...] = ()) -> bool | None:
@@ -92,7 +87,7 @@ def is_likely_model(script: Script, node: Node) -> bool:
     if known is None and re.search(
         r"(?i)(model|net|coder|generator|critic)\w*$", script.text(node)
     ):
-        return not script.name(node)
+        return not script.name(node) or is_compiled(script, node)
     return bool(known) or is_compiled(script, node)
 
 
@@ -133,8 +128,6 @@ def as_ours(script: Script, call: Node) -> Iterator[Edit]:
         raise UnsafeError("the model is not a plain variable")
     if any(each.name.value == method_of(call) for each in script.all(cst.FunctionDef)):
         raise UnsafeError(f"the script defines a {method_of(call)} of its own")
-    if script.method_calls(*_DISTRIBUTING):
-        raise UnsafeError(f"the script distributes a Dataset, and {function} needs it whole")
     known = {"generator", *inspect.signature(getattr(tfcompat, function)).parameters}
     for name in given.keys() - known:
         raise UnsafeError(f"{function} has no {name}=")

@@ -75,7 +75,7 @@ def loose_compile(script: Script) -> Iterator[Node]:
 def loose_data(script: Script) -> Iterator[Node]:
     """Python's lists of numbers, generators of lists, and ``steps_per_epoch=n / size``."""
     for call in script.method_calls(*_FEEDING):
-        if script.callee(call) or not models.is_likely_model(script, call.func.value):
+        if not models.is_likely_model(script, call.func.value):
             continue
         for data in (value_of(call, "x", 0), value_of(call, "y", 1)):
             values = script.values(data)

@@ -11,10 +11,15 @@ from tfcompat._tools.migrate import removed
 from tfcompat._tools.migrate.edits import Finding
 from tfcompat._tools.migrate.removed import TF_KERAS
 from tfcompat._tools.migrate.script import Script
+from tfcompat._tools.migrate.tree import literal
 
 _ESTIMATORS = (
     "Estimators ended with TensorFlow 2.15. Use `tfcompat run --tf 2.15`, or write a Keras model "
     "and train it with tfcompat.fit_dataset."
+)
+_COSINE = (
+    'Later releases call this "cosine_similarity". Check its sign, which as a metric was '
+    "negative in early releases."
 )
 #: Each of these is reported once in a file.
 _LIBRARIES = (
@@ -42,6 +47,10 @@ def find(script: Script) -> Iterator[Finding]:
             if message not in said and not (script.keeps_keras2 and TF_KERAS in message):
                 said.add(message)
                 yield Finding(node, message)
+    for call in script.method_calls("compile"):
+        for node in script.all(cst.SimpleString, within=call):
+            if literal(node) in ("cosine", "cosine_proximity"):
+                yield Finding(node, _COSINE)
     for owner in () if script.keeps_keras2 else script.all(cst.ClassDef):
         methods = {each.name.value for each in script.all(cst.FunctionDef, within=owner)}
         if methods & {"get_updates", "_resource_apply_dense"}:
