@@ -56,8 +56,6 @@ class Capabilities(NamedTuple):
     needs_cudnn_frontend: bool
     #: GPUs multiply in TensorFloat-32 unless they are told not to (from 2.4).
     tensor_float_32: bool
-    #: A GPU tells the name of its model (from 2.3).
-    device_details: bool
     #: What varies from run to run on a GPU, whatever is set.
     gpu_varies: tuple[str, ...]
     #: What raises an error there instead, once determinism is on.
@@ -189,7 +187,6 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         cudnn_variable=tf >= (1, 14),
         needs_cudnn_frontend=(2, 5) <= tf < (2, 8),
         tensor_float_32=tf >= (2, 4),
-        device_details=tf >= (2, 3),
         gpu_varies=tuple(name for name, (raises, _) in _GPU_GAPS.items() if tf < raises),
         gpu_refuses=tuple(
             name

@@ -12,7 +12,7 @@ from tfcompat._backend import formulas, trial
 from tfcompat._backend.by_name import Places
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.optimizer_state import State, state_of
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, Patch, PortablePatch, wrap
 from tfcompat._backend.protocols import (
     Callback,
     ConvertedCopy,
@@ -367,7 +367,7 @@ class Keras(abc.ABC):
 
     def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
         """Put ``around`` in front of each function that traces a model to export it."""
-        yield wrap(Patch.NOTE_EXPORT, around)
+        yield wrap(PortablePatch.NOTE_EXPORT, around)
 
     def watching_fit(self, model: Model, seen: Callable[[Any], None]) -> Applied:
         """Call ``seen`` with the batch of each step that plain ``fit`` traces or feeds."""

@@ -19,6 +19,7 @@ from tfcompat._backend.patches.applying import (
 )
 from tfcompat._backend.patches.for_keras2 import Keras2Patch
 from tfcompat._backend.patches.for_portable import PortablePatch
+from tfcompat._backend.patches.for_rows import RowsPatch
 from tfcompat._backend.patches.registry import Patch
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Keras2Patch",
     "Patch",
     "PortablePatch",
+    "RowsPatch",
     "Target",
     "add",
     "all_of",

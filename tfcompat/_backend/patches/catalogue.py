@@ -6,7 +6,8 @@ from typing import Union
 
 from tfcompat._backend.patches.for_keras2 import Keras2Patch
 from tfcompat._backend.patches.for_portable import PortablePatch
+from tfcompat._backend.patches.for_rows import RowsPatch
 from tfcompat._backend.patches.registry import Patch
 
-AnyPatch = Union[Patch, PortablePatch, Keras2Patch]
-PATCHES: tuple[AnyPatch, ...] = (*Patch, *PortablePatch, *Keras2Patch)
+AnyPatch = Union[Patch, RowsPatch, PortablePatch, Keras2Patch]
+PATCHES: tuple[AnyPatch, ...] = (*Patch, *RowsPatch, *PortablePatch, *Keras2Patch)

@@ -7,6 +7,15 @@ from typing import NamedTuple
 
 from tfcompat._backend.capabilities import Capabilities
 
+# What the declarations of several areas share.
+PY, LAYERS = "tensorflow.python", "tf.keras.layers"
+ASSIGNMENTS = tuple(
+    f"{PY}.distribute.values:DistributedVariable.{name}"
+    for name in ("assign", "assign_add", "assign_sub")
+)
+REDUCTIONS = ("<strategy.extended>.reduce_to", "<strategy.extended>.batch_reduce_to")
+ON_1_13 = "not keras_knows_strategies"
+
 
 class Span(enum.Enum):
     """When a patch is in place. The values are the headings in ``docs/patches.md``."""

@@ -1,10 +1,10 @@
-"""The patches that bring Keras's own optimizers, layers and callbacks into portable mode."""
+"""The patches of portable mode that all generations share."""
 
 from __future__ import annotations
 
 import enum
 
-from tfcompat._backend.patches.declarations import Classes, Declaration, Span
+from tfcompat._backend.patches.declarations import LAYERS, PY, Classes, Declaration, Span
 
 _CALLBACKS, _OPTIMIZERS = "tf.keras.callbacks", "tf.keras.optimizers"
 _WATCHERS = ("EarlyStopping", "ReduceLROnPlateau", "ModelCheckpoint")
@@ -13,6 +13,82 @@ _WATCHERS = ("EarlyStopping", "ReduceLROnPlateau", "ModelCheckpoint")
 @enum.unique
 class PortablePatch(enum.Enum):
     """The rows, by the kind of object that they change."""
+
+    PORTABLE_INITIALIZERS = Declaration(
+        Span.PORTABLE,
+        ("<each of the five random initializers>.__call__",),
+        "One seed gives other initial weights on other releases.",
+    )
+    PORTABLE_NOISE = Declaration(
+        Span.PORTABLE,
+        ("<each dropout and noise layer>.call",),
+        "One seed gives other masks on other releases, and on other numbers of replicas.",
+        classes=Classes.LIBRARY_SUBCLASSES,
+    )
+    PORTABLE_TIME_STEPS = Declaration(
+        Span.PORTABLE,
+        (f"{LAYERS}.TimeDistributed.call",),
+        "Some releases call the inner layer once, and others once for each time step.",
+    )
+    PORTABLE_RECURRENT_DROPOUT = Declaration(
+        Span.PORTABLE,
+        (f"{LAYERS}.RNN.call",),
+        "Releases draw one mask or one for each gate, and some draw anew at each time step.",
+        classes=Classes.LIBRARY_SUBCLASSES,
+    )
+    WARN_OF_PLAIN_FIT = Declaration(
+        Span.PORTABLE,
+        ("tf.keras.Model.fit",),
+        "Keras's own loop is not portable, which gets a warning.",
+    )
+    WARN_OF_DRAWS = Declaration(
+        Span.PORTABLE,
+        (f"{PY}.framework.random_seed:get_seed",),
+        "TensorFlow's random ops are not portable, which gets a warning.",
+    )
+    WARN_OF_GENERATOR_DRAWS = Declaration(
+        Span.PORTABLE,
+        tuple(
+            f"tf.random.experimental.Generator.{name}"
+            for name in ("uniform", "uniform_full_int", "normal", "truncated_normal")
+        ),
+        "A generator's draws are not portable, which gets a warning.",
+        when="random_generators",
+    )
+    NAME_DRAWING_LAYER = Declaration(
+        Span.PORTABLE,
+        (f"{LAYERS}.Layer.__call__",),
+        "The warning about a draw names the layer that makes it.",
+    )
+    NAME_DRAWING_FUNCTION = Declaration(
+        Span.PORTABLE,
+        (
+            "tf.data.Dataset.shuffle",
+            "tf.nn.dropout",
+            *(f"tf.keras.backend.random_{name}" for name in ("normal", "uniform")),
+            *(f"tf.random.{name}" for name in ("normal", "uniform", "truncated_normal", "shuffle")),
+            *(f"tf.image.random_{name}" for name in ("flip_left_right", "flip_up_down", "crop")),
+            *(f"tf.image.random_{name}" for name in ("brightness", "contrast")),
+        ),
+        "The warning about a draw names the function that makes it.",
+    )
+    NOTE_EXPORT = Declaration(
+        Span.PORTABLE,
+        (f"{PY}.saved_model.save:_build_meta_graph",),
+        "An exported model cannot hold the counter of portable draws.",
+        when="train_step",
+    )
+    MEAN_OVER_UNMASKED = Declaration(
+        Span.PORTABLE_TRACE,
+        ("<Loss>.__call__",),
+        "Older releases count masked time steps in a loss's mean.",
+    )
+    PORTABLE_BATCH_NORM = Declaration(
+        Span.PORTABLE_TRACE,
+        (f"{LAYERS}.BatchNormalization.call",),
+        "The fused kernel has another variance, and the bias before it would train on noise.",
+        classes=Classes.DEFINING_BASE,
+    )
 
     TODAYS_OPTIMIZER_DEFAULTS = Declaration(
         Span.PORTABLE,

@@ -1,24 +1,25 @@
-"""Every patch: its targets, the releases that it is for, and its reason.
+"""The patches of training: their targets, the releases that they are for, and their reasons.
 
-``make generate`` writes ``docs/patches.md`` from these rows. The code that a patch runs stands
-where the patch is applied; search for its name. This module needs no TensorFlow.
+``make generate`` writes ``docs/patches.md`` from these rows and those of the ``for_`` modules. The
+code that a patch runs stands where the patch is applied; search for its name.
 """
 
 from __future__ import annotations
 
 import enum
 
-from tfcompat._backend.patches.declarations import Classes, Declaration, Span
-
-_PY = "tensorflow.python"
-_LAYERS = "tf.keras.layers"
-_ASSIGNMENTS = tuple(
-    f"{_PY}.distribute.values:DistributedVariable.{name}"
-    for name in ("assign", "assign_add", "assign_sub")
+from tfcompat._backend.patches.declarations import (
+    ASSIGNMENTS,
+    LAYERS,
+    ON_1_13,
+    PY,
+    REDUCTIONS,
+    Classes,
+    Declaration,
+    Span,
 )
-_REDUCTIONS = ("<strategy.extended>.reduce_to", "<strategy.extended>.batch_reduce_to")
+
 _CONVERSION = "tensorflow.contrib.tpu.python.tpu.keras_support"
-_ON_1_13 = "not keras_knows_strategies"
 
 
 @enum.unique
@@ -29,13 +30,13 @@ class Patch(enum.Enum):
 
     SEED_PER_REPLICA = Declaration(
         Span.TRACE,
-        (f"{_PY}.framework.random_seed:get_seed",),
+        (f"{PY}.framework.random_seed:get_seed",),
         "A layer with a seed of its own would draw the same mask on every replica.",
     )
     SEEDED_UNDER_XLA = Declaration(
         Span.TRACE,
         tuple(
-            f"{_PY}.ops.gen_random_ops:{name}"
+            f"{PY}.ops.gen_random_ops:{name}"
             for name in (
                 *("random_uniform", "random_uniform_int", "random_standard_normal"),
                 *("truncated_normal", "multinomial", "random_shuffle"),
@@ -76,7 +77,7 @@ class Patch(enum.Enum):
     )
     TRUE_COUNT_IN_EMBEDDING = Declaration(
         Span.TRACE,
-        (f"{_PY}.tpu.tpu_embedding_v3:TPUEmbeddingV2.enqueue",),
+        (f"{PY}.tpu.tpu_embedding_v3:TPUEmbeddingV2.enqueue",),
         "A TPU's embedding tables are sharded by the true number of replicas.",
         when="sparse_core_embedding",
     )
@@ -92,23 +93,23 @@ class Patch(enum.Enum):
     )
     REDUCE_ON_FIRST_REPLICA = Declaration(
         Span.TRACE,
-        _REDUCTIONS,
+        REDUCTIONS,
         "With fewer rows than replicas, only the first replica has values to reduce.",
     )
     ASSIGN_ALL_COPIES = Declaration(
         Span.TRACE,
-        _ASSIGNMENTS,
+        ASSIGNMENTS,
         "With fewer rows than replicas, the first replica's updates must reach every copy.",
         classes=Classes.ALL_SUBCLASSES,
     )
     REDUCE_REPEATED_BATCH = Declaration(
         Span.TRACE,
-        _REDUCTIONS,
+        REDUCTIONS,
         "Where every core or worker runs the same short batch, it must count once in sums.",
     )
     TALLY_REPEATED_BATCH = Declaration(
         Span.TRACE,
-        _ASSIGNMENTS,
+        ASSIGNMENTS,
         "Where every core or worker runs the same short batch, it must count once in metrics.",
         classes=Classes.ALL_SUBCLASSES,
     )
@@ -130,257 +131,6 @@ class Patch(enum.Enum):
         "A step is traced again when a value that it has read changes.",
     )
 
-    # All generations: a step for one device, split among replicas.
-
-    FOLLOW_OPS = Declaration(
-        Span.TRACE,
-        ("tf.Graph._create_op_internal",),
-        "An op that couples rows must get its inputs from all replicas.",
-        when="internal_op_creation",
-    )
-    FOLLOW_EARLY_OPS = Declaration(
-        Span.TRACE,
-        ("tf.Graph.create_op",),
-        "The same, where ops are made by this method.",
-        when="not internal_op_creation",
-    )
-    UNKNOWN_NUMBER_OF_ROWS = Declaration(
-        Span.TRACE,
-        ("<the class of a graph's tensors>.set_shape",),
-        "A fixed batch size is not the size of a replica's part.",
-    )
-    WHOLE_BATCH_GRADIENT = Declaration(
-        Span.TRACE,
-        ("tf.GradientTape.gradient",),
-        "A step that is written for one device must get the gradient of the whole batch.",
-    )
-    WHOLE_BATCH_GRADIENTS = Declaration(
-        Span.TRACE,
-        (f"{_PY}.ops.gradients_util:_GradientsHelper",),
-        "So must a step that calls `tf.gradients`.",
-        when="keras_knows_strategies",
-    )
-    OLDEST_WHOLE_BATCH_GRADIENTS = Declaration(
-        Span.TRACE,
-        (f"{_PY}.ops.gradients_impl:_GradientsHelper",),
-        "The same, where 1.13 has it.",
-        when=_ON_1_13,
-    )
-    JACOBIAN_BY_ROWS = Declaration(
-        Span.TRACE,
-        ("tf.GradientTape.jacobian",),
-        "A Jacobian is taken in a loop, where replicas cannot meet.",
-    )
-    BATCH_JACOBIAN_BY_ROWS = Declaration(
-        Span.TRACE,
-        ("tf.GradientTape.batch_jacobian",),
-        "So is the Jacobian of each row.",
-    )
-    FOLLOW_CUSTOM_GRADIENT = Declaration(
-        Span.TRACE,
-        (f"{_PY}.ops.custom_gradient:_graph_mode_decorator",),
-        "A custom gradient may couple rows, as when it clips by a norm.",
-    )
-    NOTE_WHAT_TAPES_SEE = Declaration(
-        Span.TRACE,
-        ("tf.GradientTape._push_tape", "tf.GradientTape._pop_tape", "tf.GradientTape.watch"),
-        "An exchange can be used again only by a tape that has recorded it.",
-    )
-    NO_SPLIT_FORWARD_MODE = Declaration(
-        Span.TRACE,
-        ("tf.autodiff.ForwardAccumulator.__enter__",),
-        "Exchanges have no forward derivative, so such a step runs whole.",
-        when="forward_mode",
-    )
-    MERGE_WHOLE_VALUES = Declaration(
-        Span.TRACE,
-        ("tf.distribute.ReplicaContext.merge_call",),
-        "A merge gets whole values. In a branch, where TensorFlow refuses it, none is needed.",
-    )
-    SKIP_REDUCING_WHOLE = Declaration(
-        Span.TRACE,
-        _REDUCTIONS,
-        "An optimizer would sum gradients that already cover the whole batch.",
-    )
-    UPDATE_OWN_COPY = Declaration(
-        Span.TRACE,
-        ("<strategy.extended>.update",),
-        "In a branch or a loop, each replica's optimizer updates its own copy of a variable.",
-    )
-    ASSIGN_OWN_COPY = Declaration(
-        Span.TRACE,
-        _ASSIGNMENTS,
-        "A whole value must be assigned once, whatever the variable's aggregation.",
-        classes=Classes.ALL_SUBCLASSES,
-    )
-    NOTHING_TO_REDUCE = Declaration(
-        Span.TRACE,
-        ("tf.distribute.ReplicaContext.all_reduce",),
-        "A step that was written for replicas sees one, which has the whole batch.",
-        when="keras_knows_strategies",
-    )
-    NOTHING_TO_GATHER = Declaration(
-        Span.TRACE,
-        ("tf.distribute.ReplicaContext.all_gather",),
-        "The same, for gathering.",
-        when="all_gather",
-        classes=Classes.LIBRARY_SUBCLASSES,
-    )
-    FIRST_REPLICA_ID = Declaration(
-        Span.TRACE,
-        ("tf.distribute.ReplicaContext.replica_id_in_sync_group",),
-        "The one replica that such a step sees has the number 0.",
-    )
-    CHECK_OWN_ROWS = Declaration(
-        Span.TRACE,
-        (
-            f"{_PY}.ops.control_flow_ops:Assert",
-            f"{_PY}.ops.weights_broadcast_ops:assert_broadcastable",
-        ),
-        "A replica can check its own rows, but 1.x makes each check a branch of the step.",
-        when="sessions",
-    )
-    MAP_OWN_ROWS = Declaration(
-        Span.TRACE,
-        ("tensorflow:map_fn", "tf.compat.v1.map_fn"),
-        "A replica can map its own rows, which the loop's ops do not show.",
-    )
-    VECTORIZE_OWN_ROWS = Declaration(
-        Span.TRACE,
-        ("tensorflow:vectorized_map", f"{_PY}.ops.parallel_for.control_flow_ops:vectorized_map"),
-        "The same, for the vectorized form.",
-        when="keras_knows_strategies",
-    )
-    VECTORIZE_FOR_KERAS = Declaration(
-        Span.TRACE,
-        ("tensorflow.compat.v2:vectorized_map",),
-        "Keras 2 calls that function through a module of its own.",
-        when="keras_package and not keras3",
-    )
-    NO_SPLIT_PFOR = Declaration(
-        Span.TRACE,
-        (f"{_PY}.ops.parallel_for.control_flow_ops:_pfor_impl",),
-        "Any other vectorized loop would rewrite our exchanges, so such a step runs whole.",
-    )
-    VECTORIZE_OWN_TEXTS = Declaration(
-        Span.TRACE,
-        (f"{_LAYERS}.TextVectorization.call",),
-        "With a fixed length, the layer treats each text by itself.",
-        when="text_vectorization",
-    )
-    FOLLOW_OWN_SEED = Declaration(
-        Span.TRACE,
-        ("keras.src.random.seed_generator:SeedGenerator.next",),
-        "Each replica's seed is its own, so a draw without rows must come from the first.",
-        when="keras3",
-    )
-    NOTE_NEW_BATCH_NORM = Declaration(
-        Span.SCOPE,
-        (f"{_LAYERS}.BatchNormalization.__init__",),
-        "A layer keeps the `sync_batch_norm` of the scope that it was made in.",
-    )
-    BATCH_NORM_OF_OWN_ROWS = Declaration(
-        Span.TRACE,
-        (f"{_LAYERS}.BatchNormalization.call",),
-        "Without `sync_batch_norm`, each replica normalises by its own rows.",
-        classes=Classes.DEFINING_BASE,
-    )
-    BATCH_NORM_OF_ALL_ROWS = Declaration(
-        Span.TRACE,
-        (f"{_LAYERS}.BatchNormalization.call",),
-        "In `run_replica`, `sync_batch_norm` has the rows followed through this layer.",
-        classes=Classes.DEFINING_BASE,
-    )
-    UNFUSED_BATCH_NORM = Declaration(
-        Span.TRACE,
-        ("tf.compat.v1.nn.fused_batch_norm", f"{_PY}.ops.nn:fused_batch_norm"),
-        "With it, the replicas exchange sums that the fused kernel keeps to itself.",
-    )
-    UNFUSED_FOR_KERAS = Declaration(
-        Span.TRACE,
-        ("tensorflow.compat.v2:compat.v1.nn.fused_batch_norm",),
-        "Keras 2 calls that function through a module of its own.",
-        when="keras_package and not keras3",
-    )
-
-    # All generations: portable mode.
-
-    PORTABLE_INITIALIZERS = Declaration(
-        Span.PORTABLE,
-        ("<each of the five random initializers>.__call__",),
-        "One seed gives other initial weights on other releases.",
-    )
-    PORTABLE_NOISE = Declaration(
-        Span.PORTABLE,
-        ("<each dropout and noise layer>.call",),
-        "One seed gives other masks on other releases, and on other numbers of replicas.",
-        classes=Classes.LIBRARY_SUBCLASSES,
-    )
-    PORTABLE_TIME_STEPS = Declaration(
-        Span.PORTABLE,
-        (f"{_LAYERS}.TimeDistributed.call",),
-        "Some releases call the inner layer once, and others once for each time step.",
-    )
-    PORTABLE_RECURRENT_DROPOUT = Declaration(
-        Span.PORTABLE,
-        (f"{_LAYERS}.RNN.call",),
-        "Releases draw one mask or one for each gate, and some draw anew at each time step.",
-        classes=Classes.LIBRARY_SUBCLASSES,
-    )
-    WARN_OF_PLAIN_FIT = Declaration(
-        Span.PORTABLE,
-        ("tf.keras.Model.fit",),
-        "Keras's own loop is not portable, which gets a warning.",
-    )
-    WARN_OF_DRAWS = Declaration(
-        Span.PORTABLE,
-        (f"{_PY}.framework.random_seed:get_seed",),
-        "TensorFlow's random ops are not portable, which gets a warning.",
-    )
-    WARN_OF_GENERATOR_DRAWS = Declaration(
-        Span.PORTABLE,
-        tuple(
-            f"tf.random.experimental.Generator.{name}"
-            for name in ("uniform", "uniform_full_int", "normal", "truncated_normal")
-        ),
-        "A generator's draws are not portable, which gets a warning.",
-        when="random_generators",
-    )
-    NAME_DRAWING_LAYER = Declaration(
-        Span.PORTABLE,
-        (f"{_LAYERS}.Layer.__call__",),
-        "The warning about a draw names the layer that makes it.",
-    )
-    NAME_DRAWING_FUNCTION = Declaration(
-        Span.PORTABLE,
-        (
-            "tf.data.Dataset.shuffle",
-            "tf.nn.dropout",
-            *(f"tf.keras.backend.random_{name}" for name in ("normal", "uniform")),
-            *(f"tf.random.{name}" for name in ("normal", "uniform", "truncated_normal", "shuffle")),
-            *(f"tf.image.random_{name}" for name in ("flip_left_right", "flip_up_down", "crop")),
-            *(f"tf.image.random_{name}" for name in ("brightness", "contrast")),
-        ),
-        "The warning about a draw names the function that makes it.",
-    )
-    NOTE_EXPORT = Declaration(
-        Span.PORTABLE,
-        (f"{_PY}.saved_model.save:_build_meta_graph",),
-        "An exported model cannot hold the counter of portable draws.",
-        when="train_step",
-    )
-    MEAN_OVER_UNMASKED = Declaration(
-        Span.PORTABLE_TRACE,
-        ("<Loss>.__call__",),
-        "Older releases count masked time steps in a loss's mean.",
-    )
-    PORTABLE_BATCH_NORM = Declaration(
-        Span.PORTABLE_TRACE,
-        (f"{_LAYERS}.BatchNormalization.call",),
-        "The fused kernel has another variance, and the bias before it would train on noise.",
-        classes=Classes.DEFINING_BASE,
-    )
-
     # All generations: check_tpu, loaders and the recorder.
 
     NOTE_OPS = Declaration(
@@ -390,14 +140,14 @@ class Patch(enum.Enum):
     )
     NOTE_CALLED_LAYERS = Declaration(
         Span.CHECK,
-        (f"{_LAYERS}.Layer.__call__",),
+        (f"{LAYERS}.Layer.__call__",),
         "The report names the layer that made an op.",
         classes=Classes.LIBRARY_SUBCLASSES,
     )
     BAR_RUNNING_OPS = Declaration(
         Span.LOADER,
         tuple(
-            f"{_PY}.client.session:BaseSession.{name}"
+            f"{PY}.client.session:BaseSession.{name}"
             for name in ("__init__", "run", "_make_callable_from_options", "_Callable.__call__")
         ),
         "An op would wait for ever for threads that were not copied. The eager context is "
@@ -429,7 +179,7 @@ class Patch(enum.Enum):
 
     INLINE_NESTED_FUNCTIONS = Declaration(
         Span.TRACE,
-        (f"{_PY}.eager.def_function:Function.__call__",),
+        (f"{PY}.eager.def_function:Function.__call__",),
         "A nested `tf.function` would keep an old trace, and replicas cannot meet inside one.",
         when="not sessions",
     )
@@ -437,18 +187,18 @@ class Patch(enum.Enum):
         Span.SCOPE,
         (
             *(
-                f"{_PY}.ops.{module}:{name}"
+                f"{PY}.ops.{module}:{name}"
                 for module in ("io_ops", "gen_io_ops")
                 for name in ("save_v2", "restore_v2", "merge_v2_checkpoints")
             ),
-            f"{_PY}.ops.gen_summary_ops:summary_writer",
+            f"{PY}.ops.gen_summary_ops:summary_writer",
         ),
         "A remote TPU's host would look for checkpoints and logs on its own disk.",
         when="not sessions",
     )
     PARSEABLE_SOURCE = Declaration(
         Span.TRACE,
-        (f"{_PY}.autograph.pyct.inspect_utils:getimmediatesource",),
+        (f"{PY}.autograph.pyct.inspect_utils:getimmediatesource",),
         "AutoGraph fails on backslash continuations (tf#35765), on a lambda within a statement, "
         "and on 1.x on type annotations.",
         when="keras_knows_strategies and not autograph_parses_all",
@@ -461,7 +211,7 @@ class Patch(enum.Enum):
     )
     PLAIN_BIAS_SUM = Declaration(
         Span.DETERMINISM,
-        (f"{_PY}.ops.gen_nn_ops:bias_add_grad",),
+        (f"{PY}.ops.gen_nn_ops:bias_add_grad",),
         "The kernel's threads add to the result in any order.",
         when="not deterministic_ops_variable",
     )
@@ -491,7 +241,7 @@ class Patch(enum.Enum):
     )
     SIGNED_BROADCAST = Declaration(
         Span.SCOPE,
-        (f"{_PY}.ops.collective_ops:broadcast_send", f"{_PY}.ops.collective_ops:broadcast_recv"),
+        (f"{PY}.ops.collective_ops:broadcast_send", f"{PY}.ops.collective_ops:broadcast_recv"),
         "Workers cannot send a seed in uint32.",
         when="keras3",
     )
@@ -515,7 +265,7 @@ class Patch(enum.Enum):
     )
     LOSSES_PER_REPLICA = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer._losses",),
+        (f"{LAYERS}.Layer._losses",),
         "Replicas would clear and read each other's added losses.",
         when="keras3",
         adds=True,
@@ -602,19 +352,19 @@ class Patch(enum.Enum):
     )
     EINSUM_INITIALIZER_AS_GIVEN = Declaration(
         Span.PORTABLE,
-        (f"{_LAYERS}.EinsumDense._update_kernel_initializer",),
+        (f"{LAYERS}.EinsumDense._update_kernel_initializer",),
         "The layer would count its inputs and outputs otherwise than earlier releases do.",
         when="einsum_counts_fans",
     )
     PASS_MASKS_ON = Declaration(
         Span.PORTABLE,
-        tuple(f"{_LAYERS}.{name}.__init__" for name in ("RNN", "Bidirectional", "TimeDistributed")),
+        tuple(f"{LAYERS}.{name}.__init__" for name in ("RNN", "Bidirectional", "TimeDistributed")),
         "These layers would drop the mask, and later layers would take padding for data.",
         when="not recurrent_layers_pass_masks",
     )
     LIMIT_WEIGHTS = Declaration(
         Span.SCOPE,
-        (f"{_LAYERS}.Layer.add_weight",),
+        (f"{LAYERS}.Layer.add_weight",),
         "In `load_model`, a small file could otherwise ask for weights that fill the memory.",
     )
     WARN_OF_KERAS_DRAWS = Declaration(
@@ -625,7 +375,7 @@ class Patch(enum.Enum):
     )
     ACTIVITY_BY_ROWS = Declaration(
         Span.PORTABLE_TRACE,
-        (f"{_LAYERS}.Layer.__call__",),
+        (f"{LAYERS}.Layer.__call__",),
         "An activity regulariser would not be divided by the number of rows.",
         when="not activity_by_rows",
     )
@@ -710,13 +460,13 @@ class Patch(enum.Enum):
     )
     NO_CUDNN_UNDER_XLA = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.LSTM.call", f"{_LAYERS}.GRU.call"),
+        (f"{LAYERS}.LSTM.call", f"{LAYERS}.GRU.call"),
         "The choice between cuDNN and plain ops breaks an early XLA cluster.",
         when="not sessions and not jit_compile",
     )
     PLAIN_RECURRENCE_UNDER_XLA = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.LSTM.inner_loop", f"{_LAYERS}.GRU.inner_loop"),
+        (f"{LAYERS}.LSTM.inner_loop", f"{LAYERS}.GRU.inner_loop"),
         "XLA has no kernel for cuDNN's op, and Keras only knows of XLA that it has asked for.",
         when="keras3",
     )
@@ -728,7 +478,7 @@ class Patch(enum.Enum):
     )
     WARN_OF_NUMPY_FLIPS = Declaration(
         Span.PORTABLE,
-        (f"{_LAYERS}.RandomFlip.get_random_transformation",),
+        (f"{LAYERS}.RandomFlip.get_random_transformation",),
         "The layer draws with NumPy, which is not portable and gets a warning.",
         when="flip_draws_with_numpy",
     )
@@ -741,7 +491,7 @@ class Patch(enum.Enum):
     CROSS_ENTROPY_FROM_LOGITS = Declaration(
         Span.PORTABLE_TRACE,
         tuple(
-            f"{_PY}.keras.backend:{kind}_crossentropy"
+            f"{PY}.keras.backend:{kind}_crossentropy"
             for kind in ("binary", "categorical", "sparse_categorical")
         ),
         "Probabilities would be clipped, so that a confident mistake has no gradient.",
@@ -797,19 +547,19 @@ class Patch(enum.Enum):
     )
     APPLY_WITH_TF_TRAIN = Declaration(
         Span.TRACE,
-        (f"{_PY}.keras.optimizers:TFOptimizer.apply_gradients",),
+        (f"{PY}.keras.optimizers:TFOptimizer.apply_gradients",),
         "The wrapper's step counter is not distributed, so its optimizer cannot update it.",
         when="not train_step",
     )
     NOTE_EARLY_EXPORT = Declaration(
         Span.PORTABLE,
-        (f"{_PY}.saved_model.save:save", "tf.compat.v1.saved_model.save", "tf.saved_model.save"),
+        (f"{PY}.saved_model.save:save", "tf.compat.v1.saved_model.save", "tf.saved_model.save"),
         "An exported model cannot hold the counter of portable draws.",
         when="keras_knows_strategies and not train_step",
     )
     RECORD_BATCHES_OF_FIT = Declaration(
         Span.RECORDING,
-        (f"{_PY}.keras.engine.training_v2_utils:train_on_batch",),
+        (f"{PY}.keras.engine.training_v2_utils:train_on_batch",),
         "`fit` shows its callbacks the loss, but not the data.",
         when="not sessions and not train_step",
     )
@@ -818,13 +568,13 @@ class Patch(enum.Enum):
 
     KEEP_THE_SESSION = Declaration(
         Span.SCOPE,
-        (f"{_PY}.keras.backend:configure_and_create_distributed_session",),
+        (f"{PY}.keras.backend:configure_and_create_distributed_session",),
         "`compile` would open a new session, which loses the value of every variable.",
         when="sessions and keras_knows_strategies",
     )
     VARIABLES_OUTSIDE_SCOPE = Declaration(
         Span.SCOPE,
-        (f"{_PY}.distribute.mirrored_strategy:_create_mirrored_variable",),
+        (f"{PY}.distribute.mirrored_strategy:_create_mirrored_variable",),
         "Distributed variables could not be read or set outside their scope.",
         when="not variables_enter_scope",
     )
@@ -842,44 +592,44 @@ class Patch(enum.Enum):
     )
     NOTE_OUTERMOST_CALL = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer.__call__",),
+        (f"{LAYERS}.Layer.__call__",),
         "Added losses and the training flag must belong to one call of the model.",
         when="sessions",
     )
     PHASE_OF_THIS_CALL = Declaration(
         Span.TRACE,
-        (f"{_PY}.keras.backend:learning_phase", "tf.keras.backend.learning_phase"),
+        (f"{PY}.keras.backend:learning_phase", "tf.keras.backend.learning_phase"),
         "A model does not hand `training` down to its layers.",
         when="sessions",
     )
     ADD_LOSS_TO_REPLICA = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer.add_loss",),
+        (f"{LAYERS}.Layer.add_loss",),
         "A layer would keep the losses of every call that it ever had.",
         when="sessions",
     )
     LOSSES_OF_THIS_CALL = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer.losses",),
+        (f"{LAYERS}.Layer.losses",),
         "A layer would list the losses of every call that it ever had.",
         when="sessions",
         classes=Classes.LIBRARY_SUBCLASSES,
     )
     UPDATE_AT_ONCE = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer.add_update",),
+        (f"{LAYERS}.Layer.add_update",),
         "A layer would collect its updates for Keras's own training function.",
         when="sessions",
     )
     ADD_METRIC_AT_ONCE = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer._symbolic_add_metric",),
+        (f"{LAYERS}.Layer._symbolic_add_metric",),
         "A layer would collect its metrics for Keras's own training function.",
         when="sessions",
     )
     SKIP_FROZEN_STATISTICS = Declaration(
         Span.TRACE,
-        (f"{_LAYERS}.Layer._assign_moving_average",),
+        (f"{LAYERS}.Layer._assign_moving_average",),
         "Frozen batch norm builds its updates, and leaves it to the model to drop them.",
         when="sessions",
         classes=Classes.ALL_SUBCLASSES,
@@ -894,15 +644,15 @@ class Patch(enum.Enum):
     KEEP_INHERITED_SESSIONS = Declaration(
         Span.LOADER,
         (
-            f"{_PY}.client.session:BaseSession.__del__",
-            f"{_PY}.client.session:BaseSession._Callable.__del__",
+            f"{PY}.client.session:BaseSession.__del__",
+            f"{PY}.client.session:BaseSession._Callable.__del__",
         ),
         "The fork itself frees the sessions of other threads, and closing one would wait for ever.",
         when="sessions",
     )
     RECORD_FED_BATCHES = Declaration(
         Span.RECORDING,
-        (f"{_PY}.keras.backend:GraphExecutionFunction.__call__",),
+        (f"{PY}.keras.backend:GraphExecutionFunction.__call__",),
         "`fit` shows its callbacks the loss, but not the data.",
         when="sessions",
     )
@@ -913,121 +663,121 @@ class Patch(enum.Enum):
         Span.SCOPE,
         ("tf.keras.optimizers.Optimizer.__init__",),
         "The optimizers know their learning rate only as `lr`.",
-        when=_ON_1_13,
+        when=ON_1_13,
         classes=Classes.LIBRARY_SUBCLASSES,
     )
     NOTE_COMPILE_STRATEGY = Declaration(
         Span.SCOPE,
         ("tf.keras.Model.compile",),
         "A model that has no variables yet would not know its strategy.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     ADD_APPLY_GRADIENTS = Declaration(
         Span.TRACE,
         ("tf.keras.optimizers.Optimizer.apply_gradients",),
         "The optimizers have only `get_updates`.",
-        when=_ON_1_13,
+        when=ON_1_13,
         adds=True,
     )
     REUSE_SLOTS = Declaration(
         Span.TRACE,
-        (f"{_PY}.keras.backend:zeros", "tf.keras.backend.zeros"),
+        (f"{PY}.keras.backend:zeros", "tf.keras.backend.zeros"),
         "`get_updates` would make new slots for each trace.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     KEEP_OUTPUT_MASKS = Declaration(
         Span.TRACE,
         ("tf.keras.Model._set_mask_metadata",),
         "Calling a model computes its outputs' masks, and then overwrites them with `None`.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     SEQUENTIAL_AS_FUNCTIONAL = Declaration(
         Span.TRACE,
         ("tf.keras.Sequential._call_and_compute_mask",),
         "Within another model, a `Sequential` would skip its activity regularisers.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     OLDEST_PARSEABLE_SOURCE = Declaration(
         Span.TRACE,
-        (f"{_PY}.autograph.pyct.parser:tf_inspect.getsource",),
+        (f"{PY}.autograph.pyct.parser:tf_inspect.getsource",),
         "AutoGraph fails on backslash continuations, lambdas and type annotations.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     DECIDE_CALLS_LATER = Declaration(
         Span.TRACE,
-        (f"{_PY}.autograph.converters.call_trees:CallTreeTransformer.visit_Call",),
+        (f"{PY}.autograph.converters.call_trees:CallTreeTransformer.visit_Call",),
         "AutoGraph would skip the methods that a method calls, and try to convert libraries.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     CONVERT_CALLED_FUNCTIONS = Declaration(
         Span.TRACE,
-        (f"{_PY}.autograph.impl.conversion:_add_self_references",),
+        (f"{PY}.autograph.impl.conversion:_add_self_references",),
         "Each function that converted code calls is converted when it is called.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     OLDEST_RMSPROP_EPSILON = Declaration(
         Span.PORTABLE_TRACE,
         ("tf.keras.optimizers.RMSprop.get_updates", "tf.keras.optimizers.Adagrad.get_updates"),
         "Epsilon is added to the root, where today's formula has it under the root.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     ROOT_WITH_EPSILON = Declaration(
         Span.PORTABLE_TRACE,
-        (f"{_PY}.keras.backend:sqrt",),
+        (f"{PY}.keras.backend:sqrt",),
         "Within RMSprop's `get_updates`, it puts epsilon under the root.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     KEEP_TPU_SESSION = Declaration(
         Span.TRACE,
         (f"{_CONVERSION}:setup_tpu_session",),
         "Converting a model for a TPU would open a new session, and lose other models' weights.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     KEEP_CONSTRAINTS = Declaration(
         Span.TRACE,
         ("tensorflow.contrib.tpu.python.tpu.keras_tpu_variables:ReplicatedVariable.constraint",),
         "The copy of a model on a TPU would lose its constraints.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     PUSH_CURRENT_WEIGHTS = Declaration(
         Span.TRACE,
         ("<KerasTPUModel>._initialize_weights",),
         "A callback may have changed weights or the learning rate since the copy was made.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     NOTE_TPU_CORE = Declaration(
         Span.TRACE,
         (f"{_CONVERSION}:_read_tpu_coreid_from_infeed",),
         "The augmentation layers need the number of the core.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     CLONE_FAITHFULLY = Declaration(
         Span.TRACE,
         (f"{_CONVERSION}:models.clone_model",),
         "The copy of a model on a TPU would forget which submodels are frozen.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     KEEP_NOISE = Declaration(
         Span.TRACE,
-        (f"{_PY}.ops.random_ops:random_normal",),
+        (f"{PY}.ops.random_ops:random_normal",),
         "Conversion turns normal draws into zeros, also those of noise layers.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     FIT_FUNCTION_WITH_OUTPUTS = Declaration(
         Span.TRACE,
         ("tf.keras.Model._make_fit_function",),
         "The copy must keep its optimizer's slots, and return outputs for the host's metrics.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     PREDICT_FUNCTION_WITH_PENALTY = Declaration(
         Span.TRACE,
         ("tf.keras.Model._make_predict_function",),
         "The host needs the layers' losses to evaluate the copy.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )
     CLIP_AFTER_CORES_SUM = Declaration(
         Span.TRACE,
         (f"{_CONVERSION}:KerasCrossShardOptimizer.get_gradients",),
         "Each core would clip its own gradient before the sum.",
-        when=_ON_1_13,
+        when=ON_1_13,
     )

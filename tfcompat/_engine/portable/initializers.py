@@ -11,7 +11,7 @@ import numpy as np
 from tfcompat._backend import internals, seeds
 from tfcompat._backend.generations import framework
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, Patch, PortablePatch, wrap
 from tfcompat._backend.protocols import Tensor, Variable
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import tf
@@ -77,7 +77,9 @@ def patches() -> Iterator[Applied]:
         bases = {base for home in homes for base in getattr(home, name).__mro__}
         named = [cls for cls in bases if name in cls.__name__ and is_library(cls.__module__)]
         classes = [cls for cls in named if "__call__" in vars(cls)]
-        yield wrap(Patch.PORTABLE_INITIALIZERS, functools.partial(_initial_value, draw), on=classes)
+        yield wrap(
+            PortablePatch.PORTABLE_INITIALIZERS, functools.partial(_initial_value, draw), on=classes
+        )
     yield wrap(Patch.EINSUM_INITIALIZER_AS_GIVEN, _as_given)
     yield wrap(Patch.NOTE_PLACEHOLDER_VALUE, _read_value)
 

@@ -6,7 +6,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import internals, replica_context
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, PortablePatch, wrap
 from tfcompat._backend.protocols import Loss, Tensor
 from tfcompat._backend.tf import default_graph, is_tensor, masked_weight, tf
 
@@ -15,7 +15,7 @@ _MEANS = ("auto", "sum_over_batch_size")
 
 def patches() -> Iterator[Applied]:
     """The patch on loss objects."""
-    yield wrap(Patch.MEAN_OVER_UNMASKED, _over_unmasked, on=[framework.loss_class()])
+    yield wrap(PortablePatch.MEAN_OVER_UNMASKED, _over_unmasked, on=[framework.loss_class()])
 
 
 def _over_unmasked(

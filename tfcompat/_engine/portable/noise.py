@@ -7,7 +7,7 @@ import math
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import layer_paths, replica_context
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, PortablePatch, wrap
 from tfcompat._backend.protocols import NoiseLayer, Tensor
 from tfcompat._backend.tf import dims, is_tensor, sizes_of, tf
 from tfcompat._engine.portable import attention, images, uncovered
@@ -65,9 +65,11 @@ def patches() -> Iterator[Applied]:
     """Patches on the layers' ``call``."""
     for base in _RANDOM:
         yield wrap(
-            Patch.PORTABLE_NOISE, functools.partial(_call, _CHANGES[base.__name__]), on=[base]
+            PortablePatch.PORTABLE_NOISE,
+            functools.partial(_call, _CHANGES[base.__name__]),
+            on=[base],
         )
-    yield wrap(Patch.PORTABLE_TIME_STEPS, _all_steps_at_once)
+    yield wrap(PortablePatch.PORTABLE_TIME_STEPS, _all_steps_at_once)
     yield from attention.patches()
     yield from images.patches()
 

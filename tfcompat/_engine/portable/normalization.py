@@ -6,7 +6,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import internals
 from tfcompat._backend.generations import framework
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, PortablePatch, wrap
 from tfcompat._backend.protocols import NormalizationLayer
 from tfcompat._backend.tf import dims, is_tensor, nest, tf
 from tfcompat._engine.portable.draws import is_training
@@ -15,7 +15,7 @@ from tfcompat._engine.portable.uncovered import warn
 
 def patches() -> Iterator[Applied]:
     """The patch on the layer's ``call``."""
-    yield wrap(Patch.PORTABLE_BATCH_NORM, _call)
+    yield wrap(PortablePatch.PORTABLE_BATCH_NORM, _call)
 
 
 def _call(

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patches import Applied, Patch, all_of, wrap
+from tfcompat._backend.patches import Applied, Patch, PortablePatch, all_of, wrap
 from tfcompat._backend.protocols import RecurrentLayer, Tensor
 from tfcompat._backend.tf import is_tensor, nest, sizes_of, tf
 from tfcompat._common.state import temporarily
@@ -21,7 +21,7 @@ _CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell", "ConvLSTMCell", "ConvLSTM2DCel
 
 def patches() -> Iterator[Applied]:
     """Patches on the recurrent layers."""
-    yield wrap(Patch.PORTABLE_RECURRENT_DROPOUT, _call)
+    yield wrap(PortablePatch.PORTABLE_RECURRENT_DROPOUT, _call)
     yield wrap(Patch.PASS_MASKS_ON, _passing_masks)
 
 

@@ -9,7 +9,15 @@ from typing import Any, Callable, ContextManager, Iterator
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework
-from tfcompat._backend.patches import Applied, Patch, Target, subclasses, wrap, wrap_each
+from tfcompat._backend.patches import (
+    Applied,
+    Patch,
+    PortablePatch,
+    Target,
+    subclasses,
+    wrap,
+    wrap_each,
+)
 from tfcompat._backend.protocols import Layer, Model
 from tfcompat._backend.tf import tf
 from tfcompat._common.state import Part, PerThread, state
@@ -56,13 +64,13 @@ def check(model: Model) -> None:
 
 def patches() -> Iterator[Applied]:
     """Patches on plain ``fit``, and on the functions from which all other draws get their seeds."""
-    yield wrap(Patch.WARN_OF_PLAIN_FIT, _plain_fit)
-    yield wrap(Patch.WARN_OF_DRAWS, _draw)
-    yield wrap_each(Patch.WARN_OF_GENERATOR_DRAWS, _named_draw)
+    yield wrap(PortablePatch.WARN_OF_PLAIN_FIT, _plain_fit)
+    yield wrap(PortablePatch.WARN_OF_DRAWS, _draw)
+    yield wrap_each(PortablePatch.WARN_OF_GENERATOR_DRAWS, _named_draw)
     yield wrap(Patch.WARN_OF_NUMPY_FLIPS, _draw)
     yield wrap(Patch.WARN_OF_KERAS_DRAWS, _draw)
-    yield wrap(Patch.NAME_DRAWING_LAYER, _in_layer)
-    yield wrap_each(Patch.NAME_DRAWING_FUNCTION, _in_function)
+    yield wrap(PortablePatch.NAME_DRAWING_LAYER, _in_layer)
+    yield wrap_each(PortablePatch.NAME_DRAWING_FUNCTION, _in_function)
 
 
 def unused_draws() -> ContextManager[None]:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Layer, Strategy
 from tfcompat._backend.tf import default_graph, is_tensor, nest, tf
 from tfcompat._common.state import changes_lifted
@@ -23,7 +23,7 @@ def patches(strategy: Strategy) -> Iterator[Applied]:
     """They must stand behind portable mode's patch, which replaces the layer's input."""
     yield from follower.patches()
     yield from batch_norm.unfusing()
-    yield wrap(Patch.BATCH_NORM_OF_ALL_ROWS, functools.partial(_of_all_rows, strategy))
+    yield wrap(RowsPatch.BATCH_NORM_OF_ALL_ROWS, functools.partial(_of_all_rows, strategy))
 
 
 def _of_all_rows(

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend import seeds
 from tfcompat._backend.generations import framework
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Layer, Strategy, Tensor
 from tfcompat._backend.tf import is_tensor, tf
 from tfcompat._common.state import Part, PerThread, state
@@ -44,7 +44,7 @@ def scope(synchronised: bool) -> Iterator[Applied]:
             state.of(_Settings).by_layer[layer] = synchronised
 
     yield _of_scope.set_to(synchronised)
-    yield wrap(Patch.NOTE_NEW_BATCH_NORM, note)
+    yield wrap(RowsPatch.NOTE_NEW_BATCH_NORM, note)
 
 
 def setting_for(strategy: Strategy) -> tuple[bool | None, bool | None]:
@@ -68,12 +68,12 @@ def syncs_itself(layer: Layer) -> bool:
 def patches(strategy: Strategy) -> Iterator[Applied]:
     """Followed like any other code, batch norm covers the whole batch."""
     yield from unfusing()
-    yield wrap(Patch.BATCH_NORM_OF_OWN_ROWS, functools.partial(_of_own_rows, strategy))
+    yield wrap(RowsPatch.BATCH_NORM_OF_OWN_ROWS, functools.partial(_of_own_rows, strategy))
 
 
 def unfusing() -> Iterator[Applied]:
     """Patches on the fused kernel's function."""
-    for patch in (Patch.UNFUSED_BATCH_NORM, Patch.UNFUSED_FOR_KERAS):
+    for patch in (RowsPatch.UNFUSED_BATCH_NORM, RowsPatch.UNFUSED_FOR_KERAS):
         yield wrap(patch, _unfused)
 
 

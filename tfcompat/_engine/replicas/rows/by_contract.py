@@ -6,7 +6,7 @@ import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import graphs
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Layer, Operation
 from tfcompat._backend.tf import is_tensor, nest, tf
 from tfcompat._engine.replicas.rows.follower import Follower, active
@@ -17,13 +17,13 @@ from tfcompat._engine.replicas.rows.rules import effects
 
 def patches() -> Iterator[Applied]:
     """Patches on the functions that map over rows, and on some calls of Keras's."""
-    yield wrap(Patch.MAP_OWN_ROWS, _map)
-    for patch in (Patch.VECTORIZE_OWN_ROWS, Patch.VECTORIZE_FOR_KERAS):
+    yield wrap(RowsPatch.MAP_OWN_ROWS, _map)
+    for patch in (RowsPatch.VECTORIZE_OWN_ROWS, RowsPatch.VECTORIZE_FOR_KERAS):
         yield wrap(patch, functools.partial(_map, vectorized=True))
-    yield wrap(Patch.NO_SPLIT_PFOR, _pfor)
-    yield wrap(Patch.VECTORIZE_OWN_TEXTS, _text_vectorization)
-    yield wrap(Patch.CHECK_OWN_ROWS, _check)
-    yield wrap(Patch.FOLLOW_OWN_SEED, _own_seed)
+    yield wrap(RowsPatch.NO_SPLIT_PFOR, _pfor)
+    yield wrap(RowsPatch.VECTORIZE_OWN_TEXTS, _text_vectorization)
+    yield wrap(RowsPatch.CHECK_OWN_ROWS, _check)
+    yield wrap(RowsPatch.FOLLOW_OWN_SEED, _own_seed)
 
 
 def _check(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

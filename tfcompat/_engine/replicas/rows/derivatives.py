@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._backend import graphs, replica_context
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Tape, Tensor
 from tfcompat._backend.tf import default_graph, is_tensor, is_variable, nest, tf
 from tfcompat._engine.replicas.rows.exchange import summed
@@ -31,14 +31,14 @@ from tfcompat._engine.replicas.rows.layouts import (
 
 def patches() -> Iterator[Applied]:
     """Patches on tapes, on ``tf.gradients`` and on ``tf.custom_gradient``."""
-    yield wrap(Patch.WHOLE_BATCH_GRADIENT, _tape_gradient)
-    for patch in (Patch.WHOLE_BATCH_GRADIENTS, Patch.OLDEST_WHOLE_BATCH_GRADIENTS):
+    yield wrap(RowsPatch.WHOLE_BATCH_GRADIENT, _tape_gradient)
+    for patch in (RowsPatch.WHOLE_BATCH_GRADIENTS, RowsPatch.OLDEST_WHOLE_BATCH_GRADIENTS):
         yield wrap(patch, _graph_gradients)
-    yield wrap(Patch.JACOBIAN_BY_ROWS, _jacobian)
-    yield wrap(Patch.BATCH_JACOBIAN_BY_ROWS, functools.partial(_jacobian, paired=True))
-    yield wrap(Patch.FOLLOW_CUSTOM_GRADIENT, _custom_gradient)
-    yield wrap(Patch.NOTE_WHAT_TAPES_SEE, _with_new_conversions)
-    yield wrap(Patch.NO_SPLIT_FORWARD_MODE, _forward_mode)
+    yield wrap(RowsPatch.JACOBIAN_BY_ROWS, _jacobian)
+    yield wrap(RowsPatch.BATCH_JACOBIAN_BY_ROWS, functools.partial(_jacobian, paired=True))
+    yield wrap(RowsPatch.FOLLOW_CUSTOM_GRADIENT, _custom_gradient)
+    yield wrap(RowsPatch.NOTE_WHAT_TAPES_SEE, _with_new_conversions)
+    yield wrap(RowsPatch.NO_SPLIT_FORWARD_MODE, _forward_mode)
 
 
 def _with_new_conversions(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from tfcompat._backend import graphs, replica_context
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Operation, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, dims, is_tensor, tf
@@ -43,7 +43,7 @@ def active() -> Follower | None:
 
 def patches() -> Iterator[Applied]:
     """Have each replica's follower make its ops."""
-    for patch in (Patch.FOLLOW_OPS, Patch.FOLLOW_EARLY_OPS):
+    for patch in (RowsPatch.FOLLOW_OPS, RowsPatch.FOLLOW_EARLY_OPS):
         yield wrap(patch, graphs.around_op_creation(_make_op))
 
 

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend import graphs, replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.patches import Applied, Patch, all_of, wrap, wrap_each
+from tfcompat._backend.patches import Applied, RowsPatch, all_of, wrap, wrap_each
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
 from tfcompat._backend.tf import is_tensor, is_variable, nest, tf
 from tfcompat._common.state import PerThread
@@ -21,20 +21,20 @@ _merging = PerThread(False)
 
 def patches(strategy: Strategy) -> Iterator[Applied]:
     """Patches on the replica context, on the strategy and on its variables."""
-    yield wrap(Patch.MERGE_WHOLE_VALUES, functools.partial(_merge_call, strategy))
-    yield wrap(Patch.NOTHING_TO_REDUCE, lambda call, *a, **kw: _itself(call, 2, *a, **kw))
-    yield wrap(Patch.NOTHING_TO_GATHER, lambda call, *a, **kw: _itself(call, 1, *a, **kw))
-    yield wrap(Patch.FIRST_REPLICA_ID, _replica_id)
-    yield wrap(Patch.UNKNOWN_NUMBER_OF_ROWS, _set_shape, on=[graphs.tensor_class()])
+    yield wrap(RowsPatch.MERGE_WHOLE_VALUES, functools.partial(_merge_call, strategy))
+    yield wrap(RowsPatch.NOTHING_TO_REDUCE, lambda call, *a, **kw: _itself(call, 2, *a, **kw))
+    yield wrap(RowsPatch.NOTHING_TO_GATHER, lambda call, *a, **kw: _itself(call, 1, *a, **kw))
+    yield wrap(RowsPatch.FIRST_REPLICA_ID, _replica_id)
+    yield wrap(RowsPatch.UNKNOWN_NUMBER_OF_ROWS, _set_shape, on=[graphs.tensor_class()])
     reducers: dict[str, Callable[..., Any]] = {
         "reduce_to": _reduce_to,
         "batch_reduce_to": _batch_reduce_to,
     }
     yield wrap_each(
-        Patch.SKIP_REDUCING_WHOLE, lambda each: reducers[each.name], on=[strategy.extended]
+        RowsPatch.SKIP_REDUCING_WHOLE, lambda each: reducers[each.name], on=[strategy.extended]
     )
     yield wrap_each(
-        Patch.ASSIGN_OWN_COPY, lambda each: functools.partial(_assign, strategy, each.name)
+        RowsPatch.ASSIGN_OWN_COPY, lambda each: functools.partial(_assign, strategy, each.name)
     )
 
 
@@ -119,7 +119,7 @@ def _own_copies(strategy: Strategy, follower: Follower) -> Iterator[Applied]:
         result = fn(_own_copy(strategy, follower, var), *args, **(kwargs or {}))
         return result if group else [result]
 
-    yield wrap(Patch.UPDATE_OWN_COPY, update, on=[strategy.extended])
+    yield wrap(RowsPatch.UPDATE_OWN_COPY, update, on=[strategy.extended])
 
 
 def _own_copy(strategy: Strategy, follower: Follower, variable: Any) -> Any:
