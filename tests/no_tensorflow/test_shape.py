@@ -34,7 +34,8 @@ def test_tensorflow_1_is_its_package_and_its_rows():
     outside = [
         name for name in knowing if not name.startswith(("_backend/tf1/", "_tools/migrate/"))
     ]
-    assert outside == ["_backend/generations.py", "_backend/patches/registry.py"]
+    rows = [f"_backend/patches/{name}.py" for name in ("for_rows", "registry")]
+    assert outside == ["_backend/generations.py", *rows]
 
 
 def test_nothing_inspects_its_callers_frame():

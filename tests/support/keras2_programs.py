@@ -122,6 +122,20 @@ def decay_and_rate():
     )
 
 
+def schedule_and_state():
+    class Falling(keras.optimizers.schedules.LearningRateSchedule):
+        def __call__(self, step):
+            return 0.1 * tf.math.rsqrt(step + 1)
+
+    model = filled(keras.Sequential([layers.Dense(2 / 2, input_shape=(3,))]))
+    model.compile(keras.optimizers.SGD(Falling()), "mse", metrics=["mae", "mse"])
+    model.fit(X, Y, **QUIET)
+    scores = dict(zip(model.metrics_names, model.evaluate(X, Y, verbose=0)))
+    sizes = {each.ref(): len(each.shape) for each in model.trainable_variables}
+    steps = model.optimizer.get_weights()[0], model.optimizer.variables()[0].numpy()
+    return model.get_weights(), scores["mse"], sizes[model.weights[0].ref()], steps
+
+
 def one_optimizer():
     first, second, optimizer = line(), line(2), keras.optimizers.Adam(0.1)
     for model in (first, second, first, second):
@@ -237,7 +251,7 @@ def stored_weights():
 
 PROGRAMS = [ops_on_inputs, added_losses, custom_layers, built_by_hand, decay_and_rate]
 PROGRAMS += [one_optimizer, frozen_critic, states, ends, custom_step, loose_data]
-PROGRAMS += [weight_files, stored_weights]
+PROGRAMS += [schedule_and_state, weight_files, stored_weights]
 
 
 def numbers(program):

@@ -101,6 +101,8 @@ SPELLINGS = """
 +keras.Model(inputs=x, outputs=keras.layers.Dense(units=1, kernel_initializer="ones")(x))
 +keras.callbacks.TensorBoard("logs"), keras.callbacks.ReduceLROnPlateau(min_delta=1)
 +keras.utils.to_categorical(labels).astype("float32")
+-keras.regularizers.l2(l=0.1)
++keras.regularizers.l2(0.1)
 == classes and probabilities
  from tensorflow.keras import Sequential, layers
  digits = Sequential([layers.Dense(10), layers.Activation("softmax")])
@@ -250,6 +252,10 @@ class Mine(layers.Layer):
         self.gains = [tf.Variable(1.0)]
 == add_weight's old order of arguments
 layer.add_weight("shift", [4])
+== a weight's ref()
+rates = {each.ref(): 1 for each in model.trainable_variables}
+== old arguments of layers
+layers.Dense(size / 2)
 == old arguments of layers
 layers.Dense(1, name="block/dense")
 == training as a positional argument
@@ -267,6 +273,11 @@ keras.optimizers.SGD(0.1, decay=1e-6)
 print(model.optimizer.lr)
 == optimizer.minimize
 keras.optimizers.SGD().minimize(loss, [w])
+== a schedule's step as a float
+class Warm(keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step): return tf.math.rsqrt(step)
+== an optimizer's get_weights and variables()
+model.optimizer.get_weights()
 == one optimizer for several models
 adam = keras.optimizers.Adam()
 critic.compile(adam), both.compile(optimizer=adam)
@@ -280,6 +291,8 @@ keras.metrics.Mean().reset_states()
 loaded.predict_classes(x)
 == compiled_loss and compiled_metrics
 model.compiled_loss(y, guess)
+== the name of each metric in metrics_names
+print(model.metrics_names[1])
 == old arguments of compile
 model.compile("sgd", metrics="accuracy")
 == lists as data, and fractions as steps
@@ -355,6 +368,8 @@ KerasClassifier(build)
 keras.engine.data_adapter.expand_1d(x)
 == TFC210 1 cosine_similarity
 model.compile("sgd", "mse", metrics=["cosine"])
+== TFC210 1 scale_loss
+optimizer.get_scaled_loss(loss)
 == TFC210 1 update_step
 class Mine(keras.optimizers.Optimizer):
     def _resource_apply_dense(self, grad, var): ...

@@ -17,6 +17,12 @@ def patches() -> Iterator[Applied]:
     yield wrap(Keras2Patch.OLD_COMPILE, _compile)
     yield provide(Keras2Patch.COMPILED_LOSS, _compiled_loss)
     yield provide(Keras2Patch.COMPILED_METRICS, property(_compiled_metrics))
+    yield provide(Keras2Patch.NAMES_OF_METRICS, property(_metrics_names))
+
+
+def _metrics_names(model: Any) -> list[str]:
+    groups = (each.metrics if each is model._compile_metrics else [each] for each in model.metrics)
+    return [metric.name for group in groups for metric in group]
 
 
 def _compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:

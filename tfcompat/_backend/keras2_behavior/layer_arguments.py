@@ -20,6 +20,7 @@ def patches() -> Iterator[Applied]:
     """Patches on the base of all layers, and on those with a say in a model's input."""
     yield wrap(Keras2Patch.OLD_LAYER_ARGUMENTS, _init)
     yield wrap(Keras2Patch.NUMBER_AS_SHAPE, _init_input)
+    yield wrap(Keras2Patch.FLOAT_AS_UNITS, _init_dense)
     yield wrap(Keras2Patch.INPUT_LENGTH, _init_embedding)
     yield wrap(Keras2Patch.BATCH_INPUT_SHAPE, _add)
     yield wrap(Keras2Patch.SLASH_IN_NAME, _get_layer)
@@ -63,6 +64,12 @@ def _init_input(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any
         args = ((args[0],), *args[1:])
     kwargs.update({k: (v,) for k, v in kwargs.items() if k.endswith("shape") and is_integer(v)})
     init(layer, *args, **{**kwargs, "name": variables.without_slash(kwargs.get("name"))})
+
+
+def _init_dense(
+    init: Callable[..., None], layer: Any, units: Any, *args: Any, **kwargs: Any
+) -> None:
+    init(layer, int(units), *args, **kwargs)
 
 
 def _init_embedding(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:

@@ -33,6 +33,7 @@ def patches(as_layer: AsLayer) -> Iterator[Applied]:
     yield wrap(Keras2Patch.OPS_ON_INPUTS, functools.partial(_dispatch, as_layer))
     yield wrap(Keras2Patch.DTYPE_OF_INPUTS, lambda get, tensor: _DTypeName(get(tensor)))
     yield provide(Keras2Patch.GET_SHAPE, lambda tensor: tf.TensorShape(tensor.shape))
+    yield provide(Keras2Patch.WEIGHT_AS_KEY, lambda weight: weight._value.ref())
 
 
 def _dispatch(

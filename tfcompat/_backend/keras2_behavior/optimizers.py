@@ -1,10 +1,10 @@
-"""``decay``, ``lr`` and ``minimize``."""
+"""What optimizers have lost, such as ``decay``, ``lr`` and ``minimize``."""
 
 from __future__ import annotations
 
 import inspect
 import numbers
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, List
 
 from tfcompat._backend.keras2_behavior.ends import Fallback
 from tfcompat._backend.patches import Applied, Keras2Patch, provide, wrap
@@ -25,6 +25,24 @@ def patches() -> Iterator[Applied]:
     yield wrap(Keras2Patch.DECAY_IN_EACH_UPDATE, _update_one)
     yield provide(Keras2Patch.RATE_AS_LR, property(lambda it: it.learning_rate, _set_rate))
     yield provide(Keras2Patch.MINIMIZE, _minimize)
+    yield wrap(Keras2Patch.FLOAT_STEP, _current_rate)
+    yield provide(Keras2Patch.OPTIMIZER_WEIGHTS, lambda it: [v.numpy() for v in it._variables])
+    yield wrap(Keras2Patch.VARIABLES_AS_METHOD, lambda get, it: _Variables(get(it)))
+
+
+class _Variables(List[Any]):
+    def __call__(self) -> list[Any]:
+        return list(self)
+
+
+def _current_rate(get: Callable[[Any], Any], optimizer: Any) -> Any:
+    try:
+        return get(optimizer)
+    except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+        schedule = optimizer._learning_rate
+        if not isinstance(schedule, tf.keras.optimizers.schedules.LearningRateSchedule):
+            raise
+        return schedule(tf.cast(optimizer.iterations, tf.float32))
 
 
 def _init(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:

@@ -40,6 +40,9 @@ class Keras2Patch(enum.Enum):
         "tf.keras.KerasTensor.get_shape",
         "keras.src.backend:Variable.get_shape",
     )
+    WEIGHT_AS_KEY = _addition(
+        "Scripts use it as a dict's key for a weight.", "keras.src.backend:Variable.ref"
+    )
     RANK_OF_INPUTS = _change(
         "It fails on a Keras input, and with it `dot` and `softmax`.",
         "<the backend's modules>.ndim",
@@ -79,6 +82,9 @@ class Keras2Patch(enum.Enum):
     )
     NUMBER_AS_SHAPE = _change(
         "An input's shape may be one number.", "tf.keras.layers.InputLayer.__init__"
+    )
+    FLOAT_AS_UNITS = _change(
+        "A number of units may be a float, such as `size / 2`.", "tf.keras.layers.Dense.__init__"
     )
     INPUT_LENGTH = _change(
         "`input_length` gives a `Sequential` its shape.", "tf.keras.layers.Embedding.__init__"
@@ -159,6 +165,16 @@ class Keras2Patch(enum.Enum):
     )
     RATE_AS_LR = _addition("It is another name for `learning_rate`.", f"{_OPTIMIZER}.lr")
     MINIMIZE = _addition("It computes the gradients and applies them.", f"{_OPTIMIZER}.minimize")
+    FLOAT_STEP = _inherited(
+        "A schedule of yours that fails on an integer step gets a float, as before 2.11.",
+        f"{_OPTIMIZER}._get_current_learning_rate",
+    )
+    OPTIMIZER_WEIGHTS = _addition(
+        "It gives what `set_weights` takes.",
+        f"{_OPTIMIZER}.get_weights",
+        when="optimizers_build_once",
+    )
+    VARIABLES_AS_METHOD = _inherited("It may be called.", f"{_OPTIMIZER}.variables")
     MEET_NEW_VARIABLES = _inherited(
         "One optimizer may train several models.", f"{_OPTIMIZER}._check_variables_are_known"
     )
@@ -197,6 +213,10 @@ class Keras2Patch(enum.Enum):
     )
     COMPILED_METRICS = _addition(
         "It would add the predictions to the logged loss.", f"{_MODEL}.compiled_metrics"
+    )
+    NAMES_OF_METRICS = _addition(
+        "It names each value that `evaluate` returns, and not `compile_metrics` for all.",
+        f"{_MODEL}.metrics_names",
     )
     PREDICT_CLASSES = _addition(
         "What it returns depends on the number of outputs.",

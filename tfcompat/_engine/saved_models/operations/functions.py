@@ -75,12 +75,23 @@ def _get_item(tensor: Tensor, slice_spec: Any = None, key: Any = None, var: Any 
     return tensor[tuple(map(part, key)) if isinstance(key, (list, tuple)) else part(key)]
 
 
-def _reducing(name: str, x: Tensor, axis: Any = None, keepdims: bool = False) -> Tensor:
+def _reducing(
+    name: str,
+    x: Tensor,
+    axis: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    dtype: Any = None,
+) -> Tensor:
+    x = x if dtype is None else tf.cast(x, dtype)
     if name in ("reduce_any", "reduce_all"):
         x = tf.cast(x, tf.bool)
     elif name in ("reduce_mean", "reduce_std", "reduce_variance") and not x.dtype.is_floating:
         x = tf.cast(x, tf.keras.backend.floatx())
-    return getattr(tf.math, name)(x, axis=axis, keepdims=keepdims)
+    result = getattr(tf.math, name)(x, axis=axis, keepdims=keepdims)
+    if initial is None:
+        return result
+    return (tf.maximum if name == "reduce_max" else tf.minimum)(result, initial)
 
 
 def _split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:

@@ -64,6 +64,12 @@ def named_weights(script: Script) -> Iterator[Node]:
             yield call
 
 
+def references(script: Script) -> Iterator[Node]:
+    """``weight.ref()``, in a script that reads a model's weights."""
+    if script.attributes("trainable_variables", "trainable_weights", "variables", "weights"):
+        yield from (call for call in script.method_calls("ref") if not call.args)
+
+
 def _has_slash(script: Script, call: Node) -> bool:
     name = value_of(call, "name")
     texts = script.all(cst.SimpleString, cst.FormattedStringText, within=name) if name else ()
@@ -71,7 +77,7 @@ def _has_slash(script: Script, call: Node) -> bool:
 
 
 def old_arguments(script: Script) -> Iterator[Node]:
-    """``batch_input_shape=``, ``weights=`` and a slash in a name."""
+    """``batch_input_shape=``, ``weights=``, a slash in a name, and a float as units."""
     needs_build = script.calls(r".*\.plot_model") or script.method_calls(
         "count_params", "set_weights"
     )
@@ -81,7 +87,11 @@ def old_arguments(script: Script) -> Iterator[Node]:
             kind = script.callee(call).rpartition(".")[2]
             names += ["dynamic"] + ["batch_size"] * (not kind.startswith("Input"))
             names += ["input_length"] * bool(needs_build) if kind == "Embedding" else ["weights"]
-            if _has_slash(script, call):
+            units = script.constant(value_of(call, "units", 0)) if kind == "Dense" else None
+            is_float = isinstance(units, cst.Float) or isinstance(
+                getattr(units, "operator", None), cst.Divide
+            )
+            if is_float or _has_slash(script, call):
                 yield call
         yield from filter(None, (argument(call, name) for name in names))
     for call in script.calls(r"tf\.keras\.(layers\.)?Input"):

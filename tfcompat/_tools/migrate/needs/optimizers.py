@@ -43,6 +43,21 @@ def minimize(script: Script) -> Iterator[Node]:
             yield call
 
 
+def float_steps(script: Script) -> Iterator[Node]:
+    """A schedule of the script's own that does not cast its step."""
+    for owner in script.all(cst.ClassDef):
+        if any(script.name(each.value).endswith(".LearningRateSchedule") for each in owner.bases):
+            if not re.search(r"cast\(\s*\w*step", script.text(owner)):
+                yield owner.name
+
+
+def state(script: Script) -> Iterator[Node]:
+    """``optimizer.get_weights()`` and ``optimizer.variables()``."""
+    for call in script.method_calls("get_weights", "variables"):
+        if _is_optimizer(script, call.func.value):
+            yield call
+
+
 def _is_optimizer(script: Script, node: Node) -> bool:
     is_made = any(script.is_call(each, models.OPTIMIZER) for each in script.values(node))
     return is_made or script.text(node).lower().endswith("optimizer")

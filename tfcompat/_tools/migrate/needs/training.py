@@ -53,6 +53,11 @@ def compiled_parts(script: Script) -> list[Node]:
     return script.attributes("compiled_loss", "compiled_metrics")
 
 
+def metrics_names(script: Script) -> list[Node]:
+    """Keras 3 has one name there for all compiled metrics."""
+    return script.attributes("metrics_names")
+
+
 def loose_compile(script: Script) -> Iterator[Node]:
     """One metric without a list, one list for several outputs, or ``sample_weight_mode=``."""
     outputs = [

@@ -21,6 +21,10 @@ _COSINE = (
     'Later releases call this "cosine_similarity". Check its sign, which as a metric was '
     "negative in early releases."
 )
+_SCALING = (
+    "Keras 3 calls this scale_loss, and unscales the gradients when it applies them, so remove "
+    f"get_unscaled_gradients too. {TF_KERAS}"
+)
 #: Each of these is reported once in a file.
 _LIBRARIES = (
     (
@@ -47,6 +51,8 @@ def find(script: Script) -> Iterator[Finding]:
             if message not in said and not (script.keeps_keras2 and TF_KERAS in message):
                 said.add(message)
                 yield Finding(node, message)
+    for call in () if script.keeps_keras2 else script.method_calls("get_scaled_loss"):
+        yield Finding(call, _SCALING)
     for call in script.method_calls("compile"):
         for node in script.all(cst.SimpleString, within=call):
             if literal(node) in ("cosine", "cosine_proximity"):

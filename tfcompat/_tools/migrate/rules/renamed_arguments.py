@@ -72,6 +72,10 @@ def find(script: Script) -> Iterator[Finding]:
             if old in given and new not in given:
                 renaming = edits.replace(script, given[old].keyword, new)
                 yield Finding(given[old], f"Keras 3 knows {old}= as {new}=.", [renaming])
+        if re.fullmatch(r"tf\.keras\.regularizers\.[lL][12]", callee) and list(given) == ["l"]:
+            factor = given["l"]  # Its later name would fail on early releases.
+            by_position = edits.replace(script, factor, script.text(factor.value))
+            yield Finding(factor, "Keras 3 refuses l=.", [by_position])
         for name, idle in _row(_DROPPED, callee).items():
             if name not in given:
                 continue
