@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfcompat._backend import replica_context
+from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.optimizer_state import State
 from tfcompat._backend.patches import Applied, Patch, add, wrap
@@ -87,9 +87,7 @@ def _updates(optimizer: Optimizer, gradients: list[Any], variables: list[Variabl
         known[names] = _met_before(optimizer, names) if known else _inherited(optimizer)
     slots = known[names]
     given = temporarily(optimizer, get_gradients=lambda loss, params: gradients)
-    # These count the step before they read the count, and mean its earlier value.
-    kind, decays = type(optimizer).__name__, getattr(optimizer, "initial_decay", 0) > 0
-    counts_early = kind in ("Adamax", "Nadam") or (decays and kind in _KINDS and kind != "Adam")
+    counts_early = seeds.is_portable() and _counts_early(optimizer)
     if counts_early:
         optimizer.iterations.assign_sub(1)
     with given, reusing(slots, getattr(optimizer, "initial_accumulator_value", 0)):
@@ -98,6 +96,12 @@ def _updates(optimizer: Optimizer, gradients: list[Any], variables: list[Variabl
         updates = [*updates, optimizer.iterations.assign_add(1)]
     # An update may also be a pair of a variable and its new value.
     return [tf.assign(*each) if isinstance(each, tuple) else each for each in updates]
+
+
+def _counts_early(optimizer: Optimizer) -> bool:
+    """Whether it counts the step before it reads the count, which later releases do not."""
+    kind, decays = type(optimizer).__name__, getattr(optimizer, "initial_decay", 0) > 0
+    return kind in ("Adamax", "Nadam") or (decays and kind in _KINDS and kind != "Adam")
 
 
 def _inherited(optimizer: Optimizer) -> list[Any]:
