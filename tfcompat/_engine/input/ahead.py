@@ -10,6 +10,7 @@ import collections
 import concurrent.futures
 import random
 import threading
+import time
 import types
 from typing import Any, Callable, Iterator, Sequence
 
@@ -57,6 +58,8 @@ class ReadAhead(Iterator[Batch]):
         self._on_trial, self._has_run = wanted, False
         self._generators: Any = None
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
+        #: How long the last call of a program took.
+        self._seconds = 0.0
 
     def __next__(self) -> Batch:
         if self.waiting:
@@ -76,30 +79,43 @@ class ReadAhead(Iterator[Batch]):
         def call(function: FlatFunction, values: Sequence[Any]) -> Any:
             self._has_run = True
             if not self.active:
-                return function(values)
+                return self._timed(function, values)
             function, started = runtime.for_another_thread(function), threading.Event()
+            expected_end = time.perf_counter() + self._seconds
 
             def run() -> Any:
                 started.set()
-                return function(values)
+                return self._timed(function, values)
+
+            def enough(seconds_of_load: float) -> bool:
+                """A load that outlasts the step would keep the next step waiting."""
+                is_late = time.perf_counter() + seconds_of_load / 2 > expected_end
+                return not exactly and (is_late or step.done())
 
             step = self._thread.submit(run)
             started.wait()  # A loader in pure Python would keep the step from starting.
-            self._load(most, (lambda: False) if exactly else step.done)
+            self._load(most, enough)
             return step.result()
 
         return call
 
-    def _load(self, most: int, enough: Callable[[], bool]) -> None:
+    def _timed(self, function: FlatFunction, values: Sequence[Any]) -> Any:
+        started = time.perf_counter()
+        result = function(values)
+        self._seconds = time.perf_counter() - started
+        return result
+
+    def _load(self, most: int, enough: Callable[[float], bool]) -> None:
         size = sum(column.nbytes for batch in self.waiting for column in batch.arrays)
         while len(self.waiting) < most and size < WAITING_BYTES and self._error is None:
+            started = time.perf_counter()
             try:
                 self.waiting.append(next(self._batches))
             except Exception as error:  # It belongs after the batches before it, as the end does.
                 self._error = error
                 return
             size += sum(column.nbytes for column in self.waiting[-1].arrays)
-            if enough():
+            if enough(time.perf_counter() - started):
                 return
 
     def close(self) -> None:

@@ -28,8 +28,6 @@ from tfcompat._engine.training.steps import Steps
 GROUP_STEPS = 256
 GROUP_SECONDS = 0.1
 GROUP_BYTES = 16 << 20
-#: A loader may get so far ahead of the next group, which keeps it busy when steps vary in time.
-SPARE_BATCHES = 4
 #: Shorter epochs gain less from a loop than it takes to compile.
 GROUP_FROM = 16
 
@@ -180,8 +178,7 @@ class Loop:
                     if ahead.active and not size:  # The step is not to wait for the loader.
                         more = min(more, len(ahead.waiting))
                     group += itertools.islice(same_shape, more)  # noqa: B031 (it reads on)
-                waiting = size or self._group_size + SPARE_BATCHES
-                result = self.steps.run(group, ahead.beside(waiting, bool(size)))
+                result = self.steps.run(group, ahead.beside(size or self._group_size, bool(size)))
                 self._fit_groups_to(len(group), started)
                 yield len(group), [result]
 
