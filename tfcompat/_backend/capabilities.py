@@ -120,6 +120,8 @@ class Capabilities(NamedTuple):
     text_vectorization: bool
     #: Keras is a package of its own, which imports TensorFlow's public names (from 2.6).
     keras_package: bool
+    #: Bilinear ``UpSampling2D`` samples at the pixels' centres, not their corners (from 1.15).
+    upsamples_at_centres: bool
 
     #: Keras 2 hands a mask to the metrics that take no sample weights too (all but 2.2).
     masks_reach_metrics: bool
@@ -220,6 +222,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         internal_op_creation=tf >= (1, 15),
         record_module=tf >= (2, 13),
         forward_mode=tf >= (2, 1),
+        upsamples_at_centres=tf >= (1, 15),
         keras_package=tf >= (2, 6),
         text_vectorization=tf >= (2, 6),
         masks_reach_metrics=tf != (2, 2),

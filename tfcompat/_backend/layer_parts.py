@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 from typing import Any
 
 from tfcompat._backend.layer_paths import BOOKKEEPING
@@ -29,11 +28,6 @@ def attributes(layer: Any) -> dict[str, Any]:
 def attention_reads_masks() -> bool:
     """Whether ``MultiHeadAttention`` heeds the masks of its inputs."""
     return hasattr(getattr(tf.keras.layers, "MultiHeadAttention", None), "_compute_attention_mask")
-
-
-def upsamples_at_centres() -> bool:
-    """Whether bilinear ``UpSampling2D`` samples at the centres of the pixels."""
-    return has.keras3 or "resize_bilinear" not in inspect.getsource(tf.keras.backend.resize_images)
 
 
 def keras_op(module: str, kind: str) -> type | None:

@@ -27,6 +27,9 @@ def registered(cls: Class) -> Class:
 class _Namesakes:
     """Old releases save our layer and Keras's under one name, so the config must tell."""
 
+    #: ``load_model`` must still translate the settings of Keras's layer.
+    may_be_keras = True
+
     def __init__(self, ours: Any) -> None:
         self._ours = ours
 

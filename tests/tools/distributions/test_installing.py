@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.commands import BIN, ONLINE, call, environment
 from tests.support.isolation import ROOT
+from tfcompat import __version__
 from tfcompat._releases import NEWEST, RELEASES
 from tfcompat._tools.cli import COMMANDS
 
@@ -80,6 +81,12 @@ def test_the_example_and_every_command(built, release, kind):
     Path("old.py").write_text("import tensorflow as tf\ntf.set_random_seed(1)\n")
     tfcompat("migrate", "--write", "old.py")
     assert "tfcompat.set_deterministic(1" in Path("old.py").read_text()
+    Path("version.py").write_text("import tfcompat\nprint(tfcompat.__version__)\n")
+    assert tfcompat("run", "version.py", "--tf", release.name).strip() == __version__
+    with zipfile.ZipFile(ROOT / "tests" / "fixtures" / "saved_models" / "1.13.zip") as archive:
+        old = archive.extract("classic-1.13.h5")
+    new = "new.keras" if release is NEWEST else "new.h5"
+    assert "Plain Keras opens it" in tfcompat("convert", old, new, "--no-check")
     json.loads(tfcompat("cache", "list", "--json"))
     assert ran == set(COMMANDS)
     assert call(python, "-m", "tfcompat", "--version").stdout.startswith("tfcompat ")

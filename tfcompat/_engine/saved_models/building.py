@@ -45,7 +45,8 @@ class Builder:
         for spec in specs(root):
             if self._replacement(spec) is not None:
                 continue
-            if calling.is_operation(spec) or self.objects.users_class(spec) is None:
+            users = None if calling.is_operation(spec) else self.objects.users_class(spec)
+            if users is None or getattr(users, "may_be_keras", False):
                 with self._noting(spec):
                     rules.translate(spec, self._context)
         for spec in specs(root):

@@ -8,10 +8,12 @@ import pytest
 import tensorflow as tf
 
 import tfcompat
+import tfcompat.layers  # Up to 2.2, its layers then answer to the names of Keras's.
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
 from tests.support.marks import main_lines, only_on
+from tfcompat._engine.saved_models.operations.layer import StoredOperation
 
 K, L = tf.keras, tf.keras.layers
 SUFFIX = ".keras" if zoo.LINE >= (2, 13) else ".h5"
@@ -134,6 +136,12 @@ def test_the_standalone_keras_upsampled_from_the_corners(tmp_path):
     files.assert_predicts(model, [image], [expected])
 
 
+def test_upsampling_from_an_early_tf_keras_gets_a_warning(tmp_path, caplog):
+    config = {"interpolation": "bilinear", "batch_input_shape": [None, 1, 2, 1]}
+    standalone(tmp_path / "a", {"class_name": "UpSampling2D", "config": config}, {}, "2.2.4-tf")
+    assert ["does not tell" in each for each in warnings_in(caplog)] == [True]
+
+
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
@@ -146,3 +154,10 @@ def test_no_weight_is_left_out_or_over(weights, message, tmp_path):
     layer = {"class_name": "Dense", "config": {"units": 2, "batch_input_shape": [None, 3]}}
     with pytest.raises(tfcompat.ModelFileError, match=message):
         standalone(tmp_path / "a", layer, {name: np.ones(shape) for name, shape in weights.items()})
+
+
+def test_an_op_layer_of_a_later_format_is_refused():
+    config = StoredOperation("tf.math.abs", '[[{"$tensor": 0}], {}]').get_config()
+    assert StoredOperation.from_config(config).get_config()["version"] == 1
+    with pytest.raises(tfcompat.ModelFileError, match="Upgrade tfcompat"):
+        StoredOperation.from_config({**config, "version": 2})

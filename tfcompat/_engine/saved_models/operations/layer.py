@@ -13,6 +13,8 @@ from tfcompat._engine.saved_models.description import Output, mapped
 from tfcompat._engine.saved_models.operations import functions, safety
 from tfcompat._errors import ModelFileError
 
+VERSION = 1
+
 
 def encoded(value: Any, tensors: list[Output]) -> Any:
     """Arguments as JSON. Each tensor is added to ``tensors``, and its position stands for it."""
@@ -60,9 +62,19 @@ class StoredOperation(tf.keras.layers.Layer):
         function: A name that ``functions`` knows.
         arguments: Its arguments in JSON, from ``encoded``.
         shapes: The static shapes of its results, in JSON.
+        version: Of the format of these settings, which saved models hold.
     """
 
-    def __init__(self, function: str, arguments: str, shapes: str = "[]", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        function: str,
+        arguments: str,
+        shapes: str = "[]",
+        version: int = VERSION,
+        **kwargs: Any,
+    ) -> None:
+        if version != VERSION:
+            raise ModelFileError(f"Its op layers have the format {version}. Upgrade tfcompat.")
         super().__init__(**kwargs, **({"autocast": False} if has.mixed_precision else {}))
         self.function, self.arguments, self.shapes = function, arguments, shapes
 
@@ -81,7 +93,7 @@ class StoredOperation(tf.keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         own = {"function": self.function, "arguments": self.arguments, "shapes": self.shapes}
         shared = {name: value for name, value in super().get_config().items() if name != "autocast"}
-        return {**shared, **own}
+        return {**shared, **own, "version": VERSION}
 
 
 tf.keras.utils.get_custom_objects()[StoredOperation.__name__] = StoredOperation
