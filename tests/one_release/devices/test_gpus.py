@@ -1,5 +1,7 @@
 """What we would hand to a GPU: the settings, and the graph. No GPU runs it."""
 
+import importlib
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -102,7 +104,7 @@ def test_nothing_as_large_as_an_image_is_left_to_the_host(kind):
     ],
 )
 def test_cudnn_only_where_it_can_run(monkeypatch, settings, portable, xla, expected):
-    from keras.src.backend.tensorflow import rnn
+    rnn = importlib.import_module("keras.src.backend.tensorflow.rnn")
 
     def cudnn(*_):
         taken.append(True)

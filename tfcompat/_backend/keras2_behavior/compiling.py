@@ -18,6 +18,13 @@ def patches() -> Iterator[Applied]:
     yield provide(Keras2Patch.COMPILED_LOSS, _compiled_loss)
     yield provide(Keras2Patch.COMPILED_METRICS, property(_compiled_metrics))
     yield provide(Keras2Patch.NAMES_OF_METRICS, property(_metrics_names))
+    yield wrap(Keras2Patch.OWN_METRICS_ONLY, _own_metrics)
+
+
+def _own_metrics(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
+    inner = (vars(layer) for layer in model._flatten_layers(include_self=False))
+    theirs = {id(each.get(name)) for each in inner for name in ("_loss_tracker", "_compile_metrics")}
+    return [metric for metric in get(model) if id(metric) not in theirs]
 
 
 def _metrics_names(model: Any) -> list[str]:

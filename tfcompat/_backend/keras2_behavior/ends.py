@@ -38,7 +38,7 @@ def _end_of_sequential(name: str) -> property:
 
 def _shape(name: str) -> Fallback:
     def get(layer: Any) -> Any:
-        if _is_rebuilding.get():
+        if _is_rebuilding.get() or not layer._inbound_nodes:
             raise AttributeError(name)
         tensors = getattr(layer, name.partition("_")[0])
         return nest.map_structure(lambda tensor: tensor.shape, tensors)

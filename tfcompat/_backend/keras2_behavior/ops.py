@@ -31,9 +31,17 @@ def is_symbolic(value: object) -> bool:
 def patches(as_layer: AsLayer) -> Iterator[Applied]:
     """Patches on TensorFlow's dispatch, and on Keras's symbolic tensors."""
     yield wrap(Keras2Patch.OPS_ON_INPUTS, functools.partial(_dispatch, as_layer))
-    yield wrap(Keras2Patch.DTYPE_OF_INPUTS, lambda get, tensor: _DTypeName(get(tensor)))
+    yield provide(Keras2Patch.DTYPE_OF_INPUTS, _dtype_property())
     yield provide(Keras2Patch.GET_SHAPE, lambda tensor: tf.TensorShape(tensor.shape))
     yield provide(Keras2Patch.WEIGHT_AS_KEY, lambda weight: weight._value.ref())
+
+
+def _dtype_property() -> property:
+    """Early versions of Keras 3 have a plain attribute."""
+    own: Any = vars(tf.keras.KerasTensor).get("dtype") or property(
+        lambda tensor: vars(tensor)["dtype"], lambda tensor, dtype: vars(tensor).update(dtype=dtype)
+    )
+    return property(lambda tensor: _DTypeName(own.fget(tensor)), own.fset)
 
 
 def _dispatch(

@@ -31,7 +31,7 @@ class Keras2Patch(enum.Enum):
         "A TensorFlow op on a Keras input becomes a layer.",
         "tensorflow.python.util.dispatch:dispatch",
     )
-    DTYPE_OF_INPUTS = _change(
+    DTYPE_OF_INPUTS = _addition(
         "Ops and backend functions read attributes of a dtype, which is now a string.",
         "tf.keras.KerasTensor.dtype",
     )
@@ -213,6 +213,11 @@ class Keras2Patch(enum.Enum):
     )
     COMPILED_METRICS = _addition(
         "It would add the predictions to the logged loss.", f"{_MODEL}.compiled_metrics"
+    )
+    OWN_METRICS_ONLY = _inherited(
+        "The loss of a compiled model within it would replace a model's own in the logs.",
+        f"{_MODEL}.metrics",
+        when="not output_losses",
     )
     NAMES_OF_METRICS = _addition(
         "It names each value that `evaluate` returns, and not `compile_metrics` for all.",

@@ -117,7 +117,7 @@ def test_an_unknown_metric_or_loss_is_named(tmp_path, caplog):
     files.edit_h5(path, lambda config: config.update(metrics=["dice", "mae"]), "training_config")
     model = tfcompat.load_model(path, custom_objects=files.CUSTOM)
     assert "A metric is left out: it needs the function dice" in caplog.text
-    assert len(model.test_on_batch(np.ones((1, 3)), np.ones((1, 2)))) == 2
+    assert len(model.evaluate(np.ones((1, 3)), np.ones((1, 2)), verbose=0)) == 2
     files.edit_h5(path, lambda config: config.update(loss="focal"), "training_config")
     tfcompat.load_model(path, custom_objects=files.CUSTOM)
     assert "not compiled: it needs the function focal" in caplog.text
