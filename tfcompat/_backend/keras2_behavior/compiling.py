@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._backend.keras2_behavior import trainable
 from tfcompat._backend.patches import Applied, Keras2Patch, provide, wrap
 from tfcompat._backend.tf import nest, tf
+from tfcompat._common.state import temporarily
 
 _IDLE = ("sample_weight_mode", "experimental_run_tf_function")
 
@@ -23,7 +24,9 @@ def patches() -> Iterator[Applied]:
 
 def _own_metrics(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
     inner = (vars(layer) for layer in model._flatten_layers(include_self=False))
-    theirs = {id(each.get(name)) for each in inner for name in ("_loss_tracker", "_compile_metrics")}
+    theirs = {
+        id(each.get(name)) for each in inner for name in ("_loss_tracker", "_compile_metrics")
+    }
     return [metric for metric in get(model) if id(metric) not in theirs]
 
 
@@ -38,7 +41,10 @@ def _compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any
     for name in ("metrics", "weighted_metrics"):
         if kwargs.get(name) is not None:
             kwargs[name] = _for_each_output(model, kwargs[name])
-    compile(model, *args, **{name: value for name, value in kwargs.items() if name not in _IDLE})
+    kwargs = {name: value for name, value in kwargs.items() if name not in _IDLE}
+    # With this method, Keras 3.6 would undo the compile of each model within.
+    with temporarily(model, _clear_previous_trainer_metrics=lambda: None):
+        compile(model, *args, **kwargs)
     trainable.note(model)
 
 

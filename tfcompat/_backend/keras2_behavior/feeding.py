@@ -19,6 +19,8 @@ def patches() -> Iterator[Applied]:
     yield wrap(Keras2Patch.LOOSE_DATA, _feed)
     yield wrap(Keras2Patch.LOGS_OF_ONE_BATCH, _on_batch)
     yield wrap(Keras2Patch.LISTS_IN_BATCHES, lambda tidy, it, batch: tidy(it, _as_tuples(batch)))
+    yield wrap(Keras2Patch.LISTS_IN_ALL_BATCHES, lambda get, it: map(_as_tuples, get(it)))
+    yield wrap(Keras2Patch.FLAT_LOGS, lambda get, it, logs: get(it, it._pythonify_logs(logs)))
 
 
 def _feed(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

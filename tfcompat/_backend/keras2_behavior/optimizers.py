@@ -13,6 +13,7 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 
 _DECAY = "_tfcompat_decay"
+_WRONG_DTYPE = (TypeError, ValueError, tf.errors.InvalidArgumentError)
 
 
 def patches() -> Iterator[Applied]:
@@ -26,6 +27,7 @@ def patches() -> Iterator[Applied]:
     yield provide(Keras2Patch.RATE_AS_LR, property(lambda it: it.learning_rate, _set_rate))
     yield provide(Keras2Patch.MINIMIZE, _minimize)
     yield wrap(Keras2Patch.FLOAT_STEP, _current_rate)
+    yield wrap(Keras2Patch.EARLY_FLOAT_STEP, _early_rate)
     yield provide(Keras2Patch.OPTIMIZER_WEIGHTS, lambda it: [v.numpy() for v in it._variables])
     yield wrap(Keras2Patch.VARIABLES_AS_METHOD, lambda get, it: _Variables(get(it)))
 
@@ -38,11 +40,19 @@ class _Variables(List[Any]):
 def _current_rate(get: Callable[[Any], Any], optimizer: Any) -> Any:
     try:
         return get(optimizer)
-    except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+    except _WRONG_DTYPE:
         schedule = optimizer._learning_rate
         if not isinstance(schedule, tf.keras.optimizers.schedules.LearningRateSchedule):
             raise
         return schedule(tf.cast(optimizer.iterations, tf.float32))
+
+
+def _early_rate(compute: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
+    try:
+        return compute(optimizer, *args)
+    except _WRONG_DTYPE:
+        with temporarily(optimizer, _iterations=tf.cast(optimizer.iterations, tf.float32)):
+            return compute(optimizer, *args)
 
 
 def _init(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:

@@ -169,6 +169,12 @@ class Keras2Patch(enum.Enum):
         "A schedule of yours that fails on an integer step gets a float, as before 2.11.",
         f"{_OPTIMIZER}._get_current_learning_rate",
     )
+    EARLY_FLOAT_STEP = _inherited(
+        "The same, before Keras 3.",
+        f"{_OPTIMIZER}._build_learning_rate",
+        f"{_OPTIMIZER}._compute_current_learning_rate",
+        when=_BEFORE_KERAS3,
+    )
     OPTIMIZER_WEIGHTS = _addition(
         "It gives what `set_weights` takes.",
         f"{_OPTIMIZER}.get_weights",
@@ -201,6 +207,16 @@ class Keras2Patch(enum.Enum):
     LISTS_IN_BATCHES = _change(
         "A `Sequence` may give several inputs as a list.",
         "keras.src.trainers.data_adapters.py_dataset_adapter:PyDatasetAdapter._standardize_batch",
+    )
+    LISTS_IN_ALL_BATCHES = _change(
+        "This version would tidy only the first batches.",
+        "keras.src.trainers.data_adapters.py_dataset_adapter:PyDatasetAdapter._get_iterator",
+        when="not tidies_batches_and_logs",
+    )
+    FLAT_LOGS = _inherited(
+        "A custom step's compiled metrics are logged under their own names.",
+        f"{_MODEL}._get_metrics_result_or_logs",
+        when="not tidies_batches_and_logs",
     )
     LOGS_OF_ONE_BATCH = _inherited(
         "They take `reset_metrics`, and by default log the one batch.",
