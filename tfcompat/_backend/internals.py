@@ -102,6 +102,6 @@ def layer_deserializers() -> list[Any]:
         return []
     package = tf.keras.Model.__module__.partition(".engine")[0]
     home = importlib.import_module(f"{package}.layers.serialization")
-    names = ("generic_utils", "serialization_lib", "legacy_serialization")
+    names = ("generic_utils", "serialization", "serialization_lib", "legacy_serialization")
     modules = [home, *(getattr(home, name, None) for name in names)]
     return [each for each in modules if hasattr(each, "deserialize_keras_object")]

@@ -128,6 +128,6 @@ def _unfused(
     count = tf.cast(tf.reduce_prod(tf.gather(tf.shape(x), axes)), tf.float32)
     new = [tf.reshape(centre, [-1]), tf.reshape(spread, [-1]) * (count / tf.maximum(count - 1, 1))]
     rate = averaging.get("exponential_avg_factor", 1.0)
-    if is_tensor(rate) or rate != 1.0:
+    if is_tensor(rate) or rate not in (None, 1.0):
         new = [(1 - rate) * old + rate * each for old, each in zip((mean, variance), new)]
     return (y, *new)
