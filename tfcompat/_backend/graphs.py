@@ -106,8 +106,9 @@ def forget_size(tensor: Tensor, axis: int) -> None:
 
 
 def tensor_class() -> type:
-    """The class of a graph's tensors."""
-    return getattr(private("framework.ops"), "SymbolicTensor", tf.Tensor)
+    """The class of a graph's tensors. In 2.13, that of this name is only a stub."""
+    symbolic = getattr(private("framework.ops"), "SymbolicTensor", tf.Tensor)
+    return symbolic if issubclass(symbolic, tf.Tensor) else tf.Tensor
 
 
 def unrecorded() -> ContextManager[None]:
