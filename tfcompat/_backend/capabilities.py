@@ -120,6 +120,8 @@ class Capabilities(NamedTuple):
     text_vectorization: bool
     #: Keras is a package of its own, which imports TensorFlow's public names (from 2.6).
     keras_package: bool
+    #: A ``Sequential`` saves the shape of its ``InputLayer`` (from 1.14).
+    sequential_saves_input: bool
     #: ``fit`` tidies each batch of a ``Sequence``, and flattens the logs (not in Keras 3.6).
     tidies_batches_and_logs: bool
     #: Bilinear ``UpSampling2D`` samples at the pixels' centres, not their corners (from 1.15).
@@ -226,6 +228,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         forward_mode=tf >= (2, 1),
         upsamples_at_centres=tf >= (1, 15),
         tidies_batches_and_logs=keras_line != (3, 6),
+        sequential_saves_input=tf >= (1, 14),
         keras_package=tf >= (2, 6),
         text_vectorization=tf >= (2, 6),
         masks_reach_metrics=tf != (2, 2),

@@ -30,6 +30,12 @@ def attention_reads_masks() -> bool:
     return hasattr(getattr(tf.keras.layers, "MultiHeadAttention", None), "_compute_attention_mask")
 
 
+def keep_input_shape(sequential: Any) -> None:
+    """Give the first layer the input's shape, where the saved model would else lose it."""
+    if sequential.built and sequential.layers and not has.sequential_saves_input:
+        sequential.layers[0]._batch_input_shape = sequential.input_shape
+
+
 def keras_op(module: str, kind: str) -> type | None:
     """The class behind a function of ``keras.ops``, if this Keras has it."""
     homes = [f"{KERAS_OPS}.{name}" for name in _OP_MODULES if has.keras3]

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 from typing import Any, Iterator, Mapping
 
+from tfcompat._backend import layer_parts
 from tfcompat._backend.tf import has, nest, tf
 from tfcompat._engine.saved_models import limits, rules
 from tfcompat._engine.saved_models.context import Context, NoEqual
@@ -165,6 +166,7 @@ class Builder:
                     model.add(layer)
                 if each.after:
                     model.add(self._helper(each.after))
+        layer_parts.keep_input_shape(model)
         return model
 
     def _functional(self, spec: Network, name: str | None) -> Any:

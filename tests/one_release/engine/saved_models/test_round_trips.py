@@ -160,4 +160,4 @@ def test_an_op_layer_of_a_later_format_is_refused():
     config = StoredOperation("tf.math.abs", '[[{"$tensor": 0}], {}]').get_config()
     assert StoredOperation.from_config(config).get_config()["version"] == 1
     with pytest.raises(tfcompat.ModelFileError, match="Upgrade tfcompat"):
-        StoredOperation.from_config({**config, "version": 2})
+        StoredOperation(**{**config, "version": 2})
