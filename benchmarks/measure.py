@@ -9,7 +9,7 @@ import importlib
 import json
 import sys
 
-ROUNDS = 3
+ROUNDS = 2
 NAMES = (
     *("training.mlp", "training.conv", "training.portable"),
     *("datasets.table", "datasets.images", "datasets.photos", "datasets.replicas"),
