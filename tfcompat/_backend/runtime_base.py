@@ -284,8 +284,9 @@ class Runtime(abc.ABC):
         def merge(strategy: Strategy, values: Sequence[Any]) -> Any:
             pairs = [(value, self._sum_destination(strategy, value)) for value in values]
             sums = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-            copies = [part for each in sums for part in self.components(strategy, each)]
-            return sums, copies if collective else []
+            if not collective:
+                return sums, []
+            return sums, [part for each in sums for part in self.components(strategy, each)]
 
         def summing(values: Sequence[Any]) -> Any:
             return replica_context.across_replicas(merge, list(values))
