@@ -12,9 +12,9 @@ _PACKAGES = frozenset(
 
 
 @functools.lru_cache(maxsize=None)
-def is_library(module_name: str | None) -> bool:
+def is_library(module_name: object) -> bool:
     """Whether a module belongs to TensorFlow, Keras, NumPy, tfcompat or Python itself."""
-    package = (module_name or "").partition(".")[0]
+    package = str(module_name or "").partition(".")[0]  # In a proxy's class it is a property.
     if package in _PACKAGES or package in sys.builtin_module_names:
         return True
     path = getattr(sys.modules.get(package), "__file__", None) or ""

@@ -41,7 +41,7 @@ def _has_state(value: object) -> bool:
     cls = type(value)
     if issubclass(cls, (dict, list, set, collections.deque)) or reach.kind_of_generator(value):
         return True
-    return cls is types.SimpleNamespace or not is_library(str(cls.__module__))
+    return cls is types.SimpleNamespace or not is_library(cls.__module__)
 
 
 class ReadAhead(Iterator[Batch]):
