@@ -40,19 +40,25 @@ class Reading(NamedTuple):
 
 
 class Run(NamedTuple):
-    """What such a loop has done in one call."""
+    """What such a loop has done since it last reported."""
 
     steps: int
     #: The flat outputs of the steps that were wanted.
     outputs: list[list[Any]]
-    #: The inputs that it took from the iterator last, if it took any.
-    last: list[Any]
+    #: In its last report, the inputs that it took from the iterator last, if it took any.
+    last: Sequence[Any] = ()
     #: It stopped because the step cannot take those.
-    refused: bool
+    refused: bool = False
+    #: It stopped because the iterator has ended.
+    ended: bool = False
 
 
-#: Takes an iterator, the most steps to run, and the inputs of the first.
-ReadingFunction = Callable[[Any, int, Sequence[Any]], Run]
+class Looping(NamedTuple):
+    """A step that runs on many batches in one call."""
+
+    run: Callable[..., Any]
+    #: Gives the step alone, which is quicker on one batch, unless its draws would then differ.
+    single: Callable[[], FlatFunction | None] = lambda: None
 
 
 class TensorView(np.ndarray):
@@ -82,7 +88,7 @@ class Runtime(abc.ABC):
     concrete_types: tuple[type, ...]
 
     def loops(self, strategy: Strategy) -> bool:
-        """Whether ``compile`` can run several steps in one call."""
+        """Whether the graph itself can run several steps in one call."""
         return True
 
     @abc.abstractmethod
@@ -106,24 +112,30 @@ class Runtime(abc.ABC):
         """Make ready for building under ``strategy``, also after ``clear_session()``."""
 
     @abc.abstractmethod
-    def compile(
-        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
-    ) -> FlatFunction:
-        """Trace ``function`` now; the result does not refer to it.
+    def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
+        """Trace ``function`` now; the result does not refer to it."""
 
-        With ``loop``, the result takes inputs with a leading axis of steps, runs them in order
-        and returns the last step's outputs.
-        """
+    @abc.abstractmethod
+    def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
+        """Likewise, for inputs with a leading axis of steps. It gives the last step's outputs."""
 
+    @abc.abstractmethod
     def spec_for_loops(self, dataset: Dataset) -> Any:
         """The Dataset's ``element_spec``, if ``compile_reading`` can read its ``passes``."""
-        return None
 
+    @abc.abstractmethod
     def compile_reading(
         self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
-    ) -> ReadingFunction:
-        """Like ``compile``, with a loop that goes on with the batches of an iterator."""
-        raise NotImplementedError
+    ) -> Looping:
+        """Like ``compile``, with a loop that goes on with the batches of an iterator.
+
+        It takes the iterator, the most steps to run and the inputs of the first, and yields a
+        ``Run`` whenever it is back in Python.
+        """
+
+    def dense_columns(self, elements: Iterator[Any]) -> Iterator[list[Any]]:
+        """The rest of a pass whose elements hold dense tensors only, as flat lists of arrays."""
+        return (self.arrays(flatten(element)[1]) for element in elements)
 
     @abc.abstractmethod
     def for_another_thread(self, function: FlatFunction) -> FlatFunction:
@@ -203,10 +215,8 @@ class Runtime(abc.ABC):
 
     def element_shapes(self, dataset: Dataset) -> list[list[int | None] | None]:
         """The static shapes in a dataset's elements."""
-        shapes = getattr(dataset, "output_shapes", None)
-        if shapes is None:
-            shapes = tf.compat.v1.data.get_output_shapes(dataset)
-        return [None if shape.ndims is None else shape.as_list() for shape in nest.flatten(shapes)]
+        shapes = nest.flatten(outputs_of(dataset, "shapes"))
+        return [None if shape.ndims is None else shape.as_list() for shape in shapes]
 
     def gpu_count(self) -> int:
         """Count the GPUs that ops can be placed on, without starting the runtime."""
@@ -401,6 +411,12 @@ class Runtime(abc.ABC):
         first, second = get_seed(op_seed)
         among_workers = self.spans_workers(tf.distribute.get_strategy())
         return first, second + offset if among_workers and second is not None else second
+
+
+def outputs_of(dataset: Dataset, what: str) -> Any:
+    """The ``classes``, ``types`` or ``shapes`` of a dataset's elements. 1.13 has attributes."""
+    get = getattr(tf.compat.v1.data, f"get_output_{what}", None)
+    return get(dataset) if get else getattr(dataset, f"output_{what}")
 
 
 def too_late(call: str) -> DeviceError:

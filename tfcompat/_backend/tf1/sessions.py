@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib
 import itertools
@@ -14,9 +13,17 @@ import numpy as np
 from tfcompat._backend import seeds, tpu_hosts
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Layer, Metric, Resolver, Strategy, Variable
-from tfcompat._backend.runtime_base import FlatFunction, Rehearsal, Runtime, Spec, too_late
+from tfcompat._backend.runtime_base import (
+    FlatFunction,
+    Looping,
+    Reading,
+    Rehearsal,
+    Runtime,
+    Spec,
+    too_late,
+)
 from tfcompat._backend.tf import default_graph, has, is_tensor, private, tf
-from tfcompat._backend.tf1 import layers, ordering, rehearsal, source, tape
+from tfcompat._backend.tf1 import datasets, layers, ordering, rehearsal, source, tape
 from tfcompat._backend.tf1.callables import GraphCall
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._errors import UnsupportedError
@@ -145,15 +152,30 @@ class SessionRuntime(Runtime):
             new.run([variable.initializer for variable in variables], dict(values))
         backend.set_session(new)
 
-    def compile(
-        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
-    ) -> FlatFunction:
-        leading = [None] if loop else []
-        inputs = [tf.compat.v1.placeholder(dtype, [*leading, *shape]) for dtype, shape in specs]
-        build = _looped if loop else ordering.in_program_order
-        outputs, effects = self._built(build, function, inputs)
+    def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
+        inputs = [tf.compat.v1.placeholder(dtype, shape) for dtype, shape in specs]
+        return GraphCall(inputs, *self._ready(ordering.in_program_order, function, inputs))
+
+    def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
+        inputs = [tf.compat.v1.placeholder(dtype, [None, *shape]) for dtype, shape in specs]
+        return Looping(GraphCall(inputs, *self._ready(_looped, function, inputs)))
+
+    def spec_for_loops(self, dataset: Dataset) -> Any:
+        session = _existing_session()
+        return None if session is not None and session.sess_str else datasets.element_spec(dataset)
+
+    def compile_reading(
+        self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
+    ) -> Looping:
+        batch = datasets.HeldBatch(reading, specs)
+        step = self._ready(ordering.in_program_order, function, batch.inputs)
+        single = GraphCall(batch.inputs, *step)  # A session's calls share their random kernels.
+        return Looping(batch.loop(*step).run, lambda: single)
+
+    def _ready(self, build: Callable[..., Any], function: FlatFunction, inputs: list[Any]) -> Any:
+        outputs_and_effects = self._built(build, function, inputs)
         _initialise_variables()
-        return GraphCall(inputs, outputs, effects)
+        return outputs_and_effects
 
     def _built(self, build: Callable[..., Any], function: FlatFunction, inputs: list[Any]) -> Any:
         try:
@@ -216,14 +238,15 @@ class SessionRuntime(Runtime):
         return tf.ragged.RaggedTensorValue(values, row_splits)
 
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
-        return _passes(dataset, backend.get_session)
+        return datasets.passes(dataset, backend.get_session)
 
     def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
         session = _existing_session()
         if session is None or not session.sess_str:
             return None
         config = tf.compat.v1.ConfigProto(graph_options={"place_pruned_graph": True})
-        return _passes(dataset, functools.lru_cache()(lambda: tf.compat.v1.Session(config=config)))
+        get_session = functools.lru_cache()(lambda: tf.compat.v1.Session(config=config))
+        return datasets.passes(dataset, get_session)
 
     def autograph(self, function: Callable[..., Any]) -> Callable[..., Any]:
         function = getattr(function, "python_function", function)
@@ -270,20 +293,6 @@ class SessionRuntime(Runtime):
         yield wrap(Patch.PARSEABLE_SOURCE, source.unannotated)
         yield from tape.patches()
         yield from layers.patches()
-
-
-def _passes(dataset: Dataset, get_session: Callable[[], Any]) -> Callable[[], Iterator[Any]]:
-    iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
-    element = iterator.get_next()
-
-    def elements() -> Iterator[Any]:
-        session = get_session()
-        session.run(iterator.initializer)
-        with contextlib.suppress(tf.errors.OutOfRangeError):
-            while True:
-                yield session.run(element)
-
-    return elements
 
 
 def _looped(function: FlatFunction, stacked: Sequence[Any]) -> tuple[list[Any], list[Any]]:

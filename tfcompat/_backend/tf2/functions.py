@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
+import functools
 import itertools
 import logging
 from typing import Any, Callable, Iterator, Sequence
@@ -15,9 +17,10 @@ from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Model, Resolver, Strategy
 from tfcompat._backend.runtime_base import (
     FlatFunction,
+    Looping,
     Reading,
-    ReadingFunction,
     Rehearsal,
+    Run,
     Runtime,
     Spec,
     TensorView,
@@ -95,30 +98,40 @@ class FunctionRuntime(Runtime):
     def prepare(self, strategy: Strategy) -> None:
         """Devices and the seed outlive ``clear_session()`` here."""
 
-    def compile(
-        self, function: FlatFunction, specs: Sequence[Spec], *, loop: bool = False
-    ) -> FlatFunction:
+    def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
+        return _flat_call(_trace(function, specs))
+
+    def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
         step = _trace(function, specs)
-        if loop:
-            stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
-            step = _trace(loops.over_stacks(step), stacked)
-        return _flat_call(step)
+        stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
+        return _looping(self.compile(loops.over_stacks(step), stacked), step)
 
     def spec_for_loops(self, dataset: Dataset) -> Any:
         return dataset.element_spec if _is_local(dataset) else None
 
     def compile_reading(
         self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
-    ) -> ReadingFunction:
-        loop = loops.over_iterator(_trace(function, specs), reading)
-        call = _flat_call(_trace(loop, [Spec(tf.resource, ()), Spec(tf.int32, ()), *specs]))
+    ) -> Looping:
+        step, controls = _trace(function, specs), [Spec(tf.resource, ()), Spec(tf.int32, ())]
+        call = self.compile(loops.over_iterator(step, reading), [*controls, *specs])
         reading = reading._replace(read=None)  # It refers to the model.
 
-        def run(iterator: Any, most: int, values: Sequence[Any]) -> Any:
+        def run(iterator: Any, most: int, values: Sequence[Any]) -> Iterator[Run]:
             inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
-            return loops.as_run(call(inputs), reading, self.arrays)
+            yield loops.as_run(call(inputs), most, reading, self.arrays)
 
-        return run
+        return _looping(run, step)
+
+    def dense_columns(self, elements: Any) -> Iterator[list[Any]]:
+        """The iterator's own ``next`` spends most of its time on the element's structure."""
+        if not (hasattr(elements, "_iterator_resource") and _is_synchronous()):
+            yield from super().dense_columns(elements)
+            return
+        get_next = private("ops.gen_dataset_ops").iterator_get_next
+        layout = elements._flat_output_types, elements._flat_output_shapes
+        with contextlib.suppress(tf.errors.OutOfRangeError):
+            while True:
+                yield self.arrays(get_next(elements._iterator_resource, *layout))
 
     def for_another_thread(self, function: FlatFunction) -> FlatFunction:
         summaries = private("ops.summary_ops_v2")._summary_state
@@ -224,6 +237,18 @@ def _is_local(dataset: Dataset) -> bool:
     job = tf.DeviceSpec.from_string(dataset._variant_tensor.device).job
     own = private("eager.context").context()._collective_ops_server_def
     return job in (None, "localhost", own and own.job_name)
+
+
+def _is_synchronous() -> bool:
+    return bool(tf.config.experimental.get_synchronous_execution())
+
+
+def _looping(run: Callable[..., Any], step: Any) -> Looping:
+    @functools.lru_cache(maxsize=None)
+    def single() -> FlatFunction | None:
+        return None if loops.has_random_kernels(step) else _flat_call(step)
+
+    return Looping(run, single)
 
 
 def _flat_call(function: Any) -> FlatFunction:

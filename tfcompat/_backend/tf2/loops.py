@@ -14,6 +14,13 @@ from tfcompat._backend.runtime_base import FlatFunction, Reading, Run
 from tfcompat._backend.tf import private, tf
 
 
+def has_random_kernels(step: Any) -> bool:
+    """Whether a concrete function has ops that keep a generator of their own."""
+    graph = step.graph.as_graph_def()
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+    return any("seed" in node.attr for node in nodes)
+
+
 def over_stacks(step: Any) -> FlatFunction:
     """Run a concrete function over the leading axis of its inputs."""
     outputs = step.structured_outputs or []
@@ -125,7 +132,10 @@ def _joined(lists: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
 
 
 def as_run(
-    values: Sequence[Any], reading: Reading, as_arrays: Callable[[Sequence[Any]], list[Any]]
+    values: Sequence[Any],
+    most: int,
+    reading: Reading,
+    as_arrays: Callable[[Sequence[Any]], list[Any]],
 ) -> Run:
     """What a call of ``over_iterator``'s loop has returned."""
     size = len(reading.specs) + 1
@@ -135,7 +145,8 @@ def as_run(
     if reading.all:
         columns = [_parted(*pair) for pair in zip(kept[::2], kept[1::2])]
         outputs = [[column[index] for column in columns] for index in range(steps)]
-    return Run(steps, outputs, as_arrays(values[1:size]) if found or steps > 1 else [], bool(found))
+    last = as_arrays(values[1:size]) if found or steps > 1 else []
+    return Run(steps, outputs, last, refused=bool(found), ended=steps < most and not found)
 
 
 def _parted(flat: np.ndarray, ranks_and_sizes: np.ndarray) -> list[np.ndarray]:

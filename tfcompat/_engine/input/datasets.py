@@ -8,7 +8,8 @@ from typing import Any, Iterator
 
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.seeds import Pass
-from tfcompat._backend.tf import flatten, is_tensor, tf
+from tfcompat._backend.tf import tf
+from tfcompat._engine.input import composites
 from tfcompat._engine.input.base import Batches, Feed, Source
 from tfcompat._engine.input.batch import Batch
 
@@ -36,9 +37,6 @@ class Dataset(Source):
             size = int(runtime.evaluate([tf.data.experimental.cardinality(dataset)])[0])
         self._name, self._elements = name, runtime.passes(dataset)
         self._dataset, self._started = dataset, False
-        #: That of the first batch, if all of its columns were dense.
-        self._structure: Any = None
-        self._nested = False
         self.steps = size if size >= 0 else None
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
@@ -46,12 +44,12 @@ class Dataset(Source):
 
     def batches(self, this_pass: Pass) -> Batches:
         if self.element_spec is None:
-            yield from map(self._batch, self.elements())
+            yield from self._batches_of(self.elements())
             return
         feed = self.feed = Feed(self._elements())
         try:
-            for element in feed.iterator:
-                yield self._batch(element)
+            for batch in self._batches_of(feed.iterator):
+                yield batch
                 while feed.returned:
                     yield Batch.of_columns(*feed.returned.pop(), self._name)
                 if feed.ended:
@@ -60,15 +58,15 @@ class Dataset(Source):
         finally:
             feed.iterator = None
 
-    def _batch(self, element: Any) -> Batch:
-        if self._structure is not None:
-            tensors = flatten(element)[1] if self._nested else element
-            return Batch.of_columns(self._structure, runtime.arrays(tensors), self._name)
-        batch = Batch.of_element(element, self._name, owned=True)
-        if all(map(is_tensor, flatten(element)[1])):
-            self._structure = batch.structure
-            self._nested = not (isinstance(element, tuple) and all(map(is_tensor, element)))
-        return batch
+    def _batches_of(self, elements: Iterator[Any]) -> Batches:
+        """All elements have one structure, so dense ones are taken apart only once."""
+        for element in elements:
+            batch = Batch.of_element(element, self._name, owned=True)
+            yield batch
+            if batch.arrays and not any(map(composites.is_composite, batch.arrays)):
+                for columns in runtime.dense_columns(elements):
+                    yield Batch.of_columns(batch.structure, columns, self._name)
+                return
 
     def elements(self) -> Iterator[Any]:
         """A TPU's host has neither our Python functions nor our files, and fails at once."""

@@ -52,7 +52,7 @@ class Loop:
         self._sample: Batch = getattr(stream.source, "data", None) or stream.peek()
         with text_explained(model, self._sample):
             self.steps.build(stream.peek())
-        self._group_size = 1
+        self._group_size, self._loops_in_graph = 1, runtime.loops(strategy)
         self._per_execution = framework.steps_per_execution(model)
 
     def prepare(self) -> None:
@@ -131,6 +131,7 @@ class Loop:
         # Callbacks with batch hooks look on after each execution, as in Keras.
         watched = bool(callbacks.watchers(mode))
         size = self._per_execution if watched else None
+        self.steps.one_by_one = size == 1
         on_groups = functools.partial(self._calls_on_groups, ahead)
         calls: Any = self._calls_that_read if self.steps.reads else on_groups
         for first in batches:
@@ -155,12 +156,16 @@ class Loop:
         """Run on ``size`` batches or on all. The host takes only the first of each call."""
         left = size or math.inf
         for first in batches:
-            started = time.perf_counter()
-            most = min(max(self._group_size, self._per_execution), left, self.stream.room + 1)
-            steps, results, last = self.steps.run_on(first, int(most))
-            self.stream.count_taken(steps - 1, last)
+            started, steps = time.perf_counter(), 0
+            most = min(left, self.stream.room + 1)
+            if self._loops_in_graph:  # Otherwise each step is reported as it ends.
+                most = min(most, max(self._group_size, self._per_execution))
+            for ran in self.steps.run_on(first, most):
+                self.stream.count_taken(ran.steps - (not steps), ran.last)
+                steps += ran.steps
+                if ran.steps:
+                    yield ran.steps, ran.results
             self._fit_groups_to(steps, started)
-            yield steps, results
             left -= steps
             if not left:
                 return

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import enum
 import logging
-from typing import Any, Callable, ContextManager, NamedTuple, Sequence
+from typing import Any, Callable, ContextManager, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from tfcompat._backend import kernels, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy, Tensor
-from tfcompat._backend.runtime_base import FlatFunction, Reading, Spec, TensorView
+from tfcompat._backend.runtime_base import FlatFunction, Looping, Reading, Spec, TensorView
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
 from tfcompat._engine import events
@@ -61,6 +61,8 @@ class Ran(NamedTuple):
 class _Program(NamedTuple):
     specs: list[Spec]
     run: Any
+    #: As in ``Looping``.
+    single: Callable[[], FlatFunction | None]
     #: How it takes its batches.
     intake: _Intake
     structure: Any
@@ -101,6 +103,8 @@ class Steps(Tracer):
         self.reads = stream is not None and stream.element_spec is not None
         self.reads &= not (self._eager or self._fixed)
         self.groups &= not self.reads
+        #: A callback sees each batch, so no call has more than one.
+        self.one_by_one = False
         self._elements = repr(stream.element_spec) if stream and self.reads else None
 
     def build(self, batch: Batch) -> None:
@@ -132,23 +136,26 @@ class Steps(Tracer):
                 listener.after_training_step(self.model, values, logs)
         return logs
 
-    def run_on(self, first: Batch, most: int) -> Ran:
+    def run_on(self, first: Batch, most: float) -> Iterable[Ran]:
         """Run on a Dataset's batch and on those after it, at most so many in all."""
         if most == 1 or (events.listeners() and self.mode == "train"):
-            return Ran(1, [self.run([first])], first)
+            return [Ran(1, [self.run([first])], first)]
         return self._read(first, most)
 
     def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
         first = batches[0]
         if self._eager:
             return self._run_eagerly(first)
-        if self.reads:
-            return self._read(first, 1).results[0]
         if self._cluster and self._source.same_on_all_workers:
             x, y, _ = first.parts()  # The targets tell the examples, however x was augmented.
             workers.require_same_batch(self._strategy, flatten(x if y is None else y)[1])
         program = self._program(first)
-        columns, stacked = first.arrays, program.intake is _Intake.STACKED
+        single = program.single() if self.one_by_one else None
+        if self.reads and not single:
+            (ran,) = self._read(first, 1)
+            return ran.results[0]
+        run = single or program.run
+        columns, stacked = first.arrays, program.intake is _Intake.STACKED and not single
         if stacked:
             columns = [_stacked(each) for each in zip(*(batch.arrays for batch in batches))]
         self._check_casts(columns, program.casts)
@@ -158,12 +165,10 @@ class Steps(Tracer):
         if self._numbered:
             arrays.append(numbers if stacked else numbers[0])
         with kernels.explained():
-            values = call(
-                lambda fed: [v.numpy() if is_tensor(v) else v for v in program.run(fed)], arrays
-            )
+            values = call(lambda fed: [v.numpy() if is_tensor(v) else v for v in run(fed)], arrays)
         return _results(program, values)
 
-    def _read(self, first: Batch, most: int) -> Ran:
+    def _read(self, first: Batch, most: float) -> Iterator[Ran]:
         program, feed = self._program(first), self._source.feed
         self._check_casts(first.arrays, program.casts)
         self.updates_all_metrics = program.complete
@@ -171,16 +176,16 @@ class Steps(Tracer):
         if self._numbered:
             arrays.append(np.int32(self._count(0, program.draws)))
         with kernels.explained():
-            steps, outputs, pieces, refused = program.run(feed.iterator, most, arrays)
-        self._count(steps, program.draws)
-        last = first
-        if pieces:
-            forms = [composites.form_of(column) for column in first.arrays]
-            last = Batch(first.structure, composites.from_pieces(forms, pieces))
-        if refused:
-            feed.returned.append(last)
-        feed.ended = steps < most and not refused
-        return Ran(steps, [_results(program, values) for values in outputs], last)
+            for run in program.run(feed.iterator, most, arrays):
+                self._count(run.steps, program.draws)
+                last = first
+                if run.last:
+                    forms = [composites.form_of(column) for column in first.arrays]
+                    last = Batch(first.structure, composites.from_pieces(forms, run.last))
+                if run.refused:
+                    feed.returned.append(last)
+                feed.ended = run.ended
+                yield Ran(run.steps, [_results(program, each) for each in run.outputs], last)
 
     def _run_eagerly(self, batch: Batch) -> Any:
         columns = [*batch.arrays, *self._numbers(1, draws=True)[: self._numbered]]
@@ -288,15 +293,16 @@ class Steps(Tracer):
         all_specs = [*fed, *[Spec(tf.int32, ())] * self._numbered]
         with Recorder() as recorder:
             recorder.reach((), self.model)
-            run: Any
             if intake is _Intake.READING:
-                run = runtime.compile_reading(step, all_specs, self._reading(batch, forms, specs))
+                runs = runtime.compile_reading(step, all_specs, self._reading(batch, forms, specs))
+            elif intake is _Intake.STACKED:
+                runs = runtime.compile_stacked(step, all_specs)
             else:
-                run = runtime.compile(step, all_specs, loop=intake is _Intake.STACKED)
+                runs = Looping(runtime.compile(step, all_specs))
         draws = bool(self._traced_step and self._traced_step.drew)
         return _Program(
             specs,
-            run,
+            *runs,
             intake,
             *traced[0],
             self.updates_all_metrics,

@@ -29,7 +29,7 @@ def group_sizes(*args, **kwargs):
 
 def test_a_second_call_does_not_trace():
     model, options = softmax_regression(), {"batch_size": 3, "validation_split": 0.2}
-    with mock.patch.object(runtime, "compile", side_effect=runtime.compile) as compile:
+    with mock.patch.object(Steps, "_compile", autospec=True, side_effect=Steps._compile) as compile:
         fit(model, X, Y, **options)
         assert compile.call_count == 2
         fit(model, X, Y, **options, epochs=2, verbose=1, callbacks=[callbacks.TerminateOnNaN()])
