@@ -37,6 +37,8 @@ class Reading(NamedTuple):
     specs: Sequence[Spec]
     #: The outputs of all steps are wanted, and not only the last one's.
     all: bool
+    #: The next batch may be read while the step runs.
+    overlaps: bool
 
 
 class Run(NamedTuple):
@@ -217,6 +219,12 @@ class Runtime(abc.ABC):
         """The static shapes in a dataset's elements."""
         shapes = nest.flatten(outputs_of(dataset, "shapes"))
         return [None if shape.ndims is None else shape.as_list() for shape in shapes]
+
+    def prefetches(self, dataset: Dataset) -> bool:
+        """Whether a dataset ends in ``prefetch``, and so makes its elements ahead of their use."""
+        while type(dataset).__name__ == "_OptionsDataset":
+            (dataset,) = dataset._inputs()
+        return type(dataset).__name__.lstrip("_") == "PrefetchDataset"
 
     def gpu_count(self) -> int:
         """Count the GPUs that ops can be placed on, without starting the runtime."""

@@ -61,7 +61,8 @@ def over_iterator(step: Any, reading: Reading) -> FlatFunction:
             start = len(graph.get_operations())
             results = step(*known, *(number + done for number in first[size:])) or []
             # The Dataset may read what the step changes, so it waits for the step.
-            with tf.control_dependencies(graph.get_operations()[start:][-1:]):
+            awaited = [] if reading.overlaps else graph.get_operations()[start:][-1:]
+            with tf.control_dependencies(awaited):
                 done = done + 1
             found, fits, *batch = _following(handle, done < most, batch, reading)
             return [done, found, fits, batch, _added(kept, results) if reading.all else results]

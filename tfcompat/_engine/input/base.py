@@ -44,6 +44,8 @@ class Source(abc.ABC):
     #: Describes its elements, if a compiled loop can read them, through the ``feed`` of each pass.
     element_spec: Any = None
     feed: Feed | None = None
+    #: It makes its batches before they are asked for, so they cannot depend on the last step.
+    prefetches = False
     #: The user's object that makes the batches, if they are worth loading while a step runs.
     loader: object = None
     #: Each worker of a cluster gets all rows of each batch.

@@ -41,6 +41,7 @@ class Dataset(Source):
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
         self.element_spec = runtime.spec_for_loops(dataset)
+        self.prefetches = runtime.prefetches(dataset)
 
     def batches(self, this_pass: Pass) -> Batches:
         if self.element_spec is None:

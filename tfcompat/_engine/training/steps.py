@@ -98,7 +98,7 @@ class Steps(Tracer):
         #: Whether ``run`` takes several batches at once.
         self.groups = many and runtime.loops(strategy) and mode != "predict"
         self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
-        self._source: Any = stream and stream.source
+        self._source: Any = getattr(stream, "source", None)
         #: Whether ``run_on`` goes on with batches that never leave the graph.
         self.reads = stream is not None and stream.element_spec is not None
         self.reads &= not (self._eager or self._fixed)
@@ -106,6 +106,8 @@ class Steps(Tracer):
         #: A callback sees each batch, so no call has more than one.
         self.one_by_one = False
         self._elements = repr(stream.element_spec) if stream and self.reads else None
+        #: Never in training, where an error in the data would cut an update short.
+        self._overlaps = self.reads and mode != "train" and self._source.prefetches
 
     def build(self, batch: Batch) -> None:
         """Check the data, and have the model make its weights before any callback looks."""
@@ -253,7 +255,7 @@ class Steps(Tracer):
             kinds,
             fixed,
             self._too_few(batch),
-            self._elements if self.reads else intake,
+            (self._elements, self._overlaps) if self.reads else intake,
             self._xla,
             seeds.program_key(),
         )
@@ -320,7 +322,9 @@ class Steps(Tracer):
             return composites.pieces(columns), fitting.fits(columns, specs, rows, self._casts)
 
         given = composites.piece_specs(forms, fitting.loosened(specs, element_spec))
-        return Reading(element_spec, read, given, all=self.mode == "predict")
+        return Reading(
+            element_spec, read, given, all=self.mode == "predict", overlaps=self._overlaps
+        )
 
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""

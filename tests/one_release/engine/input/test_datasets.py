@@ -69,6 +69,15 @@ def test_short_and_empty_batches_anywhere(replicas):
     assert_close(outputs, reference.probabilities(weights, X[:38]))
 
 
+@pytest.mark.parametrize("replicas", [1, pytest.param(FEW, marks=main_lines)])
+def test_a_dataset_that_prefetches_is_read_no_further_than_asked(replicas):
+    model, data = softmax_regression(replicas), generated(cut([5, 7, 8, 0, 2, 9, 29])).prefetch(2)
+    weights = reference.initial_weights()
+    assert_close(tfcompat.evaluate_dataset(model, data), reference.scores(weights, X, Y))
+    outputs = tfcompat.predict_dataset(model, data, steps=6)
+    assert_close(outputs, reference.probabilities(weights, X[:31]))
+
+
 def test_a_faulty_batch_is_refused_after_those_before_it_have_trained():
     model, batches = softmax_regression(), cut([4] * 5)
     with pytest.raises(tfcompat.InputError, match=r"different lengths: \[4, 1\]"):
