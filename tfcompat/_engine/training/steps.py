@@ -98,7 +98,7 @@ class Steps(Tracer):
         #: Whether ``run`` takes several batches at once.
         self.groups = many and runtime.loops(strategy) and mode != "predict"
         self.groups &= not (self._eager or self._cluster)  # Workers would size groups differently.
-        self._source: Any = getattr(stream, "source", None)
+        self._source: Any = stream.source if stream else None
         #: Whether ``run_on`` goes on with batches that never leave the graph.
         self.reads = stream is not None and stream.element_spec is not None
         self.reads &= not (self._eager or self._fixed)
@@ -107,7 +107,8 @@ class Steps(Tracer):
         self.one_by_one = False
         self._elements = repr(stream.element_spec) if stream and self.reads else None
         #: Never in training, where an error in the data would cut an update short.
-        self._overlaps = self.reads and mode != "train" and self._source.prefetches
+        self._overlaps = stream is not None and stream.source.prefetches
+        self._overlaps &= self.reads and mode != "train"
 
     def build(self, batch: Batch) -> None:
         """Check the data, and have the model make its weights before any callback looks."""
