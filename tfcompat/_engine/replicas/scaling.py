@@ -14,6 +14,7 @@ from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Loss, Strategy
 from tfcompat._backend.tf import dims, tf
 from tfcompat._common.state import PerThread, temporarily
+from tfcompat._engine.replicas.rows.one_device import merging
 from tfcompat._errors import InputError
 
 #: Inside one of TensorFlow's functions that needs the true number of replicas.
@@ -33,9 +34,8 @@ def patches(strategy: Strategy) -> Iterator[Applied]:
 
 def _visible_count(true_count: Callable[[object], int], owner: object) -> int:
     replica = replica_context.current()
-    if replica and (replica.as_one_device or replica.count == 1) and not _tells_true_count.get():
-        return 1
-    return true_count(owner)
+    is_alone = (replica.as_one_device or replica.count == 1) if replica else merging.get()
+    return 1 if is_alone and not _tells_true_count.get() else true_count(owner)
 
 
 def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -16,7 +16,7 @@ from tfcompat._engine.replicas.rows.follower import Follower, active
 from tfcompat._engine.replicas.rows.layouts import WHOLE, Rows, Spread
 
 #: Inside a ``merge_call`` that the step has made, whose arguments are whole.
-_merging = PerThread(False)
+merging = PerThread(False)
 
 
 def patches(strategy: Strategy) -> Iterator[Applied]:
@@ -80,7 +80,7 @@ def _merge_call(
     if follower is None:
         return merge_call(context, merge_fn, args, kwargs)
     if not follower.at_top and graphs.control_flow_context() is None:
-        with _merging.set_to(True), all_of(_own_copies(strategy, follower)):
+        with merging.set_to(True), all_of(_own_copies(strategy, follower)):
             return merge_fn(strategy, *args, **(kwargs or {}))
 
     @unconverted
@@ -89,7 +89,7 @@ def _merge_call(
             return value if is_variable(value) else runtime.as_mirrored(value)
 
         args, kwargs = _mapped(mirrored, (args, kwargs))
-        with _merging.set_to(True):
+        with merging.set_to(True):
             return merge_fn(*args, **kwargs)
 
     args, kwargs = _mapped(functools.partial(_whole, follower), (tuple(args), kwargs or {}))
@@ -132,7 +132,7 @@ def _reduce_to(
     reduce_to: Callable[..., Any], reduce_op: object, value: Any, *a: Any, **kw: Any
 ) -> Any:
     """Only a variable, such as a metric's, has parts to reduce."""
-    if _merging.get() and not (is_variable(value) and replica_context.current() is None):
+    if merging.get() and not (is_variable(value) and replica_context.current() is None):
         return runtime.as_mirrored(value) if not is_variable(value) else value
     return reduce_to(reduce_op, value, *a, **kw)
 
@@ -141,7 +141,7 @@ def _batch_reduce_to(
     reduce: Callable[..., Any], reduce_op: object, value_destination_pairs: Any, *a: Any, **kw: Any
 ) -> Any:
     pairs = list(value_destination_pairs)
-    if _merging.get() and not any(is_variable(value) for value, _ in pairs):
+    if merging.get() and not any(is_variable(value) for value, _ in pairs):
         return [runtime.as_mirrored(value) for value, _ in pairs]
     return reduce(reduce_op, pairs, *a, **kw)
 

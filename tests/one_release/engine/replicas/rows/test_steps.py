@@ -1,5 +1,7 @@
 """Steps and metrics of the user's do on replicas what plain Keras does on one device."""
 
+import inspect
+
 import pytest
 import tensorflow as tf
 
@@ -108,6 +110,14 @@ def written_for_replicas(layer, x, y):
     return tape.gradient(loss, weights_of(layer))
 
 
+def merged(layer, x, y):
+    def mean(strategy, value):
+        return strategy.reduce("SUM", value, axis=None) / strategy.num_replicas_in_sync
+
+    scale = tf.distribute.get_replica_context().merge_call(mean, args=(tf.reduce_mean(y**2),))
+    return plain(layer, x, y * scale)
+
+
 def in_a_loop(layer, x, y):
     def move(x):
         return [x + 0.1 * tf.reduce_sum(layer(x), 1, keepdims=True)]
@@ -139,7 +149,7 @@ def stepping(*functions):
 @pytest.mark.parametrize(
     "functions",
     [
-        (symbolic, adversarial, in_two_stages, gradient_penalty, custom_gradient),
+        (symbolic, adversarial, in_two_stages, gradient_penalty, custom_gradient, merged),
         (clipped_by_row, mapped, mixup, seeded_noise, written_for_replicas, in_a_loop),
     ],
     ids=["gradients", "rows"],
@@ -201,12 +211,15 @@ def spread(y, p):
 
 @only_on("2.8", "2.16")
 def test_metrics_that_assign_or_couple_rows(caplog):
+    is_told = "num_labels" in inspect.signature(tf.keras.metrics.AUC.__init__).parameters
+    labels = {"num_labels": 2} if is_told else {}
+
     def build():
         model = tf.keras.Sequential([layers.Dense(2, "sigmoid", input_shape=(3,))])
         metrics = [
             Largest(),
             spread,
-            tf.keras.metrics.AUC(name="auc", multi_label=True, num_labels=2),
+            tf.keras.metrics.AUC(name="auc", multi_label=True, **labels),
         ]
         model.compile(tf.keras.optimizers.SGD(RATE), "mse", metrics=metrics)
         return model
