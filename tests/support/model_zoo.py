@@ -11,6 +11,7 @@ import tensorflow as tf
 
 K, L = tf.keras, tf.keras.layers
 LINE = tuple(int(part) for part in tf.__version__.split(".")[:2])
+SUFFIX = ".keras" if LINE >= (2, 13) else ".h5"
 WORDS = np.array([["the cat sat"], ["a dog, the Dog"], ["unknown cat"]], dtype=object)
 
 

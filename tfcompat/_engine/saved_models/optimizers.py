@@ -87,12 +87,12 @@ def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str
     state.adopt(model.trainable_weights)
     state.build(model.trainable_weights)
     own = [state.slots(each) or {} for each in variables]
+    spec = _inner(training.arguments["optimizer"])
     if training.slots:
         saved = [training.slots.get(pairing.pairs[id(each)][1], {}) for each in variables]
         product = training.scalars.get("momentum_cache")
     else:
         names = [name for name in _SLOTS[state.kind] if name in own[0]]
-        spec = _inner(training.arguments["optimizer"])
         saved, product = _from_list(training.listed, names, len(variables), spec)
     pairs = []
     for slots, arrays in zip(own, saved):
@@ -105,7 +105,7 @@ def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str
     scalars, steps = state.scalars(), _steps(training)
     values = {
         "iterations": steps,
-        "momentum_product": product.read() if product else _product(model, steps),
+        "momentum_product": product.read() if product else _product(model, spec, steps),
     }
     framework.assign([(scalars[name], value) for name, value in values.items() if name in scalars])
 
@@ -116,20 +116,25 @@ def _steps(training: Training) -> int:
     return next((int(each.read()) for each in counts if each and not each.shape), 0)
 
 
-def _product(model: Any, steps: int) -> float:
+def _product(model: Any, spec: Spec, steps: int) -> float:
     """Nadam's running product, which some releases do not save. It soon rounds to 0."""
     beta = framework.optimizer_state(model.optimizer).settings().get("beta_1", 0)
-    product = 1.0
+    product, pace = 1.0, 1 if _is_newest(spec) else 0.004
     for step in range(1, min(steps, 1000) + 1):
-        product *= beta * (1 - 0.5 * 0.96 ** (0.004 * step))
+        product *= beta * (1 - 0.5 * 0.96 ** (pace * step))
     return product
+
+
+def _is_newest(spec: Spec) -> bool:
+    """Whether the optimizer was saved by the generation that began with 2.11."""
+    return "use_ema" in spec.settings
 
 
 def _from_list(
     listed: list[Array], names: list[str], count: int, spec: Spec
 ) -> tuple[list[dict[str, Array]], Array | None]:
     """The slots come last, after at most three counters."""
-    is_newest = "use_ema" in spec.settings
+    is_newest = _is_newest(spec)
     if not is_newest and _kind(spec) == "Adam" and "vhat" not in names and len(listed) > 3 * count:
         listed = listed[:-count]  # The oldest have stubs for the slots that they do not need.
     if not names:

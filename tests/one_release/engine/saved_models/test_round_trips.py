@@ -13,10 +13,10 @@ from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
 from tests.support.marks import main_lines, only_on
+from tfcompat._backend.tf import has
 from tfcompat._engine.saved_models.operations.layer import StoredOperation
 
 K, L = tf.keras, tf.keras.layers
-SUFFIX = ".keras" if zoo.LINE >= (2, 13) else ".h5"
 X = np.random.RandomState(0).rand(4, 3).astype("float32")
 
 
@@ -40,8 +40,12 @@ def test_an_optimizer_goes_on(kind, settings, tmp_path, caplog):
     model.compile(getattr(K.optimizers, kind)(0.1, **settings), "mse")
     for _ in range(3):
         model.train_on_batch(X, X)
-    model.save(str(tmp_path / f"model{SUFFIX}"))
-    loaded = tfcompat.load_model(tmp_path / f"model{SUFFIX}")
+    model.save(str(tmp_path / f"model{zoo.SUFFIX}"))
+    loaded = tfcompat.load_model(tmp_path / f"model{zoo.SUFFIX}")
+    if not has.keras3 and hasattr(model.optimizer, "_u_product"):
+        # This Nadam saves no product of momenta, and miscounts it in a way that each trace shifts.
+        model.optimizer._u_product_counter, model.train_function = 1, None
+        model.optimizer._u_product.assign(np.prod(0.9 - 0.45 * 0.96 ** np.arange(1, 4)))
     for each in (model, loaded):
         each.train_on_batch(X, X)
     assert warnings_in(caplog) == []
@@ -50,7 +54,7 @@ def test_an_optimizer_goes_on(kind, settings, tmp_path, caplog):
 
 
 def test_a_lambda_of_this_python_runs_only_with_trust(tmp_path):
-    factor, path = 3.0, tmp_path / f"model{SUFFIX}"
+    factor, path = 3.0, tmp_path / f"model{zoo.SUFFIX}"
     zoo.chain((3,), L.Lambda(lambda x: tf.square(x) * factor, name="mine")).save(str(path))
     with pytest.raises(tfcompat.ModelFileError, match=r"'mine' \(Lambda\) holds bytecode"):
         tfcompat.load_model(path)
@@ -72,7 +76,7 @@ def test_the_lambda_of_inception_resnet_needs_no_trust(tmp_path):
 @pytest.mark.skipif(zoo.LINE < (2, 4), reason="it saves no such model")
 def test_a_layer_that_nested_models_share_stays_one(tmp_path):
     both = L.Dense(3, name="both")
-    path = tmp_path / ("model.keras" if SUFFIX == ".keras" else "model")
+    path = tmp_path / ("model.keras" if zoo.SUFFIX == ".keras" else "model")
     model = zoo.chain((3,), zoo.chain((3,), both, L.Dense(3)), zoo.chain((3,), L.Dense(3), both))
     model.save(str(path))
     loaded = tfcompat.load_model(path)
