@@ -86,6 +86,8 @@ class Capabilities(NamedTuple):
     global_policy: bool
     #: The CPU has kernels for the usual layers in bfloat16 (from 2.15).
     cpu_bfloat16: bool
+    #: A thread's summary writer is kept apart from the eager context (from 2.1).
+    summary_state: bool
     #: ``tf.function`` takes ``jit_compile`` (from 2.5).
     jit_compile: bool
     #: Integer targets are not cast to the dtype of the output (from 2.7).
@@ -212,6 +214,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         mixed_precision=tf >= (2, 0),
         global_policy=tf >= (2, 4),
         cpu_bfloat16=tf >= (2, 15),
+        summary_state=tf >= (2, 1),
         jit_compile=tf >= (2, 5),
         integer_targets=tf >= (2, 7),
         registered_layer_names=tf >= (2, 3),

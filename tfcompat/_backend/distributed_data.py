@@ -29,10 +29,17 @@ def is_distributed(x: object) -> bool:
 def parts_of(x: Any) -> Parts:
     """Up to 2.2, a function is called anew for each iterator."""
     datasets = getattr(x, "_cloned_datasets", None) or getattr(x, "_datasets", None)
-    datasets = datasets or [x._dataset_fn(context) for context in x._input_contexts]
+    datasets = datasets or [x._dataset_fn(context) for context in _contexts(x)]
     devices = map(x._input_workers.compute_devices_for_worker, range(len(datasets)))
     shards = list(zip(datasets, map(len, devices)))
     return Parts(x._strategy, getattr(x, "_original_dataset", None), shards)
+
+
+def _contexts(x: Any) -> list[Any]:
+    """The earliest releases tell each worker that it is the only one."""
+    extended = x._strategy.extended
+    is_worker = hasattr(extended, "_make_input_context")
+    return [extended._make_input_context()] if is_worker else x._input_contexts
 
 
 def is_sharded_by_batch(dataset: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from tfcompat._backend import collectives, replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Layer, Metric, Model, Resolver, Strategy, Variable
 from tfcompat._backend.tf import default_graph, flatten, has, nest, pack, private, tf
@@ -296,6 +297,7 @@ class Runtime(abc.ABC):
         """A text that is the same on all workers of the strategy's cluster."""
         return repr(sorted(strategy.extended._cluster_spec.as_dict().items()))
 
+    @unconverted
     def all_sum(self, values: Sequence[Any]) -> list[Any]:
         """In a replica: each value, summed over the replicas."""
 

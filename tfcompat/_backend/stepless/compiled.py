@@ -123,7 +123,8 @@ class CompiledLoss:
 
     def loss_of(self, output: Output, function: Any) -> Any:
         """One output's loss."""
-        return function(output.y, output.y_pred, sample_weight=output.masked_weight)
+        with tf.name_scope("loss"):  # 2.0 takes a name such as "_dice" only inside another scope.
+            return function(output.y, output.y_pred, sample_weight=output.masked_weight)
 
     def tracker(self, function: Any, name: str) -> Any:
         """A metric for one output's loss."""

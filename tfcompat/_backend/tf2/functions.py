@@ -134,8 +134,14 @@ class FunctionRuntime(Runtime):
                 yield self.arrays(get_next(elements._iterator_resource, *layout))
 
     def for_another_thread(self, function: FlatFunction) -> FlatFunction:
-        summaries = private("ops.summary_ops_v2")._summary_state
-        device, writing = private("eager.context").context().device_name, dict(vars(summaries))
+        context = private("eager.context").context()
+        if has.summary_state:
+            summaries = private("ops.summary_ops_v2")._summary_state
+            writing = dict(vars(summaries))
+        else:
+            summaries = context._thread_local_data
+            writing = {k: v for k, v in vars(summaries).items() if k.startswith("summary_")}
+        device = context.device_name
 
         def call(values: Sequence[Any]) -> Sequence[Any]:
             with tf.device(device), temporarily(summaries, **writing):

@@ -28,7 +28,7 @@ class StoredGraph(tf.keras.layers.Layer):
         )
         # Keras would search the loaded objects for weights, and find the optimizer's too.
         self.run = functools.partial(_run, loaded, signature, names)
-        layer_parts.adopt_variables(self, list(signature.variables))
+        layer_parts.adopt_variables(self, list(signature.graph.variables))
 
     @unconverted
     def call(self, inputs: Any) -> Any:

@@ -13,6 +13,7 @@ from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import flatten, nest, pack, tf
 from tfcompat._common.state import temporarily
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.notices import warn_once
 from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import loss_scale, splitting
 from tfcompat._engine.replicas.rows import batch_norm
@@ -81,10 +82,12 @@ class Tracer:
             self._split.note_error(error)
         split: SplitStep | None = self._split
         if split is not None:
+            warning = split.warning(self.replicas)
             if split.must_run_whole:
                 with temporarily(self, _stays_whole=True):
                     traced = self._with_floats_if_needed(batch, trace)
-            split.warn(self.replicas)
+            if warning:
+                warn_once(warning)
         self._split = None
         return traced
 

@@ -6,6 +6,7 @@ import math
 import os
 import time
 from typing import Any, Callable, Sequence
+from unittest import mock
 
 import numpy as np
 
@@ -43,8 +44,8 @@ class Trials:
         with kernels.full_precision():
             theirs, ours = (_convolutional(one, normalised=True) for _ in range(2))
             ours.set_weights(theirs.get_weights())
-            options: dict[str, Any] = {"batch_size": 8, "epochs": 2, "shuffle": False, "verbose": 0}
-            expected = _results(theirs, theirs.fit(x, y, **options))
+            options: dict[str, Any] = {"batch_size": 8, "epochs": 2, "shuffle": False}
+            expected = _results(theirs, _plain_fit(theirs, x, y, **options))
             found = _results(ours, _fit(one, ours, x, y, **options))
         return _within(_difference(found, expected), one)
 
@@ -130,7 +131,7 @@ class Trials:
         rounds = [
             (
                 _microseconds(lambda: _fit(one, ours, x, y, batch_size=32)),
-                _microseconds(lambda: theirs.fit(x, y, batch_size=32, verbose=0)),
+                _microseconds(lambda: _plain_fit(theirs, x, y, batch_size=32)),
             )
             for _ in range(4)  # The first one traces.
         ]
@@ -185,6 +186,13 @@ def _dice(truth: Any, predicted: Any) -> Any:
 def _fit(devices: Devices, model: Any, *data: Any, **options: Any) -> Any:
     with tfcompat.strategy_scope(devices.strategy):
         return tfcompat.fit_dataset(model, *data, **{"verbose": 0, **options})
+
+
+def _plain_fit(model: Any, *data: Any, **options: Any) -> Any:
+    """Early releases would take ``TF_CONFIG`` as an order to train with the other workers."""
+    with mock.patch.dict(os.environ):
+        os.environ.pop("TF_CONFIG", None)
+        return model.fit(*data, verbose=0, **options)
 
 
 def _results(model: Any, history: Any) -> list[Any]:

@@ -10,7 +10,6 @@ from tfcompat._backend.protocols import Strategy, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import flatten, is_tensor, nest, tf
 from tfcompat._backend.user_lines import UserLines
-from tfcompat._engine.notices import warn_once
 from tfcompat._engine.replicas.results import Results
 from tfcompat._engine.replicas.rows import batch_norm, by_contract, derivatives, one_device
 from tfcompat._engine.replicas.rows.follower import Follower
@@ -75,22 +74,23 @@ class SplitStep:
         values = [_joined(*each, results.shares or ()) for each in columns]
         return Results(results.structure, [values], None, 1)
 
-    def warn(self, replicas: int) -> None:
-        """Tell the user what keeps the step from using all replicas, if anything does."""
+    def warning(self, replicas: int) -> str | None:
+        """What keeps the step from using all replicas. Ask while the trace is alive."""
         obstacle, repeated = self._ledger.obstacle, self._ledger.repeated_from
         if obstacle is not None:
-            warn_once(
+            return (
                 f"The step cannot be split among the {replicas} replicas, because of "
                 f"{obstacle.what}{self._place(obstacle.op)}. It runs on the whole batch, so the "
                 "results are right, but come no faster than on one device. Take that out of the "
                 "step to use all replicas."
             )
-        elif repeated is not None:
-            warn_once(
+        if repeated is not None:
+            return (
                 f"The op {repeated.type}{self._place(repeated)} needs the whole batch, so each of "
                 f"the {replicas} replicas takes all rows through the layers after it. The results "
                 "are right, but come more slowly. Move it into the input pipeline if you can."
             )
+        return None
 
     def _place(self, op: Any) -> str:
         line = op and self._lines.of(op)
