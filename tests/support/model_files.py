@@ -5,12 +5,16 @@ import zipfile
 
 import h5py
 import numpy as np
+import pytest
 
 from tests.support import model_zoo as zoo
 from tests.support.isolation import ROOT
 
 ARCHIVES = sorted((ROOT / "tests" / "fixtures" / "saved_models").glob("*.zip"))
 CUSTOM = {"Gate": zoo.Gate, "double": lambda x: x * 2 + 1}
+saves_stacked_cells = pytest.mark.skipif(
+    zoo.LINE < (2, 2), reason="plain Keras gives their weights one name, and cannot save them"
+)
 
 
 def _names(archive):

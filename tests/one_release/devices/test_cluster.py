@@ -221,6 +221,7 @@ def train_on_two_devices_each(number):
 
 @only_on("1.15", "2.8")
 @has_workers
+@pytest.mark.skipif(has.tensorflow.startswith("2.0."), reason="its workers have one CPU device")
 def test_several_devices_on_each_worker(fresh):
     assert fresh(in_cluster, train_on_two_devices_each) == [[[0, 1], [2, 3], [4], [5]]] * 2
 

@@ -92,7 +92,8 @@ def test_a_compiled_step_trains_on_replicas(caplog, rows):
         tfcompat.run_replica(step, batch=(X[:rows], Y[:rows]))
     expected = reference.sgd_step(reference.initial_weights(), X[:rows], Y[:rows], RATE)
     assert_close(model.get_weights(), expected)
-    assert caplog.text.count("step runs without XLA") == (rows >= FEW)
+    # It is said once for each trace, and some optimizers make the step be traced twice.
+    assert caplog.text.count("step runs without XLA") in ((1, 2) if rows >= FEW else (0,))
 
 
 @later_lines

@@ -7,6 +7,7 @@ from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.isolation import python
 from tests.support.marks import newest_line
+from tfcompat._backend.tf import has
 from tfcompat._tools.cli import main
 
 
@@ -17,9 +18,10 @@ def convert(capsys, *arguments):
 
 
 @newest_line
+@files.saves_stacked_cells
 def test_plain_keras_opens_the_new_file_without_tfcompat(tmp_path, capsys):
     """Its gates have the older hard_sigmoid."""
-    old, new = files.unpacked("recurrent-1.13.h5", tmp_path), tmp_path / "out" / "new.keras"
+    old, new = files.unpacked("recurrent-1.13.h5", tmp_path), tmp_path / "out" / f"new{zoo.SUFFIX}"
     status, report = convert(capsys, old, new, "--no-check")
     assert (status, report["needs"], report["unchecked"]) == (0, [], "--no-check was given")
     assert list(new.parent.iterdir()) == [new]
@@ -35,11 +37,11 @@ def test_plain_keras_opens_the_new_file_without_tfcompat(tmp_path, capsys):
 @newest_line
 def test_a_file_whose_predictions_differ_is_not_kept(tmp_path, capsys):
     """The old file claims the other generation, so its hard_sigmoid is taken for the other one."""
-    old, is_keras3 = tmp_path / "old.h5", zoo.LINE >= (2, 16)
+    old, new = tmp_path / "old.h5", tmp_path / f"new{zoo.SUFFIX}"
     zoo.chain((3,), zoo.L.Dense(9, "hard_sigmoid")).save(str(old))
     with files.h5py.File(str(old), "r+") as file:
-        file.attrs["keras_version"] = "2.8.0" if is_keras3 else "3.1.0"
-    status, report = convert(capsys, old, tmp_path / "new.keras", "--old-python", sys.executable)
+        file.attrs["keras_version"] = "2.8.0" if has.keras3 else "3.1.0"
+    status, report = convert(capsys, old, new, "--old-python", sys.executable)
     assert (status, report["written"], list(tmp_path.iterdir())) == (1, False, [old])
     assert 1e-3 < report["difference"] < 0.2
 

@@ -73,7 +73,10 @@ def test_it_predicts_and_goes_on_training_as_where_it_was_saved(name, tmp_path, 
 
 
 @newest_line
-@pytest.mark.parametrize("name", ["recurrent-1.13.h5", "operators-2.22.keras"])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param("recurrent-1.13.h5", marks=files.saves_stacked_cells), "operators-2.22.keras"],
+)
 def test_plain_keras_saves_and_opens_what_was_loaded(name, tmp_path):
     path, again = files.unpacked(name, tmp_path), tmp_path / "again.keras"
     tfcompat.load_model(path, compile=False).save(str(again))
