@@ -25,7 +25,7 @@ SINCE = {
     "classic-1.13.h5": (1, 13),
     "operators-2.22.h5": (1, 13),
     "operators-2.22.keras": (1, 13),
-    "operators-2.8.h5": (2, 4),
+    "operators-2.8.h5": (2, 7),  # It reshapes by a computed shape, which earlier ones lose.
 }
 #: Releases train these apart: they differ in embeddings, and 1.x in batch norm.
 TRAINED_APART = ("recurrent", "text", "preprocessing", "mixed", "classic-1", "shared-1")
