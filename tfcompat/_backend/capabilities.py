@@ -88,6 +88,8 @@ class Capabilities(NamedTuple):
     cpu_bfloat16: bool
     #: A thread's summary writer is kept apart from the eager context (from 2.1).
     summary_state: bool
+    #: ``strategy.reduce`` goes through the public ``reduce_to`` (from 2.2).
+    reduce_calls_reduce_to: bool
     #: ``tf.function`` takes ``jit_compile`` (from 2.5).
     jit_compile: bool
     #: Integer targets are not cast to the dtype of the output (from 2.7).
@@ -215,6 +217,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         global_policy=tf >= (2, 4),
         cpu_bfloat16=tf >= (2, 15),
         summary_state=tf >= (2, 1),
+        reduce_calls_reduce_to=tf >= (2, 2),
         jit_compile=tf >= (2, 5),
         integer_targets=tf >= (2, 7),
         registered_layer_names=tf >= (2, 3),

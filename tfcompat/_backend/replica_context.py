@@ -63,6 +63,8 @@ class Replica:
 
 
 _current: PerThread[Replica | None] = PerThread(None)
+#: Inside a step's ``merge_call`` in which reductions answer as on one device.
+merging = PerThread(False)
 
 
 def current() -> Replica | None:

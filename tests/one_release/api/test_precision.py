@@ -9,8 +9,10 @@ import pytest
 import tensorflow as tf
 
 import tfcompat
+from tests.one_release.devices.test_cluster import in_cluster
 from tests.support import cases
 from tests.support.keras import assert_close, fit, layers, scope
+from tests.support.marks import later_lines
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.tf import has
 
@@ -94,6 +96,29 @@ def test_loss_scaling_keeps_small_gradients(cls, replicas):
     model = one_weight(cls, replicas, 0.25 / TINY)
     fit(model, np.ones((3, 1)), np.ones((3, 1)))
     assert_close(model.get_weights(), [[[0.75]]], 1e-3)
+
+
+def trained_on_one_row(replicas):
+    model = one_weight(tf.keras.Model, replicas, 0.25 / TINY)
+    fit(model, np.ones((1, 1)), np.ones((1, 1)))
+    return model.get_weights()
+
+
+def trained_as_a_worker(number):
+    tfcompat.get_strategy()
+    return trained_on_one_row(None)
+
+
+@needs_policy
+def test_loss_scaling_keeps_a_batch_with_fewer_rows_than_replicas():
+    assert_close(trained_on_one_row(2), [[[0.75]]], 1e-3)
+
+
+@needs_policy
+@later_lines
+def test_loss_scaling_keeps_a_batch_with_fewer_rows_than_workers(fresh):
+    first, second = fresh(in_cluster, trained_as_a_worker, ["worker"] * 2)
+    assert_close([*first, *second], [[[0.75]]] * 2, 1e-3)
 
 
 @needs_policy

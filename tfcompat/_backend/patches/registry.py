@@ -68,6 +68,12 @@ class Patch(enum.Enum):
         ("<the strategy's class, and ReplicaContext>.num_replicas_in_sync",),
         "Releases divide a loss by the replica count in different places, so they are told 1.",
     )
+    REDUCE_THROUGH_REDUCE_TO = Declaration(
+        Span.TRACE,
+        ("<strategy.extended>._reduce",),
+        "A strategy's own reduce would pass by the patches that count each value once.",
+        when="not reduce_calls_reduce_to",
+    )
     TRUE_COUNT_IN_GATHER = Declaration(
         Span.TRACE,
         ("tf.distribute.ReplicaContext.all_gather",),
@@ -106,6 +112,11 @@ class Patch(enum.Enum):
         Span.TRACE,
         REDUCTIONS,
         "Where every core or worker runs the same short batch, it must count once in sums.",
+    )
+    MERGE_REPEATED_BATCH = Declaration(
+        Span.TRACE,
+        ("tf.distribute.ReplicaContext.merge_call",),
+        "A loss scale compares such a sum with the replica count, which must then be 1.",
     )
     TALLY_REPEATED_BATCH = Declaration(
         Span.TRACE,

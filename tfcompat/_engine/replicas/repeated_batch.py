@@ -12,10 +12,11 @@ from itertools import cycle
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import replica_context
+from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.patches import Applied, Patch, instead, wrap_each
+from tfcompat._backend.patches import Applied, Patch, instead, wrap, wrap_each
 from tfcompat._backend.protocols import Strategy, Variable
-from tfcompat._backend.replica_context import Replica
+from tfcompat._backend.replica_context import Replica, merging
 from tfcompat._backend.tf import is_variable, tf
 from tfcompat._engine.replicas.gradients import scaled
 
@@ -35,9 +36,25 @@ def patches(strategy: Strategy, replicas: list[Replica]) -> Iterator[Applied]:
     yield wrap_each(
         Patch.REDUCE_REPEATED_BATCH, lambda target: instead(reducers[target.name]), on=[extended]
     )
+    yield wrap(Patch.MERGE_REPEATED_BATCH, _merge_call)
     yield wrap_each(
         Patch.TALLY_REPEATED_BATCH, lambda target: functools.partial(_tally, target.name)
     )
+
+
+def _merge_call(
+    merge_call: Callable[..., Any],
+    context: object,
+    merge_fn: Callable[..., Any],
+    args: Any = (),
+    kwargs: Any = None,
+) -> Any:
+    @unconverted
+    def merge(*args: Any, **kwargs: Any) -> Any:
+        with merging.set_to(True):
+            return merge_fn(*args, **kwargs)
+
+    return merge_call(context, merge, args, kwargs)
 
 
 def _if_first(replica: Replica, value: Any, otherwise: Any = None) -> Any:
@@ -71,7 +88,8 @@ def _tally(
 ) -> Any:
     replica = replica_context.current()
     if replica is None or variable.aggregation.name != "SUM" or runtime.is_mirrored(variable):
-        return assign(variable, *args, **kwargs)
+        with merging.set_to(False):  # A tally's new value is divided by the true count.
+            return assign(variable, *args, **kwargs)
     value, *rest = args or [kwargs.pop("value" if "value" in kwargs else "delta")]
     before = tf.convert_to_tensor(variable) if method == "assign" else None
     value = _if_first(replica, tf.convert_to_tensor(value, variable.dtype), before)

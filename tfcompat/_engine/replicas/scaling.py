@@ -6,15 +6,16 @@ uneven shards. So Keras is told that there is one replica, and we apply each one
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._backend import internals, replica_context
 from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import Applied, Patch, wrap
+from tfcompat._backend.patches import Applied, Patch, instead, wrap
 from tfcompat._backend.protocols import Loss, Strategy
+from tfcompat._backend.replica_context import merging
 from tfcompat._backend.tf import dims, tf
 from tfcompat._common.state import PerThread, temporarily
-from tfcompat._engine.replicas.rows.one_device import merging
 from tfcompat._errors import InputError
 
 #: Inside one of TensorFlow's functions that needs the true number of replicas.
@@ -26,6 +27,8 @@ def patches(strategy: Strategy) -> Iterator[Applied]:
     if strategy.num_replicas_in_sync > 1:
         classes = [type(strategy), tf.distribute.ReplicaContext]
         yield wrap(Patch.ONE_VISIBLE_REPLICA, _visible_count, on=classes)
+        reduce = instead(functools.partial(_reduce, strategy))
+        yield wrap(Patch.REDUCE_THROUGH_REDUCE_TO, reduce, on=[strategy.extended])
         yield wrap(Patch.TRUE_COUNT_IN_GATHER, _with_true_count)
         if runtime.is_tpu(strategy):
             yield wrap(Patch.TRUE_COUNT_IN_EMBEDDING, _with_true_count)
@@ -36,6 +39,11 @@ def _visible_count(true_count: Callable[[object], int], owner: object) -> int:
     replica = replica_context.current()
     is_alone = (replica.as_one_device or replica.count == 1) if replica else merging.get()
     return 1 if is_alone and not _tells_true_count.get() else true_count(owner)
+
+
+def _reduce(strategy: Strategy, reduce_op: object, value: object) -> Any:
+    reduced = strategy.extended.reduce_to(reduce_op, value, "/device:CPU:0")
+    return runtime.components(strategy, reduced)[0]
 
 
 def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -10,13 +10,10 @@ from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.patches import Applied, RowsPatch, all_of, wrap, wrap_each
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
+from tfcompat._backend.replica_context import merging
 from tfcompat._backend.tf import is_tensor, is_variable, nest, tf
-from tfcompat._common.state import PerThread
 from tfcompat._engine.replicas.rows.follower import Follower, active
 from tfcompat._engine.replicas.rows.layouts import WHOLE, Rows, Spread
-
-#: Inside a ``merge_call`` that the step has made, whose arguments are whole.
-merging = PerThread(False)
 
 
 def patches(strategy: Strategy) -> Iterator[Applied]:
@@ -157,7 +154,8 @@ def _assign(
     """All replicas assign the same whole value, so no aggregation is left to do."""
     follower = active()
     if follower is None:
-        return assign(variable, *args, **kwargs)
+        with merging.set_to(False):  # A tally's new value is divided by the true count.
+            return assign(variable, *args, **kwargs)
     follower.note_variables([variable])
     own = _own_copy(strategy, follower, variable)
     if own is variable or not runtime.is_mirrored(variable):

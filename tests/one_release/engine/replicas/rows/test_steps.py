@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support.coupling import RATE, X, Y, differing_layers, trained, with_heads
-from tests.support.keras import FEW, assert_close, assert_replicas_agree, layers
+from tests.support.keras import FEW, assert_close, assert_replicas_agree, fit, layers, scope
 from tests.support.logs import warnings_in
 from tests.support.marks import later_lines, newest_line, only_on
 from tfcompat._backend.generations import framework
@@ -159,6 +159,20 @@ def test_steps_stay_split(functions, caplog):
     model, history = trained(stepping(*functions), FEW, X, Y)
     assert differing_layers(model, expected) == [] and warnings_in(caplog) == []
     assert_close(history, logs)
+
+
+def test_a_tally_that_is_assigned_in_a_merge_call():
+    class Model(tf.keras.Model):
+        def train_step(self, data):
+            tf.distribute.get_replica_context().merge_call(lambda _: tally.assign(6.0))
+            return {}
+
+    with scope(2):
+        kind = {"synchronization": tf.VariableSynchronization.ON_READ}
+        tally = tf.Variable(0.0, aggregation=tf.VariableAggregation.SUM, **kind)
+        model = with_heads({"plain": None}, Model)
+    fit(model, X, Y)
+    assert tally.numpy() == 6
 
 
 @newest_line
