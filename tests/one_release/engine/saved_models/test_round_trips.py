@@ -36,6 +36,9 @@ def empty_graph():
 )
 def test_an_optimizer_goes_on(kind, settings, tmp_path, caplog):
     """All weights of a kind have one shape, so a slot in the wrong place would fit."""
+    if zoo.LINE < (1, 14):  # Its Nadam reads the step count while another thread adds to it.
+        config = tf.ConfigProto(inter_op_parallelism_threads=1, use_per_session_threads=True)
+        K.backend.set_session(tf.Session(config=config))
     model = zoo.chain((3,), L.Dense(3, "tanh"), L.Dense(3))
     model.compile(getattr(K.optimizers, kind)(0.1, **settings), "mse")
     for _ in range(3):
