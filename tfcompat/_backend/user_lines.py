@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import sys
-import sysconfig
+import re
 import traceback
 
-from tfcompat._backend.libraries import is_library
+from tfcompat._backend.libraries import Origin, origin_of_file
 from tfcompat._backend.protocols import Operation
+
+_GENERATED = re.compile(r"[\\/](tmp|__autograph_generated_file)\w{8}\.py$")
 
 
 class UserLines:
@@ -26,16 +26,4 @@ class UserLines:
 
 def _is_users(path: str) -> bool:
     """Not a library's file, nor one that AutoGraph wrote."""
-    if not (os.path.exists(path) or path.startswith(("<ipython", "<stdin", "<string"))):
-        return "ipykernel" in path
-    modules = (
-        m for m in list(sys.modules.values()) if getattr(m, "__dict__", {}).get("__file__") == path
-    )
-    module = next(modules, None)
-    if (
-        module is None
-        or "ag__" in vars(module)
-        or "create_converted_entity_factory" in vars(module)
-    ):
-        return False
-    return not is_library(module.__name__) and not path.startswith(sysconfig.get_path("purelib"))
+    return origin_of_file(path) is Origin.OWN and not _GENERATED.search(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfcompat._backend import chips
+from tfcompat._backend.libraries import Origin, origin_of_file
 from tfcompat._backend.versions import installed_version, unmet_requirement
 from tfcompat._errors import TpuError
 
@@ -31,7 +32,7 @@ def require_ready() -> None:
 
 def _has_own_library() -> bool:
     path = chips.setting("TPU_LIBRARY_PATH")
-    return bool(path) and "-packages" not in path
+    return bool(path) and origin_of_file(path) is not Origin.INSTALLED
 
 
 def _held() -> TpuError:

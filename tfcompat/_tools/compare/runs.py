@@ -5,13 +5,11 @@ from __future__ import annotations
 import json
 import linecache
 import os
-import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from tfcompat._backend.libraries import Origin, origin_of_file
 from tfcompat._tools import children
 from tfcompat._tools.compare import assumptions
-
-_NOT_THE_USERS = re.compile(r"^<|[\\/](site-packages|dist-packages|lib[\\/]python\d|tfcompat-)")
 
 
 class Run(NamedTuple):
@@ -66,7 +64,8 @@ def record(
 
 def _located(failure: children.Failure) -> dict[str, Any]:
     for file, line in reversed(failure.frames):
-        if not _NOT_THE_USERS.search(file) and os.path.exists(file):
+        # The child's copy of tfcompat is gone by now.
+        if origin_of_file(file) is Origin.OWN and os.path.exists(file):
             inside = os.path.abspath(file).startswith(os.getcwd() + os.sep)
             return {
                 "error": failure.message,

@@ -7,11 +7,12 @@ from typing import Iterator, List, Sequence, Tuple
 
 from pathspec import GitIgnoreSpec
 
+from tfcompat._backend.libraries import PACKAGE_FOLDERS
 from tfcompat._errors import InputError
 from tfcompat._tools import text_files
 
 _SUFFIXES = (".py", ".ipynb")
-_NOT_THE_USERS = ("site-packages", "dist-packages", "node_modules", "__pycache__")
+_NOT_THE_USERS = (*PACKAGE_FOLDERS, "node_modules", "__pycache__")
 _IN_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 #: Each .gitignore that applies, with its folder, from the outside in.
 Ignores = List[Tuple[Path, GitIgnoreSpec]]
