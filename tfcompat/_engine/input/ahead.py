@@ -11,37 +11,16 @@ import concurrent.futures
 import random
 import threading
 import time
-import types
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
 from tfcompat._backend.generations import runtime
-from tfcompat._backend.libraries import is_library
 from tfcompat._backend.runtime_base import FlatFunction
-from tfcompat._backend.tf import tf
-from tfcompat._engine.input import reach
 from tfcompat._engine.input.batch import Batch
 
 #: No more is loaded ahead once so much is waiting.
 WAITING_BYTES = 16 << 20
-
-
-def is_independent(loader: object, watchers: Sequence[object]) -> bool:
-    """Whether the loader reaches no weights, and nothing that a batch's callback could change."""
-    reached = [loader, *(part for _, part in reach.reachable(loader))]
-    if any(issubclass(type(each), (tf.keras.layers.Layer, tf.Variable)) for each in reached):
-        return False
-    own = {id(loader), *(id(each) for each in reached if _has_state(each))}
-    theirs = (part for watcher in watchers for _, part in reach.reachable(watcher))
-    return not any(id(each) in own for each in (*watchers, *theirs))
-
-
-def _has_state(value: object) -> bool:
-    cls = type(value)
-    if issubclass(cls, (dict, list, set, collections.deque)) or reach.kind_of_generator(value):
-        return True
-    return cls is types.SimpleNamespace or not is_library(cls.__module__)
 
 
 class ReadAhead(Iterator[Batch]):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, Generator
+from typing import Any, Generator, Sequence
 
 from tfcompat._backend.seeds import Pass
+from tfcompat._engine import reach
 from tfcompat._engine.input.batch import Batch
+from tfcompat._engine.input.independence import is_independent
 from tfcompat._engine.input.trail import Trail
 from tfcompat._engine.input.workers import checksum_of
 
@@ -48,6 +50,7 @@ class Source(abc.ABC):
     prefetches = False
     #: The user's object that makes the batches, if they are worth loading while a step runs.
     loader: object = None
+    _search: reach.Search | None = None
     #: Each worker of a cluster gets all rows of each batch.
     same_on_all_workers = True
     #: The strategy of the step that takes the batches, once that is known.
@@ -60,6 +63,11 @@ class Source(abc.ABC):
     def checksum(self, batch: Batch) -> int:
         """Tells one of its batches from another, alike on all workers."""
         return checksum_of(batch.arrays)
+
+    def may_read_ahead(self, watchers: Sequence[object]) -> bool:
+        """Whether loading early is worth it, and changes no batch whatever these callbacks do."""
+        self._search = self._search or reach.Search(self.loader)
+        return self.loader is not None and is_independent(self._search, watchers)
 
     def start_trail(self) -> None:
         """Keep a ``trail``, if batches can be skipped that would have drawn random numbers."""

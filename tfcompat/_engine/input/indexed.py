@@ -14,6 +14,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 from tfcompat._backend import internals, seeds
 from tfcompat._backend.protocols import Loader
 from tfcompat._backend.seeds import Pass
+from tfcompat._engine import reach
 from tfcompat._engine.input import forks, loader_state
 from tfcompat._engine.input.base import SKIPPED, Batches, Source
 from tfcompat._engine.input.batch import Batch, SparsePlaces
@@ -51,7 +52,7 @@ class Indexed(Source):
         wanted = loading.processes or own_processes
         self._forks = bool(self._seeded or wanted) and self._workers > 1
         self.loader = sequence if self._workers == 1 and loading.workers else None
-        self._primed = False
+        self._primed, self._random = False, loader_state.Draws(sequence)
         #: Counts the loader's own events, each of which outdates what was loaded ahead.
         self._events = 0
         self._changed: set[str] = set()
@@ -68,6 +69,7 @@ class Indexed(Source):
 
     def notify(self, event: str, this_pass: Pass) -> None:
         self._events += 1
+        self._find_generators()
         with self._draws(this_pass, _EVENTS[event], 0, forked=False):
             getattr(self._sequence, event, lambda: None)()
 
@@ -94,16 +96,19 @@ class Indexed(Source):
                 self._do_without_forks(str(error))
 
     def _from(self, this_pass: Pass, indices: Iterator[int]) -> Batches:
-        load = functools.partial(self._load, this_pass)
         if self.skipping:
             yield from (SKIPPED for _ in indices)
-        elif not self._primed:
+            return
+        load = functools.partial(self._load, this_pass)
+        self._find_generators()
+        if not self._primed:
             # What a loader sets up on first use, such as its order, all workers must inherit.
             self._primed = True
             yield self._batch(self._timed(load, next(indices)))
         elif self._forks:
             loader_state.require_forkable(self._sequence)
-            with forks.Forks(functools.partial(self._load_apart, this_pass)) as processes:
+            apart = functools.partial(self._load_apart, this_pass, loader_state.StrayDraws())
+            with forks.Forks(apart) as processes:
 
                 def fetch(index: int) -> Batch:
                     call = functools.partial(processes.call, timeout=self._patience)
@@ -114,6 +119,10 @@ class Indexed(Source):
             yield from self._ahead(lambda index: self._batch(load(index)), indices, None)
         else:
             yield from (self._batch(load(index)) for index in indices)
+
+    def _find_generators(self) -> None:
+        if self._seeded or self._forks:
+            self._random.look_again()
 
     def _timed(self, load: Callable[[int], Any], index: int) -> Any:
         started = time.monotonic()
@@ -153,16 +162,19 @@ class Indexed(Source):
             if self.trail:
                 stack.enter_context(self.trail.at(str(key), is_event=bool(event)))
             if self._seeded or forked:
-                stack.enter_context(loader_state.seeded(self._sequence, key))
+                stack.enter_context(self._random.seeded(key))
             yield
 
     def _load(self, this_pass: Pass, index: int, forked: bool = False) -> Any:
         with self._draws(this_pass, 0, index, forked):
             return self._sequence[index]
 
-    def _load_apart(self, this_pass: Pass, index: int) -> tuple[Any, list[str]]:
-        before = dict(getattr(self._sequence, "__dict__", {}))
-        element = self._load(this_pass, index, forked=True)
+    def _load_apart(
+        self, this_pass: Pass, stray_draws: loader_state.StrayDraws, index: int
+    ) -> tuple[Any, list[str]]:
+        before = reach.attributes(self._sequence)
+        with stray_draws.refused():
+            element = self._load(this_pass, index, forked=True)
         return element, loader_state.changed(self._sequence, before)
 
     def _received(self, element: object, changed: list[str]) -> Batch:

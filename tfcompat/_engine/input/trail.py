@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import random
 from typing import Any, Dict, Iterator
 
-import numpy as np
-
-from tfcompat._engine.input import reach
+from tfcompat._engine import reach
+from tfcompat._engine.input import generators
 
 #: Each generator's state, by the way to it.
 States = Dict[str, Any]
@@ -18,8 +16,8 @@ class Trail:
     """The states that the generators had at the moments that a resumed run goes through again."""
 
     def __init__(self, loader: object) -> None:
-        self._loader = loader
-        self._generators = _search(loader)
+        self._search = reach.Search(loader)
+        self._search_again()
         #: Before each of the loader's events that drew, and before its latest batch.
         self._events: dict[str, States] = {}
         self._batch: dict[str, States] = {}
@@ -34,13 +32,13 @@ class Trail:
         if not is_event:
             self._batch = {moment: before}
             return
-        self._generators = _search(self._loader)  # It may have made new ones.
-        if _plain(before) != _plain(self._states()):
+        self._search_again()  # It may have made new ones.
+        if generators.plain(before) != generators.plain(self._states()):
             self._events[moment] = before
 
     def described(self) -> dict[str, Any]:
         """In a form that JSON takes."""
-        return _plain({"moments": {**self._events, **self._batch}, "now": self._states()})
+        return generators.plain({"moments": {**self._events, **self._batch}, "now": self._states()})
 
     @contextlib.contextmanager
     def retracing(self, described: dict[str, Any]) -> Iterator[None]:
@@ -51,42 +49,12 @@ class Trail:
         self._set(described["now"])
 
     def _states(self) -> States:
-        return {path: _state_of(each) for path, each in self._generators.items()}
+        return {path: generators.state_of(each) for path, each in self._generators.items()}
 
     def _set(self, states: States) -> None:
         for path in states.keys() & self._generators.keys():
-            _set_state(self._generators[path], states[path])
+            generators.set_state(self._generators[path], states[path])
 
-
-def _state_of(generator: Any) -> Any:
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    if isinstance(generator, np.random.RandomState):
-        is_modern = hasattr(np.random, "Generator")
-        return generator.get_state(legacy=False) if is_modern else generator.get_state()
-    return generator.bit_generator.state
-
-
-def _set_state(generator: Any, state: Any) -> None:
-    if isinstance(generator, random.Random):
-        generator.setstate((state[0], tuple(state[1]), state[2]))
-    elif not isinstance(generator, np.random.RandomState):
-        generator.bit_generator.state = state
-    elif isinstance(state, dict) and state["bit_generator"] == "MT19937":  # Any NumPy takes this.
-        words, position = state["state"]["key"], state["state"]["pos"]
-        generator.set_state(("MT19937", words, position, state["has_gauss"], state["gauss"]))
-    else:
-        generator.set_state(state if isinstance(state, dict) else tuple(state))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, (list, tuple)):
-        return list(map(_plain, value))
-    return value.tolist() if isinstance(value, (np.ndarray, np.generic)) else value
-
-
-def _search(loader: object) -> dict[str, Any]:
-    kinds = ((path, part, reach.kind_of_generator(part)) for path, part in reach.reachable(loader))
-    return {f"{path} ({kind})": part for path, part, kind in kinds if kind}
+    def _search_again(self) -> None:
+        found = generators.found_by(self._search).items()
+        self._generators = {f"{path} ({generators.kind_of(each)})": each for path, each in found}

@@ -12,7 +12,7 @@ from typing import Any, Generator, Iterator, List, Tuple
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.protocols import Model, Strategy
 from tfcompat._backend.tf import has
-from tfcompat._engine.input.ahead import ReadAhead, is_independent
+from tfcompat._engine.input.ahead import ReadAhead
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
 from tfcompat._engine.training import predictions
@@ -112,9 +112,9 @@ class Loop:
     def _results(
         self, callbacks: Callbacks, progress: Progress, skip: int
     ) -> Generator[Logs, None, None]:
-        loader, watchers = self.stream.source.loader, callbacks.watchers(self.steps.mode)
+        watchers = callbacks.watchers(self.steps.mode)
         given = itertools.islice(self.stream.epoch(), skip, None)
-        ahead = ReadAhead(given, loader is not None and is_independent(loader, watchers))
+        ahead = ReadAhead(given, self.stream.source.may_read_ahead(watchers))
         with contextlib.closing(ahead):
             yield from self._executions(ahead, callbacks, progress, skip)
         self.stream.put_back(ahead.waiting)

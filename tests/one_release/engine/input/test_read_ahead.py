@@ -1,6 +1,9 @@
 """A loader works while a step runs, wherever that changes no result. Nothing here is timed."""
 
+import collections
+import os
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -10,8 +13,10 @@ import tfcompat
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
 from tests.support.marks import main_lines, newest_line
+from tfcompat._engine.input.sources import source_of
 
 X, Y = reference.data(40)
+LEVEL = 0
 
 
 class Loader(tf.keras.utils.Sequence):
@@ -101,6 +106,82 @@ def test_a_loader_that_a_callback_steers_or_that_reads_the_model_is_not_ahead():
     for index, weights in enumerate(seen):
         rows = slice(4 * index)
         assert_close(weights, reference.sgd_epoch(seen[0], X[rows], Y[rows], 4, RATE))
+
+
+def set_level(batch):
+    global LEVEL
+    LEVEL = batch + 1
+
+
+def by_a_global():
+    return set_level, lambda: LEVEL
+
+
+def by_a_closure():
+    level = 0
+
+    def write(batch):
+        nonlocal level
+        level = batch + 1
+
+    return write, lambda: level
+
+
+def by_a_view():
+    whole = np.zeros(2, "int32")
+    one, other = whole[1:], whole[::-1]
+    return lambda batch: one.fill(batch + 1), lambda: other[0]
+
+
+def by_an_attribute_of(holder):
+    holder.level = 0
+    return lambda batch: setattr(holder, "level", batch + 1), lambda: holder.level
+
+
+def by_a_deque():
+    levels = collections.deque([0])
+    return lambda batch: levels.append(batch + 1), lambda: levels[-1]
+
+
+def by_one_of_many_records():
+    records = [{"level": 0} for _ in range(5000)]
+    last = records[-1]
+    return lambda batch: last.update(level=batch + 1), lambda: records[-1]["level"]
+
+
+def by_the_environment():
+    return lambda batch: os.environ.update(LEVEL=str(batch + 1)), lambda: int(os.getenv("LEVEL"))
+
+
+STEERING = {
+    **{way.__name__: way for way in (by_a_global, by_a_closure, by_a_view, by_a_deque)},
+    **{way.__name__: way for way in (by_one_of_many_records, by_the_environment)},
+    "by_a_class": lambda: by_an_attribute_of(type("Config", (), {})),
+    "by_a_module": lambda: by_an_attribute_of(types.ModuleType("config")),
+    "by_a_function": lambda: by_an_attribute_of(lambda: None),
+}
+
+
+@newest_line
+def test_a_loader_sees_what_the_last_batchs_callback_has_set(monkeypatch):
+    monkeypatch.setenv("LEVEL", "0")
+    model = softmax_regression()
+    for name, way in STEERING.items():
+        set_level(-1)
+        (write, read), seen = way(), []
+        loader = Loader(lambda _, read=read, seen=seen: seen.append(read()))
+        steering = tf.keras.callbacks.LambdaCallback(
+            on_batch_end=lambda batch, logs, write=write: write(batch)
+        )
+        fit(model, loader, callbacks=[steering])
+        assert seen == list(range(10)), name
+
+
+def test_sharing_only_code_and_numbers_is_no_reason_to_wait():
+    def reading(index):
+        return np.sum([LEVEL, index])
+
+    assert source_of(Loader(reading), batch_size=None).may_read_ahead([Watcher(reading)])
 
 
 def test_an_error_comes_after_the_batches_before_it():
