@@ -21,15 +21,13 @@ def make_step(strategy: Any) -> Callable[[Any, Any], Any]:
         model = models.network()
         optimizer = tf.compat.v1.train.AdamOptimizer() if has.sessions else tf.optimizers.Adam()
 
-    in_a_graph = has.sessions  # If the step named ``has``, each call would check all its fields.
-
     def step(x: Any, y: Any) -> Any:
         with tf.GradientTape() as tape:
             losses = tf.keras.losses.sparse_categorical_crossentropy(y, model(x, training=True))
             loss = tf.reduce_sum(losses) / BATCH
         variables = model.trainable_variables
         update = optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
-        with tf.control_dependencies([update] if in_a_graph else []):
+        with tf.control_dependencies([update] if has.sessions else []):
             return tf.identity(loss)
 
     return step

@@ -41,7 +41,7 @@ def run_replica(
         strategy: By default the current scope's, else the only one that tfcompat made, else the
             default strategy.
         retrace: Compile the step anew. That is needed only when it depends on something other than
-            a Python value, such as a file or an environment variable.
+            a Python value, such as a file.
 
     Returns:
         Values that ``float()`` and ``np.asarray()`` accept.

@@ -80,6 +80,12 @@ def has_xla_kernel(op: Operation) -> bool:
     return op.graph._is_function(op.type) or any(k.device_type == "XLA_CPU_JIT" for k in kernels)
 
 
+def maker_of_ops() -> Any:
+    """The module or the class whose function makes each op of a graph."""
+    library = private("framework.op_def_library")
+    return getattr(library, "OpDefLibrary", library)
+
+
 def while_forking() -> Applied:
     """Around ``os.fork``: the copy does not close what it has inherited."""
     parent = os.getpid()

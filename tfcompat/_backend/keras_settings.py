@@ -20,7 +20,7 @@ _PRIVATE_SETTINGS = (
 #: Keras sets these by itself, as it builds and runs a model.
 _BOOKKEEPING = (
     *("built", "build", "history", "inputs", "outputs", "input_names", "output_names"),
-    *("input_spec", "state_spec", "constants_spec", "states"),
+    *("input_spec", "state_spec", "constants_spec", "states", "updates", "weights"),
     *("stop_training", "stop_evaluating", "stop_predicting"),
 )
 #: Of all that a model has, these shape its steps. The methods can be replaced on one model.
@@ -154,21 +154,3 @@ def _code_in(member: object) -> Iterator[types.CodeType]:
         inner = [member.__func__] if isinstance(member, (classmethod, staticmethod)) else []
     for each in inner:
         yield from _code_in(each)
-
-
-#: Starts the path of an object that was found within another, and not by a name.
-PART = "part"
-
-
-def tracks_attributes(value: object) -> bool:
-    """Whether TensorFlow goes through this object's attributes, and keeps some of its own."""
-    return has_settings(value) or "Module" in _kinds(value)
-
-
-def may_be_users(name: str, value: object) -> bool:
-    """Whether a read of this attribute, on the user's subclass, is not just Keras's bookkeeping."""
-    if name in _BOOKKEEPING:
-        return False
-    if not name.startswith("_") or isinstance(value, (int, float, str, np.ndarray)):
-        return True
-    return not is_library(getattr(value, "__module__", None) or "builtins")

@@ -59,6 +59,8 @@ def origin_of(module_name: object) -> Origin:
 
 def origin_of_code(namespace: Mapping[str, Any]) -> Origin:
     """For the globals of a function. Its ``__module__`` may be that of a function that it wraps."""
+    if "implement_array_function" in namespace:  # NumPy 1.17 to 1.24 makes functions with exec.
+        return Origin.FRAMEWORK
     return origin_of(namespace.get("__name__"))
 
 

@@ -83,12 +83,16 @@ class PerThread(Generic[Value]):
             self.set(previous)
 
 
+#: Entered by each thread that takes over this thread's values, for as long as it has them.
+thread_entry: PerThread[Callable[[], ContextManager[object]]] = PerThread(contextlib.nullcontext)
+
+
 def with_thread_values(function: Callable[..., Value]) -> Callable[..., Value]:
     """The function, which in any thread sees the values that this thread has now."""
     inherited = dict(state.thread.values)
 
     def call(*args: Any) -> Value:
-        with temporarily(state.thread, values=dict(inherited)):
+        with temporarily(state.thread, values=dict(inherited)), thread_entry.get()():
             return function(*args)
 
     return call

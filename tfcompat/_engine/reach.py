@@ -10,6 +10,7 @@ import collections
 import contextlib
 import contextvars
 import datetime
+import decimal
 import dis
 import enum
 import functools
@@ -17,7 +18,6 @@ import gc
 import inspect
 import io
 import logging
-import numbers
 import pathlib
 import random
 import sys
@@ -34,8 +34,8 @@ from tfcompat._backend.tf import tf
 
 #: These never change, and count by their values.
 SCALARS = (
-    *(type(None), int, float, str, bytes, range, slice, type(...), enum.Enum, numbers.Number),
-    *(np.generic, np.dtype, tf.DType, pathlib.PurePath),
+    *(type(None), int, float, str, bytes, range, slice, type(...), enum.Enum, complex),
+    *(np.generic, np.dtype, tf.DType, pathlib.PurePath, decimal.Decimal),
     *(datetime.date, datetime.time, datetime.timedelta),
 )
 MAPPINGS = (dict, types.MappingProxyType)
@@ -54,6 +54,10 @@ _WRAPPERS = {
     property: ("fget",),
     functools.partial: ("func", "args", "keywords"),
 }
+#: Python's own objects may be asked what they hold. Other extensions would give their innards.
+_IN_C = ("builtins", "itertools", "_queue")
+_Cached = type(functools.lru_cache()(len))
+_NO_LIBRARY = (Origin.OWN, Origin.INSTALLED)
 _NUMPYS = {"RandomState", "Generator", "BitGenerator", "SeedSequence"}
 #: A collection with more items than this is likely to be data.
 _LARGE = 1_000
@@ -136,21 +140,24 @@ def attributes(value: object) -> dict[str, Any]:
     return found
 
 
-def own_dict(value: object) -> dict[str, Any]:
-    """An object's ``__dict__``, whatever its class does with reads."""
-    base = threading.local if issubclass(type(value), threading.local) else object
-    try:
-        return base.__getattribute__(value, "__dict__")
-    except (AttributeError, TypeError):
-        return {}
+def own_dict(value: Any) -> dict[str, Any]:
+    """An object's ``__dict__``, whatever its class does with reads. A made-up one is none."""
+    if issubclass(type(value), threading.local):
+        return threading.local.__getattribute__(value, "__dict__")
+    for cls in type(value).__mro__:
+        found: Any = cls.__dict__.get("__dict__")
+        if type(found) in (types.GetSetDescriptorType, types.MemberDescriptorType):
+            try:
+                return found.__get__(value)
+            except AttributeError:  # It is a proxy for an object without one.
+                break
+    return {}
 
 
 def _kept_in_c(value: object) -> Iterator[tuple[int, Any]]:
     """What an iterator, a cache or the like holds, which only the garbage collector is told."""
-    members, own = vars(type(value)), own_dict(value)
-    is_pythons = "__slots__" in members or type(value).__dictoffset__
-    if not is_pythons or type(members.get("__new__")) is types.BuiltinFunctionType:
-        parts = (each for each in gc.get_referents(value) if each is not own)
+    if type(value).__module__ in _IN_C or type(value) is _Cached:
+        parts = (each for each in gc.get_referents(value) if each is not own_dict(value))
         yield from enumerate(each for each in parts if not issubclass(type(each), type))
 
 
@@ -198,7 +205,7 @@ def code_of(value: Any) -> tuple[types.CodeType, dict[str, Any]] | None:
         code, namespace = value.gi_code, value.gi_frame.f_globals
     else:
         return None
-    return None if is_library(namespace.get("__name__")) else (code, namespace)
+    return (code, namespace) if origin_of_code(namespace) in _NO_LIBRARY else None
 
 
 def _named_by(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -302,7 +309,7 @@ class Walk:
         named = [pair for pair in list(namespace.items()) if not str(pair[0]).startswith("__")]
         if self._is_foreign(namespace.get("__name__")):
             yield from _generators_among(iter(named))
-        elif origin_of_code(namespace) in (Origin.OWN, Origin.INSTALLED):
+        elif origin_of_code(namespace) in _NO_LIBRARY:
             yield from named
 
 

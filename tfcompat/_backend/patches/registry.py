@@ -136,10 +136,20 @@ class Patch(enum.Enum):
         ("tf.keras.Model.__call__",),
         "Several releases pair a dict of inputs with the model's by position, and not by name.",
     )
-    NOTE_READ_ATTRIBUTES = Declaration(
+    MAKE_OPS_UNOBSERVED = Declaration(
         Span.TRACE,
-        ("<each class of yours that the step reaches>.__getattribute__",),
-        "A step is traced again when a value that it has read changes.",
+        (
+            "<op_def_library>._apply_op_helper",
+            f"{PY}.framework.constant_op._constant_impl",
+            f"{PY}.framework.auto_control_deps:AutomaticControlDependencies.__exit__",
+        ),
+        "Before Python 3.12, watching what a step reads would slow down the making of each op.",
+    )
+    REWRITE_UNOBSERVED = Declaration(
+        Span.TRACE,
+        (f"{PY}.autograph.impl.api._convert_actual",),
+        "It would slow down AutoGraph's rewriting of each function as well.",
+        when="autograph_parses_all",
     )
 
     # All generations: check_tpu, loaders and the recorder.

@@ -11,6 +11,7 @@ import inspect
 import types
 from typing import Any, Callable
 
+from tfcompat._backend.autograph import ORIGINAL
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Patch, wrap
 from tfcompat._backend.tf import private, tf
@@ -32,9 +33,11 @@ def converted(function: Any) -> Any:
     decided_later = wrap(Patch.DECIDE_CALLS_LATER, _decide_later)
     with decided_later, wrap(Patch.CONVERT_CALLED_FUNCTIONS, _with_our_converted_call):
         try:
-            return tf.autograph.to_graph(function, experimental_optional_features=None)
+            rewritten = tf.autograph.to_graph(function, experimental_optional_features=None)
         except Exception:
             return function  # If it does branch on a tensor, TensorFlow's error will name it.
+    rewritten.__globals__[ORIGINAL] = function
+    return rewritten
 
 
 def _decide_later(visit: Callable[..., Any], transformer: Any, node: Any) -> Any:
@@ -49,10 +52,11 @@ def _with_our_converted_call(
 ) -> None:
     add_references(namespace, module)
     ours = types.ModuleType("autograph")
-    vars(ours).update(vars(namespace["ag__"]), converted_call=_call)
+    vars(ours).update(vars(namespace["ag__"]), converted_call=converted_call)
     namespace["ag__"] = ours
 
 
-def _call(*args: Any, **kwargs: Any) -> Any:
+def converted_call(*args: Any, **kwargs: Any) -> Any:
+    """Stands in for AutoGraph's function of this name."""
     function, owner, _, *rest = args
     return converted(function if owner is None else getattr(owner, function))(*rest, **kwargs)

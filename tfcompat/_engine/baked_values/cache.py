@@ -8,15 +8,9 @@ import logging
 import weakref
 from typing import Any, Callable, Hashable, NamedTuple
 
-from tfcompat._backend import keras_settings
 from tfcompat._common.state import Part
-from tfcompat._engine.baked_values.fingerprint import (
-    Fingerprint,
-    Identity,
-    fingerprint,
-    unchanged_part,
-)
-from tfcompat._engine.baked_values.reads import Reads, Recorder
+from tfcompat._engine.baked_values.guards import Reads
+from tfcompat._engine.baked_values.reads import Recorder
 
 logger = logging.getLogger("tfcompat")
 #: Programs kept in all. Each of a step's input signatures takes one.
@@ -29,19 +23,13 @@ class Entry(NamedTuple):
     """A program, and the values that it holds for."""
 
     key: Hashable
-    required: Fingerprint
     reads: Reads
     program: Any
     watchers: list[Any]
 
     def captured(self) -> list[object]:
         """The objects that the step refers to by name, in an order that those names decide."""
-        tokens = {**self.required, **self.reads.tokens()}
-        named = sorted(
-            (item for item in tokens.items() if item[0][:1] != (keras_settings.PART,)),
-            key=lambda item: (len(item[0]), str(item[0])),
-        )
-        return [token.target() for _, token in named if isinstance(token, Identity)]
+        return [each.target() for each in self.reads.named]
 
 
 class ProgramCache(Part):
@@ -51,14 +39,14 @@ class ProgramCache(Part):
         self._entries: collections.OrderedDict[object, Entry] = collections.OrderedDict()
 
     def get(self, key: Hashable, step: dict[str, Any], compile: Callable[[], Any]) -> Entry:
-        """The entry for this key whose values are current. A trace starts from ``step``."""
-        now, changes = fingerprint(step), []
+        """The entry for this key whose values are current.
+
+        ``compile`` calls the ``func`` in ``step`` with its ``args``, once or several times.
+        """
+        changes = []
         for handle, entry in reversed(list(self._entries.items())):
             if entry.key == key:
-                same = entry.required.items() <= now.items()
-                change = (
-                    entry.reads.first_change() if same else _first_difference(entry.required, now)
-                )
+                change = entry.reads.first_change(step)
                 if change is None:
                     with contextlib.suppress(KeyError):  # Another thread may have pushed it out.
                         self._entries.move_to_end(handle)
@@ -67,15 +55,15 @@ class ProgramCache(Part):
         if len(changes) == TRACES_BEFORE_WARNING:
             logger.warning(
                 "run_replica has compiled the same step %d times, because %s keeps changing. Pass "
-                "it in args as a float or an array, or keep it where the step does not reach it.",
+                "it in args as a float or an array, or keep it in a tf.Variable.",
                 TRACES_BEFORE_WARNING,
                 changes[0],
             )
         with Recorder() as recorder:
-            fingerprint(step, found=recorder.reach)
+            recorder.start_from(step)
             program = compile()
-        required = unchanged_part(now, fingerprint(step, found=recorder.reach))
-        return self._add(Entry(key, required, recorder.finish(), program, []))
+        entry = Entry(key, recorder.finish(), program, [])
+        return entry if recorder.interruption else self._add(entry)
 
     def forget(self, matches: Callable[[Any], bool]) -> None:
         """Drop the programs whose keys match."""
@@ -85,22 +73,10 @@ class ProgramCache(Part):
 
     def _add(self, entry: Entry) -> Entry:
         handle, entries = object(), self._entries
-        named = [
-            token for path, token in entry.reads.tokens().items() if path[0] != keras_settings.PART
-        ]
-        for token in (*entry.required.values(), *named):
-            if isinstance(token, Identity):
-                with contextlib.suppress(TypeError):
-                    entry.watchers.append(
-                        weakref.ref(token.target(), lambda _: entries.pop(handle, None))
-                    )
+        for value in entry.captured():
+            with contextlib.suppress(TypeError):
+                entry.watchers.append(weakref.ref(value, lambda _: entries.pop(handle, None)))
         entries[handle] = entry
         if len(entries) > CAPACITY:
             entries.popitem(last=False)
         return entry
-
-
-def _first_difference(required: Fingerprint, now: Fingerprint) -> str:
-    root, *keys = next(path for path, token in required.items() if path and now.get(path) != token)
-    names = [str(key[0] if isinstance(key, tuple) else key) for key in keys]
-    return ".".join(names) if root == "func" and names else "one of its arguments"

@@ -1,227 +1,148 @@
-"""Record which attributes a step reads while it is traced, and tell later whether one has changed.
-
-Reads of the user's objects are seen as they happen, whatever function makes them. Keras reads its
-own objects too often for that, so there every setting counts.
-"""
+"""Record what a step reads while it is traced."""
 
 from __future__ import annotations
 
-import argparse
 import collections
 import contextlib
-import enum
-import functools
+import inspect
+import logging
 import types
-from typing import Any, Callable, NamedTuple
+from typing import Any
 
-from tfcompat._backend import keras_settings
-from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patches import Patch, wrap
-from tfcompat._common.state import temporarily
-from tfcompat._engine.baked_values.fingerprint import (
-    IMMUTABLE,
-    Fingerprint,
-    Identity,
-    Path,
-    fingerprint,
-    function_of,
-    members_of,
-    unchanged_part,
-)
+from tfcompat._backend.patches import all_of
+from tfcompat._common.state import thread_entry
+from tfcompat._engine.baked_values import hooks, probes
+from tfcompat._engine.baked_values.calls import Call, Calls
+from tfcompat._engine.baked_values.closures import Closures
+from tfcompat._engine.baked_values.conclusions import conclude
+from tfcompat._engine.baked_values.frames import KNOWS_THIS_PYTHON, Frame
+from tfcompat._engine.baked_values.guards import Reads, Scalar
+from tfcompat._engine.baked_values.ledger import Ledger, Use
+from tfcompat._engine.baked_values.watched import Watched
+from tfcompat._engine.notices import warn_once
 
-_ABSENT = enum.Enum("_Attribute", "ABSENT").ABSENT  # type: ignore[attr-defined]
+logger = logging.getLogger("tfcompat")
 
-
-class _Read(NamedTuple):
-    owner: Callable[[], Any]
-    name: str
-    path: Path
-    #: Gives the value itself, if being the same object is all that it takes to be unchanged.
-    same: Callable[[], object]
-    required: Fingerprint
-
-
-class Reads:
-    """The attributes that one trace has read, with the values that they had."""
-
-    def __init__(self, reads: list[_Read]) -> None:
-        self._reads = reads
-
-    def first_change(self) -> str | None:
-        """The name of an attribute that has another value now, as ``Class.name``."""
-        for owner_of, name, path, same, required in self._reads:
-            owner = owner_of()
-            if (
-                owner is not None
-            ):  # One that is gone was made by the trace, or its holder has changed.
-                value = _stored(owner, name)
-                if value is not same() and not required.items() <= fingerprint(value, path).items():
-                    return f"{type(owner).__name__}.{name}"
-        return None
-
-    def tokens(self) -> Fingerprint:
-        """All that is required, by its path from the step."""
-        return {path: token for read in self._reads for path, token in read.required.items()}
-
-
-class _Owner(NamedTuple):
-    value: Any
-    path: Path
-    #: Its attributes when the step first reached it.
-    attributes: dict[str, Any]
-    #: For each attribute that was read, its fingerprint from before the trace.
-    before: dict[str, Fingerprint]
+#: A function that has run so many instructions in one trace is no longer followed, which is slow.
+MOST_INSTRUCTIONS = 100_000
+#: Python calls these on the side, and what they return is never an instruction's result.
+_ASIDE = ("__bool__", "__len__", "__del__")
 
 
 class Recorder:
-    """Inside its ``with``, it watches the objects given to ``reach``, and all they lead to."""
+    """Inside its ``with``, it watches this thread and those of its replicas."""
 
     def __init__(self) -> None:
-        self._owners: dict[int, _Owner] = {}
-        self._classes: set[type] = set()
-        self._patches = contextlib.ExitStack()
-        self._tracing = True
-        #: Our own reads are not the step's.
-        self._busy = False
+        self.ledger, self.closures = Ledger(Watched()), Closures()
+        self.instructions: collections.Counter[int] = collections.Counter()
+        #: Why not all reads were seen, if that is so.
+        self.interruption: str | None = None
+        self._given: object = None
+        self._hooks = contextlib.ExitStack()
 
     def __enter__(self) -> Recorder:
+        def entry() -> Any:
+            return hooks.reporting_to(_Thread(self))
+
+        self._hooks.enter_context(thread_entry.set_to(entry))
+        self._hooks.enter_context(all_of(hooks.shortcuts()))
+        self._hooks.enter_context(entry())
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._tracing = False
-        self._patches.close()
+        self._hooks.close()
 
-    def reach(self, path: Path, value: Any) -> None:
-        """Watch an object that the step can get at."""
-        if id(value) in self._owners:
-            return
-        with temporarily(self, _busy=True):
-            is_keras, is_users = keras_settings.has_settings(value), _is_users(value)
-            if not (is_keras or is_users):
-                return
-            owner = self._owners[id(value)] = _Owner(value, path, dict(_attributes(value)), {})
-            if is_users and self._tracing and self._sees_reads(value):
-                # Python calls these without a read of the instance.
-                names = [
-                    name
-                    for name, member in members_of(type(value)).items()
-                    if _is_operator(name, member)
-                ]
-            else:
-                names = [name for name in owner.attributes if is_users and not name.startswith("_")]
-            for name in [*names, *keras_settings.names_in(value)]:
-                self._note(owner, name)
-            self._reach_parts(owner)
+    def use(self, value: object) -> None:
+        """Note an object that the step is given by Keras, such as its model."""
+        self.ledger.use(value, how=Use.BY_FRAMEWORK)
+
+    def start_from(self, step: dict[str, Any]) -> None:
+        """Note the step's ``func`` and ``args``. Each check is given such a dict anew."""
+        self._given, waiting = step, [step]
+        while waiting:
+            value = waiting.pop()
+            if type(value) in (dict, list) or issubclass(type(value), tuple):
+                self.ledger.of(value).is_given = True
+                waiting += self.ledger.read(value, probes.contents)
+        Calls(self.ledger, list).call(step["func"], Call([step["args"]], {}, exact=False))
+
+    def fail(self, error: Exception) -> None:
+        """The user's trace must go on, whatever an odd object does when it is looked at."""
+        logger.debug("A step could not be followed.", exc_info=error)
+        self.interruption = f"looking at one raised {type(error).__name__}: {error}"
 
     def finish(self) -> Reads:
-        """After the ``with``: what was read, and not changed by the trace itself."""
-        reads, done = [], 0
-        while done < len(self._owners):  # The trace may have made objects, such as layers.
-            owners, done = list(self._owners.values())[done:], len(self._owners)
-            for owner in owners:
-                self._reach_parts(owner)
-                target = Identity(owner.value).target
-                for name, before in owner.before.items():
-                    value, path = _stored(owner.value, name), (*owner.path, name)
-                    required = unchanged_part(before, fingerprint(value, path, self.reach))
-                    if required:
-                        reads.append(
-                            _Read(target, name, path, _shortcut(value, required), required)
-                        )
-        return Reads(reads)
+        """After the ``with``: what was read, with the values that the trace has left."""
+        try:
+            if self.interruption is None:
+                return conclude(self.ledger, self._given, self.closures.enter_into(self.ledger))
+        except Exception as error:
+            self.fail(error)
+        warn_once(
+            f"tfcompat could not see which values a step has read, because {self.interruption}. So "
+            "that it is not stale, the step is traced again until a trace has been seen in full."
+        )
+        return Reads(Scalar(probes.ABSENT), [], [])
 
-    def _reach_parts(self, owner: _Owner) -> None:
-        for part in keras_settings.parts_of(owner.value):
-            self.reach((keras_settings.PART, id(part)), part)
 
-    def _sees_reads(self, value: object) -> bool:
-        if type(value) is types.ModuleType:  # Python's own classes cannot be changed.
-            value.__class__ = _WatchedModule
-            self._patches.callback(setattr, value, "__class__", types.ModuleType)
-        if type(value) not in self._classes:
-            try:
-                self._patches.enter_context(
-                    wrap(Patch.NOTE_READ_ATTRIBUTES, self._read, on=[type(value)])
-                )
-            except TypeError:  # It is written in C.
-                return False
-            self._classes.add(type(value))
-        return True
+class _Thread(hooks.Observer):
+    """Keeps the frames of watched code that one thread is in."""
 
-    def _read(self, get: Callable[[object, str], Any], value: object, name: str) -> Any:
-        owner = self._owners.get(id(value))
-        if not self._busy and (owner is None or name not in owner.before):
-            with temporarily(self, _busy=True):
-                self.reach(
-                    (keras_settings.PART, id(value)), value
-                )  # It may have come by a library.
-                self._note_read(self._owners.get(id(value)), name)
-        return get(value, name)
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        frames: list[Frame] = []
+        self._frames = frames
+        self._calls = Calls(recorder.ledger, lambda: [each.frame for each in frames])
 
-    def _note_read(self, owner: _Owner | None, name: str) -> None:
-        if owner is None:
+    def enter(self, frame: types.FrameType) -> bool | None:
+        recorder, code = self._recorder, frame.f_code
+        is_import = code.co_name == "<module>" and code.co_filename == frame.f_globals.get(
+            "__file__"
+        )
+        try:
+            if is_import or not recorder.ledger.watched.namespace(frame.f_globals):
+                return None
+            followed = Frame(frame, self._calls, recorder.closures)
+            recorder.closures.enter(frame)
+            is_function = KNOWS_THIS_PYTHON and code.co_flags & inspect.CO_OPTIMIZED
+            if not is_function or recorder.instructions[id(code)] > MOST_INSTRUCTIONS:
+                followed.skim()
+        except Exception as error:
+            self._recorder.fail(error)
+            return None
+        self._frames.append(followed)
+        return followed.is_followed
+
+    def step(self, code: types.CodeType, offset: int) -> bool:
+        frames, counts = self._frames, self._recorder.instructions
+        if not (frames and frames[-1].code is code and frames[-1].is_followed):
+            return False
+        counts[id(code)] += 1
+        try:
+            if counts[id(code)] <= MOST_INSTRUCTIONS:
+                frames[-1].step(offset)
+                return True
+            for each in (each for each in frames if each.code is code):
+                each.skim()
+        except Exception as error:
+            self._recorder.fail(error)
+        return False
+
+    def leave(self, code: types.CodeType, value: object) -> None:
+        frames = self._frames
+        if not (frames and frames[-1].code is code):
             return
-        if keras_settings.tracks_attributes(owner.value):
-            if keras_settings.may_be_users(name, owner.attributes.get(name)):
-                self._note(owner, name)
-        elif name == "__dict__":
-            for each in owner.attributes:
-                self._note(owner, each)
-        else:
-            self._note(owner, name)
+        ended = frames.pop()
+        try:
+            ended.end()
+            result = value
+            if code.co_name.endswith("__init__") and code.co_argcount:
+                result = ended.frame.f_locals.get(code.co_varnames[0])
+            is_result = code.co_name not in _ASIDE and not code.co_flags & inspect.CO_GENERATOR
+            if not (is_result and frames and frames[-1].receive(result)):
+                self._recorder.ledger.use(value)
+        except Exception as error:
+            self._recorder.fail(error)
 
-    def _note(self, owner: _Owner, name: str) -> None:
-        is_special = name.startswith("__") and not _is_operator(name, _stored(owner.value, name))
-        if name not in owner.before and not is_special:
-            was_set = name not in owner.attributes and name in _attributes(owner.value)
-            value = _ABSENT if was_set else owner.attributes.get(name, _stored(owner.value, name))
-            owner.before[name] = {}
-            owner.before[name] = fingerprint(value, (*owner.path, name), self.reach)
-
-
-class _WatchedModule(types.ModuleType):
-    """A module of the user's, while its reads are recorded."""
-
-
-def _shortcut(value: object, required: Fingerprint) -> Callable[[], object]:
-    """It spares most reads their fingerprint on each call."""
-    token, *others = required.values()
-    if isinstance(token, Identity) and not others and token.target() is value:
-        return functools.partial(_alive, token)
-    items = value if type(value) is tuple else (value,)
-    return (lambda: value) if all(isinstance(item, IMMUTABLE) for item in items) else object
-
-
-def _alive(token: Identity) -> object:
-    """``None`` would be taken for a value."""
-    value = token.target()
-    return object() if value is None else value
-
-
-def _is_users(value: object) -> bool:
-    if isinstance(value, (types.ModuleType, argparse.Namespace, collections.UserDict)):
-        return True
-    return not all(is_library(cls.__module__) for cls in type(value).__mro__)
-
-
-def _is_operator(name: str, member: object) -> bool:
-    is_dunder = name.startswith("__") and name not in ("__init__", "__new__", "__getattribute__")
-    return is_dunder and isinstance(member, types.FunctionType)
-
-
-def _attributes(value: object) -> dict[str, Any]:
-    return getattr(value, "__dict__", {})
-
-
-def _stored(owner: object, name: str) -> Any:
-    """What stands behind an attribute. No code of the user's is run."""
-    value = _attributes(owner).get(name, _ABSENT)
-    if value is not _ABSENT:
-        return value
-    for cls in type(owner).__mro__:
-        if name in vars(cls):
-            member = vars(cls)[name]
-            if isinstance(member, types.MemberDescriptorType):  # A slot.
-                return getattr(owner, name, _ABSENT)
-            return _ABSENT if is_library(cls.__module__) else function_of(member)
-    return _ABSENT
+    def interrupt(self, cause: str) -> None:
+        self._recorder.interruption = cause

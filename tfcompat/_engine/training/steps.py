@@ -16,8 +16,8 @@ from tfcompat._backend.runtime_base import FlatFunction, Looping, Reading, Spec,
 from tfcompat._backend.tf import flatten, is_tensor, nest, pack, tf
 from tfcompat._devices import strategies
 from tfcompat._engine import events
-from tfcompat._engine.baked_values.fingerprint import Identity
-from tfcompat._engine.baked_values.reads import Reads, Recorder
+from tfcompat._engine.baked_values.guards import Identity, Reads
+from tfcompat._engine.baked_values.reads import Recorder
 from tfcompat._engine.input import composites, rounding, workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
@@ -295,7 +295,7 @@ class Steps(Tracer):
             framework.build(self.model, self._example(batch))
         all_specs = [*fed, *[Spec(tf.int32, ())] * self._numbered]
         with Recorder() as recorder:
-            recorder.reach((), self.model)
+            recorder.use(self.model)
             if intake is _Intake.READING:
                 runs = runtime.compile_reading(step, all_specs, self._reading(batch, forms, specs))
             elif intake is _Intake.STACKED:

@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import os
 import types
 
 import numpy as np
@@ -74,8 +73,7 @@ def test_a_setting_behind_a_helper_and_another_object(kind):
         holder.steps += 1  # The step reads neither of these.
         holder.losses.append(factor)
         assert run(step) == factor
-    assert len(traces) == 2 and "__getattribute__" not in vars(Holder)
-    assert type(holder.inner) is type(KINDS[kind]()) or kind == "class"
+    assert len(traces) == 2
 
 
 @pytest.mark.parametrize(
@@ -133,13 +131,14 @@ def test_a_setting_of_one_of_kerass_layers():
         assert found == (4 if first.activation is tf.identity else -4)
 
 
-def test_retrace_is_for_what_python_does_not_hold(monkeypatch):
+def test_retrace_is_for_what_python_does_not_hold(tmp_path):
     def step():
-        return float(os.getenv("SOME_FACTOR"))
+        return float(file.read_text())
 
-    monkeypatch.setenv("SOME_FACTOR", "2")
+    file = tmp_path / "factor"
+    file.write_text("2")
     assert run(step) == 2
-    monkeypatch.setenv("SOME_FACTOR", "3")
+    file.write_text("3")
     assert [run(step), run(step, retrace=True), run(step)] == [2, 3, 3]
 
 
@@ -185,15 +184,16 @@ def test_a_models_steps_follow_a_setting_from_the_next_epoch_on():
 
 
 @pytest.mark.skipif(not has.train_step, reason="up to 2.1 only compile asks for a new trace")
-def test_kerass_own_way_to_ask_for_a_new_trace(monkeypatch):
+def test_kerass_own_way_to_ask_for_a_new_trace(tmp_path):
     def losses():
         data = model, ONES, 0 * ONES
         return [fit(*data).history["loss"][0], tfcompat.evaluate_dataset(*data)["loss"]]
 
-    monkeypatch.setenv("SOME_FACTOR", "2")
-    model, _, _ = scaled_model(lambda y, y_pred: float(os.getenv("SOME_FACTOR")) * y_pred)
+    file = tmp_path / "factor"
+    file.write_text("2")
+    model, _, _ = scaled_model(lambda y, y_pred: float(file.read_text()) * y_pred)
     assert losses() == [2, 2]
-    monkeypatch.setenv("SOME_FACTOR", "3")
+    file.write_text("3")
     model.train_function = None
     assert losses() == [3, 2]
     model.test_function = None
@@ -214,3 +214,35 @@ def test_a_whole_pass_cannot_become_part_of_a_graph():
     model, _, _ = scaled_model()
     with pytest.raises(tfcompat.InputError, match=r"inside a tf\.function"):
         tf.function(lambda: tfcompat.predict_dataset(model, ONES), autograph=False)()
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_models_steps_follow_what_keras_calls_for_them(replicas):
+    settings, traces, shift = {"weight": 2.0, "epoch": 0, "data": np.zeros(9)}, [], 0.0
+
+    def loss(y, y_pred, table=np.ones(1, "float32")):  # noqa: B008
+        traces.append(1)
+        return y_pred * table * settings["weight"] * len(settings["data"]) / 9
+
+    def metric(y, y_pred):
+        return y_pred + shift
+
+    with scope(replicas):
+        x = tf.keras.Input((1,))
+        model = tf.keras.Model(x, layers.Dense(1, kernel_initializer="ones")(x))
+        model.compile(tf.keras.optimizers.SGD(0.0), loss, metrics=[metric])
+
+        def scores():
+            settings["epoch"] += 1
+            settings["data"][0] = model.layers[-1].epoch = settings["epoch"]
+            traces.clear()
+            found = tfcompat.evaluate_dataset(model, ONES, ONES)
+            return found["loss"], found["metric"], bool(traces)
+
+        assert [scores(), scores()] == [(2, 1, True), (2, 1, False)]
+        settings["weight"] = 3.0
+        assert scores() == (3, 1, True)
+        loss.__defaults__[0][0] = 2
+        assert scores() == (6, 1, True)
+        shift = 1.0
+        assert [scores(), scores()] == [(6, 2, True), (6, 2, False)]
