@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Iterator
 
+from tfcompat._backend import recurrent_masks
 from tfcompat._backend.keras2_behavior import (
     added_losses,
     backend_functions,
@@ -46,7 +47,7 @@ def enable(as_layer: ops.AsLayer) -> None:
 
 
 def _patches(as_layer: ops.AsLayer) -> Iterator[Applied]:
-    for part in (optimizers, shared_optimizers, methods):
+    for part in (optimizers, shared_optimizers, methods, recurrent_masks):
         yield from part.patches()
     if has.keras3:
         yield from ops.patches(as_layer)

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 
 import keras.src.backend
 
-from tfcompat._backend import kernels, replica_context
+from tfcompat._backend import kernels, recurrent_masks, replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.keras2_behavior import trainable
 from tfcompat._backend.keras3 import masked_metrics, output_losses, outputs_by_name
@@ -140,6 +140,7 @@ class Keras3(Keras):
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
         yield from masked_metrics.patches()
+        yield from recurrent_masks.patches()
         yield from outputs_by_name.patches()
         yield wrap(Patch.KEEP_COPIES_EQUAL, self._assign)
         yield wrap(Patch.CREATE_OUTSIDE_GRAPH, _outside_the_graph)

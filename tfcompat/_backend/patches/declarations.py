@@ -25,6 +25,7 @@ class Span(enum.Enum):
     PORTABLE = "In portable mode"
     PORTABLE_TRACE = "While a step is traced in portable mode"
     DETERMINISM = "After `set_deterministic(ops=True)`"
+    MASKS = "While a step is traced, in portable mode, and after `enable_keras2_behavior()`"
     CHECK = "During `check_tpu`"
     CONNECTING = "While `connect_tpu` makes TensorFlow's resolver"
     LOADER = "In a forked process that loads batches"

@@ -20,6 +20,7 @@ from tfcompat._backend.patches.declarations import (
 )
 
 _CONVERSION = "tensorflow.contrib.tpu.python.tpu.keras_support"
+_RECURRENT = tuple(f"{LAYERS}.{name}" for name in ("RNN", "Bidirectional", "TimeDistributed"))
 
 
 @enum.unique
@@ -377,10 +378,28 @@ class Patch(enum.Enum):
         "The layer would count its inputs and outputs otherwise than earlier releases do.",
         when="einsum_counts_fans",
     )
+    MASK_BESIDE_STATE = Declaration(
+        Span.MASKS,
+        (f"{LAYERS}.RNN.__call__", f"{LAYERS}.Bidirectional.__call__"),
+        "A layer that is given an initial state, as a decoder is, would not get its input's mask.",
+        when="keras3",
+    )
     PASS_MASKS_ON = Declaration(
-        Span.PORTABLE,
-        tuple(f"{LAYERS}.{name}.__init__" for name in ("RNN", "Bidirectional", "TimeDistributed")),
+        Span.MASKS,
+        tuple(f"{cls}.supports_masking" for cls in _RECURRENT),
         "These layers would drop the mask, and later layers would take padding for data.",
+        when="not recurrent_layers_pass_masks",
+    )
+    MARK_PASSED_MASKS = Declaration(
+        Span.MASKS,
+        tuple(f"{cls}._set_mask_metadata" for cls in _RECURRENT),
+        "Only a model in which these layers have met a mask needs the next patch.",
+        when="not recurrent_layers_pass_masks",
+    )
+    RENEW_RECORDED_MASKS = Declaration(
+        Span.MASKS,
+        ("keras.src.ops.symbolic_arguments:SymbolicArguments.fill_in",),
+        "A functional model would keep the masks that it found while they were being dropped.",
         when="not recurrent_layers_pass_masks",
     )
     LIMIT_WEIGHTS = Declaration(

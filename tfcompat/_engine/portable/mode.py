@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Iterator
 
-from tfcompat._backend import kernels, seeds
+from tfcompat._backend import kernels, recurrent_masks, seeds
 from tfcompat._backend.generations import framework
 from tfcompat._backend.patches import Applied, lasting
 from tfcompat._common.state import Part, state
@@ -55,7 +55,7 @@ def restart() -> None:
 
 
 def _lasting_patches() -> Iterator[Applied]:
-    for part in (initializers, noise, recurrent, defaults, uncovered, draws):
+    for part in (initializers, noise, recurrent, recurrent_masks, defaults, uncovered, draws):
         yield from part.patches()
     yield kernels.full_precision()
 

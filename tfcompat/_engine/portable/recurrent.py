@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.libraries import is_library
-from tfcompat._backend.patches import Applied, Patch, PortablePatch, all_of, wrap
+from tfcompat._backend.patches import Applied, PortablePatch, all_of, wrap
 from tfcompat._backend.protocols import RecurrentLayer, Tensor
 from tfcompat._backend.tf import is_tensor, nest, sizes_of, tf
 from tfcompat._common.state import temporarily
@@ -22,12 +22,6 @@ _CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell", "ConvLSTMCell", "ConvLSTM2DCel
 def patches() -> Iterator[Applied]:
     """Patches on the recurrent layers."""
     yield wrap(PortablePatch.PORTABLE_RECURRENT_DROPOUT, _call)
-    yield wrap(Patch.PASS_MASKS_ON, _passing_masks)
-
-
-def _passing_masks(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-    init(*args, **kwargs)
-    args[0].supports_masking = True
 
 
 def _call(

@@ -213,7 +213,7 @@ class Builder:
         return [self._helper(spec.after)(first) if spec.after else first, *others]
 
     def _helper(self, spec: Spec) -> Any:
-        spec.name = spec.settings["name"] = f"tfcompat_{next(self._helpers)}"
+        spec.name = spec.settings["name"] = f"tfcompat_{next(self._helpers)}{spec.name}"
         return calling.alone(spec) if calling.is_operation(spec) else self.objects.make(spec)
 
 

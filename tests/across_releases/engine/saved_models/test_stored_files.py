@@ -12,7 +12,7 @@ import tfcompat
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
-from tests.support.marks import later_lines, newest_line
+from tests.support.marks import later_lines, newest_line, only_on
 
 #: The first line that can compute each model.
 SINCE = {
@@ -83,6 +83,14 @@ def test_plain_keras_saves_and_opens_what_was_loaded(name, tmp_path):
     x, _, before, _ = zoo.recorded(path)
     files.assert_predicts(tf.keras.models.load_model(str(again), compile=False), x, before)
     files.assert_predicts(tfcompat.load_model(again), x, before)
+
+
+@only_on("2.8", "2.17")
+def test_our_steps_keep_the_masks_that_keras_3_16_dropped(tmp_path):
+    model = tfcompat.load_model(files.unpacked("recurrent-2.22.keras", tmp_path), compile=False)
+    # Zeros stand for padding, so it must not matter where they are.
+    found = tfcompat.predict_dataset(model, np.array([[1, 2, 0, 0, 0], [0, 1, 0, 0, 2]]))
+    np.testing.assert_allclose(*found, atol=1e-5)
 
 
 @later_lines

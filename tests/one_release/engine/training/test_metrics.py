@@ -80,7 +80,7 @@ def padded_batches():
 
 @pytest.mark.parametrize("how", ["mask", "lstm", "sample_weight"])
 def test_only_real_tokens_count_in_batches_of_different_lengths(how):
-    tfcompat.set_deterministic(1, ops=False, portable=how == "lstm")
+    tfcompat.set_deterministic(1, ops=False)
     with scope(2 if how == "mask" else 1):
         x = tf.keras.Input((None,), dtype="int32")
         hidden = layers.Embedding(9, 2, mask_zero=how != "sample_weight")(x)

@@ -7,6 +7,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.tf import has, nest, tf
 from tfcompat._engine.saved_models.description import Output, mapped
@@ -14,6 +15,8 @@ from tfcompat._engine.saved_models.operations import functions, safety
 from tfcompat._errors import ModelFileError
 
 VERSION = 1
+#: Ends the name of a layer that drops a mask where Keras 3.16 does: outside tfcompat's steps.
+AS_KERAS_3_16 = "_as_keras_3_16"
 
 
 def encoded(value: Any, tensors: list[Output]) -> Any:
@@ -87,8 +90,9 @@ class StoredOperation(tf.keras.layers.Layer):
                 tensor.set_shape([None, *shape[1:]])
         return result
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
-        return None
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        is_kept = self.name.endswith(AS_KERAS_3_16) and replica_context.current()
+        return nest.flatten(mask)[0] if is_kept else None
 
     def get_config(self) -> dict[str, Any]:
         own = {"function": self.function, "arguments": self.arguments, "shapes": self.shapes}

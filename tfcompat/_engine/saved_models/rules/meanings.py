@@ -7,6 +7,7 @@ from tfcompat._backend.tf import has, tf
 from tfcompat._engine.saved_models.activations import SLOPE_RATIO
 from tfcompat._engine.saved_models.context import Context, NoEqual
 from tfcompat._engine.saved_models.description import Function, Spec, leaves
+from tfcompat._engine.saved_models.operations.layer import AS_KERAS_3_16
 
 RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
 MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
@@ -73,11 +74,13 @@ def masks_after_recurrence(spec: Spec, context: Context) -> None:
     if context.keras < (3, 16) and not has.recurrent_layers_pass_masks:
         spec.attributes["supports_masking"] = True
     elif context.keras >= (3, 16) and has.recurrent_layers_pass_masks:
-        spec.after = _unmasking() if spec.settings.get("return_sequences", True) else None
+        spec.after = (
+            _unmasking(AS_KERAS_3_16) if spec.settings.get("return_sequences", True) else None
+        )
 
 
-def _unmasking() -> Spec:
-    return Spec("Operation", {"function": "tf.identity"})
+def _unmasking(name: str = "") -> Spec:
+    return Spec("Operation", {"function": "tf.identity"}, name)
 
 
 def recorded_arguments(spec: Spec, context: Context) -> None:
