@@ -398,9 +398,16 @@ class Runtime(abc.ABC):
     def enclosing_loops(self) -> list[Any]:
         """The loops whose bodies are being traced."""
 
-    def runs_eagerly(self, model: Model) -> bool:
-        """Whether the user has asked to run the model's steps as plain Python."""
+    def runs_eagerly(self, strategy: Strategy, model: Model | None = None) -> bool:
+        """Whether the user has asked to run all steps, or this model's, as plain Python.
+
+        It is an error if the strategy cannot do that.
+        """
         return False
+
+    def compiling_functions(self) -> Applied:
+        """Inside a ``with``, a request to run all functions eagerly is lifted."""
+        return contextlib.nullcontext()
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
         """Patches for the inside of a replicated ``strategy_scope``."""

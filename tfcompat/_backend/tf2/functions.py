@@ -226,8 +226,26 @@ class FunctionRuntime(Runtime):
             graphs.append(graphs[-1].outer_graph)
         return [graph for graph in graphs if type(graph).__name__.startswith("While")]
 
-    def runs_eagerly(self, model: Model) -> bool:
-        return bool(model.run_eagerly)
+    def runs_eagerly(self, strategy: Strategy, model: Model | None = None) -> bool:
+        is_for_all = _functions_run_eagerly()
+        if not (is_for_all or (model is not None and model.run_eagerly)):
+            return False
+        if strategy.num_replicas_in_sync > 1 or self.is_tpu(strategy):
+            undoing = "turn run_functions_eagerly off"
+            raise UnsupportedError(
+                "A step cannot run eagerly on several replicas or on a TPU. Debug it on one "
+                'device, as in strategy_scope("cpu", replicas=1), or '
+                f"{undoing if is_for_all else 'compile the model without run_eagerly'}."
+            )
+        return True
+
+    @contextlib.contextmanager
+    def compiling_functions(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if _functions_run_eagerly():
+                stack.callback(_switch(), True)
+                _switch()(False)
+            yield
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
         return tpu.file_patches(strategy)
@@ -236,6 +254,17 @@ class FunctionRuntime(Runtime):
         yield from super().trace_patches()
         yield wrap(Patch.PARSEABLE_SOURCE, source.parseable)
         yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _traced_in_place)
+
+
+def _functions_run_eagerly() -> bool:
+    module = private("eager.def_function")
+    ask = getattr(module, "functions_run_eagerly", None)  # 2.0 has only the switch.
+    return bool(ask() if ask else module.RUN_FUNCTIONS_EAGERLY)
+
+
+def _switch() -> Callable[[bool], None]:
+    newer = getattr(tf.config, "run_functions_eagerly", None)
+    return newer or tf.config.experimental_run_functions_eagerly
 
 
 def _is_local(dataset: Dataset) -> bool:

@@ -26,7 +26,7 @@ from tfcompat._backend.tf import (
 )
 from tfcompat._common.state import state
 from tfcompat._devices import strategies
-from tfcompat._engine import events
+from tfcompat._engine import events, reach
 from tfcompat._engine.baked_values.cache import ProgramCache
 from tfcompat._engine.input import arrays, composites, workers
 from tfcompat._engine.input.batch import Batch
@@ -131,7 +131,7 @@ def run(
     if retrace:
         state.of(ProgramCache).forget(lambda key: key[0] is _code_of(function))
     started = time.perf_counter()
-    program, result = _run_compiled(call)
+    program, result = (_run_eagerly if runtime.runs_eagerly(strategy) else _run_compiled)(call)
     for listener in events.listeners():
         inputs = arguments if batch is None else batch
         listener.after_custom_step(program, inputs, result, time.perf_counter() - started)
@@ -162,6 +162,21 @@ def _run_inline(call: _Call) -> Any:
             tf.cond(too_few, lambda: [0, *branch(True)], lambda: [0, *branch(False)])
         )
     return pack(structures[0], tensors)
+
+
+def _run_eagerly(call: _Call) -> tuple[object, Any]:
+    """On one device, as plain Python. The step's code stands for its program."""
+    code, step = _code_of(call.function), (call.function, call.arguments)
+    for listener in events.listeners():
+        listener.before_custom_step(code, code, lambda: [it for _, it in reach.Walk(step)])
+    batch, shared = (list(map(composites.in_graph, each)) for each in (call.batch, call.shared))
+    if seeds.numbers_steps():
+        call.traced_step = TracedStep(Use.CUSTOM_STEP, tf.constant(seeds.streams().counts[_STEPS]))
+    runtime.prepare(call.strategy)
+    with strategies.scope(call.strategy):
+        structure, tensors = call.trace(batch, shared, call.spread, False)
+    seeds.take(_STEPS, bool(call.traced_step and call.traced_step.drew))
+    return code, pack(structure, tensors)
 
 
 def _run_compiled(call: _Call) -> tuple[_Program, Any]:

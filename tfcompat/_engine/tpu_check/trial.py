@@ -50,7 +50,7 @@ def check(model: Model, make_source: Callable[[], Source]) -> tuple[list[Problem
     if batch is None:
         raise InputError(NO_BATCH)
 
-    with strategies.scope(strategy):
+    with strategies.scope(strategy), runtime.compiling_functions():
         trial = _Trial(model, strategy)
         trial.build(batch)
         with seeds.global_generators_preserved(), one_trace_at_a_time():

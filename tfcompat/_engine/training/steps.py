@@ -356,7 +356,7 @@ def build_from(model: Model, described: Any) -> None:
     """Have a model that has no weights yet make them, for inputs like those described."""
     if not (model.built and framework.variables(model)):
         strategy = strategy_for(model, "predict")
-        with strategies.scope(strategy):
+        with strategies.scope(strategy), runtime.compiling_functions():
             batch = Batch.of(inputs.example(described), None, None, "the example")
             Steps(model, "predict", strategy, uniform=False, many=False).build(batch)
 

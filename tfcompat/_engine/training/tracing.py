@@ -21,7 +21,7 @@ from tfcompat._engine.replicas.rows.step import SplitStep
 from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import memory_of
-from tfcompat._errors import InputError, TfCompatError, UnsupportedError
+from tfcompat._errors import InputError, TfCompatError
 
 logger = logging.getLogger("tfcompat")
 Traced = TypeVar("Traced")
@@ -43,12 +43,7 @@ class Tracer:
         self._cluster = runtime.spans_workers(strategy)
         # A TPU compiles for one shape, and workers exchange tensors of one shape.
         self._fixed = self.tpu or self._cluster
-        self._eager = runtime.runs_eagerly(model)
-        if self._eager and (self.replicas > 1 or self.tpu):
-            raise UnsupportedError(
-                "A model cannot run eagerly on several replicas or on a TPU. Debug it on the "
-                "CPU, or compile it without run_eagerly."
-            )
+        self._eager = runtime.runs_eagerly(strategy, model)
         # XLA compiles all that a TPU runs. Other replicas cannot meet inside one of its clusters.
         alone = self.replicas == 1 and not (self._eager or self.tpu)
         xla = xla or framework.wants_xla(model)
