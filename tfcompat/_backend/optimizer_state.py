@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 from numbers import Real
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.protocols import Optimizer, Variable
-from tfcompat._backend.tf import has, is_variable, tf
+from tfcompat._backend.tf import has, is_variable, nest, tf
 from tfcompat._errors import UnsupportedError
 
 #: From the attributes of 2.11's and later optimizers to the names that earlier ones gave them.
@@ -37,6 +38,14 @@ _OPTIONS = (
     *("amsgrad", "centered", "momentum", "nesterov", "weight_decay", "decay", "use_ema"),
     *("clipnorm", "clipvalue", "global_clipnorm", "gradient_accumulation_steps"),
 )
+#: Attributes that list all variables again, or hold what follows from the rest.
+_BOOKKEEPING = (
+    *("_variables", "_trainable_variables", "_weights", "weights", "updates", "_slots", "_hyper"),
+    *("_tracker", "_current_learning_rate", "_learning_rate", "_deferred_slot_restorations"),
+)
+_TRACKING = ("_self_", "_unconditional_", "_deferred_", "_name_based_")
+#: Objects of these classes of the framework's may keep variables for an optimizer.
+_HOLDERS = {"Module", "LearningRateSchedule", "SeedGenerator", "Generator"}
 
 
 class State(abc.ABC):
@@ -85,10 +94,7 @@ class State(abc.ABC):
 
         ``get_config`` will not do: its keys depend on the release, and a schedule need have none.
         """
-        own = {name.lstrip("_"): value for name, value in vars(self.optimizer).items()}
-        own.update(own.get("hyper", {}))
-        found = {name: own[name] for name in _SETTINGS if own.get(name) is not None}
-        found.update({name: 0 if own.get(name) is None else own[name] for name in _OPTIONS})
+        found = self._settings()
         if self.kind == "Nadam":  # Some releases keep the decay of its momentum under this name.
             del found["decay"]
         found["learning_rate"] = rate = self._learning_rate()
@@ -100,6 +106,46 @@ class State(abc.ABC):
         values = tf.keras.backend.batch_get_value(list(variables.values()))
         found.update(zip(variables, values))
         return {name: _described(value) for name, value in found.items()}
+
+    def _settings(self) -> dict[str, Any]:
+        given = vars(self.optimizer)
+        own = {name.lstrip("_"): value for name, value in given.items()}
+        own.update(own.get("hyper", {}))
+        found = {name: own[name] for name in _SETTINGS if own.get(name) is not None}
+        found.update({name: 0 if own.get(name) is None else own[name] for name in _OPTIONS})
+        for name in given if self._may_have_own_state() else ():
+            leaves = nest.flatten(given[name]) if name.lstrip("_") in found else [None]
+            if not leaves or any(map(is_variable, leaves)):
+                del found[name.lstrip("_")]  # The user's class has its own use for the name.
+        return found
+
+    def _may_have_own_state(self) -> bool:
+        return not is_library(type(self.optimizer).__module__)
+
+    def accounted_for(self, variables: Sequence[Variable]) -> list[Any]:
+        """Its slots for these weights, its scalars, and the variables that are not state."""
+        slots = [slot for each in variables for slot in (self._slots(each) or {}).values()]
+        derived = vars(self.optimizer).get("_current_learning_rate")
+        known = [*slots, *self.scalars().values(), *self._settings().values(), derived]
+        return [each for each in known if is_variable(each)]
+
+    def attributes(self) -> dict[str, Any]:
+        """By name, all that it holds that may lead to more variables, or to other optimizers."""
+        own = vars(self.optimizer)
+        hypers = {
+            k: v for k, v in own.get("_hyper", {}).items() if k not in (*_SETTINGS, *_OPTIONS)
+        }
+        named = {**_untracked(own), **hypers, "learning_rate": self._learning_rate()}
+        return {name: named[name] for name in sorted(named) if name not in _BOOKKEEPING}
+
+    def listed(self) -> list[Any]:
+        """The variables that Keras knows it to have."""
+        own = vars(self.optimizer)
+        return list(own.get("_variables") or own.get("_weights") or ())
+
+    def in_order(self, weights: Mapping[str, Variable]) -> list[str]:
+        """The names of these weights, in the order in which it has met them."""
+        return list(weights)
 
     def adopt(self, variables: Sequence[Variable]) -> None:
         """Learn which weights the slots belong to that plain ``fit`` has made."""
@@ -128,6 +174,10 @@ class _Listed(State):
 
     def count(self) -> int:
         return len(self._positions())
+
+    def in_order(self, weights: Mapping[str, Variable]) -> list[str]:
+        positions, key_of = self._positions(), self.optimizer._var_key
+        return sorted(weights, key=lambda name: positions.get(key_of(weights[name]), -1))
 
     def build(self, variables: Sequence[Variable]) -> None:
         if variables and not self.count():
@@ -164,14 +214,44 @@ class _Named(State):
         return {"iterations": self.optimizer.iterations, **super().scalars()}
 
     def _slots(self, variable: Variable) -> dict[str, Any] | None:
-        try:
-            names = self.optimizer.get_slot_names()
-            return {name: self.optimizer.get_slot(variable, name) for name in names} or None
-        except KeyError:
-            return None
+        slots = {}
+        for name in self.optimizer.get_slot_names():
+            with contextlib.suppress(KeyError):
+                slots[name] = self.optimizer.get_slot(variable, name)
+        return slots or None
+
+    def in_order(self, weights: Mapping[str, Variable]) -> list[str]:
+        made = {
+            id(s): at
+            for at, each in enumerate(self.optimizer._slots.values())
+            for s in each.values()
+        }
+
+        def position(name: str) -> int:
+            slots = (self._slots(weights[name]) or {}).values()
+            return min((made.get(id(slot), -1) for slot in slots), default=-1)
+
+        return sorted(weights, key=position)
 
     def _learning_rate(self) -> Any:
         return self.optimizer._hyper.get("learning_rate")
+
+
+def attributes_of_holder(value: object) -> dict[str, Any]:
+    """Those of a schedule, a module or a random generator. Other objects of Keras's give none."""
+    is_holder = any(cls.__name__ in _HOLDERS for cls in type(value).__mro__)
+    return _untracked(vars(value)) if is_holder else {}
+
+
+def _untracked(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if not name.startswith(_TRACKING)}
+
+
+def keys_for(*variables: Variable) -> list[Any]:
+    """What optimizers use as a weight's key in a dict, given the forms in which it may come."""
+    names = ("name", "path", "_unique_id", "_shared_name")
+    found = [getattr(each, name, None) for each in variables for name in names]
+    return [*map(id, variables), *(each for each in found if isinstance(each, str))]
 
 
 def _number(value: object) -> Any:
@@ -192,10 +272,10 @@ def state_of(given: Optimizer) -> State:
     optimizer = given
     if "LossScale" in type(given).__name__:
         optimizer = getattr(given, "inner_optimizer", None) or given._optimizer
-    if hasattr(optimizer, "update_step"):
-        return _Listed(given, optimizer)
     if hasattr(optimizer, "_create_hypers"):
         return _Named(given, optimizer)
+    if hasattr(optimizer, "update_step"):
+        return _Listed(given, optimizer)
     name = type(getattr(optimizer, "optimizer", optimizer)).__name__
     raise UnsupportedError(
         f"The state of a {name} has no form that all releases share. Use an optimizer from "

@@ -181,6 +181,9 @@ class OldestState(State):
         named = dict(zip(_KINDS[self.kind], slots))
         return {k: v for k, v in named.items() if k != "vhat" or self.optimizer.amsgrad}
 
+    def _may_have_own_state(self) -> bool:
+        return False  # It has Keras's own updates, and keeps its settings in variables.
+
     def _learning_rate(self) -> Any:
         return self.optimizer.lr
 

@@ -14,7 +14,8 @@ from tfcompat._engine.checkpoints import storage
 from tfcompat._errors import CheckpointError
 
 FORMAT = "tfcompat checkpoint"
-VERSION = 2
+#: The newest. A file has the one before it unless an optimizer has ``extras``.
+VERSION, USUAL_VERSION = 3, 2
 _MANIFEST = "manifest"
 _CHECK_BYTES = 1 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
@@ -35,7 +36,7 @@ class Contents(NamedTuple):
 
 def write(path: str, contents: Contents) -> None:
     """Replace the file, so that it is always either the old one or the new."""
-    manifest = json.dumps({"format": FORMAT, "version": VERSION, **contents.manifest})
+    manifest = json.dumps({"format": FORMAT, **contents.manifest})
     with storage.replacing(path) as file:
         np.savez(file, **{_MANIFEST: np.array(manifest), **contents.arrays})  # type: ignore[arg-type]
 

@@ -29,6 +29,10 @@ def _watched(contents: Contents) -> Iterator[tuple[str, str, bool]]:
         for path, weight in entry["weights"].items():
             is_free = weight["layer"] in _USERS_OWN and (path in frozen or entry["kind"] != "model")
             yield f"the weight {name}/{path}", weight["array"], is_free
-        for optimizer in entry["optimizers"].values():
+        optimizers = list(entry["optimizers"].values())
+        for optimizer in optimizers:
+            optimizers += optimizer.get("inner", ())
             for arrays in (optimizer["scalars"], *optimizer["slots"].values()):
                 yield from ((f"the optimizer's {key}", a, False) for key, a in arrays.items())
+            for each in optimizer.get("variables", ()):
+                yield f"the optimizer's {each['path']}", each["array"], True

@@ -49,7 +49,7 @@ def kind_of(value: Any) -> str | None:
     """``"model"``, ``"optimizer"``, ``"variable"`` or ``"number"``."""
     if isinstance(value, tf.keras.layers.Layer):
         return None if isinstance(value, framework.metric_class()) else "model"
-    if _is_optimizer(type(value)):
+    if is_optimizer(type(value)):
         return "optimizer"
     if is_variable(value):
         return "variable"
@@ -59,7 +59,8 @@ def kind_of(value: Any) -> str | None:
     return None
 
 
-def _is_optimizer(cls: type) -> bool:
+def is_optimizer(cls: type) -> bool:
+    """Whether this is the class of one, of any generation."""
     return any("Optimizer" in base.__name__ for base in cls.__mro__)
 
 
@@ -79,7 +80,7 @@ def frozen_paths(value: Any) -> list[str]:
 
 def held_optimizers(model: Model) -> dict[str, Any]:
     """The optimizers that a model was compiled with or holds, by attribute."""
-    return dict(layer_paths.attributes(model, _is_optimizer))
+    return dict(layer_paths.attributes(model, is_optimizer))
 
 
 def optimizers_of(value: Any) -> dict[str, State]:

@@ -18,11 +18,11 @@ from tfcompat._engine.checkpoints import (
     agreement,
     entries,
     recompiled,
-    settings,
     streams,
     vocabularies,
 )
 from tfcompat._engine.checkpoints.archive import Archive
+from tfcompat._engine.checkpoints.optimizers import OptimizerPlan
 from tfcompat._engine.input import workers
 from tfcompat._engine.training import models
 from tfcompat._engine.training.steps import build_from
@@ -96,13 +96,18 @@ class Loading:
                 for place, state in entries.optimizers_of(value).items()
                 if place in stored[name]["optimizers"] and self._restore is not False
             ]
+            plan = OptimizerPlan(self._file, self._targets)
             for name, state, saved, _ in optimizers:
-                self._check_optimizer(name, state, saved)
+                plan.check(name, state, saved)
             for name, state, saved, owner in optimizers:
                 if self._restore or recompiled.goes_on(
                     name, state, saved, self._is_refrozen(state, saved, owner), self._file
                 ):
-                    self._plan_optimizer(name, state, saved, owner)
+                    is_compiled = getattr(owner, "optimizer", None) is state.given
+                    plan.add(name, state, saved, owner.trainable_weights if is_compiled else ())
+            for name, variable, source in plan.values:
+                self._set(name, variable, source)
+            self._then += plan.then
         self._restore_streams = streams.restorer(self._file)
         self._numbers = {
             name: self._file[entry["array"]].item()
@@ -137,12 +142,13 @@ class Loading:
             self._plan_progress(value, entry)
             self._plan_constants(name, value)
 
-    def _set(self, name: str, variable: Variable, array: str) -> None:
-        own, saved = dims(variable), self._file.shape(array)
-        shape = saved if own is None else tuple(own)
-        if len(shape) != len(saved) or any(a not in (None, b) for a, b in zip(shape, saved)):
-            raise self._file.misfit(f"{name} has the shape {shape}, but in the file {saved}")
-        self._values.append((variable, array))
+    def _set(self, name: str, variable: Variable, source: str | float) -> None:
+        if isinstance(source, str):
+            own, saved = dims(variable), self._file.shape(source)
+            shape = saved if own is None else tuple(own)
+            if len(shape) != len(saved) or any(a not in (None, b) for a, b in zip(shape, saved)):
+                raise self._file.misfit(f"{name} has the shape {shape}, but in the file {saved}")
+        self._values.append((variable, source))
 
     def _plan_constants(self, name: str, model: Model) -> None:
         """Vocabularies, and what a layer such as Normalization keeps of its weights."""
@@ -167,18 +173,6 @@ class Loading:
             memory = vars(models.memory_of(model))
             self._then.append(lambda: memory.update(progress, inputs=entry["inputs"]))
 
-    def _check_optimizer(self, name: str, state: State, saved: dict[str, Any]) -> None:
-        if saved["class"] != state.kind:
-            raise self._file.misfit(
-                f"the optimizer {name!r} is {state.kind}, but in the file {saved['class']}",
-                "Use that one; or for the weights alone, pass restore_optimizer=False.",
-            )
-        if not set(saved["slots"]) <= set(self._targets):
-            raise self._file.misfit(
-                f"the optimizer {name!r} trains weights that are not being loaded",
-                "Put their models in the dict too.",
-            )
-
     def _is_refrozen(self, state: State, saved: dict[str, Any], owner: Any) -> bool:
         """Whether the model's optimizer is to train other weights than it did."""
         if getattr(owner, "optimizer", None) is not state.given:
@@ -189,35 +183,3 @@ class Loading:
         trained = {id(self._targets[array]) for array in saved["slots"]}
         is_same = frozen is None or frozen == entries.frozen_paths(owner)
         return bool(trained) and not is_same and trained != set(map(id, owner.trainable_weights))
-
-    def _plan_optimizer(self, name: str, state: State, saved: dict[str, Any], owner: Any) -> None:
-        # Newer optimizers take their weights only once, so they must get all that they will train.
-        trained = [self._targets[array] for array in saved["slots"]]
-        if trained and getattr(owner, "optimizer", None) is state.given:
-            trained = list({id(v): v for v in (*owner.trainable_weights, *trained)}.values())
-        settings.observe(state)
-        self._then.append(functools.partial(settings.observe, state, by_user=False))
-        state.build(trained)
-        for array, variable in self._targets.items():
-            own, slots = state.slots(variable), saved["slots"].get(array)
-            if own is not None and slots is not None and set(own) != set(slots):
-                raise self._file.misfit(
-                    f"the optimizer {name!r} keeps {sorted(own)} for each weight, but in the file "
-                    f"{sorted(slots)}",
-                    "Give it the same settings, or pass restore_optimizer=False.",
-                )
-            if own is None and slots and state.count() and variable.trainable:
-                raise self._file.misfit(
-                    f"the optimizer {name!r} has already been used with other weights",
-                    "Load into a new optimizer.",
-                )
-            for key, slot in (own or {}).items():
-                if slots is None:
-                    self._values.append((slot, state.start_of(key)))
-                else:
-                    self._set(f"{name}'s {key}", slot, slots[key])
-        for key, variable in state.scalars().items():
-            if key in saved["scalars"]:
-                self._set(f"{name}'s {key}", variable, saved["scalars"][key])
-            elif key == "momentum_product":  # It was saved before its first step.
-                self._values.append((variable, state.start_of(key)))

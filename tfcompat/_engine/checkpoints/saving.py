@@ -21,6 +21,7 @@ from tfcompat._engine.checkpoints import (
     vocabularies,
 )
 from tfcompat._engine.checkpoints.archive import Contents
+from tfcompat._engine.checkpoints.extras import Extras
 from tfcompat._engine.training.models import memory_of
 from tfcompat._errors import CheckpointError, InputError, UnsupportedError
 
@@ -57,11 +58,12 @@ class _Gathering:
         self._arrays: dict[str, np.ndarray] = {}
         #: By ``id``, each variable with the name of its array. One that is shared is stored once.
         self._variables: dict[int, tuple[str, Any]] = {}
-        self._weights: list[tuple[str, Any]] = []
+        self._weights: dict[str, Any] = {}
+        self._version = archive.USUAL_VERSION
 
     def contents(self) -> Contents:
         described = {name: self._entry(name, value) for name, value in self._named.items()}
-        self._weights = list(self._variables.values())
+        self._weights = dict(self._variables.values())
         for name, value in self._named.items():
             states = entries.optimizers_of(value).items()
             described[name]["optimizers"] = {
@@ -71,7 +73,7 @@ class _Gathering:
         names, variables = zip(*self._variables.values()) if self._variables else ((), ())
         for name, value in zip(names, framework.values(list(variables))):
             self._arrays[name] = _storable(name, np.asarray(value))
-        manifest = {"tensorflow": has.tensorflow, "entries": described}
+        manifest = {"version": self._version, "tensorflow": has.tensorflow, "entries": described}
         return Contents({**manifest, "random": streams.save(self._arrays)}, self._arrays)
 
     def _array(self, name: str) -> str:
@@ -112,11 +114,11 @@ class _Gathering:
         progress = {"epochs": memory.epochs, "steps": memory.steps, "inputs": memory.inputs}
         return {**progress, "augmentations": draws}
 
-    def _optimizer(self, name: str, state: State) -> dict[str, Any]:
-        met = [(array, state.slots(variable)) for array, variable in self._weights]
+    def _optimizer(self, name: str, state: State, outer: tuple[State, ...] = ()) -> dict[str, Any]:
+        met = {array: state.slots(self._weights[array]) for array in state.in_order(self._weights)}
         slots = {
             array: {k: self._variable(f"{name}/{k}", v) for k, v in sorted(each.items())}
-            for array, each in met
+            for array, each in met.items()
             if each is not None
         }
         if len(slots) < state.count():
@@ -126,7 +128,33 @@ class _Gathering:
             )
         scalars = {k: self._variable(f"{name}/{k}", v) for k, v in sorted(state.scalars().items())}
         asked = settings.observe(state).described()
-        return {"class": state.kind, "scalars": scalars, "slots": slots, "settings": asked}
+        described = {"class": state.kind, "scalars": scalars, "slots": slots, "settings": asked}
+        return {**described, **self._extras(name, state, list(slots), outer)}
+
+    def _extras(
+        self, name: str, state: State, met: list[str], outer: tuple[State, ...]
+    ) -> dict[str, Any]:
+        extras = Extras(state, self._weights, outer)
+        if extras.unordered:
+            raise UnsupportedError(
+                f"The optimizer {name!r} keeps variables in the set {extras.unordered}, so they "
+                "could not be told apart when they are loaded. Keep them in a list or a dict."
+            )
+        if not (extras.variables or extras.optimizers):
+            return {}
+        self._version = archive.VERSION
+        variables = [
+            {"path": path, "place": place, "array": self._variable(f"{name}/{path}", variable)}
+            for path, place, variable in extras.variables
+        ]
+        inner = []
+        for path, place, optimizer in extras.optimizers:
+            within = framework.optimizer_state(optimizer)
+            described = self._optimizer(f"{name}/{path}", within, (*outer, state))
+            inner.append({"path": path, "place": place, **described})
+        of_inner = [array for each in inner for array in each.get("order", each["slots"])]
+        order = list(dict.fromkeys(met or of_inner or extras.keyed))
+        return {"order": order, "variables": variables, "inner": inner}
 
 
 def _storable(name: str, value: np.ndarray) -> np.ndarray:

@@ -3,14 +3,13 @@
 import pytest
 
 import tfcompat
-from tests.support import cases, saved_runs
-from tests.support.keras import (
-    FEW,
-    assert_close,
-)
+from tests.support import cases, own_optimizers, saved_runs
+from tests.support.keras import FEW, assert_close, fit, scope
+from tests.support.marks import only_on
 from tests.support.portable import in_keras, in_numpy
 from tests.support.saved_runs import FIXTURES
 from tfcompat import load_checkpoint
+from tfcompat._backend.tf import has
 
 WRITERS = ["1.13", "2.22"]
 
@@ -30,3 +29,16 @@ def test_each_weight_of_a_tangled_model_finds_its_place():
     for writer in WRITERS:
         numbers = load_checkpoint({"net": model}, FIXTURES / f"{writer}-tangled.npz")
         assert_close([tfcompat.predict_dataset(model, cases.X)[:, 0].std()], [numbers["score"]])
+
+
+@only_on("2.8", "2.15")
+@pytest.mark.skipif(not has.train_step, reason="they are written for 2.2 and later")
+def test_a_file_of_version_3_with_optimizers_of_the_users():
+    """Their classes differ between the generations of Keras's, so each has a file."""
+    writer = "2.8" if own_optimizers.IS_OLDER else "2.22" if has.keras3 else "2.15"
+    with scope():
+        loaded, unbroken = (own_optimizers.network(own_optimizers.Wrapping()) for _ in range(2))
+    load_checkpoint(loaded, FIXTURES / f"{writer}-wrapping.npz")
+    for model, epochs in [(loaded, 1), (unbroken, 2)]:
+        fit(model, own_optimizers.X, own_optimizers.X, batch_size=4, epochs=epochs)
+    assert_close(loaded.get_weights(), unbroken.get_weights())

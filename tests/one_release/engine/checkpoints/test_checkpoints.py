@@ -206,7 +206,7 @@ def test_bad_files_are_refused_before_any_change(path):
         (lambda: path.write_bytes(b""), "truncated or damaged"),
         (lambda: flip_a_weights_bit(path), "truncated or damaged.*CRC"),
         (lambda: rewrite(path, {"entries": {"model": {"kind": "model"}}}), "damaged"),
-        (lambda: rewrite(path, {"version": 3}), "newer format version 3.*Upgrade"),
+        (lambda: rewrite(path, {"version": 4}), "newer format version 4.*Upgrade"),
         (lambda: rewrite(path, {"format": "other"}), "no file of save_checkpoint"),
         (lambda: path.write_bytes(b"\x89HDF"), "use model.load_weights"),
         (path.unlink, "no checkpoint at"),
