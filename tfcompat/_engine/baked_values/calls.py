@@ -35,7 +35,7 @@ _UNBOUND_IN_C = (types.MethodDescriptorType, types.WrapperDescriptorType)
 #: These read only an object's class, or make output, or run code that is watched.
 _IDLE = (isinstance, issubclass, callable, print, warnings.warn, breakpoint, eval, exec)
 #: These pass on the items of their arguments, and do not look into them.
-_PASSING = (iter, list, tuple, set, frozenset, reversed, sorted, enumerate, zip)
+_PASSING = (iter, list, tuple, reversed, enumerate, zip)
 _ADDING = ("append", "appendleft", "insert", "add", "clear")
 _MERGING = ("extend", "extendleft", "update")
 #: These have the graph call a Python function whenever it runs.
@@ -162,8 +162,12 @@ class Calls(Accesses):
             return logging.root
         if is_among(*_IDLE) or _is_logging(callee):
             return UNKNOWN
-        if is_among(*_PASSING) and "key" not in kwargs:
+        if is_among(*_PASSING):
             return View([self.iterate(each) for each in args])
+        if (
+            is_among(sorted, set, frozenset) and not kwargs
+        ):  # Of a dict, they compare only the keys.
+            return self.used(*map(self.iterate, args))
         if callee is dict:
             return View([*map(self.open, args), *kwargs.values()]) if args else kwargs
         if is_among(functools.partial) and args and callable(args[0]):

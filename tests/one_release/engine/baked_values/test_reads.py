@@ -285,7 +285,7 @@ READINGS = [
     lambda w: w.dict["rate"] * len(w.dict["data"]) / len(w.names),
     lambda w: w.dict.get("rate", 0) + ("missing" in w.dict),
     lambda w: sum(w.dict[f"ra{end}"] for end in ["te"]),
-    lambda w: sum([w.dict[key] for key in w.dict if key.startswith("r")]),
+    lambda w: sum([w.dict[key] for key in sorted(w.dict) if key.startswith("r")]),
     lambda w: spread(*[w.dict["rate"]], **dict(zip(["data"], [w.data]))),
     lambda w: w.plain.rate * sum(len(each) for each in (w.data, w.names)) / 80,
     lambda w: nest.map_structure(helper, w.parsed),
