@@ -101,7 +101,9 @@ def nested_and_shared():
 
 def masked_lstm():
     tokens = tf.keras.Input((4,), dtype="int32")
-    states = layers.LSTM(3, return_sequences=True)(layers.Embedding(5, 3, mask_zero=True)(tokens))
+    lstm = layers.LSTM(3, return_sequences=True)
+    lstm.supports_masking = True  # Plain Keras 3.16 is no reference without it.
+    states = lstm(layers.Embedding(5, 3, mask_zero=True)(tokens))
     model = tf.keras.Model(tokens, layers.Dense(1)(states))
     model.compile(optimizers.SGD(0.1), "mse")
     x = np.random.RandomState(0).randint(1, 5, size=(52, 4)) * (np.arange(4) <= Y[:, None])
