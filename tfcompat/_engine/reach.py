@@ -320,7 +320,9 @@ def _generators_among(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, A
 def _is_record_class(cls: type) -> bool:
     """Whether the garbage collector knows all that its objects hold, and they hold no code."""
     plain = (dict, list, tuple, object, collections.OrderedDict, types.SimpleNamespace)
-    return all(base in plain or not is_library(base.__module__) for base in cls.__mro__)
+    others = [base for base in cls.__mro__ if base not in plain]
+    is_in_c = any(type(vars(base).get("__new__")) is types.BuiltinFunctionType for base in others)
+    return not (is_in_c or any(is_library(base.__module__) for base in others))
 
 
 def _is_large(value: Any) -> bool:

@@ -130,25 +130,35 @@ class Calls(Accesses):
             inner = self.spread(more, {} if kwargs is None else kwargs)
             inner = inner._replace(exact=inner.exact and call.exact)
             return self.call(UNKNOWN if type(function) is Awaited else function, inner)
-        if name in ("ld", "retval", "ret", "mark_return_value"):
-            return args[-1 if name == "mark_return_value" else int(name == "ret")]
-        if name in ("if_stmt", "for_stmt", "not_"):
-            self.iterate(args[0]) if name == "for_stmt" else self.truth(args[0])
+        if name in ("ld", "retval"):
+            return args[0]
+        if name in ("ret", "mark_return_value"):  # These are methods.
+            return args[1]
+        if name == "not_":
+            return self.truth(args[0])
+        if name == "for_stmt":
+            self.iterate(args[0])
             return self.used(*args[1:])
-        if name in ("and_", "or_", "if_exp"):
+        if name in ("if_exp", "if_stmt"):
             self.truth(args[0])
-            return Awaited(functools.partial(self._chosen, name == "if_exp"))
+            return Awaited(self._of_branches)
+        if name in ("and_", "or_"):
+            return Awaited(self._of_operands)
         if name in ("is_", "is_not"):
             return self.compare_identities(*args)
         if name in ("len_", "print_"):
             return self.call(getattr(builtins, name[:-1]), call)
         return NotImplemented
 
-    def _chosen(self, is_branch: bool, returned: list[Any]) -> Any:
-        """If a tensor decides, all values become tensors."""
-        if len(returned) > 1 if is_branch else any(map(is_tensor, returned)):
+    def _of_branches(self, returned: list[Any]) -> Any:
+        """If a tensor decides, both branches run, and their values become tensors."""
+        return self.used(*returned) if returned[1:] else returned[0]
+
+    def _of_operands(self, returned: list[Any]) -> Any:
+        """Those of ``and`` or ``or``. If one is a tensor, all become tensors."""
+        if any(map(is_tensor, returned)):
             return self.used(*returned)
-        for each in returned[: None if not is_branch else 0]:
+        for each in returned:
             self.truth(each)
         return returned[-1]
 

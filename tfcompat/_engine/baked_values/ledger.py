@@ -248,8 +248,7 @@ class Ledger:
         """Such an object came from one that is used. Of other objects, all is read anyway."""
         is_unread = _may_hold_settings(value) or self._is_only_passed_on(value)
         for name, optional in self._stray_names.items() if is_unread else ():
-            found = probes.attribute(value, name)
-            is_there = optional if found is ABSENT else found is not probes.Outcome.FRAMEWORKS
+            is_there = optional or probes.attribute(value, name) is not ABSENT
             if is_there and not keras_settings.is_bookkeeping(value, name):
                 yield self.read(value, probes.attribute, name)
 

@@ -19,8 +19,6 @@ class Outcome(enum.Enum):
     """What a probe gives in the place of a value."""
 
     ABSENT = enum.auto()
-    #: A method of the framework's, which our own patches replace now and then.
-    FRAMEWORKS = enum.auto()
 
 
 ABSENT = Outcome.ABSENT
@@ -73,8 +71,8 @@ def attribute(owner: Any, name: str) -> Any:
             if type(found) is types.MemberDescriptorType and base in cls.__mro__:
                 return looked_up(owner, Lookup(found.__get__))
             is_code = hasattr(type(found), "__get__")
-            is_hidden = is_code and origin_of(base.__module__) is Origin.FRAMEWORK
-            return Outcome.FRAMEWORKS if is_hidden else found
+            is_frameworks = is_code and origin_of(base.__module__) is Origin.FRAMEWORK
+            return ABSENT if is_frameworks else found  # Our own patches come and go there.
     return ABSENT
 
 

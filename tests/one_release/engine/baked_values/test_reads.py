@@ -253,8 +253,8 @@ READINGS = [
     with_a_decorated_method,
     *(with_a_class, with_a_new_key, with_output, with_unpacking, with_a_later_use),
     lambda w: RATE,
-    lambda w: globals()["RATE"],
-    lambda w: eval("RATE", globals()),
+    unconverted(lambda w: globals()["RATE"]),  # Early AutoGraphs would give their own.
+    unconverted(lambda w: eval("RATE", globals())),
     lambda w: w.plain.rate * len(w.plain.data) / w.plain.data.shape[0],
     lambda w: w.plain.through_property * len(w.plain) / np.shape(DATA)[0],
     lambda w: w.plain["rate"] + len(w.data[:10]) - 10,

@@ -103,5 +103,6 @@ def test_each_of_kerass_own_optimizers(tmp_path):
             first, second = (network(getattr(tf.keras.optimizers, name)(0.1)) for _ in range(2))
         trained(first, checkpoint=tmp_path / name)
         tfcompat.load_checkpoint(second, tmp_path / name)
-        assert_close(trained(second), trained(first), 2e-6)
+        # The Nadam of 2.11 to 2.15 updates its running product in no fixed order.
+        assert_close(trained(second), trained(first), 1e-3 if name == "Nadam" else 1e-7)
         assert described(tmp_path / name)["version"] == 2 or name == "Muon", name

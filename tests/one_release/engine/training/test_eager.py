@@ -36,7 +36,7 @@ def test_a_models_steps_on_and_off(kind):
             return self.inner(x)
 
     seen, model = [], Noting()
-    model.inner = softmax_regression()
+    model.inner = softmax_regression().layers[-1]
     model.compile(tf.keras.optimizers.SGD(RATE), "sparse_categorical_crossentropy")
     rows = tf.data.Dataset.from_tensor_slices((X.astype("float32"), Y))
     data, expected = (X, Y) if kind == "arrays" else (rows,), reference.initial_weights()
