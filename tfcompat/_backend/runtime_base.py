@@ -242,8 +242,11 @@ class Runtime(abc.ABC):
     def mirrored(self, devices: list[str]) -> Any:
         """A strategy with a replica on each device."""
         on_cpu = "CPU" in devices[0]  # The default, NCCL, is for GPUs only.
-        ops = tf.distribute.ReductionToOneDevice() if on_cpu else None
-        return tf.distribute.MirroredStrategy(devices, cross_device_ops=ops)
+        return tf.distribute.MirroredStrategy(devices, self._sum_by_copying() if on_cpu else None)
+
+    def _sum_by_copying(self) -> Any:
+        """The way to sum in which all values are copied to one device, and added there."""
+        return tf.distribute.ReductionToOneDevice()
 
     def multi_worker(self) -> Any:
         """The strategy for the cluster in ``TF_CONFIG``."""
@@ -299,20 +302,30 @@ class Runtime(abc.ABC):
 
     @unconverted
     def all_sum(self, values: Sequence[Any]) -> list[Any]:
-        """In a replica: each value, summed over the replicas."""
+        """In a replica: each value, summed over the replicas.
+
+        A collective op keeps its first shape for the whole call of a function, also in a loop.
+        Values whose shapes can change are therefore copied to one device, if all are on one
+        machine. The workers of a cluster run one step in each call.
+        """
 
         def merge(strategy: Strategy, values: Sequence[Any]) -> Any:
             pairs = [(value, self._sum_destination(strategy, value)) for value in values]
-            sums = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-            if not collective:
+            parts = (part for each in values for part in self.components(strategy, each))
+            copies = can_copy and not all(map(collectives.has_one_shape, parts))
+            with collectives.summing_with(strategy, self._sum_by_copying() if copies else None):
+                sums = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+            if copies or not collective:
                 return sums, []
             return sums, [part for each in sums for part in self.components(strategy, each)]
 
         def summing(values: Sequence[Any]) -> Any:
             return replica_context.across_replicas(merge, list(values))
 
-        collective = collectives.are_used(tf.distribute.get_strategy())
-        return collectives.all_sum(values, summing) if collective else list(summing(values)[0])
+        strategy = tf.distribute.get_strategy()
+        collective, tpu = collectives.are_used(strategy), self.is_tpu(strategy)
+        can_copy = collective and not (tpu or self.spans_workers(strategy))
+        return collectives.all_sum(values, summing, tpu) if collective else list(summing(values)[0])
 
     def _sum_destination(self, strategy: Strategy, value: object) -> Any:
         """A worker with one replica has plain values, and 2.4 refuses slices as a destination."""

@@ -26,11 +26,8 @@ class OldestRuntime(EarlyRuntime):
         devices = private("client.device_lib").list_local_devices()
         return sum(device.device_type == "GPU" for device in devices)
 
-    def mirrored(self, devices: list[str]) -> Any:
-        one_device = private("distribute.cross_device_ops").ReductionToOneDeviceCrossDeviceOps
-        return tf.distribute.MirroredStrategy(
-            devices, one_device() if "CPU" in devices[0] else None
-        )
+    def _sum_by_copying(self) -> Any:
+        return private("distribute.cross_device_ops").ReductionToOneDeviceCrossDeviceOps()
 
     def multi_worker(self) -> Any:
         raise UnsupportedError(

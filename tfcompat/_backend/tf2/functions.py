@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfcompat._backend import replica_context, seeds
+from tfcompat._backend import collectives, replica_context, seeds
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, Patch, wrap
 from tfcompat._backend.protocols import Dataset, Model, Resolver, Strategy
@@ -97,6 +97,7 @@ class FunctionRuntime(Runtime):
 
     def prepare(self, strategy: Strategy) -> None:
         """Devices and the seed outlive ``clear_session()`` here."""
+        collectives.give_own_keys(strategy)
 
     def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
         return _flat_call(_trace(function, specs))

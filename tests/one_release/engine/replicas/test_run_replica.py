@@ -17,8 +17,11 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
+from tests.support.sums import both_sums
 from tfcompat import average_loss, read_metric, run_replica
 from tfcompat._backend.tf import has
+
+pytestmark = both_sums
 
 
 def descend(optimizer, tape, loss, model):

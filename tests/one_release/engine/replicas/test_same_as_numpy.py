@@ -15,6 +15,9 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
+from tests.support.sums import both_sums
+
+pytestmark = both_sums
 
 ROWS = (32, 20, 4)
 

@@ -23,7 +23,10 @@ from tests.support.coupling import (
 from tests.support.keras import FEW, assert_close, layers, scope
 from tests.support.logs import warnings_in
 from tests.support.marks import later_lines, main_lines_and, newest_line
+from tests.support.sums import both_sums
 from tfcompat._backend.tf import has
+
+pytestmark = both_sums
 
 
 def compare_losses(losses, counts):

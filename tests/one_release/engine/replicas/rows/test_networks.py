@@ -9,8 +9,11 @@ from tests.support.coupling import RATE, X, Y, differing_layers, network, traine
 from tests.support.keras import FEW, assert_close, fit, layers, scope
 from tests.support.logs import warnings_in
 from tests.support.marks import later_lines, newest_line, only_on
+from tests.support.sums import both_sums
 from tfcompat._backend.tf import has
 from tfcompat._engine.replicas.rows.exchange import Exchange
+
+pytestmark = both_sums
 
 _random = np.random.RandomState(3)
 WORDS = _random.randint(1, 7, (23, 4)) * (np.arange(4) < _random.randint(1, 5, (23, 1)))

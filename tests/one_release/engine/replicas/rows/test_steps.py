@@ -10,12 +10,14 @@ from tests.support.coupling import RATE, X, Y, differing_layers, trained, with_h
 from tests.support.keras import FEW, assert_close, assert_replicas_agree, fit, layers, scope
 from tests.support.logs import warnings_in
 from tests.support.marks import later_lines, newest_line, only_on
+from tests.support.sums import both_sums
 from tfcompat._backend.generations import framework
 from tfcompat._backend.tf import has
 
-pytestmark = pytest.mark.skipif(
-    not has.optimizer_clips, reason="plain fit is the reference from 2.4"
-)
+pytestmark = [
+    both_sums,
+    pytest.mark.skipif(not has.optimizer_clips, reason="plain fit is the reference from 2.4"),
+]
 
 
 def error(layer, x, y):

@@ -7,7 +7,10 @@ from tests.support.coupling import LOSSES, X, Y, differing_layers, network, trai
 from tests.support.keras import FEW, assert_close, layers
 from tests.support.logs import warnings_in
 from tests.support.marks import main_lines, only_on
+from tests.support.sums import both_sums
 from tfcompat._backend.tf import has
+
+pytestmark = both_sums
 
 
 class Mixing(layers.Layer):

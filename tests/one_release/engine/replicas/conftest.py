@@ -1,0 +1,1 @@
+from tests.support.sums import each_kind_of_sum  # noqa: F401
