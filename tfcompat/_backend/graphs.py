@@ -49,6 +49,12 @@ def attributes_of(op: Operation) -> Mapping[str, Any]:
     return op.node_def.attr
 
 
+def holds_graph(op: Operation) -> bool:
+    """Whether an op is a branch, a loop or the call of a function."""
+    names_one = any(each.func.name or each.list.func for each in attributes_of(op).values())
+    return names_one or is_function(op.graph, op.type)
+
+
 def static_value(tensor: Tensor) -> Any:
     """The array that a tensor is known to be, or ``None``."""
     value = private("framework.tensor_util").constant_value(tensor)

@@ -5,6 +5,7 @@ import os
 import socket
 import time
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -12,7 +13,7 @@ import tfcompat
 from examples import classifier
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
-from tests.support.marks import main_lines, tpu_lines
+from tests.support.marks import main_lines, only_on, tpu_lines
 from tests.support.tpu import chip, host
 from tfcompat._backend.tf import has
 
@@ -159,6 +160,25 @@ def compile_for_the_cores():
 def test_xla_compiles_what_the_cores_are_given(fresh):
     ratio, shape = fresh(compile_for_the_cores)
     assert ratio < 0.9 and shape == (3, 10)
+
+
+def compile_a_loss_that_cuts_rows():
+    def loss(y, p):
+        scores = tf.matmul(p, p, transpose_b=True)
+        return tf.reduce_mean(scores * tf.eye(tf.shape(p)[0]) + tf.reduce_max(p) * scores[::-1])
+
+    with chip.remote(cores=2, xla=True), tfcompat.strategy_scope():
+        model = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(3,))])
+        model.compile("sgd", loss)
+        return fit(model, np.ones((4, 3)), np.ones((4, 2)), epochs=2).history["loss"]
+
+
+@pytest.mark.skipif(not has.variables_enter_scope, reason="as above")
+@only_on("2.4")
+def test_xla_takes_a_cores_rows_of_a_whole_tensor(fresh):
+    """The cores cannot add up under the CPU's XLA, so the values mean nothing."""
+    first, second = fresh(compile_a_loss_that_cuts_rows)
+    assert np.isfinite(second) and first != second
 
 
 def run_the_example():

@@ -66,24 +66,63 @@ def test_clipping_a_regulariser_and_the_history():
 
 
 @on_tpu
-def test_several_steps_per_call_and_dropped_rows():
+def test_several_steps_per_call_and_rows_that_do_not_divide():
     from tfcompat._engine.training.steps import Steps
 
-    x, y = reference.data(8 * 30 + 1)
+    x, y = reference.data(8 * 30 + 7)
     model = softmax_regression(None)
     runs = mock.patch.object(Steps, "run", autospec=True, side_effect=Steps.run)
     long_groups = mock.patch("tfcompat._engine.training.epoch.GROUP_SECONDS", 1e3)
-    with runs as run, long_groups, mock.patch.object(
-        logging.getLogger("tfcompat"), "warning"
-    ) as warn:
+    with runs as run, long_groups, warnings() as warn:
         fit(model, x, y, batch_size=8)
-    rows = 240 if cores() > 1 else 241
-    assert_close(model.get_weights(), reference.sgd_epoch(START, x[:rows], y[:rows], 8, RATE))
-    assert CONVERTS or [len(call[0][1]) for call in run.call_args_list][:2] == [1, 29]
-    assert [call[0][1] for call in warn.call_args_list] == [1] * (241 - rows)
-    if cores() > 1:
-        with pytest.raises(tfcompat.InputError, match=f"multiple of {cores()}"):
-            fit(model, x, y, batch_size=1)
+    assert_close(model.get_weights(), reference.sgd_epoch(START, x, y, 8, RATE))
+    assert CONVERTS or [len(call[0][1]) for call in run.call_args_list] == [1, 29, 1]
+    assert not warn.called
+
+    model.set_weights(START)
+    with warnings() as warn:
+        fit(model, x[:8], y[:8], batch_size=7)
+    assert_close(model.get_weights(), reference.sgd_epoch(START, x[:8], y[:8], 7, RATE))
+    said = [f"multiple of {cores()}" in call[0][0] for call in warn.call_args_list]
+    assert said == [True] * (cores() > 1)
+
+
+def warnings():
+    return mock.patch.object(logging.getLogger("tfcompat"), "warning")
+
+
+def supervised_contrastive(labels, p):
+    """The labels' low and high words both count."""
+    classes = (2 * tf.cast(labels, tf.int64) - 1) * (2**40 + 3)
+    same = tf.cast(tf.equal(classes, tf.transpose(classes)), tf.float32)
+    scores = tf.nn.log_softmax(tf.matmul(p, p, transpose_b=True))
+    total = tf.cast(tf.reduce_sum(classes) // (2**40 + 3), tf.float32)
+    return -tf.reduce_mean((same - tf.eye(tf.shape(p)[0])) * scores) * (1 + 0.01 * total)
+
+
+def contrasting():
+    model = tf.keras.Sequential([layers.Dense(3, input_shape=(5,))])
+    model.compile(tf.keras.optimizers.SGD(RATE), supervised_contrastive)
+    return model
+
+
+@with_replicas
+def test_a_contrastive_loss_with_integer_labels_stays_split():
+    model = contrasting()
+    model.set_weights(START)
+    model.fit(X[:14], Y[:14, None], batch_size=8, shuffle=False, verbose=0)
+    contrasts_to(weights=model.get_weights())
+
+
+@on_tpu
+def contrasts_to(weights):
+    with scope(None):
+        model = contrasting()
+    model.set_weights(START)
+    with warnings() as warn:
+        fit(model, X[:14], Y[:14, None], batch_size=8)
+    assert_close(model.get_weights(), weights)
+    assert not warn.called
 
 
 def frozen_submodel():
@@ -96,8 +135,10 @@ def frozen_submodel():
 
 
 def first_rows(data):
+    """In batches of 24 or 32, the last one divides among no cores."""
+
     def cut(value):
-        return [part[:48] for part in value] if isinstance(value, list) else value[:48]
+        return [part[:47] for part in value] if isinstance(value, list) else value[:47]
 
     ignored = ("class_weight", "sample_weight") if CONVERTS else ("class_weight",)
     return {name: cut(value) for name, value in data.items() if name not in ignored}
@@ -297,9 +338,8 @@ def test_run_replica_keeps_dtypes_and_order():
         assert np.asarray(results[0]).dtype == np.uint8
         expected = [pixels.tolist(), (big + 1).tolist(), [16 // cores()] * cores()]
         assert [np.asarray(each).tolist() for each in results] == expected
-        if cores() > 1:
-            with pytest.raises(tfcompat.InputError, match="cannot be split equally"):
-                tfcompat.run_replica(lambda x: x, batch=np.zeros(cores() + 1))
+        odd = np.arange(cores() + 1.0)
+        assert_close(np.asarray(tfcompat.run_replica(tf.identity, batch=odd, reduce="concat")), odd)
 
 
 @pytest.mark.skipif(has.sessions, reason="1.x has no tf.function")
@@ -392,8 +432,6 @@ def test_mixed_precision():
 @pytest.mark.skipif(not has.keras_knows_strategies, reason="1.13's conversion refuses both")
 @on_tpu
 def test_portable_mode_and_checkpoints(tmp_path):
-    if in_numpy.ROWS % in_numpy.BATCH % cores():
-        pytest.skip("this TPU would drop rows of the last batch")
     try:
         for epochs in (4, in_numpy.EPOCHS):
             model = in_keras.build("mlp", "adam", None)

@@ -85,6 +85,11 @@ class RowsPatch(enum.Enum):
         ("tf.distribute.ReplicaContext.merge_call",),
         "A merge gets whole values. In a branch, where TensorFlow refuses it, none is needed.",
     )
+    DRAW_ALIKE = Declaration(
+        Span.TRACE,
+        ("tf.distribute.ReplicaContext.merge_call",),
+        "Replicas take turns here, and each would go on with other random numbers of Python's.",
+    )
     SKIP_REDUCING_WHOLE = Declaration(
         Span.TRACE,
         REDUCTIONS,

@@ -7,7 +7,7 @@ from typing import Any, Callable, Sequence
 from tfcompat._backend.autograph import unconverted
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Strategy, Tensor
-from tfcompat._backend.tf import dims, tf
+from tfcompat._backend.tf import tf
 from tfcompat._engine.input import composites
 from tfcompat._errors import InputError
 
@@ -24,12 +24,6 @@ _REMEDIES = {
 
 def split(batch: Sequence[Any], cores: int) -> list[list[Any]]:
     """The cores' shards of each tensor."""
-    rows = (dims(batch[0]) or [None])[0] if batch else None
-    if rows is not None and rows % cores:
-        raise InputError(
-            f"A batch of {rows} rows cannot be split equally among {cores} TPU cores. Give a "
-            f"multiple of {cores}."
-        )
     return [tf.split(_crossing(column), cores) for column in batch]
 
 

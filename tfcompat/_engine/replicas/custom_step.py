@@ -32,7 +32,12 @@ from tfcompat._engine.input import arrays, composites, workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import Clock, TracedStep
 from tfcompat._engine.replicas import splitting
-from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time, refuse_nesting
+from tfcompat._engine.replicas.trace import (
+    can_split,
+    on_replicas,
+    one_trace_at_a_time,
+    refuse_nesting,
+)
 from tfcompat._errors import InputError, UnsupportedError
 
 # These mark the places of the arguments that are fed on each call.
@@ -83,7 +88,7 @@ class _Call:
         return _SPREAD if _is_spread(leaf) else _SHARED
 
     def trace(
-        self, batch: Sequence[Any], shared: Sequence[Any], spread: Sequence[Any], too_few_rows: bool
+        self, batch: Sequence[Any], shared: Sequence[Any], spread: Sequence[Any], whole: bool
     ) -> tuple[Any, list[Any]]:
         """Build the step's graph on these tensors."""
 
@@ -102,7 +107,7 @@ class _Call:
             step,
             batch,
             [*shared, *spread],
-            too_few_rows=too_few_rows,
+            whole=whole,
             traced_step=self.traced_step,
         )
         return results.reduced(self.reduce)
@@ -145,14 +150,14 @@ def _run_inline(call: _Call) -> Any:
     if seeds.numbers_steps():
         call.traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take())
 
-    def branch(too_few_rows: bool) -> list[Any]:
-        structure, tensors = call.trace(batch, shared, call.spread, too_few_rows)
+    def branch(whole: bool) -> list[Any]:
+        structure, tensors = call.trace(batch, shared, call.spread, whole)
         structures.append(structure)
         return tensors
 
     sizes = [(dims(column) or [None])[0] for column in batch]
     if batch and None not in sizes:
-        tensors = branch(arrays.row_count(batch, "batch") < replicas)
+        tensors = branch(not can_split(call.strategy, arrays.row_count(batch, "batch")))
     elif not batch or replicas == 1 or runtime.is_tpu(call.strategy):
         tensors = branch(False)
     else:
@@ -187,7 +192,7 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     forms = [composites.form_of(value) for value in values]
     shared_at, parts_at = len(call.batch), len(call.batch) + len(call.shared)
     rows = arrays.row_count(values[:shared_at], "batch") if call.batch else replicas
-    too_few_rows = rows < replicas
+    whole = not can_split(strategy, rows)
     here = len(runtime.replicas_here(strategy))
 
     numbered = seeds.numbers_steps()
@@ -208,7 +213,7 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
                 for start in range(parts_at, len(inputs), here)
             ]
             batch, shared = inputs[:shared_at], inputs[shared_at:parts_at]
-            structure, tensors = call.trace(batch, shared, spread, too_few_rows)
+            structure, tensors = call.trace(batch, shared, spread, whole)
             traced.append((structure, [composites.form_of(each) for each in tensors]))
             return composites.pieces(tensors)
 

@@ -1,4 +1,4 @@
-"""Run a step on the first replica only, for a batch with fewer rows than there are replicas.
+"""Run a step on the first replica only, for a batch that cannot be split.
 
 An empty shard would put NaN into batch norm, and a padded one would count in the metrics. So the
 step runs as on one device, and its updates are written to every copy of each variable.

@@ -1,4 +1,4 @@
-"""Run a batch with fewer rows than replicas on all of them, and count it once.
+"""Run a batch that cannot be split on all replicas, and count it once.
 
 A TPU's cores run one program, and a cluster's workers must meet in every step, so none can stay
 idle. Each gets the whole batch, and all but the first add zeros to sums and to metrics.

@@ -30,6 +30,7 @@ from tfcompat._engine.replicas import (
     splitting,
     synced_batch_norm,
 )
+from tfcompat._engine.replicas.python_draws import SameDraws
 from tfcompat._engine.replicas.results import Results
 from tfcompat._engine.replicas.rows.step import SplitStep
 from tfcompat._errors import InputError
@@ -52,13 +53,19 @@ def one_trace_at_a_time() -> ContextManager[object]:
     return state.of(_Tracing).lock
 
 
+def can_split(strategy: Strategy, rows: int) -> bool:
+    """Whether each replica can get some of so many rows. A TPU's cores need equal shards."""
+    replicas = strategy.num_replicas_in_sync
+    return rows >= replicas and not (runtime.is_tpu(strategy) and rows % replicas)
+
+
 def on_replicas(
     strategy: Strategy,
     step: Callable[[Sequence[Any], Sequence[Any]], Any],
     batch: Sequence[Any],
     spread: Sequence[Any] = (),
     *,
-    too_few_rows: bool = False,
+    whole: bool = False,
     as_one_device: bool = False,
     split_step: SplitStep | None = None,
     traced_step: TracedStep | None = None,
@@ -66,20 +73,20 @@ def on_replicas(
     """Call ``step(rows, spread)`` on the replicas.
 
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
-    values in ``spread``, it gets its own part, and of the others the whole. With ``too_few_rows``
-    for all replicas to get one, the first takes the whole batch and the others follow it. After
+    values in ``spread``, it gets its own part, and of the others the whole. If the step is to run
+    ``whole``, the first replica takes all rows and the others follow it. After
     ``set_deterministic``, ``traced_step`` says which step this is. A step that is written
     ``as_one_device`` needs a ``split_step`` to be split.
     """
     size = strategy.num_replicas_in_sync
-    count = 1 if too_few_rows else size
+    count = 1 if whole else size
     tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
     graph = default_graph()
     template = Replica(
         0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster)
     )
     replicas: list[Replica] = []
-    structures = []
+    structures, python_draws = [], SameDraws()
 
     def replica_step(
         index: Any, share: Any, sizes: Any, rows: Sequence[Any], parts: Sequence[Any]
@@ -98,7 +105,8 @@ def on_replicas(
             return nest.map_structure(_as_tensor, step(rows, parts))
 
         with replica_context.entered(replica), liftable_changes():
-            result = split_step.run(replica, rows, call) if split_step else call()
+            with python_draws.on(replica.position):
+                result = split_step.run(replica, rows, call) if split_step else call()
         structure, leaves = flatten(result)
         structures.append(structure)
         return leaves
@@ -106,7 +114,7 @@ def on_replicas(
     spread = spread if traced_step is None else [*spread, traced_step.number]
     run = _on_cores if tpu else _on_devices if template.has_peers else _on_first
     with one_trace_at_a_time(), all_of(_patches(strategy, replicas, template)):
-        with all_of(split_step.patches(strategy) if split_step else ()):
+        with python_draws.patch(), all_of(split_step.patches(strategy) if split_step else ()):
             columns, shares = run(strategy, replica_step, batch, spread, count)
     values = [[column[index] for column in columns] for index in range(count)]
     return Results(structures[0], values, shares if batch else None, size)

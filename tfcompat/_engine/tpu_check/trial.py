@@ -90,8 +90,8 @@ class _Trial(Steps):
         self._kept = super()._compiled(lambda data: step(nest.map_structure(_opaque, data)))
         return self._kept
 
-    def _too_few(self, batch: Batch) -> bool:
-        return True
+    def _can_split(self, batch: Batch) -> bool:
+        return False
 
     def _patches(self) -> Iterator[Applied]:
         yield from super()._patches()

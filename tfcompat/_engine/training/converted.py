@@ -61,8 +61,8 @@ class ConvertedSteps(Steps):
 
     def run(self, batches: Sequence[Batch], call: object = None) -> Any:
         (batch,) = batches
-        # Fewer rows than cores: each core gets them all.
-        copies = self.replicas if batch.rows < self.replicas else 1
+        # If the rows do not divide among the cores, each core gets them all.
+        copies = self.replicas if batch.rows % self.replicas else 1
         x, y, _ = inputs.in_order(self.model, *batch.take([*range(batch.rows)] * copies).parts())
         y = y if self.mode == "train" else None
         dtypes = [tensor.dtype for tensor in (*self.model.inputs, *self.model.outputs)]

@@ -15,12 +15,12 @@ from tfcompat._backend.tf import has
 from tfcompat._engine.input.ahead import ReadAhead
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.input.stream import Stream
+from tfcompat._engine.notices import warn_once
 from tfcompat._engine.training import predictions
 from tfcompat._engine.training.callbacks import Callbacks
 from tfcompat._engine.training.inputs import text_explained
 from tfcompat._engine.training.logs import Logs, as_logs
 from tfcompat._engine.training.progress import Progress
-from tfcompat._engine.training.shards import divisible
 from tfcompat._engine.training.steps import Steps
 
 # A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
@@ -52,18 +52,22 @@ class Loop:
         self._sample: Batch = getattr(stream.source, "data", None) or stream.peek()
         with text_explained(model, self._sample):
             self.steps.build(stream.peek())
+        self._warn_of_idle_cores(stream.peek().rows)
         self._group_size, self._loops_in_graph = 1, runtime.loops(strategy)
         self._per_execution = framework.steps_per_execution(model)
 
+    def _warn_of_idle_cores(self, rows: int) -> None:
+        cores = self.steps.replicas
+        if self.steps.tpu and rows % cores and self.stream.steps != 1:
+            warn_once(
+                f"A batch of {rows} rows does not divide among the TPU's {cores} cores, so each "
+                "core runs all of it. The results are right, but come no faster than on one core. "
+                f"Use a batch size that is a multiple of {cores}."
+            )
+
     def prepare(self) -> None:
         """Trace the step for the first batch, without running it."""
-        batches = iter([self.stream.peek()])
-        self.steps.prepare(next(self._for_cores(batches)))
-
-    def _for_cores(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        if not self.steps.tpu:
-            return batches
-        return divisible(batches, self.steps.replicas, drop=self.steps.mode == "train")
+        self.steps.prepare(self.stream.peek())
 
     def listeners(self, callbacks: Any, verbose: int) -> tuple[Callbacks, Progress]:
         """The callbacks and the bar for a pass outside ``fit``."""
@@ -125,7 +129,7 @@ class Loop:
         self, ahead: ReadAhead, callbacks: Callbacks, progress: Progress, done: int
     ) -> Iterator[Logs]:
         mode, model = self.steps.mode, self.steps.model
-        batches = self._for_cores(batch for batch in ahead if batch.arrays)
+        batches = (batch for batch in ahead if batch.arrays)
         stop_flag = _STOP_FLAGS[mode]
         self.steps.drop_stale_programs()
         # Callbacks with batch hooks look on after each execution, as in Keras.

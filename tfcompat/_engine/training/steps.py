@@ -255,7 +255,7 @@ class Steps(Tracer):
             repr(batch.structure),
             kinds,
             fixed,
-            self._too_few(batch),
+            self._can_split(batch),
             (self._elements, self._overlaps) if self.reads else intake,
             self._xla,
             seeds.program_key(),
@@ -316,7 +316,7 @@ class Steps(Tracer):
 
     def _reading(self, batch: Batch, forms: list[composites.Form], specs: list[Spec]) -> Reading:
         element_spec = self._source.element_spec
-        rows = (1, self.replicas - 1) if self._too_few(batch) else (self.replicas, None)
+        rows = (self.replicas, None) if self._can_split(batch) else (1, self.replicas - 1)
 
         def read(element: Any) -> tuple[list[Any], Any]:
             columns = flatten(element)[1]

@@ -12,13 +12,14 @@ from tfcompat._backend.protocols import Model, Strategy, Tensor
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import flatten, nest, pack, tf
 from tfcompat._common.state import temporarily
+from tfcompat._engine.input import workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.notices import warn_once
 from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import loss_scale, splitting
 from tfcompat._engine.replicas.rows import batch_norm
 from tfcompat._engine.replicas.rows.step import SplitStep
-from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
+from tfcompat._engine.replicas.trace import can_split, on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import memory_of
 from tfcompat._errors import InputError, TfCompatError
@@ -77,6 +78,9 @@ class Tracer:
             self._split.note_error(error)
         split: SplitStep | None = self._split
         if split is not None:
+            if self._cluster:
+                seen = workers.exchange(self._strategy, split.outcome, 0)
+                split.compare(outcome for outcome, _ in seen)
             warning = split.warning(self.replicas)
             if split.must_run_whole:
                 with temporarily(self, _stays_whole=True):
@@ -121,7 +125,7 @@ class Tracer:
             lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
         )
         structure, columns = flatten(data)
-        whole = self._stays_whole or self._too_few(batch)
+        whole = self._stays_whole or not self._can_split(batch)
         if not whole and self.replicas > 1:
             self._split = SplitStep(framework.variables(self.model))
         split = None if whole else self._split
@@ -132,7 +136,7 @@ class Tracer:
                     pack(structure, self._with_unknown_batch_size(rows))
                 ),
                 columns,
-                too_few_rows=whole,
+                whole=whole,
                 as_one_device=True,
                 split_step=split,
                 traced_step=self._traced_step,
@@ -140,8 +144,8 @@ class Tracer:
         results = results if split is None else split.joined(results)
         return results.reduced("concat" if self.mode == "predict" else "mean")
 
-    def _too_few(self, batch: Batch) -> bool:
-        return bool(batch.rows < self.replicas)
+    def _can_split(self, batch: Batch) -> bool:
+        return can_split(self._strategy, batch.rows)
 
     def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def traced_anew(data: Any) -> Any:

@@ -9,6 +9,7 @@ from tfcompat._backend import graphs
 from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Layer, Operation
 from tfcompat._backend.tf import is_tensor, nest, tf
+from tfcompat._engine.replicas.rows import sameness
 from tfcompat._engine.replicas.rows.follower import Follower, active
 from tfcompat._engine.replicas.rows.layouts import FIRST, WHOLE, Rows, Spread, is_whole
 from tfcompat._engine.replicas.rows.node import Node
@@ -71,21 +72,23 @@ class _Body:
     def __init__(self, follower: Follower, elements: list[Any]) -> None:
         self._follower, self._own = follower, set(map(id, elements))
         self.draws = False
+        #: The digest of the constants inside.
+        self.constants = 0
 
     def see(self, node: Node, op: Operation) -> None:
         """Called for each op that the mapping makes."""
-        holds_graph = any(each.func.name for each in graphs.attributes_of(op).values())
         takes_others = any(
             not (is_whole(layout) or id(tensor) in self._own)
             for tensor, layout in zip(node.inputs, node.layouts)
         )
         if (
             takes_others
-            or (effects.written_by(node) and not holds_graph)
+            or (effects.written_by(node) and not graphs.holds_graph(op))
             or op.type in effects.PYTHON
         ):
             self._follower.ledger.give_up(f"the op {op.type}, in a function that it maps", op)
         self.draws |= "Random" in op.type or op.type in ("Multinomial", "TruncatedNormal")
+        self.constants = sameness.of_constant(op, self.constants)
         self._own.update(map(id, op.outputs))
 
 
@@ -112,6 +115,7 @@ def _map(
         result = nest.map_structure(
             lambda each: tf.identity(each) if is_tensor(each) else each, result
         )
+    follower.digests.count(elements, body.constants)
     for each in filter(is_tensor, nest.flatten(result)):
         follower.declare(each, rows or (FIRST if body.draws else WHOLE))
     return result

@@ -11,10 +11,12 @@ import inspect
 from typing import Any, Callable, Iterator, Sequence
 
 from tfcompat._backend import graphs, replica_context
+from tfcompat._backend.generations import runtime
 from tfcompat._backend.libraries import is_library
 from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Tape, Tensor
-from tfcompat._backend.tf import default_graph, is_tensor, is_variable, nest, tf
+from tfcompat._backend.tf import default_graph, dense, is_tensor, is_variable, nest, tf
+from tfcompat._engine.replicas.rows import sparse_gradients
 from tfcompat._engine.replicas.rows.exchange import summed
 from tfcompat._engine.replicas.rows.follower import Follower, active
 from tfcompat._engine.replicas.rows.layouts import (
@@ -126,10 +128,21 @@ def _of_whole_batch(
             return list(take(targets, seeds))
     seeds = [_seed(follower, *each) for each in zip(targets, seeds)]
     layouts = [_held_as(follower, each) for each in sources]
+    follower.digests.count(targets)
     with follower.looking(away=True):
         own = take(targets, seeds)
-        totals = summed([g if each in (WHOLE, FIRST) else None for g, each in zip(own, layouts)])
+        own = dense(own) if runtime.is_tpu(tf.distribute.get_strategy()) else own
+        parts = [_to_exchange(follower, *each) for each in zip(own, layouts)]
+        sums = iter(summed([part for each in parts for part in each]))
+    totals = [[next(sums) for _ in each] for each in parts]
     return [_result(follower, *each) for each in zip(own, totals, layouts)]
+
+
+def _to_exchange(follower: Follower, own: Any, source: Layout) -> list[Any]:
+    if own is None or source not in (WHOLE, FIRST):
+        return []
+    is_sparse = isinstance(own, tf.IndexedSlices)
+    return sparse_gradients.taken_apart(follower, own) if is_sparse else [own]
 
 
 def _seed(follower: Follower, target: Any, seed: Any) -> Any:
@@ -150,35 +163,19 @@ def _seed(follower: Follower, target: Any, seed: Any) -> Any:
         return exchange.if_first(seed) if layout is FIRST else exchange.times_share(seed)
 
 
-def _result(follower: Follower, own: Any, total: Any, source: Layout) -> Any:
+def _result(follower: Follower, own: Any, totals: list[Any], source: Layout) -> Any:
     if own is None:
         return None
-    if isinstance(total, tf.IndexedSlices):
-        return _sparse_result(follower, own, total)
-    if total is not None:
-        follower.declare(total, WHOLE)
-        return total
+    if totals and isinstance(own, tf.IndexedSlices):
+        return sparse_gradients.put_together(follower, own, totals)
+    if totals:
+        follower.declare(totals[0], WHOLE)
+        return totals[0]
     with follower.looking(away=True):
         own = tf.identity(tf.convert_to_tensor(own))
         own = own / tf.cast(follower.replica.share, own.dtype) if source is MEAN else own
     follower.declare(own, WHOLE if source in (SUM, COUNT, MEAN) else source)
     return own
-
-
-def _sparse_result(follower: Follower, own: Any, total: Any) -> Any:
-    """The replicas' slices are joined, not summed, and that has no gradient here."""
-    with follower.looking(away=True):
-        (values,) = graphs.linked([total.values], [own.values], _refuse_second_order)
-    for part in filter(is_tensor, (values, total.indices, total.dense_shape)):
-        follower.declare(part, WHOLE)
-    return tf.IndexedSlices(values, total.indices, total.dense_shape)
-
-
-def _refuse_second_order(gradients: Sequence[Any]) -> list[Any]:
-    replica = replica_context.current()
-    assert replica is not None
-    replica.follower.give_up("a gradient of an embedding's gradient")
-    return [None]
 
 
 def _jacobian(

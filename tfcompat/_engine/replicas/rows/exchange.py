@@ -29,7 +29,7 @@ from tfcompat._engine.replicas.rows.layouts import (
     serves_as,
 )
 
-_SUMMABLE = (tf.float32, tf.float64, tf.int64)
+_SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
 
 
 def summed(values: Sequence[Any]) -> list[Any]:
@@ -162,20 +162,19 @@ class Exchange:
         """This replica's rows of a whole tensor. An axis of length one is left to broadcast."""
         if rows.extent.mask is not None:
             raise CannotSplit
-        blocks, rank = rows.extent.blocks, tensor.shape.ndims
-        length = tf.shape(tensor)[rows.axis]
+        blocks, length = rows.extent.blocks, tf.shape(tensor)[rows.axis]
         source, axis = tensor, rows.axis
-        if blocks > 1 or rank is None:
+        if blocks > 1:
             blocks = tf.minimum(blocks, length)
-            source, axis, rank = _with_rows_first(tensor, rows, blocks), 0, 3
+            source, axis = _with_rows_first(tensor, rows, blocks), 0
             length //= blocks
         (first, total), own = self._place(), self._replica.rows
         start, size = _scaled(first, length, total), _scaled(own, length, total)
         size = tf.maximum(size, tf.minimum(length, 1))
-        after = rank - axis - 1
-        part = tf.slice(
-            source, [0] * axis + [start] + [0] * after, [-1] * axis + [size] + [-1] * after
-        )
+        if isinstance(self._replica.index, int):
+            part = source[(slice(None),) * axis + (slice(start, start + size),)]
+        else:  # A TPU's cores share one graph, and XLA wants a slice's start to be a constant.
+            part = tf.gather(source, start + tf.range(size), axis=axis)
         part = part if source is tensor else _with_rows_back(part, tensor, rows, blocks)
         return _of_unknown_length(part, tensor, rows)
 

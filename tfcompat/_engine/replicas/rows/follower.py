@@ -11,6 +11,7 @@ from tfcompat._backend.patches import Applied, RowsPatch, wrap
 from tfcompat._backend.protocols import Operation, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
 from tfcompat._backend.tf import default_graph, dims, is_tensor, tf
+from tfcompat._engine.replicas.rows import sameness
 from tfcompat._engine.replicas.rows.exchange import Exchange
 from tfcompat._engine.replicas.rows.layouts import (
     SUM,
@@ -28,7 +29,7 @@ from tfcompat._engine.replicas.rows.ledger import Ledger
 from tfcompat._engine.replicas.rows.nested import Inspection, with_cause
 from tfcompat._engine.replicas.rows.node import Node, Plan
 from tfcompat._engine.replicas.rows.repeated_work import RepeatedWork
-from tfcompat._engine.replicas.rows.rules import effects, lists, plan_for
+from tfcompat._engine.replicas.rows.rules import effects, lists, picking, plan_for
 
 #: Makes an op of a type from inputs.
 Make = Callable[[str, Sequence[Tensor]], Operation]
@@ -60,6 +61,7 @@ class Follower:
     def __init__(self, replica: Replica, ledger: Ledger) -> None:
         self.replica, self.ledger = replica, ledger
         self.exchange = Exchange(replica)
+        self.digests = sameness.Digests()
         self.is_away = False
         #: While it looks away: is told of each op that is made.
         self._watch: Callable[[Node, Operation], None] | None = None
@@ -93,6 +95,8 @@ class Follower:
     def declare(self, tensor: Tensor, layout: Layout | Tensor) -> None:
         """Say what a tensor's layout is, or that it is that of another tensor."""
         tensor = graphs.captured(tensor)
+        if layout is not WHOLE:
+            self.digests.set_apart(tensor)
         if tensor.graph is not self.replica.graph:
             self.ledger.given[id(tensor)] = tensor, layout
         else:
@@ -182,7 +186,7 @@ class Follower:
             make = self._silenced(make)
         if graph is not self.replica.graph:
             return make(kind, [self._without_replica_id(each) for each in inputs])
-        return self._followed(make, node, stateful)
+        return self._followed(make, node, attributes, stateful)
 
     def _without_replica_id(self, tensor: Tensor) -> Any:
         """This conversion needs no other replica, so a branch or a loop can make it."""
@@ -209,7 +213,9 @@ class Follower:
                 self.ledger.note(tensor, Unknown(op), self)
         return op
 
-    def _followed(self, make: Make, node: Node, stateful: bool) -> Operation:
+    def _followed(
+        self, make: Make, node: Node, attributes: Mapping[str, Any], stateful: bool
+    ) -> Operation:
         inspection = Inspection(self.ledger, self.replica.graph)
         is_nested, failure, inputs = inspection.covers(node.kind), None, node.inputs
         layouts = list(node.layouts)
@@ -226,7 +232,14 @@ class Follower:
             self._give_up_at(failure.cause or op)
         if any(self.ledger.owner_of(tensor) not in (None, self) for tensor in node.inputs):
             self.ledger.give_up("a tensor that it keeps in an attribute, which replicas share", op)
-        self._note_effects(op, node, inspection.written if is_nested else effects.written_by(node))
+        written = inspection.written if is_nested else effects.written_by(node)
+        settings = sameness.of_settings(
+            node.kind * (not is_nested), attributes, inspection.constants
+        )
+        self.digests.see(op, node.inputs, settings)
+        if written:
+            self.digests.count(node.inputs, settings)
+        self._note_effects(op, node, written)
         self._note_outputs(op, plan)
         self._repeated.see(op, node.inputs, layouts, plan)
         return op
@@ -237,6 +250,8 @@ class Follower:
             handle.writer = self.replica.position if handle.writer is None else handle.writer
             if handle.writer != self.replica.position:
                 self.ledger.give_up("a variable or a table that was made outside the scope", op)
+        if picking.looks_up_without_rows(node) and not self.at_top:
+            self.ledger.has_nested_lookup_without_rows = True
         if node.kind == "Merge":
             self._loop_heads.append(op)
 

@@ -33,6 +33,8 @@ class Ledger:
         self.obstacle: Obstacle | None = None
         #: The first op after which every replica takes all rows through some of the weights.
         self.repeated_from: Operation | None = None
+        #: A branch, a loop or a call takes rows of a whole table by indices that are whole too.
+        self.has_nested_lookup_without_rows = False
         #: In branches and loops, the ops that were made while we looked away.
         self.unfollowed: set[Any] = set()
         #: There also: the tensors whose layout is given, or is that of another tensor.

@@ -10,6 +10,7 @@ from typing import Any, Sequence
 
 from tfcompat._backend import graphs
 from tfcompat._backend.protocols import Operation, Tensor
+from tfcompat._engine.replicas.rows import sameness
 from tfcompat._engine.replicas.rows.layouts import (
     FIRST,
     WHOLE,
@@ -24,7 +25,7 @@ from tfcompat._engine.replicas.rows.layouts import (
 )
 from tfcompat._engine.replicas.rows.ledger import Ledger
 from tfcompat._engine.replicas.rows.node import Node, Plan
-from tfcompat._engine.replicas.rows.rules import effects, plan_for
+from tfcompat._engine.replicas.rows.rules import effects, picking, plan_for
 
 _BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
 _LOOPS = ("While", "StatelessWhile")
@@ -46,6 +47,8 @@ class Inspection:
         self._ledger, self._graph = ledger, graph
         #: The resources that it may change.
         self.written: list[Handle] = []
+        #: The digest of the constants inside.
+        self.constants = 0
         self._calls_python = False
 
     def covers(self, kind: str) -> bool:
@@ -124,6 +127,8 @@ class Inspection:
     def _local(self, op: Operation, node: Node) -> Plan:
         """The op's plan if its inputs serve as they are. If not, its results are unknown."""
         self._calls_python |= node.kind in effects.PYTHON
+        self._ledger.has_nested_lookup_without_rows |= picking.looks_up_without_rows(node)
+        self.constants = sameness.of_constant(op, self.constants)
         is_nested = self.covers(node.kind) or graphs.is_function(op.graph, node.kind)
         is_silenced = op in self._ledger.silenced
         if is_silenced:

@@ -62,6 +62,7 @@ def _whole(follower: Follower, value: Any) -> Any:
     if isinstance(value, tf.IndexedSlices):
         parts = (value.values, value.indices, value.dense_shape)
         return tf.IndexedSlices(*(_whole(follower, each) for each in parts))
+    follower.digests.count([value])
     return follower.as_layout(value, WHOLE) if is_tensor(value) else value
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from tfcompat._backend.patches import Applied
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
@@ -28,6 +28,8 @@ class SplitStep:
         self._lines = UserLines()
         #: How each leaf of the step's result is laid out.
         self._layouts: list[Layout] = []
+        #: The digest of what the first replica of this process does.
+        self.outcome = 0
 
     @property
     def must_run_whole(self) -> bool:
@@ -40,6 +42,12 @@ class SplitStep:
         self._ledger.give_up(
             f"an error that only they get ({type(error).__name__}: {last_line})", None
         )
+
+    def compare(self, outcomes: Iterable[int]) -> None:
+        """Give the step up unless other replicas have traced it to the same ``outcome``."""
+        if any(each != self.outcome for each in outcomes):
+            what = "a value that Python gives anew each time, such as an unseeded random number"
+            self._ledger.give_up(what, None)
 
     def patches(self, strategy: Strategy) -> Iterator[Applied]:
         """They come last, so that they stand in front of all others."""
@@ -63,6 +71,8 @@ class SplitStep:
             with tf.variable_creator_scope(creator):
                 result = nest.map_structure(functools.partial(_joinable, follower), step())
             follower.finish()
+            self.outcome = self.outcome if replica.position else follower.digests.outcome
+            self.compare([follower.digests.outcome])
             self._layouts = [follower.layout_of(leaf) for leaf in flatten(result)[1]]
         finally:
             replica.follower = None
@@ -105,6 +115,7 @@ def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: 
 
 def _joinable(follower: Follower, leaf: Any) -> Any:
     layout = follower.layout_of(leaf)
+    follower.digests.count([leaf])
     in_order = isinstance(layout, Rows) and layout.extent.blocks == 1 and not layout.uncut
     if leaf is None or in_order or layout in (WHOLE, SUM, MEAN):
         return leaf

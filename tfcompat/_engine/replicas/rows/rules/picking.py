@@ -58,6 +58,13 @@ def _gather_nd(node: Node) -> Plan | None:
     return node.plan({1: picked}, picked) if picked and picked.axis < len(shape or ()) - 1 else None
 
 
+def looks_up_without_rows(node: Node) -> bool:
+    """Whether an op takes slices of a table of floats by indices that all replicas have."""
+    if node.kind not in RULES or node.kind == "Where" or not all(map(is_whole, node.layouts)):
+        return False
+    return bool(node.inputs[0].dtype.is_floating or node.kind.startswith("Resource"))
+
+
 RULES = table(
     (_where, "Where"),
     (_gather, "Gather GatherV2 ResourceGather"),
