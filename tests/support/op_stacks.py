@@ -13,6 +13,7 @@ from tensorflow.python.util import tf_stack
 #: These modules run TensorFlow as it comes. ``check_tpu`` reads the stacks to name a line.
 RECORDED_IN = (
     "test_warnings.py",
+    "test_conventions.py",
     "test_check_tpu.py",
     "test_examples.py",
     "test_manual.py",

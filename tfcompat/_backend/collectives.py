@@ -36,7 +36,7 @@ def give_own_keys(strategy: Strategy) -> None:
     """
     extended = strategy.extended
     make = getattr(extended, "_make_collective_ops_with_fallbacks", None)
-    if make is not None and not extended._collective_key_base:
+    if make and hasattr(extended, "_collective_ops") and not extended._collective_key_base:
         extended._collective_key_base = next(state.of(_Keys).bases)
         shared, extended._collective_ops = extended._collective_ops, make()
         if extended._cross_device_ops is shared:

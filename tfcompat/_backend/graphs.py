@@ -93,6 +93,28 @@ def function_graph(graph: Any, name: str) -> Any:
     return graph and getattr(graph._get_function(name), "graph", None)
 
 
+def graphs_of(op: Operation) -> list[Any]:
+    """The graphs that give an op its results: its branches, its body or its function."""
+    attributes = attributes_of(op)
+    named = [
+        each
+        for key, value in attributes.items()
+        if key != "cond"
+        for each in (value.func, *value.list.func)
+    ]
+    names = [each.name for each in named if each.name] or [op.type]
+    return list(filter(None, (function_graph(op.graph, name) for name in names)))
+
+
+def captured_from(tensor: Tensor) -> Any:
+    """The tensor of an outer graph that this one stands for, if any."""
+    graph = tensor.op.graph
+    if tensor.op.type != "Placeholder" or not hasattr(graph, "external_captures"):
+        return None
+    pairs = zip(graph.internal_captures, graph.external_captures)
+    return next((outer for inner, outer in pairs if inner is tensor and is_symbolic(outer)), None)
+
+
 @contextlib.contextmanager
 def plainly(name: str) -> Iterator[None]:
     """Make ops that do not inherit the placement or the gradient of the op that they precede."""

@@ -38,6 +38,8 @@ class Replica:
     position: int = 0
     #: If the step is written for one device and is split: what follows its rows.
     follower: Any = None
+    #: If there are several replicas: what is noted of its losses.
+    notes: Any = None
     #: After ``set_deterministic``: what portable layers, and random ops under XLA, draw from.
     draws: Any = None
     #: Inside an optimizer's ``apply_gradients``.

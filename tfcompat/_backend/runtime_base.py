@@ -118,6 +118,10 @@ class Runtime(abc.ABC):
     def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
         """Trace ``function`` now; the result does not refer to it."""
 
+    def subgraph(self, function: Callable[[], Sequence[Any]]) -> Callable[[], Sequence[Any]]:
+        """Inside a ``tf.function``: trace ``function`` now, and leave it out until it is called."""
+        return tf.function(function, autograph=False).get_concrete_function()
+
     @abc.abstractmethod
     def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
         """Likewise, for inputs with a leading axis of steps. It gives the last step's outputs."""

@@ -7,7 +7,7 @@ import logging
 import threading
 from typing import Any, Iterator
 
-from tfcompat._backend import seeds
+from tfcompat._backend import replica_count, seeds
 from tfcompat._backend.generations import framework, runtime
 from tfcompat._backend.patches import all_of
 from tfcompat._backend.protocols import Strategy
@@ -113,6 +113,7 @@ def hand_out(strategy: Strategy, description: str) -> Any:
     """Note and log a strategy that the user is about to get."""
     runtime.check_mode()
     runtime.prepare(strategy)
+    replica_count.mark(strategy)
     if runtime.spans_workers(strategy):
         seeds.shuffle_with(runtime.cluster_name(strategy))
     with state.lock:

@@ -153,6 +153,29 @@ def test_two_workers_couple_rows_as_plain_fit_does(fresh):
         assert_close(results, expected)
 
 
+def train_with_unseeded_noise(number):
+    class Noisy(tf.keras.Model):
+        def train_step(self, data):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean(self(data[0]) ** 2)
+            noisy = [
+                each + np.random.rand() for each in tape.gradient(loss, self.trainable_weights)
+            ]
+            self.optimizer.apply_gradients(zip(noisy, self.trainable_weights))
+            return {"loss": loss}
+
+    model = softmax_regression(None, cls=Noisy)
+    fit(model, X[:32], Y[:32])
+    return [each.tolist() for each in model.get_weights()]
+
+
+@only_on("2.8")
+@has_workers
+def test_workers_that_draw_other_numbers_keep_equal_weights(fresh):
+    first, second = fresh(in_cluster, train_with_unseeded_noise)
+    assert first == second != [each.tolist() for each in START]
+
+
 def train_cases(number):
     results = []
     for case in (cases.sequential, cases.embedding, cases.summed_loss):

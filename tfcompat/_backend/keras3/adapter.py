@@ -168,6 +168,8 @@ class Keras3(Keras):
             value = own + self.runtime.all_sum([value - own])[0]
         elif value.dtype.is_floating and not variable.trainable and not replica.applying:
             (value,) = self.runtime.all_sum([value / replica.count])
+        elif variable.trainable and not replica.applying:
+            replica.notes.assigned.append(value)
         # The rest are counters, seeds and constrained weights: the same on every replica.
         tf.raw_ops.AssignVariableOp(resource=mirrored.handle, value=value)  # This replica's copy.
         return None

@@ -85,6 +85,40 @@ class RowsPatch(enum.Enum):
         ("tf.distribute.ReplicaContext.merge_call",),
         "A merge gets whole values. In a branch, where TensorFlow refuses it, none is needed.",
     )
+    NOTE_TAPES_LOSS = Declaration(
+        Span.TRACE,
+        ("tf.GradientTape.gradient",),
+        "What a step differentiates tells whether it is written for one device or for replicas.",
+    )
+    NOTE_GRAPHS_LOSS = Declaration(
+        Span.TRACE,
+        (f"{PY}.ops.gradients_util:_GradientsHelper",),
+        "The same, for a step that calls `tf.gradients`.",
+        when="keras_knows_strategies",
+    )
+    NOTE_OLDEST_GRAPHS_LOSS = Declaration(
+        Span.TRACE,
+        (f"{PY}.ops.gradients_impl:_GradientsHelper",),
+        "The same, where 1.13 has that function.",
+        when=ON_1_13,
+    )
+    NOTE_SCALINGS = Declaration(
+        Span.TRACE,
+        ("tf.Graph._create_op_internal",),
+        "A step may divide its loss by a replica count that it has read elsewhere.",
+        when="internal_op_creation",
+    )
+    NOTE_EARLY_SCALINGS = Declaration(
+        Span.TRACE,
+        ("tf.Graph.create_op",),
+        "The same, where this method makes the ops.",
+        when="not internal_op_creation",
+    )
+    NOTE_EXCHANGES = Declaration(
+        Span.TRACE,
+        ("tf.distribute.ReplicaContext.merge_call",),
+        "A loss that uses what the other replicas have is written for replicas.",
+    )
     DRAW_ALIKE = Declaration(
         Span.TRACE,
         ("tf.distribute.ReplicaContext.merge_call",),

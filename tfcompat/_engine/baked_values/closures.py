@@ -50,6 +50,10 @@ class Closures:
             key = (id(frame.f_code), id(value)) if whole else id(frame), name, is_write
             self._accesses.setdefault(key, _Access(frame, name, value, is_write, whole))
 
+    def named_values(self) -> list[tuple[str, Any]]:
+        """What has been read so far."""
+        return [(each.name, each.value) for each in self._accesses.values() if not each.is_write]
+
     def enter_into(self, ledger: Ledger) -> set[int]:
         """Add the accesses to the ledger. Returns the ``id``s of the step's own cells."""
         own = {id(cell) for frame in self._makers for cell in _cells(frame)[0]}

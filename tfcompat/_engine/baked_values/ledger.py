@@ -116,6 +116,17 @@ class Ledger:
         notes.reads[place] = key
         return notes
 
+    def named_values(self) -> Iterator[tuple[str, Any]]:
+        """What has been read so far, each with its name or ``""``."""
+        for notes in list(self.notes.values()):
+            for place, key in notes.reads.items():
+                name, value = (
+                    key.args[0] if type(key) is Lookup and key.args else key,
+                    notes.before[place],
+                )
+                values = value if type(value) is probes.Parts else [value]
+                yield from ((name if type(name) is str else "", each) for each in values)
+
     def look_up(self, owner: Any, lookup: Lookup) -> Any:
         """Note a read by code that is not watched, and return its result or a copy of it."""
         notes, place = self.of(owner), place_of(probes.looked_up, lookup)

@@ -9,8 +9,10 @@ import logging
 import types
 from typing import Any
 
+import numpy as np
+
 from tfcompat._backend.patches import all_of
-from tfcompat._common.state import thread_entry
+from tfcompat._common.state import PerThread, thread_entry
 from tfcompat._engine.baked_values import hooks, probes
 from tfcompat._engine.baked_values.calls import Call, Calls
 from tfcompat._engine.baked_values.closures import Closures
@@ -46,6 +48,7 @@ class Recorder:
 
         self._hooks.enter_context(thread_entry.set_to(entry))
         self._hooks.enter_context(all_of(hooks.shortcuts()))
+        self._hooks.enter_context(_recording.set_to(self))
         self._hooks.enter_context(entry())
         return self
 
@@ -83,6 +86,16 @@ class Recorder:
             "that it is not stale, the step is traced again until a trace has been seen in full."
         )
         return Reads(Scalar(probes.ABSENT), [], [])
+
+
+_recording: PerThread[Recorder | None] = PerThread(None)
+
+
+def numbers_read() -> list[tuple[str, Any]]:
+    """The numbers that the step being recorded has read so far, with their names or ``""``."""
+    recorder = _recording.get()
+    found = [*recorder.ledger.named_values(), *recorder.closures.named_values()] if recorder else []
+    return [(name, value) for name, value in found if isinstance(value, (int, float, np.number))]
 
 
 class _Thread(hooks.Observer):

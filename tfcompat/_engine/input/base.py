@@ -64,6 +64,10 @@ class Source(abc.ABC):
         """Tells one of its batches from another, alike on all workers."""
         return checksum_of(batch.arrays)
 
+    def completed(self, batch: Batch) -> Batch:
+        """One of its batches with the rows of all workers, for a step that is not split."""
+        return batch
+
     def may_read_ahead(self, watchers: Sequence[object]) -> bool:
         """Whether loading early is worth it, and changes no batch whatever these callbacks do."""
         self._search = self._search or reach.Search(self.loader)

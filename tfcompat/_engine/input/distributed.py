@@ -84,6 +84,13 @@ class Shared(Source):
                     return
                 yield whole
 
+    def completed(self, batch: Batch) -> Batch:
+        replicas = self._strategy.num_replicas_in_sync
+        if batch.rows % replicas:  # It has no blanks.
+            return batch
+        each = batch.rows // replicas
+        return self._gathered(batch.take(slice(each * self._here.start, each * self._here.stop)))
+
     def checksum(self, batch: Batch) -> int:
         return zlib.crc32(repr(self._exchange(super().checksum(batch), 0)).encode())
 
@@ -104,6 +111,9 @@ class Shared(Source):
         is_dense = not any(map(composites.is_composite, own.arrays))
         if is_even and is_dense and self.runs_on is self._strategy:
             return self._among_blanks(own, len(seen))
+        return self._gathered(own)
+
+    def _gathered(self, own: Batch) -> Batch:
         sent = workers.gather_bytes(self._strategy, pickle.dumps(own))
         return _joined([pickle.loads(each) for each in sent[:: len(self._here)]], self._name)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
 from typing import Any, Callable, NamedTuple, Sequence
@@ -28,13 +29,15 @@ from tfcompat._common.state import state
 from tfcompat._devices import strategies
 from tfcompat._engine import events, reach
 from tfcompat._engine.baked_values.cache import ProgramCache
+from tfcompat._engine.baked_values.reads import Recorder
 from tfcompat._engine.input import arrays, composites, workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import Clock, TracedStep
 from tfcompat._engine.replicas import splitting
+from tfcompat._engine.replicas.custom_trace import Body, CustomTrace, Inputs, Program
+from tfcompat._engine.replicas.python_draws import PythonDraws
 from tfcompat._engine.replicas.trace import (
     can_split,
-    on_replicas,
     one_trace_at_a_time,
     refuse_nesting,
 )
@@ -66,7 +69,6 @@ class _Call:
         strategy: Strategy,
     ) -> None:
         self.function, self.reduce, self.strategy = function, reduce, strategy
-        self.traced_step: TracedStep | None = None
         self.shared: list[Any] = []
         self.spread: list[Any] = []
         self.arguments = _map(self._take_out, arguments) if any(arguments) else arguments
@@ -87,30 +89,22 @@ class _Call:
         (self.spread if _is_spread(leaf) else self.shared).append(_narrowed(leaf))
         return _SPREAD if _is_spread(leaf) else _SHARED
 
-    def trace(
-        self, batch: Sequence[Any], shared: Sequence[Any], spread: Sequence[Any], whole: bool
-    ) -> tuple[Any, list[Any]]:
-        """Build the step's graph on these tensors."""
-
-        def step(rows: Sequence[Any], parts: Sequence[Any]) -> Any:
-            inputs = {id(_SHARED): iter(parts), id(_SPREAD): iter(parts[len(shared) :])}
-            args, kwargs = _map(
-                lambda leaf: next(inputs[id(leaf)]) if id(leaf) in inputs else leaf, self.arguments
-            )
-            if self.batch_structure is not None:
-                first = pack(self.batch_structure, rows)
-                args = (*(first if type(first) is tuple else [first]), *args)
-            return runtime.autograph(self.function)(*args, **kwargs)
-
-        results = on_replicas(
-            self.strategy,
-            step,
-            batch,
-            [*shared, *spread],
-            whole=whole,
-            traced_step=self.traced_step,
+    def step(self, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+        """Call the user's function with a replica's rows, and its shared and distributed values."""
+        inputs = {id(_SHARED): iter(parts), id(_SPREAD): iter(parts[len(self.shared) :])}
+        args, kwargs = _map(
+            lambda leaf: next(inputs[id(leaf)]) if id(leaf) in inputs else leaf, self.arguments
         )
-        return results.reduced(self.reduce)
+        if self.batch_structure is not None:
+            first = pack(self.batch_structure, rows)
+            args = (*(first if type(first) is tuple else [first]), *args)
+        return runtime.autograph(self.function)(*args, **kwargs)
+
+    def program(self, whole: bool, compile: Callable[[Body], Program]) -> Program:
+        """What ``compile`` makes of the step's graph."""
+        several = self.strategy.num_replicas_in_sync > 1
+        draws = PythonDraws([self.function, self.arguments]) if several else None
+        return CustomTrace(self.strategy, self.step, self.reduce, compile, draws).program(whole)
 
 
 def run(
@@ -147,13 +141,22 @@ def _run_inline(call: _Call) -> Any:
     """Inside the user's ``tf.function``, the step becomes part of their graph."""
     batch, shared = (list(map(composites.in_graph, each)) for each in (call.batch, call.shared))
     replicas, structures = call.strategy.num_replicas_in_sync, []
-    if seeds.numbers_steps():
-        call.traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take())
+    numbered = seeds.numbers_steps()
+    traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take()) if numbered else None
+    inputs = Inputs(batch, shared, call.spread, traced_step)
 
-    def branch(whole: bool) -> list[Any]:
-        structure, tensors = call.trace(batch, shared, call.spread, whole)
-        structures.append(structure)
-        return tensors
+    def compile(body: Body) -> Callable[[], Sequence[Any]]:
+        def tensors() -> Sequence[Any]:
+            structure, found = body(inputs)
+            structures.append(structure)
+            return found
+
+        # On replicas, a trace may be dropped for another, so it must stay out of the user's graph.
+        return runtime.subgraph(tensors) if replicas > 1 else tensors
+
+    def branch(whole: bool) -> Sequence[Any]:
+        with Recorder() if replicas > 1 else contextlib.nullcontext():
+            return call.program(whole, compile)()
 
     sizes = [(dims(column) or [None])[0] for column in batch]
     if batch and None not in sizes:
@@ -166,7 +169,7 @@ def _run_inline(call: _Call) -> Any:
         _, *tensors = nest.flatten(
             tf.cond(too_few, lambda: [0, *branch(True)], lambda: [0, *branch(False)])
         )
-    return pack(structures[0], tensors)
+    return pack(structures[-1], tensors)
 
 
 def _run_eagerly(call: _Call) -> tuple[object, Any]:
@@ -200,34 +203,35 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
         values = [*values, np.int32(seeds.streams().counts[_STEPS])]
         specs, forms = (*specs, Spec(tf.int32, ())), [*forms, composites.DENSE]
 
-    def compile() -> _Program:
+    def compile(body: Body) -> _Program:
         traced = []
 
         def step(pieces: Sequence[Any]) -> list[Any]:
             inputs = composites.assembled(forms, specs, pieces)
-            if numbered:
-                *inputs, number = inputs
-                call.traced_step = TracedStep(Use.CUSTOM_STEP, number)
+            traced_step = TracedStep(Use.CUSTOM_STEP, inputs.pop()) if numbered else None
             spread = [
                 runtime.per_replica(strategy, inputs[start : start + here])
                 for start in range(parts_at, len(inputs), here)
             ]
             batch, shared = inputs[:shared_at], inputs[shared_at:parts_at]
-            structure, tensors = call.trace(batch, shared, spread, whole)
-            traced.append((structure, [composites.form_of(each) for each in tensors]))
+            structure, tensors = body(Inputs(batch, shared, spread, traced_step))
+            draws = bool(traced_step and traced_step.drew)
+            traced.append((structure, [composites.form_of(each) for each in tensors], draws))
             return composites.pieces(tensors)
 
+        return _Program(runtime.compile(step, composites.piece_specs(forms, specs)), *traced[-1])
+
+    def make_program() -> _Program:
         runtime.prepare(strategy)
         with one_trace_at_a_time(), strategies.scope(strategy):
-            compiled = runtime.compile(step, composites.piece_specs(forms, specs))
-        return _Program(compiled, *traced[0], bool(call.traced_step and call.traced_step.drew))
+            return call.program(whole, compile)
 
     step = {"func": call.function, "args": call.arguments}
     step["owners"] = default_graph(), strategy  # clear_session() ends what was built in the graph.
     form = repr(call.batch_structure), call.reduce, specs, tuple(forms)
     key = (_code_of(call.function), form, seeds.program_key())
 
-    entry = state.of(ProgramCache).get(key, step, compile)
+    entry = state.of(ProgramCache).get(key, step, make_program)
     program: _Program = entry.program
     for listener in events.listeners():
         listener.before_custom_step(program, key[0], entry.captured)

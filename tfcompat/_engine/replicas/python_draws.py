@@ -7,23 +7,36 @@ The first one draws, and the others draw the same again.
 from __future__ import annotations
 
 import contextlib
-import random
 from typing import Any, Callable, Iterator
-
-import numpy as np
 
 from tfcompat._backend import replica_context, seeds
 from tfcompat._backend.patches import Applied, RowsPatch, wrap
+from tfcompat._engine import reach
+from tfcompat._engine.input import generators
 
 
-class SameDraws:
-    """The generators of one trace."""
+class PythonDraws:
+    """The global generators, and all that a step leads to."""
 
-    def __init__(self) -> None:
-        #: Their states when the first replica's latest turn began.
-        self._at_start: Any = None
-        #: Their states when it ended.
-        self._at_end: Any = None
+    def __init__(self, step: object) -> None:
+        found = generators.found_by(reach.Search(step)).values()
+        self._generators = [*generators.global_ones(), *found]
+        #: Their states before the first trace, and when the first replica's turn began and ended.
+        self._at_first = self._at_start = self._at_end = self._states()
+        self._has_run = False
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Around each attempt to trace the step. Later ones draw what the first has drawn."""
+        after_first = self._states() if self._has_run else None
+        if after_first not in (None, self._at_first):
+            self._set(self._at_first)
+        self._has_run = True
+        try:
+            yield
+        finally:
+            if after_first is not None and after_first != self._states():
+                self._set(after_first)
 
     def patch(self) -> Applied:
         """A replica's turn ends where it meets the others."""
@@ -59,12 +72,17 @@ class SameDraws:
         elif self._at_start != self._at_end:
             self._set(self._at_end)
 
-    def _states(self) -> Any:
+    def _states(self) -> list[Any]:
         with seeds.global_generators_lock():
-            name, words, *rest = np.random.get_state()
-            return random.getstate(), (name, words.tolist(), *rest)
+            return [_comparable(generators.state_of(each)) for each in self._generators]
 
-    def _set(self, states: Any) -> None:
+    def _set(self, states: list[Any]) -> None:
         with seeds.global_generators_lock():
-            random.setstate(states[0])
-            np.random.set_state(states[1])
+            for generator, state in zip(self._generators, states):
+                generators.set_state(generator, state)
+
+
+def _comparable(state: Any) -> Any:
+    """Python's own state is a tuple of hundreds of integers, which needs no second look."""
+    is_pythons = isinstance(state, tuple) and isinstance(state[1], tuple)
+    return state if is_pythons else generators.plain(state)

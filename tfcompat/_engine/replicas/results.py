@@ -19,6 +19,8 @@ class Results(NamedTuple):
     shares: list[Any] | None
     #: The number of replicas, those without rows included.
     replicas: int
+    #: If there are several replicas, the ``LossNotes`` of the last one here, which builds nothing.
+    notes: Any = None
 
     def reduced(self, how: str | None) -> tuple[Any, list[Any]]:
         """The structure and the tensors of the combined result."""

@@ -16,6 +16,7 @@ from tfcompat._backend.protocols import Loss, Strategy
 from tfcompat._backend.replica_context import merging
 from tfcompat._backend.tf import dims, tf
 from tfcompat._common.state import PerThread, temporarily
+from tfcompat._engine.replicas.losses.notes import as_part
 from tfcompat._errors import InputError
 
 #: Inside one of TensorFlow's functions that needs the true number of replicas.
@@ -54,14 +55,15 @@ def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) ->
 def _share_of_loss(call: Callable[..., Any], loss: Loss, *args: Any, **kwargs: Any) -> Any:
     """In a step written for replicas, a loss object's mean is this replica's part of the mean."""
     replica = replica_context.current()
-    if replica is None or replica.as_one_device or internals.is_scaled_by_caller(loss):
+    if replica is None or internals.is_scaled_by_caller(loss):
         return call(loss, *args, **kwargs)
+    is_alone = replica.as_one_device
     with temporarily(replica, as_one_device=True):
         value = call(loss, *args, **kwargs)
     if loss.reduction in ("sum", "none", None):
         return value
     share = 1 / replica.count if replica.share is None else replica.share
-    return value * tf.cast(share, value.dtype)
+    return as_part(value if is_alone else value * tf.cast(share, value.dtype))
 
 
 def average(per_example: Any) -> Any:
@@ -80,7 +82,7 @@ def average(per_example: Any) -> Any:
     else:
         alone = replica.as_one_device or replica.count == 1
     if alone:
-        return total / rows
+        return as_part(total / rows)
     if replica and replica.share is not None:
-        return total / rows * tf.cast(replica.share, total.dtype)
-    return total / runtime.all_sum([rows])[0]
+        return as_part(total / rows * tf.cast(replica.share, total.dtype))
+    return as_part(total / runtime.all_sum([rows])[0])

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, Callable, ContextManager, Iterator, List, Sequence, Tuple
+from typing import (
+    Any,
+    Callable,
+    ContextManager,
+    Iterator,
+    List,
+    NamedTuple,
+    Sequence,
+    Tuple,
+)
 
 from tfcompat._backend import replica_context
 from tfcompat._backend.autograph import unconverted
@@ -30,7 +39,8 @@ from tfcompat._engine.replicas import (
     splitting,
     synced_batch_norm,
 )
-from tfcompat._engine.replicas.python_draws import SameDraws
+from tfcompat._engine.replicas.losses import notes
+from tfcompat._engine.replicas.python_draws import PythonDraws
 from tfcompat._engine.replicas.results import Results
 from tfcompat._engine.replicas.rows.step import SplitStep
 from tfcompat._errors import InputError
@@ -39,6 +49,21 @@ from tfcompat._errors import InputError
 _Step = Callable[[Any, Any, Any, Sequence[Any], Sequence[Any]], Any]
 #: The replicas' values of each leaf, and their shares.
 _Outcome = Tuple[Sequence[Sequence[Any]], List[Any]]
+#: From a replica's rows and its parts of the other values to its result.
+Step = Callable[[Sequence[Any], Sequence[Any]], Any]
+
+
+class Manner(NamedTuple):
+    """How a step runs on the replicas."""
+
+    #: It is written for one device. Otherwise the replicas' gradients are added up.
+    as_one_device: bool = False
+    #: The first replica takes all rows, and the others follow it.
+    whole: bool = False
+    #: It is a step of ``run_replica``, which may follow TensorFlow's rule for replicas in parts.
+    by_rule: bool = False
+    #: The numbers of its divisions by the replica count that one device would not make.
+    left_out: frozenset[int] = frozenset()
 
 
 class _Tracing(Part):
@@ -61,32 +86,30 @@ def can_split(strategy: Strategy, rows: int) -> bool:
 
 def on_replicas(
     strategy: Strategy,
-    step: Callable[[Sequence[Any], Sequence[Any]], Any],
+    step: Step,
     batch: Sequence[Any],
-    spread: Sequence[Any] = (),
-    *,
-    whole: bool = False,
-    as_one_device: bool = False,
+    spread: Sequence[Any],
+    manner: Manner,
     split_step: SplitStep | None = None,
     traced_step: TracedStep | None = None,
+    draws: PythonDraws | None = None,
 ) -> Results:
     """Call ``step(rows, spread)`` on the replicas.
 
     ``batch`` is a flat list of tensors, of which each replica gets some rows. Of the distributed
-    values in ``spread``, it gets its own part, and of the others the whole. If the step is to run
-    ``whole``, the first replica takes all rows and the others follow it. After
-    ``set_deterministic``, ``traced_step`` says which step this is. A step that is written
-    ``as_one_device`` needs a ``split_step`` to be split.
+    values in ``spread``, it gets its own part, and of the others the whole. After
+    ``set_deterministic``, ``traced_step`` says which step this is. A step that is written for one
+    device needs a ``split_step`` to be split.
     """
     size = strategy.num_replicas_in_sync
-    count = 1 if whole else size
+    count, as_one_device = 1 if manner.whole else size, manner.as_one_device
     tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
     graph = default_graph()
     template = Replica(
         0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster)
     )
     replicas: list[Replica] = []
-    structures, python_draws = [], SameDraws()
+    structures = []
 
     def replica_step(
         index: Any, share: Any, sizes: Any, rows: Sequence[Any], parts: Sequence[Any]
@@ -100,24 +123,31 @@ def on_replicas(
         if traced_step is not None:
             *parts, number = parts
             replica.draws = ReplicaDraws(traced_step, number)
+        if size > 1:
+            own = [part for part, value in zip(parts, spread) if runtime.is_distributed(value)]
+            replica.notes = notes.LossNotes(
+                replica, size, [*rows, *own], manner.by_rule, manner.left_out
+            )
 
         def call() -> Any:
             return nest.map_structure(_as_tensor, step(rows, parts))
 
         with replica_context.entered(replica), liftable_changes():
-            with python_draws.on(replica.position):
+            with draws.on(replica.position) if draws else contextlib.nullcontext():
                 result = split_step.run(replica, rows, call) if split_step else call()
         structure, leaves = flatten(result)
         structures.append(structure)
+        if replica.notes:
+            replica.notes.results = leaves
         return leaves
 
     spread = spread if traced_step is None else [*spread, traced_step.number]
     run = _on_cores if tpu else _on_devices if template.has_peers else _on_first
     with one_trace_at_a_time(), all_of(_patches(strategy, replicas, template)):
-        with python_draws.patch(), all_of(split_step.patches(strategy) if split_step else ()):
+        with all_of(_outer_patches(strategy, split_step, draws)):
             columns, shares = run(strategy, replica_step, batch, spread, count)
     values = [[column[index] for column in columns] for index in range(count)]
-    return Results(structures[0], values, shares if batch else None, size)
+    return Results(structures[0], values, shares if batch else None, size, replicas[-1].notes)
 
 
 def _on_first(
@@ -210,3 +240,14 @@ def _patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> 
     if template.count > 1 and not template.as_one_device:
         yield from synced_batch_norm.patches(strategy)
     yield from mode.trace_patches()
+
+
+def _outer_patches(
+    strategy: Strategy, split_step: SplitStep | None, draws: PythonDraws | None
+) -> Iterator[Applied]:
+    if draws:
+        yield draws.patch()
+    if split_step:
+        yield from split_step.patches(strategy)
+    if strategy.num_replicas_in_sync > 1:
+        yield from notes.patches()

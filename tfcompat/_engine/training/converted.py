@@ -14,7 +14,7 @@ from tfcompat._backend.runtime_base import Spec
 from tfcompat._backend.tf import flatten, nest, pack, tf
 from tfcompat._engine.input import rounding
 from tfcompat._engine.input.batch import Batch
-from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
+from tfcompat._engine.replicas.trace import Manner, on_replicas, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.steps import Steps
 from tfcompat._errors import InputError, UnsupportedError
@@ -101,9 +101,8 @@ class ConvertedSteps(Steps):
             return {metric.name: metric.result() for metric in replica.metrics}
 
         def on_host(tensors: Sequence[Tensor]) -> list[Any]:
-            logs, values = on_replicas(runtime.default_strategy(), score, [], tensors).reduced(
-                "sum"
-            )
+            results = on_replicas(runtime.default_strategy(), score, [], tensors, Manner())
+            logs, values = results.reduced("sum")
             names.append(logs)
             return values
 

@@ -74,7 +74,8 @@ class _Program(NamedTuple):
     casts: list[tuple[int, Any]]
     #: It has portable random layers.
     draws: bool
-
+    #: Each replica that runs takes all rows.
+    runs_whole: bool
     #: The Python values that it has baked in.
     reads: Reads
 
@@ -153,6 +154,8 @@ class Steps(Tracer):
             x, y, _ = first.parts()  # The targets tell the examples, however x was augmented.
             workers.require_same_batch(self._strategy, flatten(x if y is None else y)[1])
         program = self._program(first)
+        if self._cluster and program.runs_whole:
+            first = self._source.completed(first)
         single = program.single() if self.one_by_one else None
         if self.reads and not single:
             (ran,) = self._read(first, 1)
@@ -311,6 +314,7 @@ class Steps(Tracer):
             self.updates_all_metrics,
             self._casts,
             draws,
+            self._attempts.manner.whole,
             recorder.finish(),
         )
 

@@ -12,14 +12,13 @@ from tfcompat._backend.protocols import Model, Strategy, Tensor
 from tfcompat._backend.seeds import Use
 from tfcompat._backend.tf import flatten, nest, pack, tf
 from tfcompat._common.state import temporarily
-from tfcompat._engine.input import workers
 from tfcompat._engine.input.batch import Batch
-from tfcompat._engine.notices import warn_once
 from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import loss_scale, splitting
+from tfcompat._engine.replicas.attempts import Attempts
+from tfcompat._engine.replicas.python_draws import PythonDraws
 from tfcompat._engine.replicas.rows import batch_norm
-from tfcompat._engine.replicas.rows.step import SplitStep
-from tfcompat._engine.replicas.trace import can_split, on_replicas, one_trace_at_a_time
+from tfcompat._engine.replicas.trace import Manner, can_split, one_trace_at_a_time
 from tfcompat._engine.training import inputs
 from tfcompat._engine.training.models import memory_of
 from tfcompat._errors import InputError, TfCompatError
@@ -57,9 +56,7 @@ class Tracer:
         #: A step's number is one more input, after the batch's arrays.
         self._numbered = seeds.numbers_steps()
         self._traced_step: TracedStep | None = None
-        #: The last trace, if it was split among replicas.
-        self._split: SplitStep | None = None
-        self._stays_whole = False
+        self._attempts = Attempts(strategy, Manner(as_one_device=True), None)
         syncs, programs = batch_norm.setting_for(strategy), self._memory.programs
         if programs.setdefault("sync_batch_norm", syncs) != syncs:
             programs.clear()
@@ -67,28 +64,11 @@ class Tracer:
 
     def _trace_with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
         """Split the step among the replicas if that is exact. If not, trace it again, whole."""
-        self._split = None
-        try:
-            traced = self._with_floats_if_needed(batch, trace)
-        except TfCompatError:
-            raise
-        except Exception as error:  # If the step itself is at fault, it fails again when whole.
-            if self._split is None:
-                raise
-            self._split.note_error(error)
-        split: SplitStep | None = self._split
-        if split is not None:
-            if self._cluster:
-                seen = workers.exchange(self._strategy, split.outcome, 0)
-                split.compare(outcome for outcome, _ in seen)
-            warning = split.warning(self.replicas)
-            if split.must_run_whole:
-                with temporarily(self, _stays_whole=True):
-                    traced = self._with_floats_if_needed(batch, trace)
-            if warning:
-                warn_once(warning)
-        self._split = None
-        return traced
+        manner = Manner(as_one_device=True, whole=not self._can_split(batch))
+        draws = PythonDraws(self.model) if self.replicas > 1 else None
+        attempts = Attempts(self._strategy, manner, draws)
+        with temporarily(self, _attempts=attempts):
+            return attempts.until_right(lambda: self._with_floats_if_needed(batch, trace))
 
     def _with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
         """Integer inputs stay as they are if the model can take them, and become floats if not."""
@@ -125,22 +105,17 @@ class Tracer:
             lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
         )
         structure, columns = flatten(data)
-        whole = self._stays_whole or not self._can_split(batch)
-        if not whole and self.replicas > 1:
-            self._split = SplitStep(framework.variables(self.model))
-        split = None if whole else self._split
         with one_trace_at_a_time(), all_of(self._patches()):
-            results = on_replicas(
-                self._strategy,
+            results = self._attempts.run(
                 lambda rows, _: self._replica_step(
                     pack(structure, self._with_unknown_batch_size(rows))
                 ),
                 columns,
-                whole=whole,
-                as_one_device=True,
-                split_step=split,
-                traced_step=self._traced_step,
+                [],
+                self._traced_step,
+                framework.variables(self.model),
             )
+        split = self._attempts.split
         results = results if split is None else split.joined(results)
         return results.reduced("concat" if self.mode == "predict" else "mean")
 

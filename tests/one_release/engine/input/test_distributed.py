@@ -95,3 +95,28 @@ def test_each_worker_reads_only_its_share(fresh, tmp_path, sizes):
         (tmp_path / str(index)).write_text("\n".join(map(str, share)))
     work = functools.partial(train_on_shares, tmp_path, shares)
     assert fresh(in_cluster, work, ["worker"] * len(sizes)) == [[own, own] for own in shares]
+
+
+def median_in_python(y, p):
+    centre = tf.numpy_function(lambda rows: np.median(rows).astype("float32"), [y], tf.float32)
+    return tf.reduce_mean((p - tf.reshape(centre, [])) ** 2)
+
+
+def train_whole(number):
+    with scope(None if number is not None else 1) as strategy:
+        model = tf.keras.Sequential([tf.keras.layers.Dense(3, input_shape=(5,))])
+        model.compile("sgd", median_in_python)
+    model.set_weights(reference.initial_weights())
+    x = X[:16].astype("float32")
+    rows = tf.data.Dataset.from_tensor_slices((x, x))
+    if number is None:
+        model.fit(rows.batch(16), verbose=0)
+    else:
+        fit(model, from_function(strategy, lambda _: rows.shard(2, number).batch(8)))
+    return model.get_weights()
+
+
+@newest_line
+def test_a_step_that_runs_whole_gets_the_rows_of_all_workers(fresh):
+    for weights in fresh(in_cluster, train_whole):
+        assert_close(weights, train_whole(None))

@@ -61,6 +61,8 @@ class Exchange:
             return tensor
         if (layout, wanted) == (MEAN, SUM):
             return self.times_share(tensor)
+        if wanted is SUM and isinstance(layout, Sizes) and not dims(tensor):
+            return tf.identity(tensor)  # A replica's rows are its part of all rows.
         if layout is not WHOLE:
             return self.converted(self._whole(tensor, layout), WHOLE, wanted)
         return self._cut(tensor, wanted) if isinstance(wanted, Rows) else self.if_first(tensor)

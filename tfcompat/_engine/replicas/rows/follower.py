@@ -164,6 +164,8 @@ class Follower:
                 result = self.exchange.converted(tensor, layout, wanted)
             self.ledger.note(result, wanted, self)
             self._conversions[key] = result
+            if self.replica.notes:
+                self.replica.notes.graph.stands_for[id(result)] = tensor
         return self._conversions[key]
 
     def _give_up_at(self, op: Operation) -> None:

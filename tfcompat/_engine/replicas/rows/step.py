@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
 from tfcompat._backend.patches import Applied
 from tfcompat._backend.protocols import Strategy, Tensor, Variable
 from tfcompat._backend.replica_context import Replica
-from tfcompat._backend.tf import flatten, is_tensor, nest, tf
+from tfcompat._backend.tf import flatten, is_tensor, pack, tf
 from tfcompat._backend.user_lines import UserLines
 from tfcompat._engine.replicas.results import Results
 from tfcompat._engine.replicas.rows import batch_norm, by_contract, derivatives, one_device
@@ -21,9 +21,14 @@ from tfcompat._engine.replicas.rows.ledger import Ledger
 class SplitStep:
     """Puts a follower on each replica, and joins what the replicas return."""
 
-    def __init__(self, variables: Sequence[Variable]) -> None:
-        """``variables`` are those that the step is known to reach."""
-        self._variables = variables
+    def __init__(
+        self, variables: Sequence[Variable], kept: Mapping[int, Layout] | None = None
+    ) -> None:
+        """``variables`` are those that the step is known to reach.
+
+        With ``kept``, the results stay the replicas' own, and those leaves get these layouts.
+        """
+        self._variables, self._kept = variables, kept
         self._ledger = Ledger()
         self._lines = UserLines()
         #: How each leaf of the step's result is laid out.
@@ -69,14 +74,22 @@ class SplitStep:
         try:
             creator = functools.partial(_made_unfollowed, follower)
             with tf.variable_creator_scope(creator):
-                result = nest.map_structure(functools.partial(_joinable, follower), step())
+                structure, leaves = flatten(step())
+                leaves = [self._returned(follower, *each) for each in enumerate(leaves)]
             follower.finish()
             self.outcome = self.outcome if replica.position else follower.digests.outcome
             self.compare([follower.digests.outcome])
-            self._layouts = [follower.layout_of(leaf) for leaf in flatten(result)[1]]
+            self._layouts = [follower.layout_of(leaf) for leaf in leaves]
         finally:
             replica.follower = None
-        return result
+        return pack(structure, leaves)
+
+    def _returned(self, follower: Follower, at: int, leaf: Any) -> Any:
+        if self._kept is not None:
+            lacks_count = follower.replica.notes.lacks_count(leaf)
+            wanted = SUM if lacks_count else self._kept.get(at)
+            leaf = leaf if wanted is None else follower.as_layout(leaf, wanted)
+        return _joinable(follower, leaf)
 
     def joined(self, results: Results) -> Results:
         """From the replicas' results, those of one device."""
@@ -117,7 +130,7 @@ def _joinable(follower: Follower, leaf: Any) -> Any:
     layout = follower.layout_of(leaf)
     follower.digests.count([leaf])
     in_order = isinstance(layout, Rows) and layout.extent.blocks == 1 and not layout.uncut
-    if leaf is None or in_order or layout in (WHOLE, SUM, MEAN):
+    if in_order or layout in (WHOLE, SUM, MEAN):
         return leaf
     whole = follower.as_layout(leaf, WHOLE)
     with follower.looking(away=True):

@@ -27,7 +27,7 @@ from tfcompat._engine.replicas.rows import follower, nested
 from tfcompat._engine.replicas.rows.layouts import WHOLE, CannotSplit, Rows
 from tfcompat._engine.replicas.rows.rules import RULES, plan_for
 from tfcompat._engine.replicas.rows.step import SplitStep
-from tfcompat._engine.replicas.trace import on_replicas
+from tfcompat._engine.replicas.trace import Manner, on_replicas
 
 pytestmark = [
     only_on("1.15", "2.8", "2.15"),
@@ -133,7 +133,7 @@ def on_each_replica(trials, folder):
 
     def trace(ones):
         split_step = SplitStep([])
-        results = on_replicas(strategy, step, [ones], as_one_device=True, split_step=split_step)
+        results = on_replicas(strategy, step, [ones], [], Manner(True), split_step)
         if given_up:
             raise CannotSplit
         assert not split_step.must_run_whole, split_step.warning(FEW)
@@ -208,7 +208,7 @@ def trace_only(check):
         check(laid_out(tf.ones([N] * 3), 1, rows[0]))
 
     def trace(inputs):
-        on_replicas(strategy, step, inputs, as_one_device=True, split_step=SplitStep([]))
+        on_replicas(strategy, step, inputs, [], Manner(True), SplitStep([]))
         raise StopIteration  # The function is never finished, so nothing needs a kernel.
 
     with scope(2) as strategy, pytest.raises(StopIteration):
