@@ -5,15 +5,15 @@
 #   make test-wide             the long tests there, five more lines, docs, commands and packages
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every test on every line
-#   make docs, benchmark, coverage, nightly, support and release: CONTRIBUTING.md
+#   make docs, benchmark, coverage, draws, nightly, support and release: CONTRIBUTING.md
 
 PYTHON ?= python3
 TF ?=
 TOOLS := .tools/venv
 
-.PHONY: demo test test-wide coverage support nightly docs benchmark release generate lock
+.PHONY: demo test test-wide coverage support draws nightly docs benchmark release generate lock
 
-demo test test-wide coverage support nightly: $(TOOLS)/installed
+demo test test-wide coverage support draws nightly: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.matrix $@ $(TF)
 
 docs:

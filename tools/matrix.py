@@ -112,6 +112,16 @@ def support(names: list[str]) -> int:
     return status
 
 
+def draws(names: list[str]) -> int:
+    """Hold replicas to one device on a thousand drawn models, and on every trial of every rule."""
+    os.environ.setdefault("TFCOMPAT_TEST_DRAWS", "0:1000")
+    os.environ["TFCOMPAT_TEST_ALL"] = "1"
+    releases = select(names or ["2.15", NEWEST.name])
+    environments = ",".join(release.environment for release in releases)
+    tests = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-m", "drawn"]
+    return tox(releases, "run-parallel", "--parallel-no-spinner", "-e", environments, "--", *tests)
+
+
 def demo(names: list[str]) -> int:
     """Run the classifier on the named lines, or on the oldest and the newest."""
     lines = [release.name for release in RELEASES if not release.legacy_keras]
@@ -126,5 +136,5 @@ def nightly(_: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    targets = {each.__name__: each for each in (test, test_wide, coverage, support, demo, nightly)}
-    sys.exit(targets[sys.argv[1].replace("-", "_")](sys.argv[2:]))
+    targets = (test, test_wide, coverage, support, draws, demo, nightly)
+    sys.exit({each.__name__: each for each in targets}[sys.argv[1].replace("-", "_")](sys.argv[2:]))

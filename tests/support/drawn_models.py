@@ -101,7 +101,8 @@ class Draw:
         self.seed = seed
         #: What was chosen, for the message of a test that fails.
         self.choices = []
-        #: For each output: the shape of a row of its targets, and whether they are classes.
+        #: For each output: the shape of a row of its targets, whether they are classes, and
+        #: whether its loss couples the rows.
         self._targets = []
 
     def _pick(self, *options):
@@ -113,9 +114,6 @@ class Draw:
         happens = self._random.random() < chance
         self.choices += [name] * happens
         return happens
-
-    def _if_there(self, home, name, otherwise):
-        return getattr(home, name, None) or getattr(home, otherwise)
 
     def build(self):
         self._random, self.choices, self._targets = random.Random(self.seed), [], []
@@ -129,9 +127,7 @@ class Draw:
         pooled = layers.concatenate([self._pooled(hidden, masks), self._side(numbers)])
         heads = [self._head(pooled)]
         if self._sometimes("second output", 0.35):
-            heads.append(
-                self._head(self._pick("per token", "pooled") == "pooled" and pooled, hidden)
-            )
+            heads.append(self._head(hidden if self._sometimes("per token", 0.5) else pooled))
         outputs, losses = map(list, zip(*heads))
         model = keras.Model([words, numbers], outputs if outputs[1:] else outputs[0])
         weights = {"loss_weights": [1.0, 0.3]} if outputs[1:] else {}
@@ -203,9 +199,9 @@ class Draw:
         return Penalty()(x) if kind == "penalty" else self._dense(WIDTH)(x)
 
     def _pooled(self, x, masks):
-        kind = self._pick("mean", "recurrent", *(() if masks else ("maximum", "flat")))
-        if kind == "recurrent":
+        if self._sometimes("recurrent", 0.12):  # These take the longest to trace.
             return self._recurrent()(x)
+        kind = self._pick("mean", *(() if masks else ("maximum", "flat")))
         by_kind = {"mean": layers.GlobalAveragePooling1D, "maximum": layers.GlobalMaxPool1D}
         return by_kind.get(kind, layers.Flatten)()(x)
 
@@ -216,8 +212,8 @@ class Draw:
         image = layers.BatchNormalization(momentum=0.5, epsilon=0.1)(image)
         return layers.GlobalAveragePooling2D()(image)
 
-    def _head(self, pooled, per_token=None):
-        losses, shape = keras.losses, (LENGTH,) if pooled is False else ()
+    def _head(self, x):
+        losses, shape = keras.losses, (LENGTH,) * (len(x.shape) - 2)
         loss = self._pick(
             *("mse", "binary_crossentropy", "sparse_categorical_crossentropy", "summed"),
             *("sparse_categorical_crossentropy", "poisson"),
@@ -227,7 +223,7 @@ class Draw:
         self._targets.append((shape, by_class, callable(loss)))
         head = self._dense(CLASSES, "softmax" if by_class else "sigmoid")
         loss = losses.MeanSquaredError(reduction="sum") if loss == "summed" else loss
-        return head(per_token if pooled is False else pooled), loss
+        return head(x), loss
 
     def _optimizer(self):
         # A larger epsilon keeps a gradient that is zero but for rounding from making a whole step.
@@ -244,7 +240,7 @@ class Draw:
             ("Adamax", adaptive),
             ("Nadam", adaptive),
         )
-        cls = self._if_there(keras.optimizers, name, "Adam")
+        cls = getattr(keras.optimizers, name, keras.optimizers.Adam)
         clipping = self._pick(None, None, "clipnorm", "clipvalue", "global_clipnorm")
         if clipping == "global_clipnorm" and "clipnorm" not in inspect.signature(cls).parameters:
             clipping = "clipnorm"

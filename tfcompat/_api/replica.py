@@ -23,9 +23,10 @@ def run_replica(
     """Run one step on every replica, in place of ``strategy.run`` and its forerunners.
 
     The step is compiled once for each input signature, and again when a value that it read changes.
-    Gradients are summed across replicas, and every update in the step happens. On TensorFlow 1
-    the graph is built, new variables are initialised and the session is run for you. It also
-    works inside a ``tf.function``.
+    It makes the update of one device, whether its loss is written for one device or is a replica's
+    part of the whole. Every update in the step happens. On TensorFlow 1 the graph is built, new
+    variables are initialised and the session is run for you. It also works inside a
+    ``tf.function``.
 
     Args:
         fn: The step.

@@ -34,12 +34,12 @@ def randomised(model, seed):
 
 
 def compare(seed):
-    draw, replicas = Draw(seed), 2 + seed % 3
+    draw, replicas = Draw(seed), (2, 3, 2, 3, 2, 3, 2, 2, 4)[seed % 9]
     plain = draw.build()
     start = randomised(plain, seed)
     expected = plain.fit(**draw.data(), shuffle=False, verbose=0).history["loss"]
     wanted = plain.get_weights()
-    collective = seed % 2 and cpu_has_collectives()
+    collective = seed // 2 % 2 and cpu_has_collectives()
     with by_collectives() if collective else contextlib.nullcontext():
         with scope(replicas, sync_batch_norm=True) as strategy:
             model = draw.build()
@@ -69,6 +69,7 @@ def failures(seeds):
     return found
 
 
+@pytest.mark.drawn
 @only_on("2.8", "2.15")
 @pytest.mark.skipif(not has.optimizer_clips, reason="plain fit is the reference from 2.4")
 @pytest.mark.parametrize("first", SEEDS[::CHUNK])

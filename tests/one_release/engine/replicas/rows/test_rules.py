@@ -79,6 +79,11 @@ def results_of(case, ways, ones):
         gradients = tf.gradients(targets, sources) if targets else []
     except LookupError:  # TensorFlow has no gradient for this op.
         gradients = []
+    except (NotImplementedError, TypeError):
+        if case.kind not in ("ExtractVolumePatches", "Qr"):  # These need all sizes but the first.
+            raise
+        gradients = []
+        replica_context.current().follower.give_up("an error")
     return [*results, *(tf.convert_to_tensor(each) for each in gradients if each is not None)]
 
 
@@ -197,6 +202,7 @@ def chosen_trials():
 TRIALS = chosen_trials()
 
 
+@pytest.mark.drawn
 @pytest.mark.parametrize("first", range(0, len(TRIALS), CHUNK))
 def test_each_op_on_each_axis(fresh, first, tmp_path):
     found = fresh(differences, TRIALS[first : first + CHUNK], tmp_path)
