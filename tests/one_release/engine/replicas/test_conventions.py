@@ -125,10 +125,12 @@ def test_steps_that_follow_the_rule_keep_their_updates_and_results(beside):
 
 
 @main_lines
-def test_a_batch_with_too_few_rows_is_not_divided_by_the_count():
+@pytest.mark.parametrize("rows", [2, 7])
+def test_a_mean_by_the_count_is_right_when_the_rows_do_not_divide(rows):
     count = tfcompat.get_strategy("cpu", replicas=FEW).num_replicas_in_sync
-    (gradient,), _ = gradients_by([lambda each, _: tf.reduce_mean(each) / count], rows=2)
-    assert_close([gradient], [errors_and_gradient(2)[1]])
+    errors, expected = errors_and_gradient(rows)
+    gradients, losses = gradients_by(rules(count)[3:6], rows=rows, reduce="sum")
+    assert_close([*gradients, *losses], [*[expected] * 3, *[errors.mean()] * 3])
 
 
 @main_lines

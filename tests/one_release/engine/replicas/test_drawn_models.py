@@ -26,7 +26,7 @@ CHUNK = 20
 
 def randomised(model, seed):
     random = np.random.RandomState(seed)
-    values = [random.randn(*weight.shape) * 0.5 for weight in model.weights]
+    values = [np.asarray(random.randn(*weight.shape) * 0.5) for weight in model.weights]
     model.set_weights(
         [abs(v) if "variance" in w.name else v for w, v in zip(model.weights, values)]
     )
@@ -36,6 +36,7 @@ def randomised(model, seed):
 def compare(seed):
     draw, replicas = Draw(seed), (2, 3, 2, 3, 2, 3, 2, 2, 4)[seed % 9]
     plain = draw.build()
+    plain.run_eagerly = True  # For two steps, that is quicker than tracing.
     start = randomised(plain, seed)
     expected = plain.fit(**draw.data(), shuffle=False, verbose=0).history["loss"]
     wanted = plain.get_weights()

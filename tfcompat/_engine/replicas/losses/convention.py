@@ -2,7 +2,8 @@
 
 By TensorFlow's rule, the replicas' gradients are added up, so each replica's loss must be its part
 of the whole. The step is traced once more, alone on the whole batch. It follows the rule if each
-term of a replica's loss is that replica's part of the same term there.
+term of a replica's loss is that replica's part of the same term there. A mean that is divided by
+the count is such a part only while all replicas have equally many rows.
 """
 
 from __future__ import annotations
@@ -45,14 +46,18 @@ def judge(counts: Counts, trace_alone: Callable[[], Alone]) -> ForOneDevice | No
         return None
     alone = trace_alone()
     comparison = _Comparison(counts, alone)
+    pairs = [
+        each for each in comparison.pairs(terms, alone.notes.losses()) if not each[0].knows_replicas
+    ]
     whole = [
         term
-        for term, other in comparison.pairs(terms, alone.notes.losses())
-        if not (term.is_exchanged or comparison.is_part(term, other))
-        and comparison.is_telling(term)
+        for term, other in pairs
+        if not comparison.is_part(term, other) and comparison.is_telling(term)
     ]
     counts.require_known(whole)
-    shown_by = [term.normaliser or term.origins[0].op for term in whole if not counts.of(term)]
+    showing = [term for term in whole if not counts.of(term)]
+    showing += [term for term, other in pairs if comparison.weights_rows_unevenly(term, other)]
+    shown_by = [term.normaliser or term.origins[0].op for term in showing]
     if alone.has_all_rows and not comparison.has_part_of_slices():
         shown_by += [each.op for each in lookups]
     shown_by += [each.op for each in assigned]
@@ -90,8 +95,18 @@ class _Comparison:
         if not self._alone.has_all_rows:
             return False
         if graph.stems_from_batch(term.origins):  # Python may have divided by rows times replicas.
-            return not self._counts.is_read
+            divisible = term.divisor % (graph.rows * self._counts.replicas) == 0
+            return not (divisible and self._counts.is_read)
         return not graph.stems_from_draw(term.origins)
+
+    def weights_rows_unevenly(self, term: Term, alone: Term) -> bool:
+        """Whether a mean is divided by the count, although the replicas' rows differ in number."""
+        replicas = self._counts.replicas
+        if not self._alone.has_all_rows or self._alone.notes.graph.rows % replicas == 0:
+            return False
+        is_divided = math.isclose(term.size * replicas, alone.size, rel_tol=1e-3)
+        is_divided = is_divided or self._counts.of(term) is not None
+        return is_divided and self._notes.graph.stems_from_batch(term.origins)
 
     def has_part_of_slices(self) -> bool:
         """Whether the replicas' sparse gradients together have as many slices as one device's."""

@@ -25,6 +25,8 @@ _SETTINGS = re.compile(
     "accum|step|batch|weight|temp|head|layer|class|output|loss|coef|alpha|beta|gamma|lambda",
     re.IGNORECASE,
 )
+#: What stands on either side of a product or a quotient, with the calls that convert it.
+_FACTOR = r"""[*/]\s*[\w.(\["']+|[\w.]+[\])"']*\s*(?=\*)"""
 _NUMBER = r"(?<![\w.])(\d+\.?\d*|\.\d+)(?![\w.])"
 
 
@@ -78,7 +80,7 @@ class Counts:
     def _meaning(self, scaling: Scaling) -> _Meaning:
         path, _, number = (self.lines.of(scaling.op) or ":0").rpartition(":")
         line, divides = linecache.getline(path, int(number)), scaling.op.type in DIVIDING
-        words = set(re.findall(r"\w+", line))
+        words = set(re.findall(r"\w+", " ".join(re.findall(_FACTOR, line))))
         named = [it for it in self._read if (it[0] in words or not line) and self._is_equal(it[1])]
         if self._is_count(named) or any(map(_DEVICES.search, re.findall(r"len\([^)]*", line))):
             return _Meaning.COUNT

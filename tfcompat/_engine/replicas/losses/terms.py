@@ -51,6 +51,8 @@ class Term(NamedTuple):
     is_part: bool = False
     #: It uses what the step has got from the other replicas.
     is_exchanged: bool = False
+    #: The product of the constants that it is divided by.
+    divisor: float = 1.0
     #: The outermost comes first.
     scalings: tuple[Scaling, ...] = ()
 
@@ -64,13 +66,17 @@ class Term(NamedTuple):
             self.is_coupled or other.is_coupled,
             self.is_part or other.is_part,
             self.is_exchanged or other.is_exchanged,
+            self.divisor * other.divisor,
             self.scalings + other.scalings,
         )
 
     def inverse(self) -> Term:
         """One over the term."""
         scalings = tuple(each._replace(power=-each.power) for each in self.scalings)
-        return self._replace(size=1 / (self.size or 1), degree=-self.degree, scalings=scalings)
+        divisor = 1.0 if self.origins or self.degree else self.size
+        return self._replace(
+            size=1 / (self.size or 1), degree=-self.degree, divisor=divisor, scalings=scalings
+        )
 
     @property
     def knows_replicas(self) -> bool:
