@@ -14,7 +14,7 @@ from tfcompat._devices import strategies
 from tfcompat._engine.checkpoints import settings
 from tfcompat._engine.checkpoints.archive import Archive
 from tfcompat._engine.checkpoints.extras import Extras, paired
-from tfcompat._engine.replicas.trace import on_replicas, one_trace_at_a_time
+from tfcompat._engine.replicas.trace import Manner, on_replicas, one_trace_at_a_time
 
 logger = logging.getLogger("tfcompat")
 
@@ -165,7 +165,7 @@ def _trace_an_update(state: State, weights: list[Variable]) -> None:
         state.given.apply_gradients([(tf.zeros_like(each), each) for each in weights])
 
     def step(_: object) -> list[Any]:
-        on_replicas(strategy, update, [])
+        on_replicas(strategy, update, [], [], Manner())
         return []
 
     with one_trace_at_a_time(), runtime.compiling_functions():

@@ -178,12 +178,13 @@ def _run_eagerly(call: _Call) -> tuple[object, Any]:
     for listener in events.listeners():
         listener.before_custom_step(code, code, lambda: [it for _, it in reach.Walk(step)])
     batch, shared = (list(map(composites.in_graph, each)) for each in (call.batch, call.shared))
-    if seeds.numbers_steps():
-        call.traced_step = TracedStep(Use.CUSTOM_STEP, tf.constant(seeds.streams().counts[_STEPS]))
+    number = tf.constant(seeds.streams().counts[_STEPS])
+    traced_step = TracedStep(Use.CUSTOM_STEP, number) if seeds.numbers_steps() else None
     runtime.prepare(call.strategy)
     with strategies.scope(call.strategy):
-        structure, tensors = call.trace(batch, shared, call.spread, False)
-    seeds.take(_STEPS, bool(call.traced_step and call.traced_step.drew))
+        inputs = Inputs(batch, shared, call.spread, traced_step)
+        structure, tensors = call.program(False, lambda body: body(inputs))
+    seeds.take(_STEPS, bool(traced_step and traced_step.drew))
     return code, pack(structure, tensors)
 
 
