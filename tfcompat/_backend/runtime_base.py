@@ -118,8 +118,8 @@ class Runtime(abc.ABC):
     def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
         """Trace ``function`` now; the result does not refer to it."""
 
-    def subgraph(self, function: Callable[[], Sequence[Any]]) -> Callable[[], Sequence[Any]]:
-        """Inside a ``tf.function``: trace ``function`` now, and leave it out until it is called."""
+    def trace_aside(self, function: Callable[[], Sequence[Any]]) -> object:
+        """Inside a ``tf.function``: trace ``function`` into a graph that lives with the result."""
         return tf.function(function, autograph=False).get_concrete_function()
 
     @abc.abstractmethod

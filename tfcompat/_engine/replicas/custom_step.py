@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import time
 from typing import Any, Callable, NamedTuple, Sequence
@@ -29,12 +28,11 @@ from tfcompat._common.state import state
 from tfcompat._devices import strategies
 from tfcompat._engine import events, reach
 from tfcompat._engine.baked_values.cache import ProgramCache
-from tfcompat._engine.baked_values.reads import Recorder
 from tfcompat._engine.input import arrays, composites, workers
 from tfcompat._engine.input.batch import Batch
 from tfcompat._engine.portable.draws import Clock, TracedStep
 from tfcompat._engine.replicas import splitting
-from tfcompat._engine.replicas.custom_trace import Body, CustomTrace, Inputs, Program
+from tfcompat._engine.replicas.custom_trace import Body, CustomTrace, Inputs
 from tfcompat._engine.replicas.python_draws import PythonDraws
 from tfcompat._engine.replicas.trace import (
     can_split,
@@ -100,11 +98,11 @@ class _Call:
             args = (*(first if type(first) is tuple else [first]), *args)
         return runtime.autograph(self.function)(*args, **kwargs)
 
-    def program(self, whole: bool, compile: Callable[[Body], Program]) -> Program:
-        """What ``compile`` makes of the step's graph."""
+    def tracer(self) -> CustomTrace:
+        """What builds the step's graph."""
         several = self.strategy.num_replicas_in_sync > 1
         draws = PythonDraws([self.function, self.arguments]) if several else None
-        return CustomTrace(self.strategy, self.step, self.reduce, compile, draws).program(whole)
+        return CustomTrace(self.strategy, self.step, self.reduce, draws)
 
 
 def run(
@@ -145,18 +143,10 @@ def _run_inline(call: _Call) -> Any:
     traced_step = TracedStep(Use.ELSEWHERE, state.of(Clock).take()) if numbered else None
     inputs = Inputs(batch, shared, call.spread, traced_step)
 
-    def compile(body: Body) -> Callable[[], Sequence[Any]]:
-        def tensors() -> Sequence[Any]:
-            structure, found = body(inputs)
-            structures.append(structure)
-            return found
-
-        # On replicas, a trace may be dropped for another, so it must stay out of the user's graph.
-        return runtime.subgraph(tensors) if replicas > 1 else tensors
-
     def branch(whole: bool) -> Sequence[Any]:
-        with Recorder() if replicas > 1 else contextlib.nullcontext():
-            return call.program(whole, compile)()
+        structure, tensors = call.tracer().in_place(whole, inputs)
+        structures.append(structure)
+        return tensors
 
     sizes = [(dims(column) or [None])[0] for column in batch]
     if batch and None not in sizes:
@@ -183,7 +173,7 @@ def _run_eagerly(call: _Call) -> tuple[object, Any]:
     runtime.prepare(call.strategy)
     with strategies.scope(call.strategy):
         inputs = Inputs(batch, shared, call.spread, traced_step)
-        structure, tensors = call.program(False, lambda body: body(inputs))
+        structure, tensors = call.tracer().in_place(False, inputs)
     seeds.take(_STEPS, bool(traced_step and traced_step.drew))
     return code, pack(structure, tensors)
 
@@ -225,7 +215,7 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     def make_program() -> _Program:
         runtime.prepare(strategy)
         with one_trace_at_a_time(), strategies.scope(strategy):
-            return call.program(whole, compile)
+            return call.tracer().program(whole, compile)
 
     step = {"func": call.function, "args": call.arguments}
     step["owners"] = default_graph(), strategy  # clear_session() ends what was built in the graph.

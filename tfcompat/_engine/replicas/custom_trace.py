@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import enum
 import functools
-from typing import Any, Callable, Generic, NamedTuple, Sequence, Tuple, TypeVar
+from typing import Any, Callable, NamedTuple, Sequence, Tuple, TypeVar
 
 from tfcompat._backend.generations import runtime
 from tfcompat._backend.protocols import Strategy
 from tfcompat._backend.tf import dims, is_tensor, tf
+from tfcompat._engine.baked_values.reads import Recorder
 from tfcompat._engine.portable.draws import TracedStep
 from tfcompat._engine.replicas import splitting
 from tfcompat._engine.replicas.attempts import Attempts
@@ -43,7 +44,7 @@ class _Rows(enum.Enum):
     OF_ONE_REPLICA = enum.auto()
 
 
-class CustomTrace(Generic[Program]):
+class CustomTrace:
     """Makes one program."""
 
     def __init__(
@@ -51,24 +52,42 @@ class CustomTrace(Generic[Program]):
         strategy: Strategy,
         step: Callable[[Sequence[Any], Sequence[Any]], Any],
         reduce: str | None,
-        compile: Callable[[Body], Program],
         draws: PythonDraws | None,
     ) -> None:
         """``step`` takes a replica's rows, and then its shared and its distributed values."""
-        self._strategy, self._step, self._reduce, self._compile = strategy, step, reduce, compile
-        self._draws = draws
+        self._strategy, self._step, self._reduce, self._draws = strategy, step, reduce, draws
         #: The inputs of the last trace.
         self._inputs = Inputs((), (), (), None)
 
-    def program(self, whole: bool) -> Program:
+    def program(self, whole: bool, compile: Callable[[Body], Program]) -> Program:
+        """What ``compile`` makes of the trace that is right."""
+        return self._right_trace(whole, compile)[0]
+
+    def in_place(self, whole: bool, inputs: Inputs) -> tuple[Any, Sequence[Any]]:
+        """Add the step's ops to the user's graph, or run them at once."""
+        if self._strategy.num_replicas_in_sync == 1:
+            return self.program(whole, lambda body: body(inputs))
+        with Recorder():  # Ops cannot be taken out of a graph, so the attempts are made in others.
+            _, attempts, rows = self._right_trace(
+                whole, lambda body: runtime.trace_aside(lambda: body(inputs)[1])
+            )
+            return attempts.once(lambda: self._trace(attempts, rows, inputs))
+
+    def _right_trace(
+        self, whole: bool, compile: Callable[[Body], Program]
+    ) -> tuple[Program, Attempts, _Rows]:
         """If the batch is to stay ``whole``, both kinds of step mean the same."""
+
+        def tracing(attempts: Attempts, rows: _Rows) -> Callable[[], Program]:
+            return lambda: compile(functools.partial(self._trace, attempts, rows))
+
         by_rule = Attempts(self._strategy, Manner(whole=whole, by_rule=True), self._draws)
-        program = self._until_right(by_rule, _Rows.AS_GIVEN)
-        found = None if whole or not by_rule.counts else judge(by_rule.counts, self._alone)
+        program = by_rule.until_right(tracing(by_rule, _Rows.AS_GIVEN))
+        counts = None if whole else by_rule.counts
+        found = judge(counts, lambda: self._alone(tracing)) if counts else None
         if found is None:
-            return program
-        batch, _, spread, _ = self._inputs
-        if (batch or spread) and not found.has_all_rows:
+            return program, by_rule, _Rows.AS_GIVEN
+        if (self._inputs.batch or self._inputs.spread) and not found.has_all_rows:
             line = by_rule.lines.of(found.op) or found.op.name
             raise InputError(
                 f"The step's loss ({line}) is written for one device, but the step cannot run on "
@@ -79,24 +98,18 @@ class CustomTrace(Generic[Program]):
         whole = rows is not None and not can_split(self._strategy, rows)
         manner = Manner(as_one_device=True, whole=whole, by_rule=True)
         attempts = Attempts(self._strategy, manner, self._draws, found.results)
-        return self._until_right(attempts, _Rows.JOINED)
+        return attempts.until_right(tracing(attempts, _Rows.JOINED)), attempts, _Rows.JOINED
 
-    def _until_right(self, attempts: Attempts, rows: _Rows) -> Program:
-        return attempts.until_right(self._tracing(attempts, rows))
-
-    def _tracing(self, attempts: Attempts, rows: _Rows) -> Callable[[], Program]:
-        return lambda: self._compile(functools.partial(self._trace, attempts, rows))
-
-    def _alone(self) -> Alone:
+    def _alone(self, tracing: Callable[[Attempts, _Rows], Callable[[], object]]) -> Alone:
         attempts = Attempts(self._strategy, Manner(whole=True, by_rule=True), self._draws)
         has_all_rows = self._has_rows_to_join()
         if has_all_rows:
             try:
-                attempts.once(self._tracing(attempts, _Rows.JOINED))
+                attempts.once(tracing(attempts, _Rows.JOINED))
             except (AssertionError, TypeError, ValueError):  # It spells out a replica's rows.
                 has_all_rows = False
         if not has_all_rows:
-            attempts.once(self._tracing(attempts, _Rows.OF_ONE_REPLICA))
+            attempts.once(tracing(attempts, _Rows.OF_ONE_REPLICA))
         assert attempts.counts
         return Alone(attempts.counts.notes, has_all_rows)
 

@@ -37,7 +37,9 @@ def images():
 def tagger():
     words = tf.keras.Input((None,), dtype="int32")
     hidden = layers.Embedding(7, 3, mask_zero=True)(words)
-    hidden = layers.GRU(2, return_sequences=True)(hidden)
+    recurrent = layers.GRU(2, return_sequences=True)
+    recurrent.supports_masking = True  # Keras 3.16 would drop the mask in the reference.
+    hidden = recurrent(hidden)
     model = tf.keras.Model(words, layers.Dense(3, activation="softmax")(hidden))
     model.compile(tf.keras.optimizers.SGD(RATE), "sparse_categorical_crossentropy")
     return model, WORDS, TAGS
