@@ -33,25 +33,32 @@ def randomised(model, seed):
     return model.get_weights()
 
 
-def compare(seed):
-    draw, replicas = Draw(seed), (2, 3, 2, 3, 2, 3, 2, 2, 4)[seed % 9]
+def assert_trained_as_by_plain_keras(draw, model, losses, eagerly):
     plain = draw.build()
-    plain.run_eagerly = True  # For two steps, that is quicker than tracing.
-    start = randomised(plain, seed)
+    plain.run_eagerly = eagerly
+    start = randomised(plain, draw.seed)
     expected = plain.fit(**draw.data(), shuffle=False, verbose=0).history["loss"]
     wanted = plain.get_weights()
+    updates = [abs(after - before).max() for after, before in zip(wanted, start)]
+    for weight, ours, theirs, update in zip(model.weights, model.get_weights(), wanted, updates):
+        off, scale = abs(ours - theirs).max(), max(update, np.mean(updates))
+        assert off < 1e-3 * scale + 1e-6, f"{weight.name} is off by {off / scale:.1%}"
+    np.testing.assert_allclose(losses, expected, rtol=1e-4)
+
+
+def compare(seed):
+    draw, replicas = Draw(seed), (2, 3, 2, 3, 2, 3, 2, 2, 4)[seed % 9]
     collective = seed // 2 % 2 and cpu_has_collectives()
     with by_collectives() if collective else contextlib.nullcontext():
         with scope(replicas, sync_batch_norm=True) as strategy:
             model = draw.build()
-    model.set_weights(start)
+    randomised(model, seed)
     with mock.patch.object(logging.getLogger("tfcompat"), "warning") as warn:
         losses = fit(model, **draw.data()).history["loss"]
-    largest = max(abs(after - before).max() for after, before in zip(wanted, start))
-    for weight, ours, theirs in zip(model.weights, model.get_weights(), wanted):
-        off = abs(ours - theirs).max()
-        assert off < 1e-3 * largest + 1e-6, f"{weight.name} is off by {off / largest:.1%}"
-    np.testing.assert_allclose(losses, expected, rtol=1e-4)
+    try:  # For two steps, eager Keras is quicker than tracing.
+        assert_trained_as_by_plain_keras(draw, model, losses, eagerly=True)
+    except AssertionError:  # It can differ from compiled Keras, whose result we guarantee.
+        assert_trained_as_by_plain_keras(draw, model, losses, eagerly=False)
     assert_replicas_agree(strategy, model)
     assert not warn.called, warn.call_args[0]
     forget_models()
