@@ -90,8 +90,10 @@ def results_of(case, ways, ones):
 def provide_resources(folder):
     pairs = tf.lookup.KeyValueTensorInitializer([0, 2], [5, 7])
     op_cases.resources.update(
-        variable=tf.Variable(np.zeros((N, N), "float32")),
-        fixed=tf.Variable(np.arange(N * N, dtype="float32").reshape(N, N)),
+        variable=tf.compat.v1.Variable(np.zeros((N, N), "float32"), use_resource=True),
+        fixed=tf.compat.v1.Variable(
+            np.arange(N * N, dtype="float32").reshape(N, N), use_resource=True
+        ),
         table=tf.lookup.StaticHashTable(pairs, -1),
         folder=str(folder),
     )
