@@ -8,7 +8,7 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow as tf
 
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 #: Batches in one call, also for ``steps_per_execution``.
 GROUP = 64

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tfcompat
 from benchmarks import by_hand, models
 from benchmarks.timing import Samples, interleaved, seconds
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 BATCH, CALLS = 32, 25
 

@@ -12,8 +12,8 @@ import tensorflow as tf
 import tfcompat
 from benchmarks import by_hand, growth, models
 from benchmarks.timing import Samples, interleaved, seconds
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import has
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import has
 
 ROWS, BATCH = 16_384, 32
 #: The side of an image in a batch of floats, and of one in a JPEG file.

@@ -15,9 +15,9 @@ import tensorflow as tf
 import tfcompat
 from benchmarks import models
 from benchmarks.timing import Samples, interleaved, seconds
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import has
 from tfcompat._common.state import temporarily
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import has
 
 BATCH = 32
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfcompat
 from benchmarks import models
 from benchmarks.timing import Samples, interleaved, seconds
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 BATCHES, WAIT, WORKERS = 120, 0.05, 6
 

@@ -13,8 +13,8 @@ import tfcompat
 from benchmarks import by_hand, models
 from benchmarks.timing import Contender, Samples, interleaved, seconds
 from examples import classifier
-from tfcompat._backend import seeds
 from tfcompat._common.state import temporarily
+from tfcompat._platform import seeds
 
 ROWS, BATCH = 16_384, 32
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support import marks
 from tests.support.offline import sitecustomize  # Importing it refuses all but loopback.
 from tests.support.tpu.machine import Machine
-from tfcompat._backend import chips
+from tfcompat._platform import chips
 
 os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
 # Without cached bytecode, each new interpreter would compile all of TensorFlow again.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 
-from tfcompat._backend.capabilities import capabilities_of
-from tfcompat._backend.patches.catalogue import PATCHES, AnyPatch
-from tfcompat._backend.patches.declarations import Span
+from tfcompat._platform.capabilities import capabilities_of
+from tfcompat._platform.patching.catalogue import PATCHES, AnyPatch
+from tfcompat._platform.patching.declarations import Span
 from tfcompat._releases import RELEASES, Release
 
 

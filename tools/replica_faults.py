@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 import tfcompat
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 layers = tf.keras.layers
 X = np.random.RandomState(0).normal(size=(16, 3)).astype("float32")

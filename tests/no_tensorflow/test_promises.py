@@ -13,7 +13,7 @@ import pytest
 import tfcompat
 from tests.support import reference
 from tests.support.isolation import ROOT
-from tfcompat._backend import seeds
+from tfcompat._platform import seeds
 
 STORED = ROOT / "tests" / "fixtures" / "v0.1"
 

@@ -23,7 +23,7 @@ def test_the_root_stays_small():
 def test_only_the_backend_knows_private_names():
     by_name = r"(?:get|set|has)attr\([\w.]+, \"_(?!_|fields\")"
     knowing = files_with(rf"\bprivate\(|tensorflow\.python|keras\.src|{by_name}")
-    assert knowing and [name for name in knowing if not name.startswith("_backend/")] == []
+    assert knowing and [name for name in knowing if not name.startswith("_platform/")] == []
 
 
 def test_tensorflow_1_is_its_package_and_its_rows():
@@ -32,16 +32,16 @@ def test_tensorflow_1_is_its_package_and_its_rows():
         rf"has\.({only_for_it})\b|\btf1[. ]|tf\.contrib|when=.*\b({only_for_it})\b"
     )
     outside = [
-        name for name in knowing if not name.startswith(("_backend/tf1/", "_tools/migrate/"))
+        name for name in knowing if not name.startswith(("_platform/tf1/", "_tools/migrate/"))
     ]
-    rows = [f"_backend/patches/{name}.py" for name in ("for_rows", "registry")]
-    assert outside == ["_backend/generations.py", *rows]
+    rows = [f"_platform/patching/{name}.py" for name in ("for_rows", "registry")]
+    assert outside == ["_platform/generations.py", *rows]
 
 
 def test_nothing_inspects_its_callers_frame():
     """``sys.monitoring`` does not pass the frame that it reports on."""
     inspecting = files_with(r"_getframe|currentframe|inspect\.stack|f_back")
-    assert inspecting == ["_engine/baked_values/hooks.py"]
+    assert inspecting == ["_steps/guards/hooks.py"]
 
 
 def test_no_module_keeps_state_of_its_own():

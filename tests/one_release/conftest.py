@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tests.support.with_tensorflow import *  # noqa: F403
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 
 def pytest_report_header():

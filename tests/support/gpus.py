@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 import tfcompat
-from tfcompat._backend.generations import runtime
+from tfcompat._platform.generations import runtime
 
 
 def list_gpus(count):

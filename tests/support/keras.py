@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 layers = tf.keras.layers
 RATE = 0.5

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support.keras import fit, layers, scope
 from tests.support.saved_runs import FIXTURES
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 Base = tf.keras.optimizers.Optimizer
 IS_OLDER = not hasattr(Base, "update_step")

@@ -12,10 +12,10 @@ import pytest
 import tensorflow as tf
 
 from tests.support.marks import newest_line
-from tfcompat._backend.generations import runtime
+from tfcompat._common.notices import Said
 from tfcompat._common.state import state
 from tfcompat._devices.strategies import Strategies
-from tfcompat._engine.notices import Said
+from tfcompat._platform.generations import runtime
 
 _STRATEGIES = {}
 

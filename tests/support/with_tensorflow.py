@@ -14,15 +14,15 @@ import tfcompat  # noqa: E402
 from tests.support import op_stacks  # noqa: E402
 from tests.support.isolation import Zygote  # noqa: E402
 from tests.support.tpu import shared  # noqa: E402
-from tfcompat._backend import seeds  # noqa: E402
-from tfcompat._backend.tf import has  # noqa: E402
 from tfcompat._common.state import state  # noqa: E402
+from tfcompat._platform import seeds  # noqa: E402
+from tfcompat._platform.tf import has  # noqa: E402
 
 __all__ = ["clean_keras", "fresh", "records_stacks", "replicas", "unseeded"]
 
 # What is loaded here is loaded once for all forks.
 assert tf.keras.Model
-for module in ("sklearn.datasets", "tfcompat._engine.training.fit"):
+for module in ("sklearn.datasets", "tfcompat._training.fit"):
     importlib.import_module(module)
 if has.sessions:
     assert tf.contrib.tpu and tf.contrib.distribute

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tfcompat._common.checks import optional_count
-from tfcompat._engine.tpu_check.report import Problem
+from tfcompat._tpu_check.report import Problem
 
 
 class TpuReport(NamedTuple):
@@ -50,8 +50,8 @@ def check_tpu(model: Any, x: Any, y: Any = None, *, batch_size: int | None = Non
         ``location`` (path and line), ``cause`` and ``remedy``. ``unknown`` is what the CPU cannot
         tell.
     """
-    from tfcompat._engine.input.sources import source_of
-    from tfcompat._engine.tpu_check import trial
+    from tfcompat._input.sources import source_of
+    from tfcompat._tpu_check import trial
 
     batch_size = optional_count("batch_size", batch_size)
     problems, unknown = trial.check(model, lambda: source_of(x, y, batch_size=batch_size))

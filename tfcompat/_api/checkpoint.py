@@ -24,8 +24,8 @@ def save_checkpoint(what: Any, path: str | os.PathLike[str]) -> None:
         CheckpointError: The file cannot be written, or NaN or infinity would replace it. An
             earlier one is then still whole.
     """
+    from tfcompat._checkpoints import entries, saving, storage
     from tfcompat._devices.cluster import require_trainer
-    from tfcompat._engine.checkpoints import entries, saving, storage
 
     require_trainer("write a checkpoint")
     named, path = entries.named(what), storage.checked(path)
@@ -55,9 +55,9 @@ def load_checkpoint(
         CheckpointError: The file is missing, damaged or of a newer format, or it does not fit. No
             weight has changed then.
     """
-    from tfcompat._backend import seeds
-    from tfcompat._engine.checkpoints import archive, entries, storage
-    from tfcompat._engine.checkpoints.loading import Loading
+    from tfcompat._checkpoints import archive, entries, storage
+    from tfcompat._checkpoints.loading import Loading
+    from tfcompat._platform import seeds
 
     named, path = entries.named(what), storage.checked(path)
     restore = optional_flag("restore_optimizer", restore_optimizer)

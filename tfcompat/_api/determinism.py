@@ -7,9 +7,9 @@ import os
 import sys
 from typing import NamedTuple
 
-from tfcompat._backend.capabilities import capabilities
 from tfcompat._common.checks import is_integer, optional_count
 from tfcompat._errors import InputError
+from tfcompat._platform.capabilities import capabilities
 
 
 class DeterminismReport(NamedTuple):
@@ -49,11 +49,11 @@ def set_deterministic(
         raise InputError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")
     seed, threads = int(seed), optional_count("threads", threads)
 
-    from tfcompat._backend import kernels, seeds
-    from tfcompat._backend.generations import framework, runtime
     from tfcompat._common.state import state
-    from tfcompat._engine import events
-    from tfcompat._engine.portable import mode
+    from tfcompat._platform import kernels, seeds
+    from tfcompat._platform.generations import framework, runtime
+    from tfcompat._portable import mode
+    from tfcompat._steps import events
 
     portable = portable or state.of(events.Audience).wants_portable_mode()
     applied = ["the seeds of Python, NumPy, TensorFlow, Keras and tfcompat's shuffling"]

@@ -16,7 +16,7 @@ def enable_keras2_behavior() -> None:
 
     It changes nothing that the installed release still has, and a second call does nothing.
     """
-    from tfcompat._backend.keras2_behavior import switch
-    from tfcompat._engine.saved_models.operations import live
+    from tfcompat._keras2 import switch
+    from tfcompat._loading.operations import live
 
     switch.enable(live.as_layer)

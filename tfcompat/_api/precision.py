@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tfcompat._api.strategy import expected_kind
-from tfcompat._backend.capabilities import capabilities
 from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._platform.capabilities import capabilities
 
 
 def set_precision(precision: str, *, device: str | None = None) -> str:
@@ -36,7 +36,7 @@ def set_precision(precision: str, *, device: str | None = None) -> str:
             )
         return precision
 
-    from tfcompat._backend.generations import framework
+    from tfcompat._platform.generations import framework
 
     dtype = "bfloat16" if kind == "tpu" or (kind == "cpu" and has.cpu_bfloat16) else "float16"
     framework.set_policy(f"mixed_{dtype}" if precision == "mixed" else precision)

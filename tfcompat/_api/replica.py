@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
-from tfcompat._backend.autograph import unconverted
 from tfcompat._common.checks import optional_count
 from tfcompat._errors import InputError
+from tfcompat._platform.autograph import unconverted
 
 
 @unconverted
@@ -56,7 +56,7 @@ def run_replica(
     if not (reduce is None or (isinstance(reduce, str) and reduce in ("sum", "mean", "concat"))):
         raise InputError(f'reduce must be None, "sum", "mean" or "concat", not {reduce!r}.')
 
-    from tfcompat._engine.replicas import custom_step
+    from tfcompat._steps import custom_step
 
     return custom_step.run(
         fn, (tuple(args), dict(kwargs or {})), batch, reduce, strategy, bool(retrace)
@@ -71,8 +71,8 @@ def batches(
     Gives ``x``, ``(x, y)`` or ``(x, y, sample_weight)``, ready for ``run_replica(batch=...)``.
     With ``shuffle``, each call has a new order, which follows :func:`set_deterministic`.
     """
-    from tfcompat._engine.input.sources import source_of
-    from tfcompat._engine.input.stream import one_pass
+    from tfcompat._input.sources import source_of
+    from tfcompat._input.stream import one_pass
 
     return one_pass(source_of(x, y, batch_size=optional_count("batch_size", batch_size)), shuffle)
 
@@ -84,7 +84,7 @@ def average_loss(per_example: Any) -> Any:
     The gradients of the results add up to the gradient of the batch's mean loss, however the
     rows were split, and ``reduce="sum"`` gives that mean. It also serves in a ``train_step``.
     """
-    from tfcompat._engine.replicas.scaling import average
+    from tfcompat._steps.replicas.scaling import average
 
     return average(per_example)
 
@@ -94,6 +94,6 @@ def read_metric(metric: Any, *, reset: bool = False) -> Any:
 
     With ``reset``, the metric then starts again from zero.
     """
-    from tfcompat._engine.replicas.reading import read
+    from tfcompat._steps.replicas.reading import read
 
     return read(metric, reset)

@@ -40,8 +40,8 @@ def load_model(
     for name, flag in (("compile", compile), ("trust", trust)):
         if flag not in (True, False):
             raise InputError(f"{name} must be True or False, not {flag!r}.")
-    import tfcompat._backend.tf  # noqa: F401  It says so if TensorFlow, and with it h5py, is missing.
-    from tfcompat._engine.saved_models import loading
+    import tfcompat._platform.tf  # noqa: F401  It says so if TensorFlow, and with it h5py, is missing.
+    from tfcompat._loading import loading
 
     request = loading.Request(custom_objects or {}, compile, trust)
     return loading.load(os.path.expanduser(os.fsdecode(path)), request)[0]

@@ -24,7 +24,7 @@ def get_strategy(
     _check_flag(sync_batch_norm)
     strategy = _chosen(device, replicas)
     if sync_batch_norm is not None:
-        from tfcompat._engine.replicas.rows import batch_norm
+        from tfcompat._steps.replicas.rows import batch_norm
 
         batch_norm.set_for(strategy, sync_batch_norm)
     return strategy
@@ -92,9 +92,9 @@ def strategy_scope(
     _check_flag(sync_batch_norm)
     strategy = get_strategy(device, replicas=replicas)
 
-    from tfcompat._backend.patches import all_of
     from tfcompat._devices import strategies
-    from tfcompat._engine.replicas.rows import batch_norm
+    from tfcompat._platform.patching import all_of
+    from tfcompat._steps.replicas.rows import batch_norm
 
     setting = () if sync_batch_norm is None else batch_norm.scope(sync_batch_norm)
     with strategies.scope(strategy), all_of(setting):

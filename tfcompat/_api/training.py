@@ -8,12 +8,12 @@ import os
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
-from tfcompat._backend.protocols import Model
 from tfcompat._common.checks import count, optional_count, optional_flag, optional_steps
 from tfcompat._errors import InputError
+from tfcompat._platform.protocols import Model
 
 if TYPE_CHECKING:
-    from tfcompat._engine.input.indexed import Loading
+    from tfcompat._input.indexed import Loading
 
 
 def fit_dataset(
@@ -98,15 +98,15 @@ def fit_dataset(
         LoaderError: A worker has died, or hangs.
         CheckpointError: The checkpoint cannot be written or read, or is another model's.
     """
-    from tfcompat._backend.seeds import Use
+    from tfcompat._checkpoints import settings
     from tfcompat._devices.cluster import require_trainer
-    from tfcompat._engine.checkpoints import settings
-    from tfcompat._engine.input.sources import source_of
-    from tfcompat._engine.input.stream import Stream
-    from tfcompat._engine.training import fit, validation
-    from tfcompat._engine.training.class_weights import ClassWeights
-    from tfcompat._engine.training.epoch import Loop
-    from tfcompat._engine.training.models import memory_of
+    from tfcompat._input.sources import source_of
+    from tfcompat._input.stream import Stream
+    from tfcompat._platform.seeds import Use
+    from tfcompat._training import fit, validation
+    from tfcompat._training.class_weights import ClassWeights
+    from tfcompat._training.epoch import Loop
+    from tfcompat._training.models import memory_of
 
     span = range(count("initial_epoch", initial_epoch, 0), count("epochs", epochs, 0))
     batch_size = optional_count("batch_size", batch_size)
@@ -187,7 +187,7 @@ def evaluate_dataset(
     Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches. The losses
     come first, then the metrics, as in the list that Keras 2 returns.
     """
-    from tfcompat._engine.training.logs import in_order
+    from tfcompat._training.logs import in_order
 
     loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
@@ -221,7 +221,7 @@ def predict_dataset(
 @contextlib.contextmanager
 def _running(model: Model, mode: str) -> Iterator[Any]:
     from tfcompat._devices import strategies
-    from tfcompat._engine.training.models import strategy_for
+    from tfcompat._training.models import strategy_for
 
     strategy = strategy_for(model, mode)
     with strategies.scope(strategy):
@@ -237,10 +237,10 @@ def _one_pass(
     steps: object,
     loading: Loading,
 ) -> Iterator[Any]:
-    from tfcompat._backend.seeds import Use, take
-    from tfcompat._engine.input.sources import source_of
-    from tfcompat._engine.input.stream import Stream
-    from tfcompat._engine.training.epoch import Loop
+    from tfcompat._input.sources import source_of
+    from tfcompat._input.stream import Stream
+    from tfcompat._platform.seeds import Use, take
+    from tfcompat._training.epoch import Loop
 
     batch_size, steps = optional_count("batch_size", batch_size), optional_steps("steps", steps)
     with _running(model, mode) as strategy:
@@ -251,11 +251,11 @@ def _one_pass(
 
 
 def _journal(model: Model, strategy: Any, path: object, epochs: range, restore: bool | None) -> Any:
-    from tfcompat._engine.training.fit import Journal
+    from tfcompat._training.fit import Journal
 
     if path is None:
         return Journal()
-    from tfcompat._engine.checkpoints import resuming, storage
+    from tfcompat._checkpoints import resuming, storage
 
     return resuming.Checkpointed(model, strategy, storage.checked(path), epochs, restore)
 
@@ -263,8 +263,8 @@ def _journal(model: Model, strategy: Any, path: object, epochs: range, restore: 
 def _loading(
     model: Model, workers: object, max_queue_size: object, use_multiprocessing: object, timeout: Any
 ) -> Loading:
-    from tfcompat._engine.input.indexed import Loading
-    from tfcompat._engine.training.inputs import sparse_places
+    from tfcompat._input.indexed import Loading
+    from tfcompat._training.inputs import sparse_places
 
     if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
         raise InputError(f"worker_timeout must be a positive number of seconds, not {timeout!r}.")

@@ -7,13 +7,14 @@ import logging
 import threading
 from typing import Any, Iterator
 
-from tfcompat._backend import replica_count, seeds
-from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import all_of
-from tfcompat._backend.protocols import Strategy
-from tfcompat._backend.tf import has, tf
 from tfcompat._common.state import Part, PerThread, state
+from tfcompat._devices import replica_count
 from tfcompat._errors import DeviceError, InputError, UnsupportedError
+from tfcompat._platform import seeds
+from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.patching import all_of
+from tfcompat._platform.protocols import Strategy
+from tfcompat._platform.tf import has, tf
 
 logger = logging.getLogger("tfcompat")
 

@@ -7,8 +7,8 @@ from typing import Iterator
 import pytest
 
 import tfcompat
-from tfcompat._backend.capabilities import capabilities
-from tfcompat._backend.versions import line_satisfies
+from tfcompat._platform.capabilities import capabilities
+from tfcompat._platform.versions import line_satisfies
 from tfcompat._releases import DISTRIBUTIONS
 from tfcompat._tools import packages
 
@@ -68,9 +68,9 @@ def _unmet(versions: str = "", *, keras: str = "", reason: str | None = None) ->
 @pytest.fixture
 def tf_seed(request: pytest.FixtureRequest) -> Iterator[int]:
     """Start from a clean Keras and seeded generators, and leave no state behind. Gives the seed."""
-    from tfcompat._backend import seeds
-    from tfcompat._backend.generations import framework
-    from tfcompat._backend.tf import tf
+    from tfcompat._platform import seeds
+    from tfcompat._platform.generations import framework
+    from tfcompat._platform.tf import tf
 
     backend, seed = tf.keras.backend, request.config.getoption("tf_seed")
     floatx, epsilon, layout = backend.floatx(), backend.epsilon(), backend.image_data_format()

@@ -7,15 +7,15 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._backend import internals, seeds
-from tfcompat._backend.autograph import unconverted
-from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.protocols import Tensor
-from tfcompat._backend.tf import dims, is_tensor, tf
 from tfcompat._common.checks import is_integer
-from tfcompat._engine.portable import hashing
-from tfcompat._engine.portable.counting import CountsCalls
 from tfcompat._errors import InputError
+from tfcompat._platform import internals, seeds
+from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.protocols import Tensor
+from tfcompat._platform.tf import dims, is_tensor, tf
+from tfcompat._portable import hashing
+from tfcompat._portable.counting import CountsCalls
 from tfcompat.layers._base import layout
 
 #: Gives a float between 0 and 1 for each example. Each number has draws of its own.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from tfcompat._backend.tf import has, tf
 from tfcompat._errors import InputError
+from tfcompat._platform.tf import has, tf
 
 Class = TypeVar("Class", bound=type)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfcompat._backend.protocols import Tensor
-from tfcompat._backend.tf import tf
+from tfcompat._platform.protocols import Tensor
+from tfcompat._platform.tf import tf
 from tfcompat.layers._augmentation import Augmentation, Draw
 from tfcompat.layers._base import choice, registered
 

@@ -6,9 +6,9 @@ import math
 from numbers import Real
 from typing import Any
 
-from tfcompat._backend.protocols import Tensor
-from tfcompat._engine.portable import resampling
 from tfcompat._errors import InputError
+from tfcompat._platform.protocols import Tensor
+from tfcompat._portable import resampling
 from tfcompat.layers._augmentation import Augmentation, Draw
 from tfcompat.layers._base import choice, registered
 

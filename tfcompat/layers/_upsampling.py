@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfcompat._backend.autograph import unconverted
-from tfcompat._backend.tf import dims, sizes_of, tf
 from tfcompat._common.checks import is_integer
 from tfcompat._errors import InputError
+from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.tf import dims, sizes_of, tf
 from tfcompat.layers._base import choice, layout, registered
 
 

@@ -9,7 +9,7 @@ from tests.one_release.devices.test_tpu_connection import refusal_of
 from tests.support.isolation import ROOT
 from tests.support.marks import main_lines
 from tests.support.tpu import host
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat._releases import NEWEST
 
 

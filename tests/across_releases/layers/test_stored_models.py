@@ -8,7 +8,7 @@ from packaging.version import Version
 import tfcompat
 from tests.support import released
 from tests.support.keras import assert_close
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat.layers import RandomFlip, RandomRotation, UpSampling2D
 
 OURS = {"flip": RandomFlip, "turn": RandomRotation, "grow": UpSampling2D}

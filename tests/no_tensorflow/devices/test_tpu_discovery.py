@@ -8,8 +8,8 @@ import pytest
 import tfcompat
 from tests.support.isolation import python
 from tests.support.tpu.machine import V4, V5E, Machine
-from tfcompat._backend import chips
 from tfcompat._devices.tpu import discovery
+from tfcompat._platform import chips
 
 TWO_HOSTS = "grpc://127.0.0.1:8470,grpc://127.0.0.2:8470"
 CONFIG = json.dumps({"tpu_node_name": "mine", "zone": "z", "project": "p"})
@@ -100,7 +100,7 @@ def test_plug_in_variables_are_set_before_the_import(tmp_path, chip, count):
     library = machine.install("libtpu", "0.0.17")
     printed = python(
         "import json, os, pathlib, sys\n"
-        "from tfcompat._backend import chips\n"
+        "from tfcompat._platform import chips\n"
         f"chips.ROOT = pathlib.Path({str(tmp_path)!r}); sys.path.append(str(chips.ROOT))\n"
         "os.environ['PJRT_DEVICE'] = 'mine'\n"
         "before = dict(os.environ)\n"

@@ -13,8 +13,8 @@ from tests.support import reference
 from tests.support.isolation import python
 from tests.support.keras import FEW, fit, layers, scope
 from tests.support.marks import main_lines
-from tfcompat._backend import kernels
-from tfcompat._backend.tf import has
+from tfcompat._platform import kernels
+from tfcompat._platform.tf import has
 
 
 def train(replicas):

@@ -13,8 +13,8 @@ from tests.one_release.devices.test_cluster import in_cluster
 from tests.support import cases
 from tests.support.keras import assert_close, fit, layers, scope
 from tests.support.marks import later_lines
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import has
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import has
 
 needs_policy = pytest.mark.skipif(not has.mixed_precision, reason="1.x has no mixed precision")
 #: Makes the gradients smaller than float16's smallest number, 6e-8.

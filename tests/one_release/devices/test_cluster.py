@@ -29,7 +29,7 @@ from tests.support.marks import main_lines, main_lines_and, only_on
 from tests.support.offline.sitecustomize import save_coverage
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.host import free_port
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 has_workers = pytest.mark.skipif(not has.keras_knows_strategies, reason="1.13 has no such strategy")
 START = reference.initial_weights()

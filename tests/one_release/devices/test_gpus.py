@@ -10,8 +10,8 @@ import tfcompat
 from tests.support import gpus
 from tests.support.keras import layers, scope
 from tests.support.marks import main_lines
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import has
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import has
 
 
 def count_visible_gpus():

@@ -9,7 +9,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 
 def test_replicas_are_real_and_the_same_request_gives_the_same_strategy():

@@ -15,7 +15,7 @@ from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
 from tests.support.marks import main_lines, only_on, tpu_lines
 from tests.support.tpu import chip, host
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 pytestmark = tpu_lines
 

@@ -18,7 +18,7 @@ from tests.support.keras import RATE, fit, layers, randomise, scope, softmax_reg
 from tests.support.marks import tpu_lines
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 pytestmark = tpu_lines
 
@@ -67,12 +67,12 @@ def test_clipping_a_regulariser_and_the_history():
 
 @on_tpu
 def test_several_steps_per_call_and_rows_that_do_not_divide():
-    from tfcompat._engine.training.steps import Steps
+    from tfcompat._training.steps import Steps
 
     x, y = reference.data(8 * 30 + 7)
     model = softmax_regression(None)
     runs = mock.patch.object(Steps, "run", autospec=True, side_effect=Steps.run)
-    long_groups = mock.patch("tfcompat._engine.training.epoch.GROUP_SECONDS", 1e3)
+    long_groups = mock.patch("tfcompat._training.epoch.GROUP_SECONDS", 1e3)
     with runs as run, long_groups, warnings() as warn:
         fit(model, x, y, batch_size=8)
     assert_close(model.get_weights(), reference.sgd_epoch(START, x, y, 8, RATE))

@@ -6,8 +6,8 @@ import pytest
 
 import tfcompat
 from tests.support.tpu.machine import V4, V5E, Machine
-from tfcompat._backend import chips
-from tfcompat._backend.tf import has
+from tfcompat._platform import chips
+from tfcompat._platform.tf import has
 
 needs_vm = pytest.mark.skipif(not has.tpu_vm, reason="a TPU VM needs TensorFlow 2.4")
 

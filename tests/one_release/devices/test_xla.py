@@ -18,7 +18,7 @@ from tests.support.keras import (
     softmax_regression,
 )
 from tests.support.marks import later_lines, main_lines, newest_line
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 with_jit = pytest.mark.skipif(not has.jit_compile, reason="tf.function has no jit_compile")
 X, Y = reference.data(16)

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 import tfcompat
 from tests.support.keras import FEW, assert_close, fit, layers, scope
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat.layers import RandomFlip, RandomRotation
 
 RANDOM = np.random.RandomState(0)

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tests.support.keras import assert_close, layers
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat._releases import RELEASES
 
 

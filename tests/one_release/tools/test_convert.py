@@ -7,7 +7,7 @@ from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.isolation import python
 from tests.support.marks import newest_line
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat._tools.cli import main
 
 

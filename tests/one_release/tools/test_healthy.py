@@ -3,7 +3,7 @@
 import sys
 
 from tests.support.marks import main_lines
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat._tools.doctor.diagnosis import CHECKS, examine
 
 

@@ -10,7 +10,7 @@ from tests.support.eras import ERAS, era
 from tests.support.keras import RATE, assert_close
 from tests.support.marks import main_lines
 from tests.support.tpu import chip, host
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 pytestmark = main_lines
 START = reference.initial_weights()

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support.keras import layers
-from tfcompat._backend.tf import has
 from tfcompat._common.state import state
+from tfcompat._platform.tf import has
 from tfcompat._tools.compare.recorder.forced_seed import ForcedSeed
 from tfcompat._tools.compare.recorder.taps import Recorder
 

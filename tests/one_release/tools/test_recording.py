@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support.keras import layers
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.taps import Recorder
 from tfcompat._tools.compare.recorder.training import Training

@@ -14,7 +14,7 @@ from tests.one_release.devices.test_cluster import has_workers, in_cluster
 from tests.support.cluster import TWO, config
 from tests.support.marks import newest_line, only_on
 from tests.support.tpu import chip
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 from tfcompat._tools import children, cli
 from tfcompat._tools.doctor import guarantees, hardware, reporting, verification, verifier
 

@@ -7,7 +7,7 @@ import tfcompat
 from tests.support.keras import layers, scope
 from tests.support.portable import in_numpy
 from tests.support.portable.in_numpy import BATCH, EPOCHS, SEED, UNITS
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 GATES = {"recurrent_activation": "sigmoid"}
 

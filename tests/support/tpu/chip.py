@@ -14,8 +14,8 @@ import tensorflow as tf
 
 from tests.support.tpu import host
 from tests.support.tpu.rewrite import Rewriter, on_cpu
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import has, private
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import has, private
 
 CORES = 8
 #: What a core takes as input.

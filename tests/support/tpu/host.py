@@ -11,7 +11,7 @@ from unittest import mock
 
 import tensorflow as tf
 
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 
 def free_port():

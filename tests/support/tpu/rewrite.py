@@ -9,7 +9,7 @@ import re
 
 import tensorflow as tf
 
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 if has.config_api:
     from tensorflow.core.protobuf.tpu import topology_pb2

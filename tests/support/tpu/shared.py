@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tests.support.isolation import Zygote
 from tests.support.offline.sitecustomize import save_coverage
-from tfcompat._backend.tf import has
+from tfcompat._platform.tf import has
 
 REAL = os.environ.get("TFCOMPAT_TEST_TPU") == "1"
 #: A real TPU multiplies matrices in bfloat16.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from typing import Any, Callable, Tuple, TypeVar
 
-from tfcompat._backend.capabilities import capabilities
-from tfcompat._backend.protocols import Resolver, Strategy
 from tfcompat._common.state import Part, state
 from tfcompat._devices.tpu import contact, discovery, vm
 from tfcompat._devices.tpu.discovery import Target
 from tfcompat._errors import TfCompatError, TpuError, TpuNotFoundError
+from tfcompat._platform.capabilities import capabilities
+from tfcompat._platform.protocols import Resolver, Strategy
 
 #: The address, the resolver, the topology and the strategy.
 _Started = Tuple[str, Any, Any, Strategy]
@@ -124,8 +124,8 @@ def _connect_remote(target: Target, budget: contact.TimeBudget) -> _Started:
 
 
 def _initialised(address: str, resolver: Resolver) -> _Started:
-    from tfcompat._backend import tpu_hosts
-    from tfcompat._backend.generations import runtime
+    from tfcompat._platform import tpu_hosts
+    from tfcompat._platform.generations import runtime
 
     topology, strategy = runtime.start_tpu(resolver)
     tpu_hosts.master_of(strategy)  # Later, a failure of the Cloud API would have no explanation.

@@ -9,10 +9,10 @@ import threading
 import time
 from typing import Any, Callable, TypeVar
 
-from tfcompat._backend.capabilities import capabilities
-from tfcompat._backend.versions import same_line
 from tfcompat._devices.tpu.discovery import endpoints
 from tfcompat._errors import TpuError
+from tfcompat._platform.capabilities import capabilities
+from tfcompat._platform.versions import same_line
 
 Result = TypeVar("Result")
 

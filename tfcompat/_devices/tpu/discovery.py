@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from tfcompat._backend import chips
-from tfcompat._backend.chips import setting
 from tfcompat._errors import InputError, TpuError
+from tfcompat._platform import chips
+from tfcompat._platform.chips import setting
 
 LOCAL = "local"
 #: In the order in which they are believed: Colab, GKE, then Kaggle's nodes and Cloud VMs.

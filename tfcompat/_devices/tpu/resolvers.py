@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable
 
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.patches import Patch, wrap
-from tfcompat._backend.tf import tf
 from tfcompat._errors import TpuError
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.patching import Patch, wrap
+from tfcompat._platform.tf import tf
 
 
 def resolver(tpu: str, zone: str | None, project: str | None) -> Any:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tfcompat._backend import chips
-from tfcompat._backend.libraries import Origin, origin_of_file
-from tfcompat._backend.versions import installed_version, unmet_requirement
 from tfcompat._errors import TpuError
+from tfcompat._platform import chips
+from tfcompat._platform.libraries import Origin, origin_of_file
+from tfcompat._platform.versions import installed_version, unmet_requirement
 
 _WHEEL = "tensorflow-tpu"
 _INSTALL = (

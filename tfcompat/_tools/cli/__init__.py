@@ -9,7 +9,7 @@ import sys
 from typing import Any, Sequence
 
 import tfcompat
-from tfcompat._backend.versions import own_version
+from tfcompat._platform.versions import own_version
 from tfcompat._tools.cli import cache, compare, convert, doctor, matrix, migrate, pin, run
 
 COMMANDS: dict[str, Any] = {

@@ -7,7 +7,7 @@ import linecache
 import os
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from tfcompat._backend.libraries import Origin, origin_of_file
+from tfcompat._platform.libraries import Origin, origin_of_file
 from tfcompat._tools import children
 from tfcompat._tools.compare import assumptions
 

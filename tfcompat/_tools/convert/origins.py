@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tfcompat._backend.versions import major_minor
+from tfcompat._platform.versions import major_minor
 from tfcompat._releases import RELEASES, Release, names
 
 #: Up to 2.4 ``tf.keras`` had versions of its own, each for several lines. The last opens them all.

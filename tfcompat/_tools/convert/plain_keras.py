@@ -23,7 +23,7 @@ def custom_objects(script: str) -> dict[str, Any]:
 
 def predictions(model: Any, inputs: Path) -> list[np.ndarray]:
     """For the stored inputs, in the order of the model's outputs."""
-    from tfcompat._backend.tf import nest, tf
+    from tfcompat._platform.tf import nest, tf
 
     with np.load(str(inputs)) as file:
         x = [file[f"arr_{at}"] for at in range(len(file.files))]
@@ -36,7 +36,7 @@ def predictions(model: Any, inputs: Path) -> list[np.ndarray]:
 
 def opened(keras: Any, files: list[str], custom: dict[str, Any], trust: bool) -> Any:
     """A saved model, or an architecture and its weights."""
-    from tfcompat._backend.tf import has
+    from tfcompat._platform.tf import has
 
     if trust and has.keras3:
         keras.config.enable_unsafe_deserialization()
@@ -54,7 +54,7 @@ def main(folder: str, request: str) -> None:
     """Store what the old file predicts."""
     asked = json.loads(request)
     with children.reporting_failure(folder):
-        from tfcompat._backend.tf import has, tf
+        from tfcompat._platform.tf import has, tf
 
         keras = importlib.import_module("keras") if asked["standalone"] else tf.keras
         model = opened(keras, asked["files"], custom_objects(asked["custom"]), asked["trust"])

@@ -30,8 +30,8 @@ def main(folder: str, request: str) -> None:
 
 
 def _write(asked: dict[str, Any]) -> dict[str, Any]:
-    from tfcompat._backend.tf import has, tf
-    from tfcompat._engine.saved_models import limits, loading
+    from tfcompat._loading import limits, loading
+    from tfcompat._platform.tf import has, tf
 
     if has.keras3 and not asked["draft"].endswith(".keras"):
         raise InputError(f"Keras {has.keras} saves models as .keras. Let NEW end in that.")
@@ -63,7 +63,7 @@ def _write(asked: dict[str, Any]) -> dict[str, Any]:
 
 def _needs(model: Any, custom: dict[str, Any]) -> list[str]:
     """What plain Keras must be given to open the file."""
-    from tfcompat._engine.saved_models.activations import STAND_INS
+    from tfcompat._loading.activations import STAND_INS
 
     names = set(re.findall(r'"([\w>]+)"', model.to_json()))
     optimizer = getattr(model, "optimizer", None)
@@ -84,8 +84,7 @@ def _needs(model: Any, custom: dict[str, Any]) -> list[str]:
 
 def _danger(saved: Any) -> str | None:
     """Why plain Keras must not open the old file: it runs whatever code is there."""
-    from tfcompat._backend import stored_graphs
-    from tfcompat._engine.saved_models import description, graph_model
+    from tfcompat._loading import description, graph_model, stored_graphs
 
     specs = list(description.specs(saved.root))
     values = description.leaves([each.settings for each in specs])
@@ -105,8 +104,8 @@ def _danger(saved: Any) -> str | None:
 
 def _inputs(model: Any) -> list[np.ndarray]:
     """Random, but within the rows of each embedding and from the model's vocabularies."""
-    from tfcompat._backend import layer_paths
-    from tfcompat._backend.tf import dims, tf
+    from tfcompat._model_state import layer_paths
+    from tfcompat._platform.tf import dims, tf
 
     layers = [layer for _, layer in layer_paths.layers(model)]
     rows = [each.input_dim for each in layers if isinstance(each, tf.keras.layers.Embedding)]

@@ -9,8 +9,8 @@ import re
 import shlex
 from typing import Any, Iterator, NamedTuple
 
-from tfcompat._backend.versions import line_of, requirement, same_line, satisfies
 from tfcompat._errors import InputError
+from tfcompat._platform.versions import line_of, requirement, same_line, satisfies
 from tfcompat._releases import RELEASES, Release
 from tfcompat._tools import children
 from tfcompat._tools.doctor.reporting import facts_of

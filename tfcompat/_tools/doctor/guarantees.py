@@ -11,9 +11,9 @@ from unittest import mock
 import numpy as np
 
 import tfcompat
-from tfcompat._backend import kernels
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import tf
+from tfcompat._platform import kernels
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import tf
 from tfcompat._tools.doctor import figures
 from tfcompat._tools.doctor.hardware import Devices, Hardware
 from tfcompat._tools.doctor.verification import Verdict

@@ -7,14 +7,14 @@ import platform
 from typing import Any, NamedTuple
 
 import tfcompat
-from tfcompat._backend import kernels
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.protocols import Strategy
-from tfcompat._backend.tf import has
-from tfcompat._backend.versions import own_version
 from tfcompat._devices import cluster, strategies
 from tfcompat._devices.tpu.discovery import discover
 from tfcompat._errors import InputError
+from tfcompat._platform import kernels
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.protocols import Strategy
+from tfcompat._platform.tf import has
+from tfcompat._platform.versions import own_version
 
 #: Into so many devices the CPU is split, on a machine that has only one of its own.
 _CPU_REPLICAS = 4

@@ -56,7 +56,7 @@ def _environment() -> dict[str, Any]:
 
 
 def _import() -> None:
-    from tfcompat._backend.capabilities import import_tensorflow
+    from tfcompat._platform.capabilities import import_tensorflow
 
     try:
         import_tensorflow()
@@ -65,7 +65,7 @@ def _import() -> None:
 
 
 def _keras() -> dict[str, Any]:
-    from tfcompat._backend.capabilities import capabilities
+    from tfcompat._platform.capabilities import capabilities
 
     has, model = capabilities(), sys.modules["tensorflow"].keras.Model
     package = {"tensorflow": "bundled"}.get(model.__module__.partition(".")[0])

@@ -9,10 +9,10 @@ from typing import Any, Callable
 import numpy as np
 
 import tfcompat
-from tfcompat._backend.generations import runtime
-from tfcompat._backend.tf import has, tf
 from tfcompat._devices import cluster
 from tfcompat._devices.tpu.discovery import discover
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.tf import has, tf
 
 
 def _paths() -> dict[str, Any]:

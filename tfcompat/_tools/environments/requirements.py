@@ -7,8 +7,8 @@ import shlex
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple
 
-from tfcompat._backend.versions import requirement, satisfies
 from tfcompat._errors import InputError
+from tfcompat._platform.versions import requirement, satisfies
 from tfcompat._releases import DISTRIBUTIONS, Release
 from tfcompat._tools import text_files
 

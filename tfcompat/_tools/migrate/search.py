@@ -7,8 +7,8 @@ from typing import Iterator, List, Sequence, Tuple
 
 from pathspec import GitIgnoreSpec
 
-from tfcompat._backend.libraries import PACKAGE_FOLDERS
 from tfcompat._errors import InputError
+from tfcompat._platform.libraries import PACKAGE_FOLDERS
 from tfcompat._tools import text_files
 
 _SUFFIXES = (".py", ".ipynb")

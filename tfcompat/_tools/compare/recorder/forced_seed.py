@@ -10,10 +10,10 @@ from typing import Any, Callable, ContextManager, Iterator
 import numpy as np
 
 import tfcompat
-from tfcompat._backend import seeds
-from tfcompat._backend.patches import Patch, wrap_each
 from tfcompat._common.state import state
-from tfcompat._engine import events
+from tfcompat._platform import seeds
+from tfcompat._platform.patching import Patch, wrap_each
+from tfcompat._steps import events
 from tfcompat._tools.compare.assumptions import SEED
 
 

@@ -12,7 +12,7 @@ import runpy
 import sys
 from typing import Any, Callable, ContextManager
 
-from tfcompat._backend.patches import Patch, lasting, wrap
+from tfcompat._platform.patching import Patch, lasting, wrap
 from tfcompat._tools import children
 
 #: While one of these is being imported, ``tf.keras`` may be half made.

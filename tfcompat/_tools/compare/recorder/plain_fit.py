@@ -7,12 +7,12 @@ from typing import Any, Iterator, MutableMapping
 
 import numpy as np
 
-from tfcompat._backend.autograph import unconverted
-from tfcompat._backend.generations import framework
-from tfcompat._backend.patches import Applied, all_of
-from tfcompat._backend.protocols import Tensor
-from tfcompat._backend.tf import has, is_tensor, nest, tf
 from tfcompat._common.state import temporarily
+from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.generations import framework
+from tfcompat._platform.patching import Applied, all_of
+from tfcompat._platform.protocols import Tensor
+from tfcompat._platform.tf import has, is_tensor, nest, tf
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
 

@@ -7,8 +7,8 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from tfcompat._backend import layer_paths
-from tfcompat._backend.protocols import Model, Optimizer
+from tfcompat._model_state import layer_paths
+from tfcompat._platform.protocols import Model, Optimizer
 
 #: What releases spell differently, and what has no part in the arithmetic.
 _IGNORED = ("name", "dtype", "implementation", "jit_compile", "is_legacy_optimizer", "function")

@@ -13,15 +13,16 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 import tfcompat
-from tfcompat._backend import layer_paths, seeds
-from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import Applied, Patch, lasting, wrap
-from tfcompat._backend.protocols import Model
-from tfcompat._backend.tf import flatten, has, is_variable, tf
+from tfcompat._common.notices import Said
 from tfcompat._common.state import state
-from tfcompat._engine import events
-from tfcompat._engine.input.batch import Batch
-from tfcompat._engine.notices import Said
+from tfcompat._input.batch import Batch
+from tfcompat._model_state import layer_paths
+from tfcompat._platform import seeds
+from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.patching import Applied, Patch, lasting, wrap
+from tfcompat._platform.protocols import Model
+from tfcompat._platform.tf import flatten, has, is_variable, tf
+from tfcompat._steps import events
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.plain_fit import Watcher
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of

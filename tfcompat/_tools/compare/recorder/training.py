@@ -14,13 +14,13 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tfcompat._backend import layer_paths
-from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.protocols import Metric, Optimizer, Variable
-from tfcompat._backend.tf import as_python_number, is_variable
 from tfcompat._common.state import Part, state
-from tfcompat._engine.training.logs import other_spelling
+from tfcompat._model_state import layer_paths
+from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.protocols import Metric, Optimizer, Variable
+from tfcompat._platform.tf import as_python_number, is_variable
 from tfcompat._tools.compare.recorder import digests, settings
+from tfcompat._training.logs import other_spelling
 
 #: All of the first twice this many steps are kept, and as many again each time that they double.
 KEPT_STEPS = 1000

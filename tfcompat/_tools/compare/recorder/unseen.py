@@ -6,11 +6,11 @@ import contextlib
 import time
 from typing import Any, Callable, Iterator, NamedTuple
 
-from tfcompat._backend import replica_context
-from tfcompat._backend.generations import framework, runtime
-from tfcompat._backend.patches import Applied
-from tfcompat._backend.protocols import Model, Optimizer
-from tfcompat._backend.tf import has, is_variable, tf
+from tfcompat._platform import replica_context
+from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.patching import Applied
+from tfcompat._platform.protocols import Model, Optimizer
+from tfcompat._platform.tf import has, is_variable, tf
 
 
 class _Update(NamedTuple):

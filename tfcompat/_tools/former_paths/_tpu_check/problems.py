@@ -1,5 +1,5 @@
 """Named in pickles of a ``TpuReport``."""
 
-from tfcompat._engine.tpu_check.report import Problem
+from tfcompat._tpu_check.report import Problem
 
 __all__ = ["Problem"]

@@ -1,1 +1,0 @@
-"""Training, replicas, input, portable mode and checkpoints, the same for every release."""

@@ -1,0 +1,90 @@
+"""``compile``'s old arguments, and the parts of it that a custom ``train_step`` calls."""
+
+from __future__ import annotations
+
+import types
+from typing import Any, Callable, Iterator
+
+from tfcompat._common.state import temporarily
+from tfcompat._keras2 import trainable
+from tfcompat._platform.patching import Applied, Keras2Patch, provide, wrap
+from tfcompat._platform.tf import nest, tf
+
+_IDLE = ("sample_weight_mode", "experimental_run_tf_function")
+
+
+def patches() -> Iterator[Applied]:
+    """Patches on models."""
+    yield wrap(Keras2Patch.OLD_COMPILE, _compile)
+    yield provide(Keras2Patch.COMPILED_LOSS, _compiled_loss)
+    yield provide(Keras2Patch.COMPILED_METRICS, property(_compiled_metrics))
+    yield provide(Keras2Patch.NAMES_OF_METRICS, property(_metrics_names))
+    yield wrap(Keras2Patch.OWN_METRICS_ONLY, _own_metrics)
+
+
+def _own_metrics(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
+    inner = (vars(layer) for layer in model._flatten_layers(include_self=False))
+    theirs = {
+        id(each.get(name)) for each in inner for name in ("_loss_tracker", "_compile_metrics")
+    }
+    return [metric for metric in get(model) if id(metric) not in theirs]
+
+
+def _metrics_names(model: Any) -> list[str]:
+    groups = (each.metrics if each is model._compile_metrics else [each] for each in model.metrics)
+    return [metric.name for group in groups for metric in group]
+
+
+def _compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:
+    if len(args) == 3 and _names_metrics(args[2]):  # Keras 3 has ``loss_weights`` third.
+        kwargs["metrics"], args = args[2], args[:2]
+    for name in ("metrics", "weighted_metrics"):
+        if kwargs.get(name) is not None:
+            kwargs[name] = _for_each_output(model, kwargs[name])
+    kwargs = {name: value for name, value in kwargs.items() if name not in _IDLE}
+    # With this method, Keras 3.6 would undo the compile of each model within.
+    with temporarily(model, _clear_previous_trainer_metrics=lambda: None):
+        compile(model, *args, **kwargs)
+    trainable.note(model)
+
+
+def _names_metrics(value: Any) -> bool:
+    return any(isinstance(each, str) or callable(each) for each in nest.flatten(value))
+
+
+def _for_each_output(model: Any, metrics: Any) -> Any:
+    if isinstance(metrics, dict):
+        return metrics
+    metrics = list(metrics) if isinstance(metrics, (list, tuple)) else [metrics]
+    count = len(getattr(model, "output_names", ()))
+    if count < 2 or len(metrics) in (0, count) or nest.flatten(metrics) != metrics:
+        return metrics
+    return [list(map(_copy, metrics)) for _ in range(count)]
+
+
+def _copy(metric: Any) -> Any:
+    has_state = isinstance(metric, tf.keras.metrics.Metric)
+    return type(metric).from_config(metric.get_config()) if has_state else metric
+
+
+def _compiled_loss(
+    model: Any,
+    y_true: Any,
+    y_pred: Any,
+    sample_weight: Any = None,
+    regularization_losses: Any = None,
+) -> Any:
+    terms = list(map(tf.reduce_sum, regularization_losses or ()))
+    if model._compile_loss is not None:
+        terms.append(model._compile_loss(y_true, y_pred, sample_weight))
+    loss = sum(tf.cast(each, tf.keras.backend.floatx()) for each in terms if each is not None)
+    model._loss_tracker.update_state(loss, sample_weight=tf.shape(nest.flatten(y_pred)[0])[0])
+    return loss
+
+
+def _compiled_metrics(model: Any) -> Any:
+    def update_state(y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        if model._compile_metrics is not None:
+            model._compile_metrics.update_state(y_true, y_pred, sample_weight)
+
+    return types.SimpleNamespace(update_state=update_state)

@@ -1,0 +1,91 @@
+"""``model.save`` to a folder, which holds both a SavedModel and Keras 3's own files."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+import os
+import tempfile
+from typing import Any, Callable, Iterator
+
+from tfcompat._errors import UnsupportedError
+from tfcompat._keras2 import added_losses, weight_files
+from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.tf import tf
+
+_KERAS_FILES = ("config.json", "metadata.json", "model.weights.h5")
+_log = logging.getLogger("tfcompat")
+
+
+def patches() -> Iterator[Applied]:
+    """Patches on the function behind ``model.save``."""
+    yield wrap(Keras2Patch.SAVE_FOLDER, _save)
+
+
+def _save(
+    save: Callable[..., Any],
+    model: Any,
+    filepath: Any,
+    overwrite: bool = True,
+    include_optimizer: bool = True,
+    save_format: str | None = None,
+    signatures: Any = None,
+    options: Any = None,
+    save_traces: bool = True,
+    **kwargs: Any,
+) -> Any:
+    if added_losses.has_unsaved(model):
+        _log.warning(
+            "%s is saved without what add_loss and add_metric gave it. Add those again before you "
+            "train the loaded model.",
+            model.name,
+        )
+    path = os.fspath(filepath) if isinstance(filepath, os.PathLike) else filepath
+    is_keras3 = not isinstance(path, str) or kwargs.get("zipped") is False
+    if (
+        is_keras3
+        or path.startswith("hf://")
+        or path.endswith((".keras", *weight_files.HDF5_SUFFIXES))
+    ):
+        return save(model, filepath, overwrite, include_optimizer=include_optimizer, **kwargs)
+    if save_format in ("h5", "hdf5"):
+        return weight_files.legacy_format().save_model_to_hdf5(
+            model, path, overwrite, include_optimizer
+        )
+    if not weight_files.may_write(path, overwrite):
+        return None
+    with tempfile.TemporaryDirectory(prefix="tfcompat-") as draft:
+        try:
+            save(model, draft, zipped=False)
+        except (NotImplementedError, TypeError, UnsupportedError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            _log.warning("%s gets only the model's graph, since it has no config: %s", path, reason)
+            _remove_keras_files(draft)
+        _write_graph(model, draft, signatures, options)
+        _remove_keras_files(path)
+        _copy(draft, path)
+    return None
+
+
+def _write_graph(model: Any, folder: str, signatures: Any, options: Any) -> None:
+    if signatures is not None or options is not None:
+        tf.saved_model.save(model, folder, signatures, options)
+    else:
+        with contextlib.redirect_stdout(io.StringIO()):
+            model.export(folder)
+
+
+def _remove_keras_files(folder: str) -> None:
+    for name in _KERAS_FILES:
+        if tf.io.gfile.exists(os.path.join(folder, name)):
+            tf.io.gfile.remove(os.path.join(folder, name))
+
+
+def _copy(draft: str, folder: str) -> None:
+    """The folder may be remote."""
+    for parent, _, names in os.walk(draft):
+        target = folder + parent[len(draft) :]
+        tf.io.gfile.makedirs(target)
+        for name in names:
+            tf.io.gfile.copy(os.path.join(parent, name), os.path.join(target, name), overwrite=True)

@@ -1,0 +1,102 @@
+"""Arguments that Keras 2's layers took, when they were made and when they were called."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, Callable, Iterator
+
+from tfcompat._common.checks import is_integer
+from tfcompat._keras2 import building, variables
+from tfcompat._platform.libraries import is_library
+from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.tf import nest, tf
+
+_BATCH_SHAPE = "_tfcompat_batch_shape"
+_FILLED_IN = ("training", "mask")
+
+
+def patches() -> Iterator[Applied]:
+    """Patches on the base of all layers, and on those with a say in a model's input."""
+    yield wrap(Keras2Patch.OLD_LAYER_ARGUMENTS, _init)
+    yield wrap(Keras2Patch.NUMBER_AS_SHAPE, _init_input)
+    yield wrap(Keras2Patch.FLOAT_AS_UNITS, _init_dense)
+    yield wrap(Keras2Patch.INPUT_LENGTH, _init_embedding)
+    yield wrap(Keras2Patch.BATCH_INPUT_SHAPE, _add)
+    yield wrap(Keras2Patch.SLASH_IN_NAME, _get_layer)
+    yield wrap(Keras2Patch.POSITIONAL_TRAINING, _call)
+
+
+def _init(init: Callable[..., None], layer: Any, **kwargs: Any) -> None:
+    shape, rows = kwargs.pop("batch_input_shape", None), kwargs.pop("batch_size", None)
+    if shape is None and rows is not None and kwargs.get("input_shape") is not None:
+        shape = (rows, *kwargs.pop("input_shape"))
+    weights = kwargs.pop("weights", None)
+    kwargs.pop("dynamic", None)
+    if "name" in kwargs:
+        kwargs["name"] = variables.without_slash(kwargs["name"])
+    if "trainable" in kwargs:
+        kwargs["trainable"] = bool(kwargs["trainable"])
+    is_users = not is_library(type(layer).__module__)
+    if is_users:
+        _give_defaults(type(layer).call)
+    init(layer, **kwargs)
+    if is_users or isinstance(layer, tf.keras.Model):
+        variables.adopt_for(layer)
+    if shape is not None:
+        vars(layer)[_BATCH_SHAPE] = tuple(shape)
+    if weights is not None:
+        building.when_built(layer, functools.partial(building.set_weights, layer, weights))
+
+
+def _give_defaults(call: Any) -> None:
+    """Keras 2 passed ``training`` and ``mask`` whether or not it had values for them."""
+    if inspect.isfunction(call):
+        names, defaults = inspect.getfullargspec(call).args, call.__defaults__ or ()
+        required = names[: len(names) - len(defaults)]
+        first = min((required.index(n) for n in _FILLED_IN if n in required[2:]), default=None)
+        if first is not None:
+            call.__defaults__ = (None,) * (len(required) - first) + defaults
+
+
+def _init_input(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+    if args and is_integer(args[0]):
+        args = ((args[0],), *args[1:])
+    kwargs.update({k: (v,) for k, v in kwargs.items() if k.endswith("shape") and is_integer(v)})
+    init(layer, *args, **{**kwargs, "name": variables.without_slash(kwargs.get("name"))})
+
+
+def _init_dense(
+    init: Callable[..., None], layer: Any, units: Any, *args: Any, **kwargs: Any
+) -> None:
+    init(layer, int(units), *args, **kwargs)
+
+
+def _init_embedding(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+    length = kwargs.pop("input_length", None)
+    if length is not None and not {"input_shape", "batch_input_shape"} & set(kwargs):
+        kwargs["batch_input_shape"] = (kwargs.pop("batch_size", None), *nest.flatten(length))
+    init(layer, *args, **kwargs)
+
+
+def _add(add: Callable[..., None], model: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    shape = getattr(layer, _BATCH_SHAPE, None)
+    if shape is not None and not model._layers:
+        add(model, tf.keras.layers.InputLayer(batch_shape=shape))
+    add(model, layer, *args, **kwargs)
+
+
+def _get_layer(get: Callable[..., Any], model: Any, name: Any = None, index: Any = None) -> Any:
+    return get(model, variables.without_slash(name), index)
+
+
+def _call(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """From the first argument on that Keras 3 refuses by position, all go by name."""
+    if args[1:]:
+        parameters = list(layer._call_signature.parameters.values())[: len(args)]
+        names = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+        for at in range(1, len(args)) if len(names) == len(args) else ():
+            is_data = all(hasattr(each, "dtype") for each in nest.flatten(args[at]))
+            if names[at] in _FILLED_IN or not is_data:
+                return call(layer, *args[:at], **dict(zip(names[at:], args[at:])), **kwargs)
+    return call(layer, *args, **kwargs)

@@ -1,0 +1,58 @@
+"""One optimizer for several models. It is built again for new variables, and keeps its slots."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterator, Sequence
+
+from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.tf import has, is_variable, tf
+
+#: The attributes that say whether it is built, and where in its lists each variable's slots are.
+_BUILT, _PLACES = (
+    ("built", "_trainable_variables_indices") if has.keras3 else ("_built", "_index_dict")
+)
+
+
+def patches() -> Iterator[Applied]:
+    """Patches on the place where each generation would refuse a variable."""
+    yield wrap(Keras2Patch.MEET_NEW_VARIABLES, _check)
+    yield wrap(Keras2Patch.APPLY_TO_NEW_VARIABLES, _apply_gradients)
+
+
+def _check(check: Callable[..., None], optimizer: Any, variables: Sequence[Any]) -> None:
+    _meet(optimizer, variables)
+    check(optimizer, variables)
+
+
+def _apply_gradients(
+    apply: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
+) -> Any:
+    pairs = list(grads_and_vars)
+    if getattr(optimizer, _BUILT, False):
+        _meet(optimizer, [variable for _, variable in pairs])
+    return apply(optimizer, pairs, *args, **kwargs)
+
+
+def _meet(optimizer: Any, variables: Sequence[Any]) -> None:
+    places = dict(getattr(optimizer, _PLACES))
+    new = {optimizer._var_key(each): each for each in variables}
+    new = {key: each for key, each in new.items() if key not in places}
+    if not new:
+        return
+    before = dict(vars(optimizer))
+    setattr(optimizer, _BUILT, False)
+    with tf.init_scope():
+        optimizer.build(list(new.values()))
+    setattr(optimizer, _BUILT, True)
+    for name, old in before.items():
+        made = vars(optimizer)[name]
+        if made is old or name == _PLACES:
+            continue
+        if isinstance(old, list):
+            setattr(optimizer, name, [*old, *made])
+        elif isinstance(old, dict):
+            setattr(optimizer, name, {**old, **made})
+        elif is_variable(old):  # It belongs to no single variable, as Nadam's product of momenta.
+            optimizer._variables[:] = [each for each in optimizer._variables if each is not made]
+            setattr(optimizer, name, old)
+    setattr(optimizer, _PLACES, {key: at for at, key in enumerate([*places, *new])})

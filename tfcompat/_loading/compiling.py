@@ -1,0 +1,143 @@
+"""Compile a model as it was saved. What cannot come along is named in a note."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from tfcompat._loading import limits, optimizers
+from tfcompat._loading.context import Context, NoEqual
+from tfcompat._loading.description import Function, Spec, Training, leaves, mapped
+from tfcompat._loading.objects import Objects, of_keras
+from tfcompat._loading.weights import Pairing
+from tfcompat._platform.generations import framework
+from tfcompat._platform.tf import has, tf
+
+#: Metrics that ``compile`` chooses by the loss and the shapes.
+_CHOSEN = ("accuracy", "acc", "crossentropy", "ce")
+_SHORT = ("mse", "mae", "mape", "msle")
+#: Functions that have had two names.
+_PAIRS = [
+    ("kullback_leibler_divergence", "kl_divergence"),
+    ("logcosh", "log_cosh"),
+    ("huber_loss", "huber"),
+]
+
+
+class Compiler:
+    """Compiles one model."""
+
+    def __init__(self, model: Any, objects: Objects, context: Context) -> None:
+        self._model, self._objects, self._context = model, objects, context
+        self._outputs = framework.output_names(model) or [""]
+
+    def compile(self, training: Training, pairing: Pairing, with_state: bool) -> None:
+        """A failure here leaves a model that predicts, and that the user can compile."""
+        saved, notes = training.arguments, self._context.notes
+        try:
+            given = {
+                "loss": self._by_output(mapped(self._loss, saved.get("loss"))),
+                "loss_weights": self._by_output(saved.get("loss_weights"), missing=1.0),
+                **{key: self._metrics(saved.get(key)) for key in ("metrics", "weighted_metrics")},
+            }
+            optimizer = saved["optimizer"]
+            spec = optimizer if isinstance(optimizer, Spec) else Spec(_class_name(optimizer), {})
+            self._model.compile(optimizers.make(spec, self._objects, self._context), **given)
+        except Exception as error:
+            notes.append(f"The model is not compiled: it {_words(error)}. Call its compile.")
+            return
+        try:
+            if with_state:
+                optimizers.restore(self._model, training, pairing, self._context.version)
+        except NoEqual as error:
+            notes.append(f"The optimizer starts without its saved state: {error}.")
+
+    def _by_output(self, value: Any, missing: Any = None) -> Any:
+        """Keras 3 takes a dict only for outputs that are one."""
+        if has.keras3 and isinstance(value, dict) and not isinstance(self._model.output, dict):
+            value = [value.get(name, missing) for name in self._outputs]
+        is_wrapped = isinstance(value, (list, tuple)) and len(value) == len(self._outputs) == 1
+        return value[0] if is_wrapped and missing is None else value
+
+    def _loss(self, saved: Any) -> Any:
+        return saved if saved is None else self._object(saved, "losses")
+
+    def _metrics(self, saved: Any) -> Any:
+        """One list for each output; or a flat one, if there is only one output."""
+        if not saved:
+            return None
+        if isinstance(saved, dict):
+            if self._outputs == [""] or not set(saved) <= set(self._outputs):
+                return {key: self._listed(each, key) for key, each in saved.items()}
+            saved = [[saved.get(name)] for name in self._outputs]
+        elif not (isinstance(saved, (list, tuple)) and isinstance(saved[0], (list, tuple))):
+            is_each = self._context.from_keras3 and len(self._outputs) > 1
+            saved = saved if is_each else [saved] * len(self._outputs)
+        names = self._outputs * (len(saved) if len(self._outputs) == 1 else 1)
+        lists = [self._listed(each, name) for each, name in zip(saved, names)]
+        if len(lists) == 1:
+            return lists[0]
+        is_listed = self._outputs == [""] or (
+            has.keras3 and not isinstance(self._model.output, dict)
+        )
+        return lists if is_listed else {name: each for name, each in zip(names, lists) if each}
+
+    def _listed(self, saved: Any, output: str) -> list[Any]:
+        found = []
+        for each in filter(None, leaves(saved)):
+            try:
+                found.append(self._metric(each, output))
+            except Exception as error:
+                self._context.notes.append(f"A metric is left out: it {_words(error)}.")
+        return found
+
+    def _metric(self, saved: Any, output: str) -> Any:
+        if (
+            isinstance(saved, Spec)
+            and len(self._outputs) > 1
+            and saved.name.startswith(f"{output}_")
+        ):
+            saved.name = saved.settings["name"] = saved.name[len(output) + 1 :]
+        if isinstance(saved, Spec) and saved.kind == "MeanMetricWrapper":
+            saved = saved.name if saved.name in (*_CHOSEN, *_SHORT) else saved.settings["fn"]
+        return saved if saved in _CHOSEN else self._object(saved, "metrics")
+
+    def _object(self, saved: Any, home: str) -> Any:
+        """A loss or a metric: an instance, a function, or a name that Keras knows."""
+        homes = (home, "losses", "metrics")
+        if isinstance(saved, Spec) and saved.kind == "LossFunctionWrapper":
+            saved = saved.settings["fn"]
+        if isinstance(saved, Spec):
+            if saved.settings.get("reduction") == "auto":
+                del saved.settings["reduction"]
+            cls = None if self._objects.users_class(saved) else of_keras(saved.kind, homes)
+            return (
+                self._objects.construct(cls, saved)
+                if inspect.isclass(cls)
+                else self._objects.make(saved)
+            )
+        named = saved if isinstance(saved, Function) else Function(saved)
+        if self._objects.users(named.name) is None:
+            for name in (named.name, *(n for pair in _PAIRS if named.name in pair for n in pair)):
+                if _is_known(name, home):
+                    return name
+        return self._objects.function(named)
+
+
+def _is_known(name: str, home: str) -> bool:
+    """Keras 2 would find any global of its module."""
+    if not name.isidentifier() or name.startswith(("_", "get", "serialize", "deserialize")):
+        return False
+    try:
+        found = getattr(tf.keras, home).get(name)
+    except (ValueError, TypeError):
+        return False
+    return any(each in getattr(found, "__module__", "") for each in (".losses", ".metrics"))
+
+
+def _class_name(name: str) -> str:
+    return next((each for each in dir(tf.keras.optimizers) if each.lower() == name.lower()), name)
+
+
+def _words(error: Exception) -> str:
+    return str(error) if isinstance(error, NoEqual) else f"fails with {limits.gist(error)}"

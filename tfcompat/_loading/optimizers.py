@@ -1,0 +1,160 @@
+"""A saved optimizer of any generation, with its state."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from typing import Any
+
+from tfcompat._loading import layer_parts, settings, weights
+from tfcompat._loading.context import Context, NoEqual
+from tfcompat._loading.description import Array, Spec, Training
+from tfcompat._loading.objects import Objects, of_keras
+from tfcompat._platform.generations import framework
+from tfcompat._platform.tf import dims, has, tf
+
+#: Each optimizer's slots, under the names of the checkpoints and in the order of all files.
+_SLOTS = {
+    "Adam": ("m", "v", "vhat"),
+    "AdamW": ("m", "v", "vhat"),
+    "Adamax": ("m", "v"),
+    "Nadam": ("m", "v"),
+    "SGD": ("momentum",),
+    "RMSprop": ("rms", "momentum", "mg"),
+    "Adagrad": ("accumulator",),
+    "Adadelta": ("accum_grad", "accum_var"),
+    "Ftrl": ("accumulator", "linear"),
+    "Lion": ("momentums",),
+}
+#: From 2.11 most optimizers list these slots weight by weight, and only the others kind by kind.
+_PAIRED = ("m", "v", "accum_grad", "accum_var", "accumulator", "linear")
+#: All optimizers that have these take them, though not by name.
+_CLIPPING = ("clipnorm", "clipvalue")
+
+
+def _inner(spec: Spec) -> Spec:
+    return spec.settings.get("inner_optimizer") or spec.settings.get("optimizer") or spec
+
+
+def make(saved: Spec, objects: Objects, context: Context) -> Any:
+    """Raises ``NoEqual`` if this release has no such optimizer."""
+    spec = _inner(saved)
+    if objects.users_class(spec) is not None and not of_keras(_kind(spec), ("optimizers",)):
+        return objects.make(spec)
+    cls = of_keras(_kind(spec), ("optimizers", "optimizers.experimental"))
+    if not inspect.isclass(cls) or spec.kind.startswith("Addons"):
+        raise NoEqual(f"needs the optimizer {spec.kind}; pass it in custom_objects")
+    given = {
+        key: value for key, value in spec.settings.items() if value is not None and key != "name"
+    }
+    rate, decay = given.pop("lr", given.pop("learning_rate", None)), given.pop("decay", 0)
+    rate = objects.make(rate) if isinstance(rate, Spec) else rate
+    extra = {key: given.pop(key) for key in _CLIPPING if key in given}
+    if decay and cls.__name__ != "Nadam":  # Which keeps the decay of its momentum there.
+        lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
+        if lacks_decay and not callable(rate):
+            rate = tf.keras.optimizers.schedules.InverseTimeDecay(rate, 1, decay)
+        else:
+            extra["decay"] = decay
+    taken, refused = settings.fitted(cls, given, is_layer=False)
+    if refused:
+        context.notes.append(
+            f"The optimizer's {', '.join(refused)} is left out: Keras {has.keras} lacks it."
+        )
+    optimizer = cls(*[rate] * (rate is not None), **taken, **extra)
+    if saved is spec or not has.global_policy:
+        return optimizer
+    context.notes.append("The optimizer's loss scale starts again from its first value.")
+    return framework.loss_scaler_class()(optimizer)
+
+
+def _kind(spec: Spec) -> str:
+    return spec.kind.rpartition(">")[2]
+
+
+def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str) -> None:
+    """Raises ``NoEqual``, before any value has changed, if the state does not fit."""
+    if len(training.listed) <= 2 and not training.slots and not _steps(training):
+        if not any(each.shape for each in training.listed):
+            return
+    variables, state = pairing.trainable(), framework.optimizer_state(model.optimizer)
+    if state.kind not in _SLOTS or not variables:
+        raise NoEqual(f"the layout of a {state.kind}'s state is not known")
+    if re.fullmatch(r"2\.0\.[0-5]", keras):  # It sorted the weights by name for its optimizer.
+        variables.sort(key=lambda each: "/".join(pairing.pairs[id(each)][1].name.split("/")[2:]))
+    layer_parts.make_slots_for_fit(model)
+    state.adopt(model.trainable_weights)
+    state.build(model.trainable_weights)
+    own = [state.slots(each) or {} for each in variables]
+    spec = _inner(training.arguments["optimizer"])
+    if training.slots:
+        saved = [training.slots.get(pairing.pairs[id(each)][1], {}) for each in variables]
+        product = training.scalars.get("momentum_cache")
+    else:
+        names = [name for name in _SLOTS[state.kind] if name in own[0]]
+        saved, product = _from_list(training.listed, names, len(variables), spec)
+    pairs = []
+    for slots, arrays in zip(own, saved):
+        if arrays and not set(slots) <= set(arrays):
+            raise NoEqual(f"it has {sorted(arrays)} for each weight, and needs {sorted(slots)}")
+        pairs += [(slots[name], arrays[name]) for name in slots if arrays]
+    if any(tuple(dims(slot) or ()) != array.shape for slot, array in pairs):
+        raise NoEqual("it was made for other weights than those that are trainable")
+    weights.assign(pairs)
+    scalars, steps = state.scalars(), _steps(training)
+    values = {
+        "iterations": steps,
+        "momentum_product": product.read() if product else _product(model, spec, steps),
+    }
+    framework.assign([(scalars[name], value) for name, value in values.items() if name in scalars])
+
+
+def _steps(training: Training) -> int:
+    """The oldest optimizers that need no count of their steps save none."""
+    counts = [training.scalars.get("iter"), *training.listed[:1]]
+    return next((int(each.read()) for each in counts if each and not each.shape), 0)
+
+
+def _product(model: Any, spec: Spec, steps: int) -> float:
+    """Nadam's running product, which some releases do not save. It soon rounds to 0."""
+    beta = framework.optimizer_state(model.optimizer).settings().get("beta_1", 0)
+    product, pace = 1.0, 1 if _is_newest(spec) else 0.004
+    for step in range(1, min(steps, 1000) + 1):
+        product *= beta * (1 - 0.5 * 0.96 ** (pace * step))
+    return product
+
+
+def _is_newest(spec: Spec) -> bool:
+    """Whether the optimizer was saved by the generation that began with 2.11."""
+    return "use_ema" in spec.settings
+
+
+def _from_list(
+    listed: list[Array], names: list[str], count: int, spec: Spec
+) -> tuple[list[dict[str, Array]], Array | None]:
+    """The slots come last, after at most three counters."""
+    is_newest = _is_newest(spec)
+    if not is_newest and _kind(spec) == "Adam" and "vhat" not in names and len(listed) > 3 * count:
+        listed = listed[:-count]  # The oldest have stubs for the slots that they do not need.
+    if not names:
+        return [{} for _ in range(count)], None
+    if _kind(spec) == "Nadam" and listed[-2 * count - 1 :][0].shape:  # Its product comes last.
+        listed = [*listed[: -2 * count - 1], listed[-1], *listed[-2 * count - 1 : -1]]
+    counters, slots = listed[: -len(names) * count], listed[-len(names) * count :]
+    if (
+        len(slots) != len(names) * count
+        or len(counters) > 3
+        or any(each.shape for each in counters)
+    ):
+        raise NoEqual("it was made for other weights than those that are trainable")
+    paired = [name for name in names if is_newest and name in _PAIRED]
+    order = [(at, name) for at in range(count) for name in paired]
+    order += [(at, name) for name in names if name not in paired for at in range(count)]
+    found: list[dict[str, Array]] = [{} for _ in range(count)]
+    for (at, name), array in zip(order, slots):
+        found[at][name] = array
+    # Keras 3 has its learning rate among them, unless that is a schedule.
+    has_rate = "loss_scale_factor" in spec.settings and not isinstance(
+        spec.settings["learning_rate"], Spec
+    )
+    return found, next(iter(counters[1 + has_rate :]), None)

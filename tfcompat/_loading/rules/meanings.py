@@ -1,0 +1,98 @@
+"""Things that have kept their name, and compute something else."""
+
+from __future__ import annotations
+
+from tfcompat._loading import layer_parts
+from tfcompat._loading.activations import SLOPE_RATIO
+from tfcompat._loading.context import Context, NoEqual
+from tfcompat._loading.description import Function, Spec, leaves
+from tfcompat._loading.operations.layer import AS_KERAS_3_16
+from tfcompat._platform.tf import has, tf
+
+RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
+MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
+
+
+def hard_sigmoid(spec: Spec, context: Context) -> None:
+    """Its slope was 1/5, and is 1/6 in Keras 3."""
+    for key, value in spec.settings.items():
+        name = value.name if isinstance(value, Function) else value
+        if (
+            key.endswith("activation")
+            and name == "hard_sigmoid"
+            and context.from_keras3 != has.keras3
+        ):
+            ours = "hard_sigmoid_sixth" if context.from_keras3 else "hard_sigmoid_fifth"
+            if (
+                context.plain
+                and spec.kind == "Activation"
+                and hasattr(tf.keras.layers, "Rescaling")
+            ):
+                spec.before = Spec("Rescaling", {"scale": SLOPE_RATIO})
+            else:
+                spec.settings[key] = ours
+
+
+def bilinear_upsampling(spec: Spec, context: Context) -> None:
+    """The standalone Keras sampled at the pixels' corners, not at their centres."""
+    if spec.kind != "UpSampling2D" or spec.settings.get("interpolation") != "bilinear":
+        return
+    if context.version == "2.2.4-tf":  # That is all that TensorFlow 1.13 to 2.1 say of themselves.
+        context.notes.append(
+            f"{spec.label} sampled at the pixels' corners up to TensorFlow 1.14 and at their "
+            "centres later, and the file does not tell which release saved it. It now samples as "
+            "this release does. If that is wrong, pass a layer under its name in custom_objects."
+        )
+    elif not context.from_standalone and not has.upsamples_at_centres:
+        raise NoEqual("samples at the pixels' corners here; use TensorFlow 1.15 or newer")
+    elif context.from_standalone and has.upsamples_at_centres:
+        if spec.settings.get("data_format") == "channels_first":
+            raise NoEqual("samples in another way here; pass your own class in custom_objects")
+        spec.kind = "Operation"
+        spec.settings["function"] = "upsample_from_corners"
+        for name in ("data_format", "interpolation"):
+            spec.settings.pop(name, None)
+
+
+def masks_in_attention(spec: Spec, context: Context) -> None:
+    """``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on."""
+    if spec.kind != "MultiHeadAttention":
+        return
+    if context.has_masks and context.keras < (2, 10):
+        spec.before = _unmasking()
+    elif context.has_masks and not layer_parts.attention_reads_masks():
+        raise NoEqual("would not heed the masks of its inputs; use TensorFlow 2.10 or newer")
+    for call in () if has.keras3 else spec.calls:  # Keras 2 takes them from the tensors.
+        for name in ("query_mask", "key_mask", "value_mask"):
+            call.kwargs.pop(name, None)
+
+
+def masks_after_recurrence(spec: Spec, context: Context) -> None:
+    """From Keras 3.16, recurrent layers and their wrappers do not hand on a mask."""
+    if spec.kind not in MASK_CARRIERS or not context.has_masks:
+        return
+    if context.keras < (3, 16) and not has.recurrent_layers_pass_masks:
+        spec.attributes["supports_masking"] = True
+    elif context.keras >= (3, 16) and has.recurrent_layers_pass_masks:
+        spec.after = (
+            _unmasking(AS_KERAS_3_16) if spec.settings.get("return_sequences", True) else None
+        )
+
+
+def _unmasking(name: str = "") -> Spec:
+    return Spec("Operation", {"function": "tf.identity"}, name)
+
+
+def recorded_arguments(spec: Spec, context: Context) -> None:
+    """Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces."""
+    for call in spec.calls:
+        if context.from_keras3 and context.keras < (3, 16) and call.kwargs.get("training") is False:
+            del call.kwargs["training"]
+        for name in ("mask", "training"):
+            if all(each is None for each in leaves(call.kwargs.get(name))):
+                call.kwargs.pop(name, None)
+        if "training" in call.kwargs and layer_parts.overrides_fixed_training():
+            context.notes.append(
+                f"{spec.label} is always called with training={call.kwargs['training']}, but "
+                f"Keras {has.keras} passes its own value in fit and predict. Use a newer Keras."
+            )

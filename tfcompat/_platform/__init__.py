@@ -1,0 +1,1 @@
+"""What each release can do, the means of patching it, and one adapter for each generation."""

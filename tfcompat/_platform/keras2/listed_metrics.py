@@ -1,0 +1,63 @@
+"""List the compiled metrics for a step that updates ``self.metrics`` one by one, as today's do.
+
+Keras 2 makes them in ``compiled_metrics.update_state``, and lists none before that call.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterator
+
+from tfcompat._common.state import temporarily
+from tfcompat._platform import replica_context
+from tfcompat._platform.keras2 import metric_choice
+from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.protocols import Metric, Model
+
+
+class ListedMetrics:
+    """Makes one model's metrics when they are listed, for the outputs that its loss has got."""
+
+    def __init__(self, model: Model) -> None:
+        self._losses, self._container = model.compiled_loss, model.compiled_metrics
+        self._loss_arguments: tuple[Any, Any] | None = None
+        #: The container's attributes from before we built it.
+        self._unbuilt: dict[str, Any] | None = None
+
+    def patches(self) -> Iterator[Applied]:
+        """Patches for the time that the model's own step is traced."""
+        yield wrap(Patch.NOTE_LOSS_ARGUMENTS, self._note, on=[type(self._losses)])
+        yield wrap(Patch.LIST_UNUSED_METRICS, self._listed, on=[type(self._container)])
+        yield wrap(Patch.BUILD_METRICS_FROM_VALUES, self._update, on=[type(self._container)])
+
+    def _note(
+        self, call: Callable[..., Any], losses: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
+    ) -> Any:
+        if losses is self._losses and y_true is not None:
+            self._loss_arguments = y_true, y_pred
+        return call(losses, y_true, y_pred, *a, **kw)
+
+    def _listed(self, listed: Callable[[Any], list[Metric]], container: Any) -> list[Metric]:
+        if container is self._container and self._loss_arguments and not container._built:
+            (y_true, y_pred), self._unbuilt = self._loss_arguments, dict(vars(container))
+            choosing = functools.partial(_choosing_later, container._get_metric_object)
+            with temporarily(container, _get_metric_object=choosing):
+                build = getattr(container, "build", None) or container._build
+                build(y_pred, container._conform_to_outputs(y_pred, y_true))
+        return listed(container)
+
+    def _update(self, update: Callable[..., Any], container: Any, *args: Any, **kwargs: Any) -> Any:
+        replica = replica_context.current()
+        if container is self._container:
+            updated = set(map(id, replica.metrics if replica else ()))
+            if self._unbuilt and not updated & set(map(id, container.metrics)):
+                vars(container).update(self._unbuilt)
+            self._loss_arguments = self._unbuilt = None
+        return update(container, *args, **kwargs)
+
+
+def _choosing_later(make: Callable[..., Any], wanted: Any, y_true: Any, y_pred: Any) -> Any:
+    metric = make(wanted, y_true, y_pred)
+    if metric_choice.depends_on_values(wanted):
+        metric_choice.choose_on_update(metric, wanted)
+    return metric

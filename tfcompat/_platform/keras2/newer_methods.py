@@ -1,0 +1,30 @@
+"""``compute_loss`` and ``compute_metrics``, so that today's ``train_step`` runs before 2.8."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator
+
+from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.patching import Applied, Patch, add
+from tfcompat._platform.protocols import Model
+
+
+def patches() -> Iterator[Applied]:
+    """Lend both methods to ``Model``."""
+    yield add(Patch.ADD_COMPUTE_LOSS, compute_loss)
+    yield add(Patch.ADD_COMPUTE_METRICS, compute_metrics)
+
+
+@unconverted
+def compute_loss(
+    model: Model, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None
+) -> Any:
+    """The compiled loss plus the layers' own."""
+    return model.compiled_loss(y, y_pred, sample_weight, regularization_losses=model.losses)
+
+
+@unconverted
+def compute_metrics(model: Model, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+    """Update the compiled metrics, and return the results of all."""
+    model.compiled_metrics.update_state(y, y_pred, sample_weight)
+    return {metric.name: metric.result() for metric in model.metrics}

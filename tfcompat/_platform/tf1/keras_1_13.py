@@ -1,0 +1,195 @@
+"""The Keras of TensorFlow 1.13."""
+
+from __future__ import annotations
+
+import copy
+import weakref
+from typing import Any, Callable, Iterator
+
+from tfcompat._common.state import Part, state
+from tfcompat._errors import UnsupportedError
+from tfcompat._model_state.optimizer_state import State
+from tfcompat._platform import internals, seeds
+from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.protocols import ConvertedCopy, Metric, Model, Optimizer, Strategy, Tensor
+from tfcompat._platform.stepless.compiled import CompiledLoss, Output
+from tfcompat._platform.tf import nest, private, tf
+from tfcompat._platform.tf1 import optimizers_1_13
+from tfcompat._platform.tf1.keras_1_14 import SessionKeras
+
+_utils = private("keras.engine.training_utils")
+
+
+class LossObject(private("keras.losses").Loss):  # type: ignore[misc]
+    """A loss function with today's reduction."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        super().__init__()
+        self.call = function
+
+
+class _OldestLoss(CompiledLoss):
+    """1.13 divides a loss function's weighted sum by the sum of the weights, not the count."""
+
+    def loss_of(self, output: Output, function: Any) -> Any:
+        if isinstance(function, private("keras.losses").Loss):
+            return super().loss_of(output, function)
+        if seeds.is_portable():
+            return super().loss_of(output, LossObject(function))
+        weighted = _utils.weighted_masked_objective(function)
+        return weighted(output.y, output.y_pred, output.masked_weight)
+
+    def tracker(self, function: Any, name: str) -> Any:
+        if seeds.is_portable():
+            return super().tracker(function, name)
+        return private("keras.metrics").MeanMetricWrapper(function, name=name)
+
+    def track(self, tracker: Metric, output: Output, value: object) -> None:
+        if isinstance(tracker, private("keras.metrics").MeanMetricWrapper):
+            tracker.update_state(output.y, output.y_pred, sample_weight=output.masked_weight)
+        else:
+            super().track(tracker, output, value)
+
+
+class _CompileStrategies(Part):
+    outlives_reset = True  # It is a part of each model.
+
+    def __init__(self) -> None:
+        self.by_model: weakref.WeakKeyDictionary[Model, Strategy] = weakref.WeakKeyDictionary()
+
+
+class OldestKeras(SessionKeras):
+    """Its optimizers, its weighted losses and ``Model.add_loss`` differ from 1.14's."""
+
+    compiled_loss = _OldestLoss
+
+    unchecked_on_tpu = ("1.13's conversion, which refuses subclassed models and custom steps",)
+
+    def strategy_of(self, model: Model) -> Any:
+        return super().strategy_of(model) or state.of(_CompileStrategies).by_model.get(model)
+
+    def _note_strategy(
+        self, compile: Callable[..., None], model: Model, *args: Any, **kw: Any
+    ) -> None:
+        compile(model, *args, **kw)
+        if tf.distribute.has_strategy():
+            state.of(_CompileStrategies).by_model[model] = tf.distribute.get_strategy()
+
+    def _keras_made(self, model: Model) -> list[Any]:
+        return getattr(model, "_compile_stateful_metric_functions", [])
+
+    def forward(self, model: Model, x: Any, training: bool) -> Any:
+        if not (model._is_graph_network and (model._losses or model._metrics_tensors)):
+            return super().forward(model, x, training)
+        if model._metrics_tensors:
+            raise UnsupportedError(
+                "On TensorFlow 1.13, a metric added with model.add_metric(tensor) cannot be "
+                "computed anew. Call self.add_metric inside a layer instead."
+            )
+        return self._forward_with_added_losses(model, x, training)
+
+    def _forward_with_added_losses(self, model: Model, x: Any, training: bool) -> Any:
+        """``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours."""
+        used = _layer_outputs_behind(model._losses)
+        probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
+        results = nest.flatten(super().forward(probe, x, training))
+        outputs, ours = results[: len(model.outputs)], results[len(model.outputs) :]
+        for loss in model._losses:
+            behind = _layer_outputs_behind([loss])
+            mapping = {old: new for old, new in zip(used, ours) if old in behind}
+            if loss in mapping:
+                model.add_loss(mapping[loss])
+            else:
+                model.add_loss(
+                    tf.contrib.graph_editor.graph_replace(loss, mapping) if mapping else loss
+                )
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def copy_without_slots(self, optimizer: Optimizer) -> Any:
+        """Its config would be read through a session. It keeps slots only by rebinding a list."""
+        return copy.copy(optimizer)
+
+    def optimizer_classes(self) -> list[type]:
+        return [
+            *super().optimizer_classes(),
+            private("keras.optimizer_v2.optimizer_v2").OptimizerV2,
+        ]
+
+    def optimizer_state(self, optimizer: Optimizer) -> State:
+        if optimizers_1_13.OldestState.knows(optimizer):
+            return optimizers_1_13.OldestState(optimizer, optimizer)
+        return super().optimizer_state(optimizer)
+
+    def initializer_modules(self) -> list[Any]:
+        return [tf.keras.initializers, private("ops.init_ops")]
+
+    def formula_patches(self) -> Iterator[Applied]:
+        yield from super().formula_patches()
+        yield wrap(Patch.OLDEST_RMSPROP_EPSILON, optimizers_1_13.with_epsilon_under_root)
+
+    def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
+        from tfcompat._platform.tf1.converted_model import Converted  # It loads tf.contrib.
+
+        return Converted(model, strategy.assignment, self)
+
+    def conversion_obstacles(self, model: Model, strategy: Strategy, mode: str) -> Iterator[str]:
+        if strategy.assignment._tpu_metadata.num_hosts > 1:
+            yield "the cores of several hosts"
+        if not model._is_graph_network or self.has_own(model, "call"):
+            yield "a subclassed model, or a Sequential one without input_shape"
+        for method in (f"{mode}_step", "compute_loss", "compute_metrics"):
+            if self.has_own(model, method):
+                yield f"a {method} of its own"
+        if seeds.is_portable() and mode == "train":
+            yield "portable mode's masks and updates"
+        if model.stateful:
+            yield "stateful layers"
+        for tensor in model.inputs:
+            if tensor.dtype not in (tf.float32, tf.bfloat16, tf.int32, tf.bool):
+                yield f"an Input of {tensor.dtype.name} (int32 and float32 are fine)"
+            if not tensor.shape[1:].is_fully_defined():
+                yield "an Input whose shape is partly unknown"
+        if mode == "predict":
+            return
+        if model._losses or model._metrics_tensors:
+            yield "losses or metrics that were added as tensors"
+        if any(internals.mask_of(output) is not None for output in model.outputs):
+            yield "a masked loss"
+
+    def scope_patches(self) -> Iterator[Applied]:
+        yield from super().scope_patches()
+        yield from optimizers_1_13.scope_patches()
+        yield wrap(Patch.NOTE_COMPILE_STRATEGY, self._note_strategy)
+
+    def trace_patches(self) -> Iterator[Applied]:
+        yield from super().trace_patches()
+        yield from optimizers_1_13.trace_patches()
+        yield wrap(Patch.KEEP_OUTPUT_MASKS, _keep_masks)
+        yield wrap(Patch.SEQUENTIAL_AS_FUNCTIONAL, _as_functional)
+
+
+def _as_functional(call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
+    return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
+        model, *args, **kwargs
+    )
+
+
+def _keep_masks(
+    set_masks: Callable[..., None], model: Model, inputs: Any, outputs: Any, mask: Any
+) -> None:
+    if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
+        set_masks(model, inputs, outputs, mask)
+
+
+def _layer_outputs_behind(tensors: list[Tensor]) -> list[Any]:
+    """The nearest outputs of Keras layers that the tensors are computed from."""
+    found, seen, todo = [], set(), list(tensors)
+    while todo:
+        tensor = todo.pop()
+        if tensor not in seen:
+            seen.add(tensor)
+            if hasattr(tensor, "_keras_history"):
+                found.append(tensor)
+            else:
+                todo.extend(tensor.op.inputs)
+    return found

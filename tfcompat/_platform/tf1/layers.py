@@ -1,0 +1,115 @@
+"""Make Keras layers in a 1.x graph behave as they do in a ``tf.function``.
+
+In a graph, a layer keeps the losses and updates of every call that it ever had, on all replicas.
+While we trace, ``losses`` covers the last call on this replica, and updates simply happen.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Callable, Iterator
+
+from tfcompat._common.state import PerThread, temporarily
+from tfcompat._platform import replica_context
+from tfcompat._platform.patching import Applied, Patch, all_of, wrap
+from tfcompat._platform.protocols import Layer, Variable
+from tfcompat._platform.stepless.nesting import layers_within
+from tfcompat._platform.tf import default_graph, nest, private, tf
+
+_backend = private("keras.backend")
+#: Within the outermost call of a layer: its frozen layers, and its ``training`` if that was given.
+_frozen_layers: PerThread[list[Layer] | None] = PerThread(None)
+_phase: PerThread[int | None] = PerThread(None)
+
+
+def patches() -> Iterator[Applied]:
+    """The patches on ``Layer`` and those of its subclasses that override the same names."""
+    yield wrap(Patch.NOTE_OUTERMOST_CALL, _outermost_call)
+    yield wrap(Patch.PHASE_OF_THIS_CALL, _phase_of_this_call)
+    yield wrap(Patch.ADD_LOSS_TO_REPLICA, _add_loss)
+    yield wrap(Patch.UPDATE_AT_ONCE, _add_update)
+    yield wrap(Patch.ADD_METRIC_AT_ONCE, _add_metric)
+    yield wrap(Patch.LOSSES_OF_THIS_CALL, lambda _, layer: _losses(layer))
+    yield wrap(Patch.SKIP_FROZEN_STATISTICS, _unless_frozen)
+
+
+def _outermost_call(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+    replica = replica_context.current()
+    if replica is None or _frozen_layers.get() is not None:
+        return call(layer, *args, **kwargs)
+    members = layers_within(layer)
+    replica.losses = [(owner, loss) for owner, loss in replica.losses if owner not in members]
+    frozen = [inner for outer in members if not outer.trainable for inner in layers_within(outer)]
+    with all_of(_call_settings(members, frozen, kwargs.get("training"))):
+        return call(layer, *args, **kwargs)
+
+
+def _call_settings(members: list[Any], frozen: list[Any], training: Any) -> Iterator[Applied]:
+    yield _frozen_layers.set_to(frozen)
+    if isinstance(training, bool):  # 1.13 and 1.14 do not hand it down to inner layers.
+        yield _phase.set_to(int(training))
+    for member in members:  # They also write the first call's ``training`` into these for good.
+        for node in member._inbound_nodes:
+            if node.arguments:
+                yield temporarily(node, arguments=dict(node.arguments))
+
+
+def _phase_of_this_call(global_phase: Callable[[], Any]) -> Any:
+    return global_phase() if _phase.get() is None else _phase.get()
+
+
+@contextlib.contextmanager
+def learning_phase(training: bool) -> Iterator[None]:
+    """Tell layers that get no ``training`` argument whether they train."""
+    phases, graph = _backend._GRAPH_LEARNING_PHASES, default_graph()
+    previous = _backend.learning_phase()
+    phases[graph] = int(training)
+    try:
+        yield
+    finally:
+        phases[graph] = previous
+
+
+def _add_loss(add_loss: Callable[..., None], layer: Layer, losses: Any, inputs: Any = None) -> None:
+    replica = replica_context.current()
+    for loss in nest.flatten(losses):
+        if replica is None or callable(loss):
+            add_loss(layer, loss, inputs)
+        elif loss is not None:
+            replica.losses.append((layer, tf.convert_to_tensor(loss)))
+
+
+def _losses(layer: Layer) -> list[Any]:
+    replica, members = replica_context.current(), layers_within(layer)
+    losses = [loss for owner, loss in (replica.losses if replica else ()) if owner in members]
+    penalties = (
+        penalty() for member in members for penalty in getattr(member, "_callable_losses", ())
+    )
+    return losses + [penalty for penalty in penalties if penalty is not None]
+
+
+def _add_update(
+    add: Callable[..., None], layer: Layer, updates: Any, *args: Any, **kw: Any
+) -> None:
+    if replica_context.current() is None:
+        add(layer, updates, *args, **kw)
+    elif layer.stateful or not _is_frozen(layer):
+        for update in nest.flatten(updates):
+            if callable(update):
+                update()
+
+
+def _add_metric(add: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any) -> None:
+    if replica_context.current() is None:
+        add(layer, *args, **kwargs)
+    else:
+        layer._eager_add_metric(*args, **kwargs)
+
+
+def _unless_frozen(assign: Callable[..., Any], layer: Layer, variable: Variable, *args: Any) -> Any:
+    """Batch norm builds its updates even when frozen, and leaves it to the model to drop them."""
+    return tf.identity(variable) if _is_frozen(layer) else assign(layer, variable, *args)
+
+
+def _is_frozen(layer: Layer) -> bool:
+    return layer in (_frozen_layers.get() or ())

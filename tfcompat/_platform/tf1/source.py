@@ -1,0 +1,37 @@
+"""Source code in a form that the AutoGraph of 1.x can parse."""
+
+from __future__ import annotations
+
+import ast
+import textwrap
+from typing import Any, Callable
+
+from tfcompat._platform.tf2.source import parseable, unparse
+
+
+def unannotated(get_source: Callable[[Any], str], function: Any) -> str:
+    """Stands in front of AutoGraph's source reader, and also takes type annotations out."""
+    source = parseable(get_source, function)
+    try:
+        tree = ast.parse(textwrap.dedent(source))
+    except SyntaxError:
+        return source
+    before = ast.dump(tree)
+    _Unannotate().visit(tree)
+    return source if ast.dump(tree) == before else unparse(tree).lstrip()
+
+
+class _Unannotate(ast.NodeTransformer):
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        return ast.Assign([node.target], node.value) if node.value else ast.Pass()
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        return node  # Its annotations may be a named tuple's fields.

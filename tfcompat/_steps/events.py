@@ -1,0 +1,51 @@
+"""What the engine tells those who listen, such as the recorder of ``tfcompat compare``."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Mapping
+
+from tfcompat._common.state import Part, state
+from tfcompat._platform.protocols import Model
+
+if TYPE_CHECKING:
+    from tfcompat._input.batch import Batch
+
+
+class Listener:
+    """Each method is an event. While anyone listens, training takes its batches one at a time."""
+
+    def fitting(self, model: Model, batch_size: int, replicas: int) -> ContextManager[object]:
+        """Entered for the time in which ``fit_dataset`` trains the model."""
+        return contextlib.nullcontext()
+
+    def before_training_step(self, model: Model) -> None:
+        """The step is traced, so all of its weights exist, and it is about to run."""
+
+    def after_training_step(self, model: Model, batch: Batch, logs: Mapping[str, Any]) -> None:
+        """The step has run on this batch."""
+
+    def before_custom_step(
+        self, program: object, code: Any, captured: Callable[[], list[object]]
+    ) -> None:
+        """``run_replica`` is about to run a program that it has traced from this code.
+
+        ``captured`` lists the objects that the step refers to.
+        """
+
+    def after_custom_step(self, program: object, inputs: Any, result: Any, seconds: float) -> None:
+        """The program has run on a batch or, without one, on its arguments."""
+
+
+class Audience(Part):
+    """Who listens, and what they have asked for."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Listener] = []
+        #: Asked whether a call of ``set_deterministic`` without ``portable=True`` is to have it.
+        self.wants_portable_mode: Callable[[], bool] = lambda: False
+
+
+def listeners() -> list[Listener]:
+    """Append to this list to listen."""
+    return state.of(Audience).listeners

@@ -1,0 +1,62 @@
+"""Where each op of a step comes from: its layer, and the user's line."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable, Iterator, NamedTuple
+
+from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.protocols import Layer, Operation
+from tfcompat._steps.user_lines import UserLines
+
+
+class Origin(NamedTuple):
+    """Either part is ``None`` where it is not known."""
+
+    layer: str | None = None
+    location: str | None = None
+
+
+class Origins:
+    """Records the ops that are made while its patches are applied."""
+
+    def __init__(self) -> None:
+        #: For each op, the innermost layer that was being called.
+        self._layers: dict[Any, Any] = {}
+        self._calling: list[Any] = []
+        self._lines = UserLines()
+
+    def patches(self) -> Iterator[Applied]:
+        """Patches on the making of ops, and on calls of layers."""
+        yield wrap(Patch.NOTE_OPS, self._note)
+        yield wrap(Patch.NOTE_CALLED_LAYERS, self._call)
+
+    def _note(
+        self, finish: Callable[..., None], graph: Any, op: Operation, *a: Any, **kw: Any
+    ) -> None:
+        finish(graph, op, *a, **kw)
+        self._layers[op] = self._calling[-1] if self._calling else None
+
+    def _call(self, call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+        self._calling.append(layer)
+        try:
+            return call(layer, *args, **kwargs)
+        finally:
+            self._calling.pop()
+
+    def ops(self) -> list[Any]:
+        """The ops in the order of their making, but for those of graphs that are gone."""
+        return [op for op in self._layers if getattr(op, "graph", None) is not None]
+
+    def of(self, op: Operation) -> Origin:
+        """The innermost layer and the innermost line of the user's that led to this op."""
+        layer = _innermost(self._layers.get(op), op.name)
+        return Origin(layer and f"{layer.name} ({type(layer).__name__})", self._lines.of(op))
+
+
+def _innermost(layer: Layer | None, op_name: str) -> Any:
+    """1.13's models bypass their layers' ``__call__``, but name their ops after them."""
+    for inner in getattr(layer, "layers", ()):
+        if re.search(rf"/{re.escape(inner.name)}(_\d+)?/", op_name):
+            return _innermost(inner, op_name)
+    return layer
