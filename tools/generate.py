@@ -79,7 +79,7 @@ def generated() -> dict[Path, str]:
     }
     texts = {path: between_markers(path, "the release table", new) for path, new in parts.items()}
     patches = ROOT / "docs/patches.md"
-    return {**texts, patches: between_markers(patches, "the registry", patch_table.tables())}
+    return {**texts, patches: between_markers(patches, "the patches", patch_table.tables())}
 
 
 def main() -> None:

@@ -1,22 +1,68 @@
-"""The tables of ``docs/patches.md``, from the registry of patches."""
+"""Make the tables of ``docs/patches.md`` from the source of the patches, without TensorFlow."""
 
 from __future__ import annotations
 
+import ast
 import itertools
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple
 
 from tfcompat._platform.capabilities import capabilities_of
-from tfcompat._platform.patching.catalogue import PATCHES, AnyPatch
-from tfcompat._platform.patching.declarations import Span
+from tfcompat._platform.patching import Classes, Span
+from tfcompat._platform.patching.declaring import Patch
 from tfcompat._releases import RELEASES, Release
 
+PACKAGE = Path(__file__).resolve().parent.parent / "tfcompat"
 
-def applies_on(patch: AnyPatch, release: Release) -> bool:
-    """Whether the patch is for this release, with the Keras of its pins."""
+
+class Declared(NamedTuple):
+    """A patch, and where it stands."""
+
+    file: str
+    function: str
+    span: Span
+    patch: Patch
+
+
+def declared() -> list[Declared]:
+    """Read all patches of the package."""
+    return [each for path in sorted(PACKAGE.rglob("*.py")) for each in _declared_in(path)]
+
+
+def _declared_in(path: Path) -> Iterator[Declared]:
+    tree, groups = ast.parse(path.read_text("utf-8")), {}
+    for node in tree.body:
+        if isinstance(node, ast.Assign) and ast.unparse(node.value).startswith("Patches("):
+            groups[ast.unparse(node.targets[0])] = _arguments(node.value)
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    for function in sorted(functions, key=lambda node: node.lineno):
+        for decorator in function.decorator_list:
+            group, _, verb = ast.unparse(decorator).partition("(")[0].partition(".")
+            if group in groups:
+                ((span,), defaults), (targets, options) = groups[group], _arguments(decorator)
+                patch = Patch(verb, *targets, **{**defaults, **options})
+                yield Declared(path.relative_to(PACKAGE).as_posix(), function.name, span, patch)
+
+
+def _arguments(call: ast.expr) -> tuple[list[Any], dict[str, Any]]:
+    assert isinstance(call, ast.Call)
+    named = {str(each.arg): each.value for each in call.keywords if each.arg not in ("on", "only")}
+    return list(map(_value, call.args)), {name: _value(node) for name, node in named.items()}
+
+
+def _value(node: ast.expr) -> Any:
+    if isinstance(node, ast.Attribute):
+        return getattr({"Span": Span, "Classes": Classes}[ast.unparse(node.value)], node.attr)
+    return ast.literal_eval(node)
+
+
+def applies_on(patch: Patch, release: Release) -> bool:
+    """Tell whether the patch is for this release, with the Keras of its pins."""
     keras = release.version if release.legacy_keras else release.pinned().get("keras")
-    return patch.value.is_for(capabilities_of(release.version, keras or release.version))
+    return patch.is_for(capabilities_of(release.version, keras or release.version))
 
 
-def _lines(patch: AnyPatch) -> str:
+def _lines(patch: Patch) -> str:
     if all(applies_on(patch, release) for release in RELEASES):
         return "all"
     plain = [release for release in RELEASES if not release.legacy_keras]
@@ -27,19 +73,24 @@ def _lines(patch: AnyPatch) -> str:
     return ", ".join(ranges + ["`tf_keras`"] * legacy)
 
 
-def _row(patch: AnyPatch) -> str:
-    declared = patch.value
-    targets = ", ".join(f"`{target.replace(':', '.')}`" for target in declared.targets)
-    note = "added" if declared.adds else declared.classes.value
-    cells = (f"`{patch.name}`", targets + f" ({note})" * bool(note), _lines(patch), declared.reason)
+def _row(each: Declared) -> str:
+    patch = each.patch
+    targets = ", ".join(f"`{target.replace(':', '.')}`" for target in patch.targets)
+    note = "added" if patch.verb == "add" else patch.classes.value
+    cells = (
+        f"`{each.function.strip('_')}` in `{each.file}`",
+        targets + f" ({note})" * bool(note),
+        _lines(patch),
+        patch.reason + f" See [upstream]({patch.link})." * bool(patch.link),
+    )
     return f"| {' | '.join(cells)} |"
 
 
 def tables() -> list[str]:
-    """One table for each span of time."""
-    lines = []
+    """Make one table for each span of time."""
+    lines, patches = [], declared()
     for span in Span:
         lines += ["", f"## {span.value}", "", "| Patch | Targets | Lines | Reason |"]
         lines += ["| --- | --- | --- | --- |"]
-        lines += [_row(patch) for patch in PATCHES if patch.value.span is span]
+        lines += [_row(each) for each in patches if each.span is span]
     return [*lines, ""]

@@ -17,6 +17,5 @@ def enable_keras2_behavior() -> None:
     It changes nothing that the installed release still has, and a second call does nothing.
     """
     from tfcompat._keras2 import switch
-    from tfcompat._loading.operations import live
 
-    switch.enable(live.as_layer)
+    switch.enable()

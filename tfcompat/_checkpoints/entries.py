@@ -14,7 +14,7 @@ from tfcompat._devices import strategies
 from tfcompat._errors import InputError
 from tfcompat._model_state import layer_paths
 from tfcompat._model_state.layer_paths import Weight
-from tfcompat._model_state.optimizer_state import State
+from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform import internals
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Model
@@ -84,14 +84,14 @@ def held_optimizers(model: Model) -> dict[str, Any]:
     return dict(layer_paths.attributes(model, is_optimizer))
 
 
-def optimizers_of(value: Any) -> dict[str, State]:
+def optimizers_of(value: Any) -> dict[str, OptimizerState]:
     """An optimizer itself, or those that a model was compiled with or holds, by attribute."""
     if kind_of(value) != "model":
-        return {"": framework.optimizer_state(value)} if kind_of(value) == "optimizer" else {}
+        return {"": OptimizerState(value)} if kind_of(value) == "optimizer" else {}
     found = held_optimizers(value)
-    states = {name: framework.optimizer_state(optimizer) for name, optimizer in found.items()}
+    states = {name: OptimizerState(optimizer) for name, optimizer in found.items()}
     if "optimizer" in states:
-        states["optimizer"].adopt(internals.weights_at_compile(value))
+        states["optimizer"].storage.adopt(internals.weights_at_compile(value))
     return states
 
 

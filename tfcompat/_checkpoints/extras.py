@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple
 
 from tfcompat._checkpoints.entries import is_optimizer
 from tfcompat._model_state import keras_settings, layer_paths, optimizer_state, reach
-from tfcompat._model_state.optimizer_state import State
+from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform.generations import framework
 from tfcompat._platform.tf import is_variable, tf
 
@@ -25,7 +25,9 @@ class Extra(NamedTuple):
 class Extras:
     """Those of one optimizer."""
 
-    def __init__(self, state: State, weights: Mapping[str, Any], outer: tuple[State, ...]) -> None:
+    def __init__(
+        self, state: OptimizerState, weights: Mapping[str, Any], outer: tuple[OptimizerState, ...]
+    ) -> None:
         """``weights`` are the checkpoint's, by array. ``outer`` are the optimizers around it."""
         self.variables: list[Extra] = []
         self.optimizers: list[Extra] = []

@@ -13,7 +13,7 @@ from tfcompat._checkpoints.optimizers import OptimizerPlan
 from tfcompat._devices import strategies
 from tfcompat._input import workers
 from tfcompat._model_state import large_values, layer_paths
-from tfcompat._model_state.optimizer_state import State
+from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._model_state.vocabularies import holder_of, outdate_steps
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Model, Variable
@@ -167,7 +167,7 @@ class Loading:
             memory = vars(models.memory_of(model))
             self._then.append(lambda: memory.update(progress, inputs=entry["inputs"]))
 
-    def _is_refrozen(self, state: State, saved: dict[str, Any], owner: Any) -> bool:
+    def _is_refrozen(self, state: OptimizerState, saved: dict[str, Any], owner: Any) -> bool:
         """Whether the model's optimizer is to train other weights than it did."""
         if getattr(owner, "optimizer", None) is not state.given:
             return False

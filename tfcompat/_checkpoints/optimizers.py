@@ -10,8 +10,8 @@ from tfcompat._checkpoints import settings
 from tfcompat._checkpoints.archive import Archive
 from tfcompat._checkpoints.extras import Extras, paired
 from tfcompat._devices import strategies
-from tfcompat._model_state.optimizer_state import State
-from tfcompat._platform.generations import framework, runtime
+from tfcompat._model_state.optimizer_state import OptimizerState
+from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Variable
 from tfcompat._platform.tf import tf
 from tfcompat._steps.replicas.trace import Manner, on_replicas, one_trace_at_a_time
@@ -30,7 +30,7 @@ class OptimizerPlan:
         #: To be called once they have their values.
         self.then: list[Callable[[], object]] = []
 
-    def check(self, name: str, state: State, saved: dict[str, Any]) -> None:
+    def check(self, name: str, state: OptimizerState, saved: dict[str, Any]) -> None:
         """Refuse an optimizer that can have nothing to do with the saved one."""
         if saved["class"] != state.kind:
             raise self._file.misfit(
@@ -46,10 +46,10 @@ class OptimizerPlan:
     def add(
         self,
         name: str,
-        state: State,
+        state: OptimizerState,
         saved: dict[str, Any],
         trainable: Sequence[Variable] = (),
-        outer: tuple[State, ...] = (),
+        outer: tuple[OptimizerState, ...] = (),
     ) -> None:
         """``trainable`` are the weights of the model that it was compiled into, if any."""
         settings.observe(state)
@@ -68,10 +68,10 @@ class OptimizerPlan:
 
     def _built(
         self,
-        state: State,
+        state: OptimizerState,
         saved: dict[str, Any],
         trainable: Sequence[Variable],
-        outer: tuple[State, ...],
+        outer: tuple[OptimizerState, ...],
     ) -> Extras:
         # Newer optimizers take their weights only once, so they must get all that they will train.
         met = [self._weights[array] for array in saved.get("order", saved["slots"])]
@@ -90,12 +90,12 @@ class OptimizerPlan:
             return Extras(state, self._weights, outer)
 
         if saved["slots"] or lacks_some(extras()):
-            state.build(weights)
+            state.storage.build(weights)
         if weights and lacks_some(extras()):
             _trace_an_update(state, met or weights)
         return extras()
 
-    def _add_slots(self, name: str, state: State, saved: dict[str, Any]) -> None:
+    def _add_slots(self, name: str, state: OptimizerState, saved: dict[str, Any]) -> None:
         for array, variable in self._weights.items():
             own, slots = state.slots(variable), saved["slots"].get(array)
             if own is not None and slots is not None and set(own) != set(slots):
@@ -113,12 +113,12 @@ class OptimizerPlan:
     def _add_extras(
         self,
         name: str,
-        state: State,
+        state: OptimizerState,
         saved: dict[str, Any],
         extras: Extras,
-        outer: tuple[State, ...],
+        outer: tuple[OptimizerState, ...],
     ) -> None:
-        met = [array for array in state.in_order(self._weights) if array in saved["slots"]]
+        met = [array for array in state.storage.in_order(self._weights) if array in saved["slots"]]
         if met != [array for array in saved["order"] if array in met]:
             raise self._used_otherwise(name)  # Its lists may follow that order.
         variables = paired(extras.variables, saved["variables"])
@@ -135,11 +135,13 @@ class OptimizerPlan:
         for variable, described in variables:
             self.values.append((f"{name}'s {variable.path}", variable.value, described["array"]))
         for optimizer, described in optimizers:
-            inner = f"{name}/{optimizer.path}", framework.optimizer_state(optimizer.value)
+            inner = f"{name}/{optimizer.path}", OptimizerState(optimizer.value)
             self.check(*inner, described)
             self.add(*inner, described, outer=(*outer, state))
 
-    def _leave_extras(self, name: str, state: State, saved: dict[str, Any], extras: Extras) -> None:
+    def _leave_extras(
+        self, name: str, state: OptimizerState, saved: dict[str, Any], extras: Extras
+    ) -> None:
         steps = saved["scalars"].get("iterations")
         if saved["slots"] or state.steps() or (steps and self._file[steps]):
             logger.warning(
@@ -157,7 +159,7 @@ class OptimizerPlan:
         )
 
 
-def _trace_an_update(state: State, weights: list[Variable]) -> None:
+def _trace_an_update(state: OptimizerState, weights: list[Variable]) -> None:
     """For an optimizer that makes some of its variables only then. The update is never run."""
     strategy = strategies.active() or runtime.default_strategy()
 

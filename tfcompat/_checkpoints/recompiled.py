@@ -8,7 +8,7 @@ from typing import Any
 from tfcompat._checkpoints import settings
 from tfcompat._checkpoints.archive import Archive
 from tfcompat._checkpoints.settings import RATE
-from tfcompat._model_state.optimizer_state import State
+from tfcompat._model_state.optimizer_state import OptimizerState
 
 logger = logging.getLogger("tfcompat")
 
@@ -20,7 +20,9 @@ CHOICE = (
 )
 
 
-def goes_on(name: str, state: State, saved: dict[str, Any], refrozen: bool, file: Archive) -> bool:
+def goes_on(
+    name: str, state: OptimizerState, saved: dict[str, Any], refrozen: bool, file: Archive
+) -> bool:
     """Whether to restore it. ``refrozen``: it is to train other weights than it did."""
     seen = settings.observe(state)
     then = saved.get("settings") or {"compiled": {}, "asked": {}, "certain": False}

@@ -18,7 +18,7 @@ from tfcompat._checkpoints import (
 from tfcompat._checkpoints.archive import Contents
 from tfcompat._checkpoints.extras import Extras
 from tfcompat._errors import CheckpointError, InputError, UnsupportedError
-from tfcompat._model_state.optimizer_state import State
+from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._model_state.vocabularies import holder_of
 from tfcompat._platform.generations import framework
 from tfcompat._platform.protocols import Model, Variable
@@ -114,14 +114,19 @@ class _Gathering:
         progress = {"epochs": memory.epochs, "steps": memory.steps, "inputs": memory.inputs}
         return {**progress, "augmentations": draws}
 
-    def _optimizer(self, name: str, state: State, outer: tuple[State, ...] = ()) -> dict[str, Any]:
-        met = {array: state.slots(self._weights[array]) for array in state.in_order(self._weights)}
+    def _optimizer(
+        self, name: str, state: OptimizerState, outer: tuple[OptimizerState, ...] = ()
+    ) -> dict[str, Any]:
+        met = {
+            array: state.slots(self._weights[array])
+            for array in state.storage.in_order(self._weights)
+        }
         slots = {
             array: {k: self._variable(f"{name}/{k}", v) for k, v in sorted(each.items())}
             for array, each in met.items()
             if each is not None
         }
-        if len(slots) < state.count():
+        if len(slots) < state.storage.count():
             raise InputError(
                 f"The optimizer {name!r} trains weights that are not in this checkpoint. Put "
                 "their models in the dict too."
@@ -132,7 +137,7 @@ class _Gathering:
         return {**described, **self._extras(name, state, list(slots), outer)}
 
     def _extras(
-        self, name: str, state: State, met: list[str], outer: tuple[State, ...]
+        self, name: str, state: OptimizerState, met: list[str], outer: tuple[OptimizerState, ...]
     ) -> dict[str, Any]:
         extras = Extras(state, self._weights, outer)
         if extras.unordered:
@@ -149,7 +154,7 @@ class _Gathering:
         ]
         inner = []
         for path, place, optimizer in extras.optimizers:
-            within = framework.optimizer_state(optimizer)
+            within = OptimizerState(optimizer)
             described = self._optimizer(f"{name}/{path}", within, (*outer, state))
             inner.append({"path": path, "place": place, **described})
         of_inner = [array for each in inner for array in each.get("order", each["slots"])]

@@ -11,8 +11,8 @@ from typing import Any, Dict, Iterator
 from tfcompat._checkpoints import entries
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
-from tfcompat._model_state.optimizer_state import State
-from tfcompat._platform.generations import framework, runtime
+from tfcompat._model_state.optimizer_state import OptimizerState
+from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Model, Optimizer, Strategy
 
 Settings = Dict[str, Any]
@@ -44,7 +44,7 @@ class _Optimizers(Part):
         self.training: weakref.WeakSet[Optimizer] = weakref.WeakSet()
 
 
-def observe(optimizer: State, by_user: bool = True) -> Seen:
+def observe(optimizer: OptimizerState, by_user: bool = True) -> Seen:
     """Look at the settings. Unless ``by_user``, whatever has changed is our own doing."""
     known, now = state.of(_Optimizers), optimizer.settings()
     seen = known.seen.get(optimizer.optimizer)
@@ -63,7 +63,7 @@ def training(model: Model, strategy: Strategy) -> Iterator[None]:
     if not runtime.trains_converted_copy(strategy):
         for optimizer in entries.held_optimizers(model).values():
             with contextlib.suppress(UnsupportedError):  # It will never be in a checkpoint.
-                optimizers.append(framework.optimizer_state(optimizer))
+                optimizers.append(OptimizerState(optimizer))
     for each in optimizers:
         observe(each)
         active.add(each.optimizer)

@@ -23,8 +23,8 @@ from typing import Any, Callable, Iterator, NamedTuple, NoReturn
 
 from tfcompat._common.state import Part, state
 from tfcompat._errors import LoaderError
-from tfcompat._input import inherited
-from tfcompat._platform import internals, seeds
+from tfcompat._input import inherited, private
+from tfcompat._platform import seeds
 
 _POLL = 0.25
 
@@ -77,7 +77,7 @@ class Forks:
         _flush()
         parent, positions = os.getpid(), inherited.read_positions()
         by_main_thread = threading.current_thread() is threading.main_thread()
-        with internals.while_forking(), self._fork() as (pid, ours, theirs):
+        with private.while_forking(), self._fork() as (pid, ours, theirs):
             if pid == 0:
                 work = functools.partial(_serve, self._function, theirs, positions)
                 _become_worker(parent, by_main_thread, work)
@@ -207,7 +207,7 @@ def _bar_tensorflow(pipe: Any) -> None:
     def give_up(*_: Any, **__: Any) -> NoReturn:  # An exception would be the loader's to catch.
         _refuse_all(pipe, "The loader calls TensorFlow, which hangs in a forked process")
 
-    internals.bar_running_ops(give_up)
+    private.bar_running_ops(give_up)
 
 
 def _refuse_all(pipe: Any, cause: str) -> NoReturn:

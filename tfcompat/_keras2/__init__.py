@@ -1,4 +1,4 @@
-"""What later Keras dropped, brought back by patches. ``patches/for_keras2.py`` declares them.
+"""What later Keras dropped, brought back by patches: all of ``enable_keras2_behavior``.
 
-Each module has the patches of one subject, and ``switch`` holds them all.
+Each module has the patches of one subject, and ``switch`` applies them all.
 """

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._errors import InputError
-from tfcompat._keras2.ops import is_symbolic
+from tfcompat._loading.operations.live import is_symbolic
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Keras2Patch, instead, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import nest, tf
 
 _ADDED, _LAZY = "_tfcompat_added", "_tfcompat_lazy_losses"
@@ -23,14 +26,7 @@ class _Added:
         self.graph: Any = None
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on layers, and on the graph of a functional model."""
-    plain = tf.keras.layers.Layer.add_loss  # A functional model's own only raises.
-    yield wrap(Keras2Patch.ADD_LOSS, lambda _, *args, **kwargs: _add_loss(plain, *args, **kwargs))
-    yield wrap(Keras2Patch.ADD_METRIC, instead(_add_metric))
-    yield wrap(Keras2Patch.RESULT_NAMES_METRIC, _naming_source)
-    yield wrap(Keras2Patch.RUN_ADDED, _run)
-    yield wrap(Keras2Patch.CALL_LAZY_LOSSES, _own_losses)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
 def has_unsaved(model: Any) -> bool:
@@ -42,30 +38,49 @@ def _graph_of(model: Any) -> Any:
     return getattr(model, "_functional", None) or model
 
 
+@patches.replace(
+    "tf.keras.layers.Layer.add_loss",
+    "keras.src.models.functional:Functional.add_loss",
+    reason="A loss may be computed from a model's inputs, or be a function.",
+)
 def _add_loss(
-    add: Callable[..., None], layer: Any, losses: Any = None, inputs: Any = None, loss: Any = None
+    plain_add: Callable[..., None],
+    layer: Any,
+    losses: Any = None,
+    inputs: Any = None,
+    loss: Any = None,
 ) -> None:
     for each in nest.flatten([losses, loss]):
         if is_symbolic(each):
-            _add_output(layer, each, lambda value: add(layer, value))
+            _add_output(layer, each, lambda value: plain_add(layer, value))
         elif callable(each):
             vars(layer)[_LAZY] = (*vars(layer).get(_LAZY, ()), each)
         elif each is not None:
-            add(layer, tf.convert_to_tensor(each))
+            plain_add(layer, tf.convert_to_tensor(each))
 
 
-def _own_losses(own: Callable[[Any], list[Any]], layer: Any) -> list[Any]:
+@patches.wrap(
+    "tf.keras.layers.Layer._get_own_losses", reason="Losses that were added as functions count too."
+)
+def _call_lazy_losses(own: Callable[[Any], list[Any]], layer: Any) -> list[Any]:
     values = (function() for function in vars(layer).get(_LAZY, ()))
     return own(layer) + [tf.convert_to_tensor(each) for each in values if each is not None]
 
 
-def _naming_source(call: Callable[..., Any], metric: Any, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.metrics.Metric.__call__",
+    reason="`add_metric` takes the result of a metric's call, and needs no name for it.",
+)
+def _result_names_metric(call: Callable[..., Any], metric: Any, *args: Any, **kwargs: Any) -> Any:
     result = call(metric, *args, **kwargs)
     if isinstance(result, tf.Tensor):
         setattr(result, _SOURCE, metric)
     return result
 
 
+@patches.replace(
+    "tf.keras.layers.Layer.add_metric", reason="A layer or a model may log the mean of any value."
+)
 def _add_metric(layer: Any, value: Any, name: str | None = None, aggregation: Any = None) -> None:
     source = getattr(value, _SOURCE, None)
     if source is not None:  # That metric has counted the batch already.
@@ -106,7 +121,11 @@ def _add_output(model: Any, tensor: Any, receiver: Callable[[Any], None]) -> Non
                 graph._tracker.track(layer)
 
 
-def _run(run: Callable[..., Any], graph: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "keras.src.ops.function:Function._run_through_graph",
+    reason="A model computes its added losses and metrics with its outputs.",
+)
+def _run_added(run: Callable[..., Any], graph: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
     added = vars(graph).get(_ADDED)
     if added is None or any(map(is_symbolic, nest.flatten(inputs))):
         return run(graph, inputs, *args, **kwargs)

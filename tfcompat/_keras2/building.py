@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from tfcompat._common.state import PerThread
 from tfcompat._errors import InputError
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import tf
 
 _WAITING = "_tfcompat_when_built"
@@ -18,11 +21,7 @@ _WAITING = "_tfcompat_when_built"
 _being_built: PerThread[object] = PerThread(None)
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the base of all layers."""
-    yield wrap(Keras2Patch.BUILD_OUTSIDE_GRAPHS, _maybe_build)
-    yield wrap(Keras2Patch.BUILD_INNER_LAYERS, _build)
-    yield wrap(Keras2Patch.STAY_OPEN, lambda lock, layer: None)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
 def when_built(layer: Any, action: Callable[[], object]) -> None:
@@ -42,7 +41,12 @@ def set_weights(layer: Any, values: Sequence[Any]) -> None:
             weight._value.assign(tf.cast(value, weight._value.dtype))
 
 
-def _maybe_build(build: Callable[..., None], layer: Any, call_spec: Any) -> None:
+@patches.wrap(
+    "tf.keras.layers.Layer._maybe_build",
+    reason="A `tf.Variable` cannot be made while shapes are traced, and given weights wait for "
+    "the layer to be built.",
+)
+def _build_outside_graphs(build: Callable[..., None], layer: Any, call_spec: Any) -> None:
     if not layer.built:
         is_users = not is_library(type(layer).build.__module__)
         with _being_built.set_to(layer), tf.init_scope() if is_users else contextlib.nullcontext():
@@ -52,10 +56,21 @@ def _maybe_build(build: Callable[..., None], layer: Any, call_spec: Any) -> None
             vars(layer).pop(_WAITING)()
 
 
-def _build(build: Callable[..., None], layer: Any, input_shape: Any) -> None:
+@patches.wrap(
+    "tf.keras.layers.Layer.build", reason="`build` on a subclassed model builds its layers."
+)
+def _build_inner_layers(build: Callable[..., None], layer: Any, input_shape: Any) -> None:
     """Keras 3 would only mark the model as built, so that it had no weights yet."""
     is_by_hand = _being_built.get() is not layer and isinstance(layer, tf.keras.Model)
     if is_by_hand and is_library(type(layer).build.__module__) and input_shape is not None:
         with _being_built.set_to(layer):
             layer._build_by_run_for_single_pos_arg(input_shape)
     build(layer, input_shape)
+
+
+@patches.replace(
+    "tf.keras.layers.Layer._lock_state",
+    reason="A layer may get weights and layers after it was built.",
+)
+def _stay_open(layer: Any) -> None:
+    pass

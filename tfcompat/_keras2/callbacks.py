@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 
 _PERIOD, _EPOCHS = "_tfcompat_period", "_tfcompat_epochs"
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the callbacks that watch a metric, set the rate or save."""
-    yield wrap(Keras2Patch.GUESS_DIRECTION, _set_direction)
-    yield wrap(Keras2Patch.LOG_LR, _log_rate)
-    yield wrap(Keras2Patch.ANY_SCHEDULED_NUMBER, _schedule)
-    yield wrap(Keras2Patch.ANY_CHECKPOINT_NAME, _init_checkpoint)
-    yield wrap(Keras2Patch.CHECKPOINT_PERIOD, _save_in_turn)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def _set_direction(find: Callable[[Any], None], callback: Any) -> None:
+@patches.wrap(
+    "tf.keras.callbacks.EarlyStopping._set_monitor_op",
+    reason="A metric that Keras does not know is to fall, unless its name says accuracy.",
+    classes=Classes.DEFINING_BASE,
+)
+def _guess_direction(find: Callable[[Any], None], callback: Any) -> None:
     try:
         find(callback)
     except ValueError:
@@ -29,19 +32,32 @@ def _set_direction(find: Callable[[Any], None], callback: Any) -> None:
             find(callback)
 
 
-def _log_rate(log: Callable[..., None], callback: Any, epoch: int, logs: Any = None) -> None:
+@patches.wrap(
+    "tf.keras.callbacks.{LearningRateScheduler,ReduceLROnPlateau}.on_epoch_end",
+    reason='The rate is logged as `"lr"` too.',
+)
+def _log_lr(log: Callable[..., None], callback: Any, epoch: int, logs: Any = None) -> None:
     log(callback, epoch, logs)
     if logs and "learning_rate" in logs:
         logs["lr"] = logs["learning_rate"]
 
 
-def _schedule(begin: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.callbacks.LearningRateScheduler.on_epoch_begin",
+    reason="A schedule may return a tensor.",
+)
+def _any_scheduled_number(
+    begin: Callable[..., None], callback: Any, *args: Any, **kwargs: Any
+) -> None:
     schedule = callback.schedule
     with temporarily(callback, schedule=lambda *given: float(schedule(*given))):
         begin(callback, *args, **kwargs)
 
 
-def _init_checkpoint(
+@patches.wrap(
+    "tf.keras.callbacks.ModelCheckpoint.__init__", reason="It takes any path, and `period`."
+)
+def _any_checkpoint_name(
     init: Callable[..., None],
     callback: Any,
     filepath: Any,
@@ -55,7 +71,10 @@ def _init_checkpoint(
     vars(callback).update({_PERIOD: period, _EPOCHS: 0})
 
 
-def _save_in_turn(save: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.callbacks.ModelCheckpoint.on_epoch_end", reason="It saves once in `period` epochs."
+)
+def _checkpoint_period(save: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
     own = vars(callback)
     own[_EPOCHS] = own.get(_EPOCHS, 0) + 1
     if own[_EPOCHS] % own.get(_PERIOD, 1) == 0:

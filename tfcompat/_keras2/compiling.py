@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import types
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._keras2 import trainable
-from tfcompat._platform.patching import Applied, Keras2Patch, provide, wrap
+from tfcompat._platform import trainable
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import nest, tf
 
 _IDLE = ("sample_weight_mode", "experimental_run_tf_function")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on models."""
-    yield wrap(Keras2Patch.OLD_COMPILE, _compile)
-    yield provide(Keras2Patch.COMPILED_LOSS, _compiled_loss)
-    yield provide(Keras2Patch.COMPILED_METRICS, property(_compiled_metrics))
-    yield provide(Keras2Patch.NAMES_OF_METRICS, property(_metrics_names))
-    yield wrap(Keras2Patch.OWN_METRICS_ONLY, _own_metrics)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def _own_metrics(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
+@patches.wrap(
+    "tf.keras.Model.metrics",
+    reason="The loss of a compiled model within it would replace a model's own in the logs.",
+    when="not output_losses",
+    classes=Classes.DEFINING_BASE,
+)
+def _own_metrics_only(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
     inner = (vars(layer) for layer in model._flatten_layers(include_self=False))
     theirs = {
         id(each.get(name)) for each in inner for name in ("_loss_tracker", "_compile_metrics")
@@ -30,12 +34,23 @@ def _own_metrics(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
     return [metric for metric in get(model) if id(metric) not in theirs]
 
 
-def _metrics_names(model: Any) -> list[str]:
+@patches.add(
+    "tf.keras.Model.metrics_names",
+    reason="It names each value that `evaluate` returns, and not `compile_metrics` for all.",
+)
+@property
+def _names_of_metrics(model: Any) -> list[str]:
     groups = (each.metrics if each is model._compile_metrics else [each] for each in model.metrics)
     return [metric.name for group in groups for metric in group]
 
 
-def _compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.Model.compile",
+    reason="It notes which layers are trainable, and takes one metric, or one list for all "
+    "outputs.",
+    classes=Classes.DEFINING_BASE,
+)
+def _old_compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:
     if len(args) == 3 and _names_metrics(args[2]):  # Keras 3 has ``loss_weights`` third.
         kwargs["metrics"], args = args[2], args[:2]
     for name in ("metrics", "weighted_metrics"):
@@ -67,6 +82,10 @@ def _copy(metric: Any) -> Any:
     return type(metric).from_config(metric.get_config()) if has_state else metric
 
 
+@patches.add(
+    "tf.keras.Model.compiled_loss",
+    reason="It adds only the penalties that it is given, and logs the result.",
+)
 def _compiled_loss(
     model: Any,
     y_true: Any,
@@ -82,9 +101,23 @@ def _compiled_loss(
     return loss
 
 
+@patches.add(
+    "tf.keras.Model.compiled_metrics", reason="It would add the predictions to the logged loss."
+)
+@property
 def _compiled_metrics(model: Any) -> Any:
     def update_state(y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         if model._compile_metrics is not None:
             model._compile_metrics.update_state(y_true, y_pred, sample_weight)
 
     return types.SimpleNamespace(update_state=update_state)
+
+
+@patches.wrap(
+    "tf.keras.Model.{fit,train_on_batch}",
+    reason="A model trains the layers that were trainable when it was compiled.",
+    classes=Classes.DEFINING_BASE,
+)
+def _trainable_as_compiled(train: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+    with trainable.as_compiled(model):
+        return train(model, *args, **kwargs)

@@ -5,25 +5,27 @@ from __future__ import annotations
 import collections.abc
 import inspect
 import math
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 import numpy as np
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import nest, tf
 
-
-def patches() -> Iterator[Applied]:
-    """Patches on the methods that take data."""
-    yield wrap(Keras2Patch.LOOSE_DATA, _feed)
-    yield wrap(Keras2Patch.LOGS_OF_ONE_BATCH, _on_batch)
-    yield wrap(Keras2Patch.LISTS_IN_BATCHES, lambda tidy, it, batch: tidy(it, _as_tuples(batch)))
-    yield wrap(Keras2Patch.LISTS_IN_ALL_BATCHES, lambda get, it: map(_as_tuples, get(it)))
-    yield wrap(Keras2Patch.FLAT_LOGS, lambda get, it, logs: get(it, it._pythonify_logs(logs)))
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def _feed(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.Model.{fit,evaluate,predict,train_on_batch,test_on_batch,predict_on_batch}",
+    reason="Data may be lists of numbers or any iterator, and a number of steps may be a fraction.",
+    classes=Classes.DEFINING_BASE,
+)
+def _loose_data(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(method).bind(*args, **kwargs)
     for name, value in call.arguments.items():
         if name == "validation_data" and isinstance(value, (list, tuple)):
@@ -54,7 +56,12 @@ def _as_tuples(batch: Any) -> Any:
     return np.array(batch) if is_numbers else tuple(map(_as_tuples, batch))
 
 
-def _on_batch(
+@patches.wrap(
+    "tf.keras.Model.{train_on_batch,test_on_batch}",
+    reason="They take `reset_metrics`, and by default log the one batch.",
+    classes=Classes.DEFINING_BASE,
+)
+def _logs_of_one_batch(
     method: Callable[..., Any], model: Any, *args: Any, reset_metrics: bool = True, **kwargs: Any
 ) -> Any:
     """Some versions of Keras 3 always reset the metrics, and others never do."""
@@ -62,3 +69,30 @@ def _on_batch(
         model.reset_metrics()
     with temporarily(model, reset_metrics=lambda: None):
         return method(model, *args, **kwargs)
+
+
+@patches.wrap(
+    "keras.src.trainers.data_adapters.py_dataset_adapter:PyDatasetAdapter._standardize_batch",
+    reason="A `Sequence` may give several inputs as a list.",
+)
+def _lists_in_batches(tidy: Callable[..., Any], adapter: object, batch: object) -> Any:
+    return tidy(adapter, _as_tuples(batch))
+
+
+@patches.wrap(
+    "keras.src.trainers.data_adapters.py_dataset_adapter:PyDatasetAdapter._get_iterator",
+    reason="This version would tidy only the first batches.",
+    when="not tidies_batches_and_logs",
+)
+def _lists_in_all_batches(batches: Callable[..., Any], adapter: object) -> Any:
+    return map(_as_tuples, batches(adapter))
+
+
+@patches.wrap(
+    "tf.keras.Model._get_metrics_result_or_logs",
+    reason="A custom step's compiled metrics are logged under their own names.",
+    when="not tidies_batches_and_logs",
+    classes=Classes.DEFINING_BASE,
+)
+def _flat_logs(get: Callable[..., Any], model: Any, logs: object) -> Any:
+    return get(model, model._pythonify_logs(logs))

@@ -7,23 +7,29 @@ import io
 import logging
 import os
 import tempfile
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._errors import UnsupportedError
 from tfcompat._keras2 import added_losses, weight_files
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import tf
 
 _KERAS_FILES = ("config.json", "metadata.json", "model.weights.h5")
 _log = logging.getLogger("tfcompat")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the function behind ``model.save``."""
-    yield wrap(Keras2Patch.SAVE_FOLDER, _save)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def _save(
+@patches.wrap(
+    "keras.src.saving.saving_api:save_model",
+    "tf.keras.models.save_model",
+    reason="A path without a known suffix is saved as a folder.",
+)
+def _save_folder(
     save: Callable[..., Any],
     model: Any,
     filepath: Any,

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.checks import is_integer
 from tfcompat._keras2 import building, variables
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import nest, tf
 
 _BATCH_SHAPE = "_tfcompat_batch_shape"
 _FILLED_IN = ("training", "mask")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the base of all layers, and on those with a say in a model's input."""
-    yield wrap(Keras2Patch.OLD_LAYER_ARGUMENTS, _init)
-    yield wrap(Keras2Patch.NUMBER_AS_SHAPE, _init_input)
-    yield wrap(Keras2Patch.FLOAT_AS_UNITS, _init_dense)
-    yield wrap(Keras2Patch.INPUT_LENGTH, _init_embedding)
-    yield wrap(Keras2Patch.BATCH_INPUT_SHAPE, _add)
-    yield wrap(Keras2Patch.SLASH_IN_NAME, _get_layer)
-    yield wrap(Keras2Patch.POSITIONAL_TRAINING, _call)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def _init(init: Callable[..., None], layer: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.layers.Layer.__init__",
+    reason="Layers take `batch_input_shape`, `weights` and a slash in their name, and `call` "
+    "needs no default for `training`.",
+)
+def _old_layer_arguments(init: Callable[..., None], layer: Any, **kwargs: Any) -> None:
     shape, rows = kwargs.pop("batch_input_shape", None), kwargs.pop("batch_size", None)
     if shape is None and rows is not None and kwargs.get("input_shape") is not None:
         shape = (rows, *kwargs.pop("input_shape"))
@@ -59,38 +59,55 @@ def _give_defaults(call: Any) -> None:
             call.__defaults__ = (None,) * (len(required) - first) + defaults
 
 
-def _init_input(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap("tf.keras.layers.InputLayer.__init__", reason="An input's shape may be one number.")
+def _number_as_shape(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
     if args and is_integer(args[0]):
         args = ((args[0],), *args[1:])
     kwargs.update({k: (v,) for k, v in kwargs.items() if k.endswith("shape") and is_integer(v)})
     init(layer, *args, **{**kwargs, "name": variables.without_slash(kwargs.get("name"))})
 
 
-def _init_dense(
+@patches.wrap(
+    "tf.keras.layers.Dense.__init__", reason="A number of units may be a float, such as `size / 2`."
+)
+def _float_as_units(
     init: Callable[..., None], layer: Any, units: Any, *args: Any, **kwargs: Any
 ) -> None:
     init(layer, int(units), *args, **kwargs)
 
 
-def _init_embedding(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.layers.Embedding.__init__", reason="`input_length` gives a `Sequential` its shape."
+)
+def _input_length(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
     length = kwargs.pop("input_length", None)
     if length is not None and not {"input_shape", "batch_input_shape"} & set(kwargs):
         kwargs["batch_input_shape"] = (kwargs.pop("batch_size", None), *nest.flatten(length))
     init(layer, *args, **kwargs)
 
 
-def _add(add: Callable[..., None], model: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.Sequential.add", reason="`batch_input_shape` gives a `Sequential` its shape."
+)
+def _batch_input_shape(
+    add: Callable[..., None], model: Any, layer: Any, *args: Any, **kwargs: Any
+) -> None:
     shape = getattr(layer, _BATCH_SHAPE, None)
     if shape is not None and not model._layers:
         add(model, tf.keras.layers.InputLayer(batch_shape=shape))
     add(model, layer, *args, **kwargs)
 
 
-def _get_layer(get: Callable[..., Any], model: Any, name: Any = None, index: Any = None) -> Any:
+@patches.wrap("tf.keras.Model.get_layer", reason="A layer is found by the name that it was given.")
+def _slash_in_name(get: Callable[..., Any], model: Any, name: Any = None, index: Any = None) -> Any:
     return get(model, variables.without_slash(name), index)
 
 
-def _call(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.layers.Layer.__call__",
+    reason="`training` and other values may be passed by position.",
+)
+def _positional_training(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     """From the first argument on that Keras 3 refuses by position, all go by name."""
     if args[1:]:
         parameters = list(layer._call_signature.parameters.values())[: len(args)]

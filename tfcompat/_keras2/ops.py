@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable
 
-from tfcompat._platform.patching import Applied, Keras2Patch, provide, wrap
+from tfcompat._loading.operations.live import as_layer, is_symbolic
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import nest, tf
-
-#: Applies an op as a layer. It gets the op, its names below ``tf`` and its arguments.
-AsLayer = Callable[[Callable[..., Any], Sequence[str], Any, Any], Any]
 
 
 class _DTypeName(str):
@@ -23,33 +24,49 @@ class _DTypeName(str):
         raise AttributeError(name)
 
 
-def is_symbolic(value: object) -> bool:
-    """Whether it is a Keras input, or made from one."""
-    return isinstance(value, tf.keras.KerasTensor)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def patches(as_layer: AsLayer) -> Iterator[Applied]:
-    """Patches on TensorFlow's dispatch, and on Keras's symbolic tensors."""
-    yield wrap(Keras2Patch.OPS_ON_INPUTS, functools.partial(_dispatch, as_layer))
-    yield provide(Keras2Patch.DTYPE_OF_INPUTS, _dtype_property())
-    yield provide(Keras2Patch.GET_SHAPE, lambda tensor: tf.TensorShape(tensor.shape))
-    yield provide(Keras2Patch.WEIGHT_AS_KEY, lambda weight: weight._value.ref())
-
-
-def _dtype_property() -> property:
-    """Early versions of Keras 3 have a plain attribute."""
-    own: Any = vars(tf.keras.KerasTensor).get("dtype") or property(
-        lambda tensor: vars(tensor)["dtype"], lambda tensor, dtype: vars(tensor).update(dtype=dtype)
-    )
-    return property(lambda tensor: _DTypeName(own.fget(tensor)), own.fset)
-
-
-def _dispatch(
-    as_layer: AsLayer, dispatch: Callable[..., Any], op: Any, args: Any, kwargs: Any
-) -> Any:
+@patches.wrap(
+    "tensorflow.python.util.dispatch:dispatch",
+    reason="A TensorFlow op on a Keras input becomes a layer.",
+)
+def _ops_on_inputs(dispatch: Callable[..., Any], op: Any, args: Any, kwargs: Any) -> Any:
     if not any(map(is_symbolic, nest.flatten([args, kwargs]))):
         return dispatch(op, args, kwargs)
     exported = tf.__internal__.decorator.unwrap(op)[1]
     names = [*getattr(exported, "_tf_api_names", ())]
     names += [f"compat.v1.{name}" for name in getattr(exported, "_tf_api_names_v1", ())]
     return as_layer(op, names, args, kwargs)
+
+
+def _set_dtype(tensor: object, dtype: str) -> None:
+    """Serve the early versions of Keras 3, whose tensors have a plain attribute."""
+    if "_dtype" in vars(tensor):
+        raise AttributeError("The dtype of a KerasTensor cannot be changed.")
+    vars(tensor)["dtype"] = dtype
+
+
+@patches.add(
+    "tf.keras.KerasTensor.dtype",
+    reason="Ops and backend functions read attributes of a dtype, which is now a string.",
+)
+@functools.partial(property, fset=_set_dtype)
+def _dtype_of_inputs(tensor: object) -> _DTypeName:
+    return _DTypeName(vars(tensor).get("_dtype") or vars(tensor)["dtype"])
+
+
+@patches.add(
+    "tf.keras.KerasTensor.get_shape",
+    "keras.src.backend:Variable.get_shape",
+    reason="Ops and scripts ask Keras's inputs and weights for a `TensorShape`.",
+)
+def _get_shape(tensor: Any) -> Any:
+    return tf.TensorShape(tensor.shape)
+
+
+@patches.add(
+    "keras.src.backend:Variable.ref", reason="Scripts use it as a dict's key for a weight."
+)
+def _weight_as_key(weight: Any) -> Any:
+    return weight._value.ref()

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import numbers
-from typing import Any, Callable, Iterator, List
+from typing import Any, Callable, List
 
 from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._keras2.ends import Fallback
-from tfcompat._platform.patching import Applied, Keras2Patch, provide, wrap
+from tfcompat._model_state import decay as decaying
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import nest, tf
 
 _DECAY = "_tfcompat_decay"
 _WRONG_DTYPE = (TypeError, ValueError, tf.errors.InvalidArgumentError)
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the optimizers that came with 2.11, and on Keras 3's."""
-    yield wrap(Keras2Patch.OLD_OPTIMIZER_ARGUMENTS, _init)
-    yield wrap(Keras2Patch.SAVE_DECAY, _get_config)
-    yield provide(Keras2Patch.READ_DECAY, Fallback(_decay))
-    yield provide(Keras2Patch.DECAYED_RATE, _decayed_lr)
-    yield wrap(Keras2Patch.DECAY_IN_UPDATE, _update_all)
-    yield wrap(Keras2Patch.DECAY_IN_EACH_UPDATE, _update_one)
-    yield provide(Keras2Patch.RATE_AS_LR, property(lambda it: it.learning_rate, _set_rate))
-    yield provide(Keras2Patch.MINIMIZE, _minimize)
-    yield wrap(Keras2Patch.FLOAT_STEP, _current_rate)
-    yield wrap(Keras2Patch.EARLY_FLOAT_STEP, _early_rate)
-    yield provide(Keras2Patch.OPTIMIZER_WEIGHTS, lambda it: [v.numpy() for v in it._variables])
-    yield wrap(Keras2Patch.VARIABLES_AS_METHOD, lambda get, it: _Variables(get(it)))
+patches = Patches(Span.KERAS2, when="optimizers_build_once")
 
 
 class _Variables(List[Any]):
@@ -37,7 +30,13 @@ class _Variables(List[Any]):
         return list(self)
 
 
-def _current_rate(get: Callable[[Any], Any], optimizer: Any) -> Any:
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer._get_current_learning_rate",
+    reason="A schedule of yours that fails on an integer step gets a float, as before 2.11.",
+    when="keras3",
+    classes=Classes.DEFINING_BASE,
+)
+def _float_step(get: Callable[[Any], Any], optimizer: Any) -> Any:
     try:
         return get(optimizer)
     except _WRONG_DTYPE:
@@ -47,7 +46,13 @@ def _current_rate(get: Callable[[Any], Any], optimizer: Any) -> Any:
         return schedule(tf.cast(optimizer.iterations, tf.float32))
 
 
-def _early_rate(compute: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer.{_build_learning_rate,_compute_current_learning_rate}",
+    reason="The same, before Keras 3.",
+    when="optimizers_build_once and not keras3",
+    classes=Classes.DEFINING_BASE,
+)
+def _early_float_step(compute: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
     try:
         return compute(optimizer, *args)
     except _WRONG_DTYPE:
@@ -55,7 +60,15 @@ def _early_rate(compute: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
             return compute(optimizer, *args)
 
 
-def _init(init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer.__init__",
+    reason="Optimizers take `decay`, `lr`, and any number as the rate.",
+    classes=Classes.LIBRARY_SUBCLASSES,
+    link="https://github.com/tensorflow/tensorflow/issues/58831",
+)
+def _old_optimizer_arguments(
+    init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any
+) -> None:
     decay = float(kwargs.pop("decay", None) or 0)
     if decay < 0:
         raise InputError(f"decay cannot be negative, as {decay} is.")
@@ -73,39 +86,48 @@ def _decay(optimizer: Any) -> float:
     return vars(optimizer).get(_DECAY, 0.0)
 
 
-def _get_config(get_config: Callable[[Any], dict[str, Any]], optimizer: Any) -> dict[str, Any]:
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer.get_config",
+    reason="`decay` is one of the settings.",
+    classes=Classes.DEFINING_BASE,
+)
+def _save_decay(get_config: Callable[[Any], dict[str, Any]], optimizer: Any) -> dict[str, Any]:
     decay = _decay(optimizer)
     return {**get_config(optimizer), **({"decay": decay} if decay else {})}
 
 
-def _decayed(optimizer: Any, rate: Any, dtype: Any = "float32") -> Any:
-    steps = tf.cast(optimizer.iterations, dtype)
-    return tf.cast(rate, dtype) / (1 + _decay(optimizer) * steps)
+@patches.add("tf.keras.optimizers.Optimizer._decayed_lr", reason="Callbacks log it.")
+def _decayed_rate(optimizer: Any, var_dtype: Any) -> Any:
+    return decaying.decayed(optimizer, optimizer.decay, optimizer.learning_rate, var_dtype)
 
 
-def _decayed_lr(optimizer: Any, var_dtype: Any) -> Any:
-    return _decayed(optimizer, optimizer.learning_rate, var_dtype)
-
-
-def _update_all(
-    update: Callable[..., None], optimizer: Any, gradients: Any, variables: Any, rate: Any
-) -> None:
-    update(
-        optimizer, gradients, variables, _decayed(optimizer, rate) if _decay(optimizer) else rate
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer._backend_update_step",
+    reason="The rate is divided by `1 + decay * iterations`.",
+    when="keras3",
+    classes=Classes.DEFINING_BASE,
+)
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer._update_step",
+    reason="The same, before Keras 3.",
+    when="optimizers_build_once and not keras3",
+    classes=Classes.DEFINING_BASE,
+)
+def _decay_in_update(update: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
+    return decaying.update(
+        optimizer, _decay(optimizer), functools.partial(update, optimizer), *args
     )
-
-
-def _update_one(update: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
-    if not _decay(optimizer):
-        return update(optimizer, *args)
-    with temporarily(optimizer, _learning_rate=_decayed(optimizer, optimizer.learning_rate)):
-        return update(optimizer, *args)
 
 
 def _set_rate(optimizer: Any, rate: Any) -> None:
     optimizer.learning_rate = rate
 
 
+@patches.add(
+    "tf.keras.optimizers.Optimizer.minimize",
+    reason="It computes the gradients and applies them.",
+    when="keras3",
+)
 def _minimize(optimizer: Any, loss: Any, var_list: Any, tape: Any = None) -> Any:
     if tape is None and not callable(loss):
         raise InputError("minimize needs the loss as a function, or the tape that recorded it.")
@@ -115,3 +137,36 @@ def _minimize(optimizer: Any, loss: Any, var_list: Any, tape: Any = None) -> Any
             loss = loss()
     variables = nest.flatten(var_list() if callable(var_list) else var_list)
     return optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
+
+
+@patches.add("tf.keras.optimizers.Optimizer.decay", reason="Callbacks read it.")
+@Fallback
+def _read_decay(optimizer: Any) -> float:
+    return _decay(optimizer)
+
+
+@patches.add(
+    "tf.keras.optimizers.Optimizer.lr",
+    reason="It is another name for `learning_rate`.",
+    when="keras3",
+)
+@functools.partial(property, fset=_set_rate)
+def _rate_as_lr(optimizer: Any) -> Any:
+    return optimizer.learning_rate
+
+
+@patches.add(
+    "tf.keras.optimizers.Optimizer.get_weights", reason="It gives what `set_weights` takes."
+)
+def _optimizer_weights(optimizer: Any) -> list[Any]:
+    return [variable.numpy() for variable in optimizer._variables]
+
+
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer.variables",
+    reason="It may be called.",
+    when="keras3",
+    classes=Classes.DEFINING_BASE,
+)
+def _variables_as_method(get: Callable[[Any], list[Any]], optimizer: Any) -> _Variables:
+    return _Variables(get(optimizer))

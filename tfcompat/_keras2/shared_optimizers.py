@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import has, is_variable, tf
 
 #: The attributes that say whether it is built, and where in its lists each variable's slots are.
@@ -13,18 +17,27 @@ _BUILT, _PLACES = (
 )
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the place where each generation would refuse a variable."""
-    yield wrap(Keras2Patch.MEET_NEW_VARIABLES, _check)
-    yield wrap(Keras2Patch.APPLY_TO_NEW_VARIABLES, _apply_gradients)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
-def _check(check: Callable[..., None], optimizer: Any, variables: Sequence[Any]) -> None:
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer._check_variables_are_known",
+    reason="One optimizer may train several models.",
+    classes=Classes.DEFINING_BASE,
+)
+def _meet_new_variables(
+    check: Callable[..., None], optimizer: Any, variables: Sequence[Any]
+) -> None:
     _meet(optimizer, variables)
     check(optimizer, variables)
 
 
-def _apply_gradients(
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer.apply_gradients",
+    reason="One optimizer may train several models.",
+    when="optimizers_build_once and not keras3",
+)
+def _apply_to_new_variables(
     apply: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
 ) -> Any:
     pairs = list(grads_and_vars)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Iterator
 
 from tfcompat._common.state import Part, state
 from tfcompat._keras2 import (
@@ -20,13 +19,21 @@ from tfcompat._keras2 import (
     ops,
     optimizers,
     shared_optimizers,
-    trainable,
     variables,
     weight_files,
 )
 from tfcompat._platform import recurrent_masks
-from tfcompat._platform.patching import Applied, lasting
-from tfcompat._platform.tf import has
+from tfcompat._platform.patching import (
+    lasting,
+)
+from tfcompat._platform.tf import tf
+
+_PARTS = (
+    *(optimizers, shared_optimizers, methods, recurrent_masks, ops, backend_functions),
+    *(added_losses, layer_arguments, building, variables, ends, compiling, feeding),
+    *(callbacks, weight_files, folders),
+)
+GROUPS = [part.patches for part in _PARTS]
 
 
 class Behavior(Part):
@@ -39,19 +46,11 @@ class Behavior(Part):
             self.patches.close()
 
 
-def enable(as_layer: ops.AsLayer) -> None:
+def enable() -> None:
     """Apply the patches that this release needs, unless they are in place."""
     with state.lock:
         if state.of(Behavior).patches is None:
-            state.of(Behavior).patches = lasting(_patches(as_layer))
-
-
-def _patches(as_layer: ops.AsLayer) -> Iterator[Applied]:
-    for part in (optimizers, shared_optimizers, methods, recurrent_masks):
-        yield from part.patches()
-    if has.keras3:
-        yield from ops.patches(as_layer)
-        for part in (backend_functions, added_losses, layer_arguments, building, variables, ends):
-            yield from part.patches()
-        for part in (compiling, trainable, feeding, callbacks, weight_files, folders):
-            yield from part.patches()
+            plain_add = tf.keras.layers.Layer.add_loss  # A functional model's own only raises.
+            state.of(Behavior).patches = lasting(
+                each.applied(plain_add=plain_add) for each in GROUPS
+            )

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.checks import is_integer
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import tf
 
 _ADOPTS, _WEIGHT = "tfcompat_adopts", "_tfcompat_weight"
@@ -15,10 +18,7 @@ _OLD_ORDER = ("name", "shape", "dtype", "initializer", "regularizer", "trainable
 _IDLE = ("use_resource", "synchronization", "caching_device", "experimental_autocast")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on ``add_weight``, and on what notes a layer's attributes."""
-    yield wrap(Keras2Patch.TRACK_VARIABLES, _track)
-    yield wrap(Keras2Patch.NAME_COMES_FIRST, _add_weight)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
 def without_slash(name: Any) -> Any:
@@ -31,7 +31,11 @@ def adopt_for(layer: Any) -> None:
     setattr(layer._tracker, _ADOPTS, True)
 
 
-def _track(track: Callable[..., Any], tracker: Any, attr: Any) -> Any:
+@patches.wrap(
+    "keras.src.utils.tracking:Tracker.track",
+    reason="A `tf.Variable` in an attribute of your layer is one of its weights.",
+)
+def _track_variables(track: Callable[..., Any], tracker: Any, attr: Any) -> Any:
     if isinstance(attr, tf.Variable) and getattr(tracker, _ADOPTS, False):
         if attr.shape.is_fully_defined():
             track(tracker, vars(attr)[_WEIGHT] if _WEIGHT in vars(attr) else _as_weight(attr))
@@ -61,7 +65,12 @@ def _as_weight(variable: Any) -> Any:
     return weight
 
 
-def _add_weight(add: Callable[..., Any], owner: Any, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.layers.Layer.{add_weight,add_variable}",
+    "tf.keras.metrics.Metric.add_weight",
+    reason="A weight's name is the first argument.",
+)
+def _name_comes_first(add: Callable[..., Any], owner: Any, *args: Any, **kwargs: Any) -> Any:
     is_metric = isinstance(owner, tf.keras.metrics.Metric)
     if args and (isinstance(args[0], str) or (args[0] is None and args[1:])):
         kwargs.update(zip(_OLD_ORDER[:2] if is_metric else _OLD_ORDER, args))

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import io
+import logging
 import os
-import types
-from typing import Any, Callable, Iterator
+from pathlib import Path
+from typing import Any, Callable
 
+import h5py
 import numpy as np
 
 from tfcompat._common import files
+from tfcompat._errors import ModelFileError
 from tfcompat._keras2 import object_graph
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from tfcompat._keras2.variables import without_slash
+from tfcompat._loading.readers import h5, hdf5
+from tfcompat._loading.weights import assign
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
+from tfcompat._platform.protocols import Variable
 from tfcompat._platform.tf import has, tf
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on models."""
-    yield wrap(Keras2Patch.SAVE_OLD_WEIGHTS, _save)
-    yield wrap(Keras2Patch.LOAD_OLD_WEIGHTS, _load)
+patches = Patches(Span.KERAS2, when="keras3")
 
 
 def legacy_format() -> Any:
@@ -36,7 +44,11 @@ def may_write(path: str, overwrite: bool) -> bool:
     return importlib.import_module("keras.src.utils.io_utils").ask_to_proceed_with_overwrite(path)
 
 
-def _save(
+@patches.wrap(
+    "tf.keras.Model.save_weights",
+    reason="Weights are saved as HDF5 or as a TensorFlow checkpoint, by the path's suffix.",
+)
+def _save_old_weights(
     save: Callable[..., None],
     model: Any,
     filepath: Any,
@@ -57,12 +69,7 @@ def _save(
 
 def _write_hdf5(model: Any, path: str) -> None:
     """Keras 3's own writer fails on two weights of one name."""
-    import h5py
-
-    groups = {
-        each.name: each.trainable_weights + each.non_trainable_weights for each in model.layers
-    }
-    own = model._trainable_variables + model._non_trainable_variables
+    groups, own = _by_layer(model), _own_weights(model)
     contents = io.BytesIO()
     with h5py.File(contents, "w") as file:
         file.attrs.update(layer_names=np.array([n.encode() for n in groups], "S"))
@@ -77,9 +84,12 @@ def _write_hdf5(model: Any, path: str) -> None:
         target.write(contents.getbuffer())
 
 
-def _load(load: Callable[..., None], model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-    import h5py
-
+@patches.wrap(
+    "tf.keras.Model.load_weights", reason="Weights are read from both, and from a SavedModel."
+)
+def _load_old_weights(
+    load: Callable[..., None], model: Any, filepath: Any, *args: Any, **kwargs: Any
+) -> Any:
     path = str(filepath)
     inside = os.path.join(path, "model.weights.h5")
     if tf.io.gfile.isdir(path) and tf.io.gfile.exists(inside):
@@ -87,29 +97,56 @@ def _load(load: Callable[..., None], model: Any, filepath: Any, *args: Any, **kw
     for prefix in (path, os.path.join(path, "variables", "variables")):
         if tf.io.gfile.exists(f"{prefix}.index"):
             return object_graph.read(model, prefix, kwargs.get("options"))
-    if os.path.isfile(path) and h5py.is_hdf5(path):
-        with h5py.File(path, "r") as file:
-            group = file.get("model_weights", file)
-            if "layer_names" in group.attrs:
-                return _read_hdf5(model, group, *args, **kwargs)
+    if os.path.isfile(path) and hdf5.is_hdf5(Path(path)):
+        with contextlib.ExitStack() as stack:
+            file = hdf5.open_checked(Path(path), stack)
+            if h5.has_weights(file):
+                return _read_hdf5(model, file, *args, **kwargs)
     return load(model, filepath, *args, **kwargs)
 
 
-class _Everything:
-    def __contains__(self, _: object) -> bool:
-        return True
-
-
 def _read_hdf5(
-    model: Any, group: Any, by_name: bool = False, skip_mismatch: bool = False, options: Any = None
+    model: Any,
+    file: hdf5.Contents,
+    by_name: bool = False,
+    skip_mismatch: bool = False,
+    options: object = None,
 ) -> None:
-    # The reader looks for the model's own variables among its weights with ``==``, which fails.
-    own = {
-        name: getattr(model, name)
-        for name in ("name", "layers", "_trainable_variables", "_non_trainable_variables")
-    }
-    view = types.SimpleNamespace(**own, weights=_Everything())
+    """Pair the file's layers with the model's as Keras 2 does: in their order, or by name."""
+    lists, top_level = h5.weights_in(file)
+    layers = [(name, weights) for name, weights in _by_layer(model).items() if weights]
+    stored = [arrays for arrays in lists.values() if arrays]
     if by_name:
-        legacy_format().load_weights_from_hdf5_group_by_name(group, view, skip_mismatch)
-    else:
-        legacy_format().load_weights_from_hdf5_group(group, view, *[True] * skip_mismatch)
+        lists = {without_slash(name): arrays for name, arrays in lists.items()}
+        layers = [(name, weights) for name, weights in layers if name in lists]
+        stored = [lists[name] for name, _ in layers]
+    elif len(layers) != len(stored):
+        raise ModelFileError(
+            f"{model.name} has {len(layers)} layers with weights, but the file has {len(stored)}. "
+            "Build the model as it was saved, or pass by_name=True."
+        )
+    if top_level:
+        layers, stored = [*layers, (model.name, _own_weights(model))], [*stored, top_level]
+    pairs = []
+    for (name, weights), arrays in zip(layers, stored):
+        wanted, found = ([tuple(each.shape) for each in side] for side in (weights, arrays))
+        if wanted != found:
+            problem = f"{name} has weights of the shapes {wanted}, but the file has {found}."
+            if not skip_mismatch:
+                raise ModelFileError(f"{problem} Pass skip_mismatch=True to leave those out.")
+            logging.getLogger("tfcompat").warning(
+                "%s Those that differ keep their values.", problem
+            )
+        if len(wanted) == len(found):
+            pairs += [
+                (w, array) for w, array in zip(weights, arrays) if tuple(w.shape) == array.shape
+            ]
+    assign(pairs)
+
+
+def _by_layer(model: Any) -> dict[str, list[Variable]]:
+    return {each.name: each.trainable_weights + each.non_trainable_weights for each in model.layers}
+
+
+def _own_weights(model: Any) -> list[Variable]:
+    return model._trainable_variables + model._non_trainable_variables

@@ -2,35 +2,49 @@
 
 from __future__ import annotations
 
-import threading
 from typing import Any, Callable
 
 from tfcompat._errors import ModelFileError
 from tfcompat._loading import limits
 from tfcompat._loading.description import Spec, size_of, specs
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
+from tfcompat._platform.protocols import Layer
 from tfcompat._platform.tf import tf
 
+_patches = Patches(Span.LOADING)
 
-def for_weights_of(root: Spec) -> Applied:
-    """Layers that this thread builds get room for the stored weights, and a little more."""
-    states = [each.state for each in specs(root) if each.state]
-    stored = sum(array.size for array in {a for state in states for a in state.arrays()})
-    left, thread = 2 * stored + limits.FREE_NUMBERS, threading.get_ident()
 
-    def add_weight(original: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
-        nonlocal left
+class Budget:
+    """Room for the weights that a file stores, and a little more."""
+
+    def __init__(self, root: Spec) -> None:
+        states = [each.state for each in specs(root) if each.state]
+        self._stored = sum(array.size for array in {a for state in states for a in state.arrays()})
+        self._left = 2 * self._stored + limits.FREE_NUMBERS
+
+    def enforced(self) -> Applied:
+        """Hold the layers that this thread builds to it, inside a ``with``."""
+        return _patches.applied(self)
+
+    @_patches.wrap(
+        "tf.keras.layers.Layer.add_weight",
+        reason="A small file could ask for weights that fill the memory.",
+    )
+    def _limit_weights(
+        self, add: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
+    ) -> Any:
         given = (kwargs.get("shape"), *args[:2])
         shape = next(
             (each for each in given if isinstance(each, (tuple, list, tf.TensorShape))), ()
         )
-        if threading.get_ident() == thread:
-            left -= abs(size_of(size or 1 for size in getattr(shape, "as_list", lambda: shape)()))
-            if left < 0:
-                raise ModelFileError(
-                    f"Its layer {layer.name!r} asks for weights of the shape {tuple(shape)}, but "
-                    f"the whole file has only {stored:,} numbers."
-                )
-        return original(layer, *args, **kwargs)
-
-    return wrap(Patch.LIMIT_WEIGHTS, add_weight)
+        self._left -= abs(size_of(size or 1 for size in getattr(shape, "as_list", lambda: shape)()))
+        if self._left < 0:
+            raise ModelFileError(
+                f"Its layer {layer.name!r} asks for weights of the shape {tuple(shape)}, but the "
+                f"whole file has only {self._stored:,} numbers."
+            )
+        return add(layer, *args, **kwargs)

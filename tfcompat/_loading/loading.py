@@ -60,7 +60,7 @@ def _from_layers(saved: Description, request: Request) -> Any:
     builder = Builder(request.custom, context)
     # Wrappers copy their layers by way of a config.
     with tf.keras.utils.custom_object_scope(dict(request.custom)), as_saved():
-        with budget.for_weights_of(saved.root):
+        with budget.Budget(saved.root).enforced():
             model = builder.build(saved.root)
         pairing = Pairing(saved.root, model, builder.members)
         pairing.assign()

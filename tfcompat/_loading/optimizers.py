@@ -10,22 +10,12 @@ from tfcompat._loading import layer_parts, settings, weights
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Array, Spec, Training
 from tfcompat._loading.objects import Objects, of_keras
+from tfcompat._model_state import decay as decaying
+from tfcompat._model_state.optimizer_state import NADAM_STEPS, OptimizerState, nadam_factors
 from tfcompat._platform.generations import framework
-from tfcompat._platform.tf import dims, has, tf
+from tfcompat._platform.slots import SLOTS
+from tfcompat._platform.tf import dims, has
 
-#: Each optimizer's slots, under the names of the checkpoints and in the order of all files.
-_SLOTS = {
-    "Adam": ("m", "v", "vhat"),
-    "AdamW": ("m", "v", "vhat"),
-    "Adamax": ("m", "v"),
-    "Nadam": ("m", "v"),
-    "SGD": ("momentum",),
-    "RMSprop": ("rms", "momentum", "mg"),
-    "Adagrad": ("accumulator",),
-    "Adadelta": ("accum_grad", "accum_var"),
-    "Ftrl": ("accumulator", "linear"),
-    "Lion": ("momentums",),
-}
 #: From 2.11 most optimizers list these slots weight by weight, and only the others kind by kind.
 _PAIRED = ("m", "v", "accum_grad", "accum_var", "accumulator", "linear")
 #: All optimizers that have these take them, though not by name.
@@ -50,18 +40,17 @@ def make(saved: Spec, objects: Objects, context: Context) -> Any:
     rate, decay = given.pop("lr", given.pop("learning_rate", None)), given.pop("decay", 0)
     rate = objects.make(rate) if isinstance(rate, Spec) else rate
     extra = {key: given.pop(key) for key in _CLIPPING if key in given}
-    if decay and cls.__name__ != "Nadam":  # Which keeps the decay of its momentum there.
-        lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
-        if lacks_decay and not callable(rate):
-            rate = tf.keras.optimizers.schedules.InverseTimeDecay(rate, 1, decay)
-        else:
-            extra["decay"] = decay
+    decay = 0 if cls.__name__ == "Nadam" else decay  # It keeps the decay of its momentum there.
+    lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
+    extra.update({"decay": decay} if decay and not lacks_decay else {})
     taken, refused = settings.fitted(cls, given, is_layer=False)
     if refused:
         context.notes.append(
             f"The optimizer's {', '.join(refused)} is left out: Keras {has.keras} lacks it."
         )
     optimizer = cls(*[rate] * (rate is not None), **taken, **extra)
+    if decay and lacks_decay:
+        decaying.give(optimizer, decay)
     if saved is spec or not has.global_policy:
         return optimizer
     context.notes.append("The optimizer's loss scale starts again from its first value.")
@@ -77,21 +66,21 @@ def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str
     if len(training.listed) <= 2 and not training.slots and not _steps(training):
         if not any(each.shape for each in training.listed):
             return
-    variables, state = pairing.trainable(), framework.optimizer_state(model.optimizer)
-    if state.kind not in _SLOTS or not variables:
+    variables, state = pairing.trainable(), OptimizerState(model.optimizer)
+    if state.kind not in SLOTS or not variables:
         raise NoEqual(f"the layout of a {state.kind}'s state is not known")
     if re.fullmatch(r"2\.0\.[0-5]", keras):  # It sorted the weights by name for its optimizer.
         variables.sort(key=lambda each: "/".join(pairing.pairs[id(each)][1].name.split("/")[2:]))
     layer_parts.make_slots_for_fit(model)
-    state.adopt(model.trainable_weights)
-    state.build(model.trainable_weights)
+    state.storage.adopt(model.trainable_weights)
+    state.storage.build(model.trainable_weights)
     own = [state.slots(each) or {} for each in variables]
     spec = _inner(training.arguments["optimizer"])
     if training.slots:
         saved = [training.slots.get(pairing.pairs[id(each)][1], {}) for each in variables]
         product = training.scalars.get("momentum_cache")
     else:
-        names = [name for name in _SLOTS[state.kind] if name in own[0]]
+        names = [name for name in SLOTS[state.kind] if name in own[0]]
         saved, product = _from_list(training.listed, names, len(variables), spec)
     pairs = []
     for slots, arrays in zip(own, saved):
@@ -117,11 +106,9 @@ def _steps(training: Training) -> int:
 
 def _product(model: Any, spec: Spec, steps: int) -> float:
     """Nadam's running product, which some releases do not save. It soon rounds to 0."""
-    beta = framework.optimizer_state(model.optimizer).settings().get("beta_1", 0)
-    product, pace = 1.0, 1 if _is_newest(spec) else 0.004
-    for step in range(1, min(steps, 1000) + 1):
-        product *= beta * (1 - 0.5 * 0.96 ** (pace * step))
-    return product
+    beta = OptimizerState(model.optimizer).settings().get("beta_1", 0)
+    steps = min(steps, NADAM_STEPS)
+    return float(beta**steps * nadam_factors(1 if _is_newest(spec) else 0.004)[steps])
 
 
 def _is_newest(spec: Spec) -> bool:

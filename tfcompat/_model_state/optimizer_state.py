@@ -1,32 +1,18 @@
-"""An optimizer's state under one set of names, whichever of three generations it is."""
+"""Read an optimizer's slots, counters and settings under one set of names, on any release."""
 
 from __future__ import annotations
 
-import abc
-import contextlib
 from numbers import Real
-from typing import Any, Mapping, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
-from tfcompat._errors import UnsupportedError
-from tfcompat._platform.libraries import is_library
+from tfcompat._platform.generations import framework
 from tfcompat._platform.protocols import Optimizer, Variable
-from tfcompat._platform.tf import has, is_variable, nest, tf
+from tfcompat._platform.tf import is_variable, nest, tf
 
-#: From the attributes of 2.11's and later optimizers to the names that earlier ones gave them.
-_MOMENTS = {"momentums": "m", "velocities": "v", "velocity_hats": "vhat"}
-_NAMES = {
-    "Adam": _MOMENTS,
-    "AdamW": _MOMENTS,
-    "Nadam": _MOMENTS,
-    "Adamax": {"u": "v"},
-    "SGD": {"momentums": "momentum"},
-    "RMSprop": {"velocities": "rms", "momentums": "momentum", "average_gradients": "mg"},
-    "Adagrad": {"accumulators": "accumulator"},
-    "Adadelta": {"accumulated_grads": "accum_grad", "accumulated_delta_vars": "accum_var"},
-    "Ftrl": {"accumulators": "accumulator", "linears": "linear"},
-}
+#: After so many steps, Nadam's product no longer depends on its schedule.
+NADAM_STEPS = 999
 #: Nadam's running product, by generation.
 _PRODUCT = ("m_schedule", "_m_cache", "_u_product")
 #: The settings that shape an update. One of the second kind is off where a release lacks it.
@@ -48,18 +34,21 @@ _TRACKING = ("_self_", "_unconditional_", "_deferred_", "_name_based_")
 _HOLDERS = {"Module", "LearningRateSchedule", "SeedGenerator", "Generator"}
 
 
-class State(abc.ABC):
+class OptimizerState:
     """One optimizer. Its methods are called inside its strategy's scope."""
 
-    def __init__(self, given: Optimizer, optimizer: Optimizer) -> None:
-        """``given`` may wrap ``optimizer`` to scale its loss."""
+    def __init__(self, given: Optimizer) -> None:
+        optimizer = given
+        if "LossScale" in type(given).__name__:
+            optimizer = getattr(given, "inner_optimizer", None) or given._optimizer
+        #: ``given`` may wrap ``optimizer`` to scale its loss.
         self.given, self.optimizer = given, optimizer
-        #: The class of Keras's that it is, or derives from.
-        self.kind = next(c.__name__ for c in type(optimizer).__mro__ if is_library(c.__module__))
+        self.storage = framework.slot_storage(given, optimizer)
+        self.kind = self.storage.kind
 
     def slots(self, variable: Variable) -> dict[str, Any] | None:
         """What it keeps for one weight; ``None`` for a weight that it has not met."""
-        slots = self._slots(variable)
+        slots = self.storage.slots(variable)
         if slots and self.kind == "SGD" and not _number(self.optimizer.momentum):
             slots.pop("momentum", None)  # Some releases keep one that they never read.
         return slots
@@ -72,9 +61,10 @@ class State(abc.ABC):
 
     def scalars(self) -> dict[str, Any]:
         """Its step count, a learning rate that is no schedule, and the like."""
+        self.storage.make_scalars()
         own = vars(self.optimizer)
         steps = own.get("_iterations", own.get("iterations"))
-        found = {"iterations": steps, "learning_rate": self._learning_rate()}
+        found = {"iterations": steps, "learning_rate": self.storage.learning_rate()}
         found["momentum_product"] = next((own[name] for name in _PRODUCT if name in own), None)
         if self.given is not self.optimizer:
             holder = getattr(self.given, "_loss_scale", None) or self.given
@@ -97,7 +87,7 @@ class State(abc.ABC):
         found = self._settings()
         if self.kind == "Nadam":  # Some releases keep the decay of its momentum under this name.
             del found["decay"]
-        found["learning_rate"] = rate = self._learning_rate()
+        found["learning_rate"] = rate = self.storage.learning_rate()
         if callable(rate) and not is_variable(rate):
             for name, value in getattr(rate, "__dict__", {}).items():
                 if isinstance(value, (Real, list, tuple)) and not name.startswith("_"):
@@ -113,18 +103,15 @@ class State(abc.ABC):
         own.update(own.get("hyper", {}))
         found = {name: own[name] for name in _SETTINGS if own.get(name) is not None}
         found.update({name: 0 if own.get(name) is None else own[name] for name in _OPTIONS})
-        for name in given if self._may_have_own_state() else ():
+        for name in given if self.storage.may_have_own_state() else ():
             leaves = nest.flatten(given[name]) if name.lstrip("_") in found else [None]
             if not leaves or any(map(is_variable, leaves)):
                 del found[name.lstrip("_")]  # The user's class has its own use for the name.
         return found
 
-    def _may_have_own_state(self) -> bool:
-        return not is_library(type(self.optimizer).__module__)
-
     def accounted_for(self, variables: Sequence[Variable]) -> list[Any]:
         """Its slots for these weights, its scalars, and the variables that are not state."""
-        slots = [slot for each in variables for slot in (self._slots(each) or {}).values()]
+        slots = [slot for each in variables for slot in (self.storage.slots(each) or {}).values()]
         derived = vars(self.optimizer).get("_current_learning_rate")
         known = [*slots, *self.scalars().values(), *self._settings().values(), derived]
         return [each for each in known if is_variable(each)]
@@ -135,7 +122,7 @@ class State(abc.ABC):
         hypers = {
             k: v for k, v in own.get("_hyper", {}).items() if k not in (*_SETTINGS, *_OPTIONS)
         }
-        named = {**_untracked(own), **hypers, "learning_rate": self._learning_rate()}
+        named = {**_untracked(own), **hypers, "learning_rate": self.storage.learning_rate()}
         return {name: named[name] for name in sorted(named) if name not in _BOOKKEEPING}
 
     def listed(self) -> list[Any]:
@@ -143,98 +130,13 @@ class State(abc.ABC):
         own = vars(self.optimizer)
         return list(own.get("_variables") or own.get("_weights") or ())
 
-    def in_order(self, weights: Mapping[str, Variable]) -> list[str]:
-        """The names of these weights, in the order in which it has met them."""
-        return list(weights)
 
-    def adopt(self, variables: Sequence[Variable]) -> None:
-        """Learn which weights the slots belong to that plain ``fit`` has made."""
+def nadam_factors(pace: float = 1.0) -> np.ndarray:
+    """Compute Nadam's running product after 0, 1, 2, ... steps, without its powers of ``beta_1``.
 
-    @abc.abstractmethod
-    def count(self) -> int:
-        """The number of weights that it has met."""
-
-    @abc.abstractmethod
-    def build(self, variables: Sequence[Variable]) -> None:
-        """Have it meet these weights, as far as it still can."""
-
-    @abc.abstractmethod
-    def _slots(self, variable: Variable) -> dict[str, Any] | None: ...
-
-    @abc.abstractmethod
-    def _learning_rate(self) -> Any: ...
-
-
-class _Listed(State):
-    """From 2.11: each kind of slot is a list, in the order of the weights."""
-
-    def _positions(self) -> dict[Any, int]:
-        name = "_trainable_variables_indices" if has.keras3 else "_index_dict"
-        return getattr(self.optimizer, name, {})
-
-    def count(self) -> int:
-        return len(self._positions())
-
-    def in_order(self, weights: Mapping[str, Variable]) -> list[str]:
-        positions, key_of = self._positions(), self.optimizer._var_key
-        return sorted(weights, key=lambda name: positions.get(key_of(weights[name]), -1))
-
-    def build(self, variables: Sequence[Variable]) -> None:
-        if variables and not self.count():
-            (self.given if has.keras3 else self.optimizer).build(list(variables))
-
-    def _slots(self, variable: Variable) -> dict[str, Any] | None:
-        key = self.optimizer._var_key(variable)
-        if key not in self._positions():
-            return None
-        slots = {}
-        for attribute, values in vars(self.optimizer).items():
-            name = attribute.lstrip("_")
-            listing = name.startswith(("variables", "trainable_", "self_"))
-            if isinstance(values, list) and len(values) == self.count() and not listing:
-                slots[_NAMES.get(self.kind, {}).get(name, name)] = values[self._positions()[key]]
-        return {name: slot for name, slot in slots.items() if is_variable(slot)}
-
-    def _learning_rate(self) -> Any:
-        return self.optimizer._learning_rate
-
-
-class _Named(State):
-    """1.14 to 2.10, and the legacy classes: slots have names."""
-
-    def count(self) -> int:
-        return len(self.optimizer._slots)
-
-    def build(self, variables: Sequence[Variable]) -> None:
-        if variables:
-            self.optimizer._create_slots(list(variables))
-
-    def scalars(self) -> dict[str, Any]:
-        self.optimizer._create_hypers()
-        return {"iterations": self.optimizer.iterations, **super().scalars()}
-
-    def _slots(self, variable: Variable) -> dict[str, Any] | None:
-        slots = {}
-        for name in self.optimizer.get_slot_names():
-            with contextlib.suppress(KeyError):
-                slots[name] = self.optimizer.get_slot(variable, name)
-        return slots or None
-
-    def in_order(self, weights: Mapping[str, Variable]) -> list[str]:
-        made = {
-            id(s): at
-            for at, each in enumerate(self.optimizer._slots.values())
-            for s in each.values()
-        }
-
-        def position(name: str) -> int:
-            slots = (self._slots(weights[name]) or {}).values()
-            return min((made.get(id(slot), -1) for slot in slots), default=-1)
-
-        return sorted(weights, key=position)
-
-    def _learning_rate(self) -> Any:
-        return self.optimizer._hyper.get("learning_rate")
+    ``pace`` is that of its schedule, which was 0.004 before 2.11.
+    """
+    return np.cumprod([1.0, *(1 - 0.5 * 0.96 ** (pace * np.arange(1, NADAM_STEPS + 1)))])
 
 
 def attributes_of_holder(value: object) -> dict[str, Any]:
@@ -265,19 +167,3 @@ def _described(setting: Any) -> Any:
     if isinstance(setting, Real) or is_array:
         return float(setting)
     return getattr(setting, "__name__", type(setting).__name__)
-
-
-def state_of(given: Optimizer) -> State:
-    """The state of an optimizer of any generation."""
-    optimizer = given
-    if "LossScale" in type(given).__name__:
-        optimizer = getattr(given, "inner_optimizer", None) or given._optimizer
-    if hasattr(optimizer, "_create_hypers"):
-        return _Named(given, optimizer)
-    if hasattr(optimizer, "update_step"):
-        return _Listed(given, optimizer)
-    name = type(getattr(optimizer, "optimizer", optimizer)).__name__
-    raise UnsupportedError(
-        f"The state of a {name} has no form that all releases share. Use an optimizer from "
-        "tf.keras.optimizers."
-    )

@@ -17,7 +17,8 @@ _unlinked = PerThread(False)
 
 
 def around_op_creation(handle: Callable[..., Operation]) -> Callable[..., Operation]:
-    """For ``wrap``: call ``handle(make, graph, type, inputs, attributes, is_stateful)``."""
+    """Make a patch on the creation of ops, which calls
+    ``handle(make, graph, type, inputs, attributes, is_stateful)``."""
 
     def around(
         create: Callable[..., Operation],
@@ -41,6 +42,7 @@ def around_op_creation(handle: Callable[..., Operation]) -> Callable[..., Operat
             make, graph, op_type, inputs, attrs or {}, bool(op_def and op_def.is_stateful)
         )
 
+    around.__name__ = handle.__name__
     return around
 
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import importlib
-import os
-from typing import Any, Callable, ContextManager, Sequence
+from typing import Any, ContextManager, Sequence
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Applied, Patch, lasting, wrap
 from tfcompat._platform.protocols import Callback, Layer, Loader, Loss, Operation, Tensor, Variable
 from tfcompat._platform.tf import has, private, tf
 
@@ -84,22 +82,6 @@ def maker_of_ops() -> Any:
     """The module or the class whose function makes each op of a graph."""
     library = private("framework.op_def_library")
     return getattr(library, "OpDefLibrary", library)
-
-
-def while_forking() -> Applied:
-    """Around ``os.fork``: the copy does not close what it has inherited."""
-    parent = os.getpid()
-    return wrap(
-        Patch.KEEP_INHERITED_SESSIONS, lambda close, it: os.getpid() == parent and close(it)
-    )
-
-
-def bar_running_ops(give_up: Callable[..., Any]) -> None:
-    """From now on, call ``give_up`` in place of any op."""
-    eager = private("eager.context")
-    lasting([wrap(Patch.BAR_RUNNING_OPS, give_up)])
-    # The context stays referred to, since freeing it would wait for its threads as well.
-    eager._context = type("Barred", (), {"__getattr__": give_up, "real": eager._context})()
 
 
 def layer_deserializers() -> list[Any]:

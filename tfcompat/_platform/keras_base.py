@@ -6,13 +6,18 @@ import abc
 import collections
 import contextlib
 import weakref
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
 from tfcompat._common.state import Part, state, temporarily
-from tfcompat._model_state.optimizer_state import State, state_of
+from tfcompat._platform import replica_context
 from tfcompat._platform.by_name import Places
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Patch, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import (
     Callback,
     ConvertedCopy,
@@ -25,13 +30,16 @@ from tfcompat._platform.protocols import (
     Variable,
 )
 from tfcompat._platform.runtime_base import Runtime
+from tfcompat._platform.slots import SlotStorage, storage_of
 from tfcompat._platform.tf import has, is_variable, private, tf
-from tfcompat._portable import formulas
-from tfcompat._tpu_check import no_marks
 
 #: Stands in front of an optimizer: ``(optimizer, gradients, variables, apply, summed)``, where
 #: ``apply(gradients)`` goes on, and ``summed`` says that the caller has summed the replicas.
 AroundApply = Callable[[Any, Any, Any, Callable[[Any], Any], bool], Any]
+
+
+_tracing = Patches(Span.TRACE)
+_applying = Patches(Span.TRACE)
 
 
 class _Precision(Part):
@@ -95,6 +103,11 @@ class Keras(abc.ABC):
     def _input_names(self, model: Model) -> list[str]:
         return list(model.input_names)
 
+    @_tracing.wrap(
+        "tf.keras.Model.__call__",
+        reason="Several releases pair a dict of inputs with the model's by position, and not by "
+        "name.",
+    )
     def _call_by_name(
         self, call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
     ) -> Any:
@@ -149,16 +162,9 @@ class Keras(abc.ABC):
         """Without the branch for an empty shard, which Keras 2 adds under a strategy."""
         return temporarily(batch_norm, _support_zero_size_input=lambda: False)
 
-    def xla_patches(self) -> Iterator[Applied]:
-        """Patches for the time that a step is traced for XLA."""
-        yield wrap(Patch.NO_CUDNN_UNDER_XLA, _without_cudnn)
-
-    def trial_patches(self, model: Model) -> Iterator[Applied]:
-        """Patches under which a trace of this model's step leaves no marks."""
-        yield no_marks.with_optimizer_copies(
-            model, tuple(self.optimizer_classes()), self.copy_without_slots
-        )
-        yield no_marks.same_seeds()
+    def with_trial_metrics(self, model: Model) -> Applied:
+        """Keep a trial trace from making the metrics that this adapter holds for the model."""
+        return contextlib.nullcontext()
 
     def copy_without_slots(self, optimizer: Optimizer) -> Any:
         """Another optimizer with the same settings."""
@@ -265,18 +271,14 @@ class Keras(abc.ABC):
         api = tf.keras.mixed_precision
         return (api if has.global_policy else api.experimental).LossScaleOptimizer
 
-    def before_scaling(self, around: Callable[..., Any]) -> Applied:
-        """Put ``around`` in front of ``scaling_method``."""
-        return wrap(Patch.NOTE_GET_SCALED_LOSS, around, on=[self.loss_scaler_class()])
-
     def scales_loss(self, optimizer: Optimizer) -> bool:
         """Whether this optimizer has ``scaling_method``."""
         is_scaler = isinstance(optimizer, self.loss_scaler_class())
         return is_scaler and hasattr(optimizer, self.scaling_method)
 
-    def optimizer_state(self, optimizer: Optimizer) -> State:
-        """The optimizer's slots and counters, under the names that a checkpoint has for them."""
-        return state_of(optimizer)
+    def slot_storage(self, given: Optimizer, optimizer: Optimizer) -> SlotStorage:
+        """Find where an optimizer keeps its slots. ``given`` may wrap it to scale its loss."""
+        return storage_of(given, optimizer)
 
     def optimizer_classes(self) -> list[type]:
         """The bases of all optimizers."""
@@ -290,29 +292,9 @@ class Keras(abc.ABC):
         roots = [base for base in bases if base.__base__ not in bases]
         return [*roots, tf.compat.v1.train.Optimizer]
 
-    def before_applying(self, around: AroundApply) -> Iterator[Applied]:
-        """Put ``around`` in front of every optimizer."""
-
-        def apply_gradients(
-            original: Callable[..., Any],
-            optimizer: Optimizer,
-            grads_and_vars: Any,
-            *args: Any,
-            **kw: Any,
-        ) -> Any:
-            pairs = list(grads_and_vars)
-            gradients, variables = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-            summed = kw.get("skip_gradients_aggregation") or not kw.get(
-                "experimental_aggregate_gradients", True
-            )
-
-            def apply(gradients: Any) -> Any:
-                return original(optimizer, list(zip(gradients, variables)), *args, **kw)
-
-            return around(optimizer, gradients, variables, apply, summed)
-
-        # The user's own override is left alone, so that it still gets AutoGraph.
-        yield wrap(Patch.BEFORE_APPLY_GRADIENTS, apply_gradients, on=self.optimizer_classes())
+    def before_applying(self, around: AroundApply) -> Applied:
+        """Put ``around`` in front of every optimizer, inside a ``with``."""
+        return _applying.applied(self, around=around)
 
     def clip(self, optimizer: Optimizer, gradients: list[Any]) -> list[Any]:
         """Clip, where ``apply_gradients`` does not."""
@@ -339,8 +321,7 @@ class Keras(abc.ABC):
 
     def trace_patches(self) -> Iterator[Applied]:
         """Patches for the time that any step is traced."""
-        yield wrap(Patch.INPUTS_BY_NAME, self._call_by_name)
-        yield wrap(Patch.ALLOW_MEAN_LOSS, _allow_mean, on=[self.loss_class()])
+        yield _tracing.applied(self)
 
     def initializer_modules(self) -> list[Any]:
         """The modules of Keras and of TensorFlow that hold the random initializers."""
@@ -361,26 +342,6 @@ class Keras(abc.ABC):
         """
         fused = layer.fused and several_values
         return temporarily(layer, _bessels_correction_test_only=False, fused=fused)
-
-    def formula_patches(self) -> Iterator[Applied]:
-        """Patches that bring this generation's arithmetic in line with today's."""
-        return formulas.patches(self.optimizer_classes())
-
-    def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
-        """Put ``around`` in front of each function that traces a model to export it."""
-        yield wrap(PortablePatch.NOTE_EXPORT, around)
-
-    def watching_fit(self, model: Model, seen: Callable[[Any], None]) -> Applied:
-        """Call ``seen`` with the batch of each step that plain ``fit`` traces or feeds."""
-        step = model.train_step
-
-        # AutoGraph is left free to convert this, so that it reaches the user's step as before.
-        def watched(data: Any) -> Any:
-            logs = step(data)
-            seen(data)
-            return logs
-
-        return temporarily(model, train_step=watched)
 
     def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
         """The model's copy on a TPU, where ``runtime.trains_converted_copy`` says so."""
@@ -409,12 +370,13 @@ class _LazyStepFunction:
         return type(None), ()
 
 
-def _without_cudnn(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
-    with temporarily(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
-        return call(layer, *args, **kwargs)
-
-
-def _allow_mean(get_reduction: Callable[[Any], str], loss: Loss) -> str:
+@_tracing.wrap(
+    "<Loss>._get_reduction",
+    reason="Under a strategy, a loss's default reduction would be refused.",
+    when="keras_knows_strategies and not keras3",
+    on=lambda self: [self.loss_class()],
+)
+def _allow_mean_loss(get_reduction: Callable[[Any], str], loss: Loss) -> str:
     """We scale a mean ourselves."""
     mean = "sum_over_batch_size"
     return mean if loss.reduction in ("auto", mean) else get_reduction(loss)
@@ -429,3 +391,54 @@ def _trainable_as_compiled(model: Model) -> Iterator[None]:
         yield
     finally:
         model._set_trainable_state(current)
+
+
+@_applying.wrap(
+    "<Optimizer>.apply_gradients",
+    reason="Gradients must be summed, scaled or made dense before the optimizer clips them. "
+    "`compare` also listens here for training that it does not record.",
+    when="not keras3",
+    classes=Classes.LIBRARY_SUBCLASSES,
+    on=lambda self: self.optimizer_classes(),
+)
+def _before_apply_gradients(
+    around: AroundApply,
+    original: Callable[..., Any],
+    optimizer: Optimizer,
+    grads_and_vars: Iterable[tuple[Any, Variable]],
+    *args: Any,
+    **kw: Any,
+) -> Any:
+    """Leave the user's own override alone, so that it still gets AutoGraph."""
+    pairs = list(grads_and_vars)
+    gradients, variables = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    summed = kw.get("skip_gradients_aggregation") or not kw.get(
+        "experimental_aggregate_gradients", True
+    )
+
+    def apply(gradients: Sequence[Any]) -> Any:
+        return original(optimizer, list(zip(gradients, variables)), *args, **kw)
+
+    return around(optimizer, gradients, variables, apply, summed)
+
+
+@_applying.wrap(
+    "keras.src.optimizers.base_optimizer:BaseOptimizer.apply",
+    reason="Keras 3 clips each replica's gradient before the sum, and up to 3.4 it forgets the "
+    "sum. `compare` also listens here for training that it does not record.",
+    when="keras3",
+    classes=Classes.ALL_SUBCLASSES,
+)
+def _before_apply(
+    around: AroundApply,
+    original: Callable[..., Any],
+    optimizer: Optimizer,
+    grads: Iterable[Any],
+    trainable_variables: Iterable[Variable] | None = None,
+) -> Any:
+    variables = list(trainable_variables or optimizer._trainable_variables)
+    if not optimizer.built and replica_context.current():
+        replica_context.outside_replicas(lambda: optimizer.build(variables))
+    return around(
+        optimizer, list(grads), variables, lambda new: original(optimizer, new, variables), False
+    )

@@ -5,11 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
-from tfcompat._platform.patching import Patch, lasting, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    lasting,
+)
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import default_graph, has, private, tf
 
@@ -18,6 +22,9 @@ _REFUSAL = re.compile(
     r"[^\n]*\b(determinism is |deterministic( \w+)? (implementation|version|kernel|algorithm)).*",
     re.IGNORECASE,
 )
+
+
+_deterministic = Patches(Span.DETERMINISM)
 
 
 class _Switches(Part):
@@ -47,7 +54,7 @@ def make_deterministic() -> list[str]:
     applied = [f"{name}=1" + " (for NVIDIA's builds)" * (not read) for name, read in heeded.items()]
     if not has.deterministic_ops_variable:
         if first:
-            lasting([wrap(Patch.PLAIN_BIAS_SUM, _plain_sum)])
+            lasting([_deterministic.applied()])
         applied.append("the gradient of bias_add as a plain sum")
     return applied
 
@@ -57,9 +64,12 @@ def are_deterministic() -> bool:
     return state.of(_Switches).thrown
 
 
-def _plain_sum(
-    _: Callable[..., Any], out_backprop: Tensor, data_format: Any = None, name: str | None = None
-) -> Any:
+@_deterministic.replace(
+    "tensorflow.python.ops.gen_nn_ops:bias_add_grad",
+    reason="The kernel's threads add to the result in any order.",
+    when="not deterministic_ops_variable",
+)
+def _plain_bias_sum(out_backprop: Tensor, data_format: Any = None, name: str | None = None) -> Any:
     """The gradient of a bias, from ops that add in a fixed order."""
     rank = out_backprop.shape.ndims or tf.rank(out_backprop)
     if tf.compat.as_str(data_format or "NHWC") == "NCHW":

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 import numpy as np
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.internals import mask_of
-from tfcompat._platform.patching import Applied, Patch, instead, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Layer
 from tfcompat._platform.tf import is_tensor, nest, tf
 
@@ -17,15 +20,25 @@ _HANDED_ON = "_handed_on_by_tfcompat"
 _SEEN = "masks"
 
 
-def patches() -> Iterator[Applied]:
-    """They reach the layers and models that exist already, and change none of them."""
-    yield wrap(Patch.MASK_BESIDE_STATE, _with_mask)
-    yield wrap(Patch.PASS_MASKS_ON, instead(lambda _: True))
-    yield wrap(Patch.MARK_PASSED_MASKS, _marking)
-    yield wrap(Patch.RENEW_RECORDED_MASKS, _with_renewed_masks)
+#: They reach the layers and models that exist already, and change none of them.
+patches = Patches(Span.MASKS, when="not recurrent_layers_pass_masks")
 
 
-def _with_mask(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+@patches.replace(
+    "tf.keras.layers.{RNN,Bidirectional,TimeDistributed}.supports_masking",
+    reason="These layers would drop the mask, and later layers would take padding for data.",
+)
+def _pass_masks_on(layer: Layer) -> bool:
+    return True
+
+
+@patches.wrap(
+    "tf.keras.layers.{RNN,Bidirectional}.__call__",
+    reason="A layer that is given an initial state, as a decoder is, would not get its input's "
+    "mask.",
+    when="keras3",
+)
+def _mask_beside_state(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
     """The arguments are the sequences, the initial state and the mask."""
     mask = mask_of(args[0]) if 0 < len(args) < 3 and layer._call_has_mask_arg else None
     if mask is not None and kwargs.get("mask") is None:
@@ -33,7 +46,11 @@ def _with_mask(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
     return call(layer, *args, **kwargs)
 
 
-def _marking(
+@patches.wrap(
+    "tf.keras.layers.{RNN,Bidirectional,TimeDistributed}._set_mask_metadata",
+    reason="Only a model in which these layers have met a mask needs the next patch.",
+)
+def _mark_passed_masks(
     attach: Callable[..., None], layer: Layer, inputs: Any, outputs: Any, masks: Any
 ) -> None:
     """Only the first outputs get a mask. ``Bidirectional`` can fail over those of its states."""
@@ -43,7 +60,11 @@ def _marking(
         setattr(mask, _HANDED_ON, True)
 
 
-def _with_renewed_masks(fill_in: Callable[..., Any], recorded: Any, values: Any) -> Any:
+@patches.wrap(
+    "keras.src.ops.symbolic_arguments:SymbolicArguments.fill_in",
+    reason="A functional model would keep the masks that it found while they were being dropped.",
+)
+def _renew_recorded_masks(fill_in: Callable[..., Any], recorded: Any, values: Any) -> Any:
     """Keras records the masks that a call had when the model was built. Give it those of now.
 
     ``values`` lasts for one run of the model. It holds each tensor by the ``id`` of its symbol.

@@ -4,12 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import enum
 from typing import Any, Callable, ContextManager
 
 from tfcompat._common.state import PerThread
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.tf import tf
+
+
+class Sharding(enum.Enum):
+    """Which rows of a batch each replica runs, and so what a sum across replicas means."""
+
+    #: There is one device, and nothing to sum.
+    NONE = enum.auto()
+    #: The first replica takes all rows, and writes its updates to the copies of the others.
+    FIRST_ONLY = enum.auto()
+    #: Every core or worker takes all rows, since none can stay idle. Only the first one counts.
+    REPEATED = enum.auto()
+    #: Each takes some rows of a step for one device, and we exchange whatever couples them.
+    SPLIT = enum.auto()
+    #: Each takes some rows of a step that is written for replicas, and sums are TensorFlow's own.
+    PER_REPLICA = enum.auto()
 
 
 @dataclasses.dataclass
@@ -26,8 +42,7 @@ class Replica:
     as_one_device: bool
     #: The graph of the step itself, as opposed to that of a branch or loop within it.
     graph: Any
-    #: Every replica runs the whole batch, and only the first one's results count.
-    copied: bool = False
+    sharding: Sharding
     #: Its number of rows, if it shares a batch with others.
     rows: Any = None
     #: The graph knows that number to be one, so that its rows look like an axis that is broadcast.
@@ -54,14 +69,9 @@ class Replica:
     metrics: list[Any] = dataclasses.field(default_factory=list)
 
     @property
-    def is_split(self) -> bool:
-        """Whether it has some rows of a step for one device, whose values we put together."""
-        return self.as_one_device and self.count > 1
-
-    @property
     def has_peers(self) -> bool:
         """Whether other replicas run the step as well."""
-        return self.count > 1 or self.copied
+        return self.sharding not in (Sharding.NONE, Sharding.FIRST_ONLY)
 
 
 _current: PerThread[Replica | None] = PerThread(None)

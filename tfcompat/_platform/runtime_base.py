@@ -13,12 +13,19 @@ import numpy as np
 from tfcompat._errors import DeviceError
 from tfcompat._platform import collectives, replica_context
 from tfcompat._platform.autograph import unconverted
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Dataset, Layer, Metric, Model, Resolver, Strategy, Variable
 from tfcompat._platform.tf import default_graph, flatten, has, nest, pack, private, tf
 
 #: Takes and returns flat lists: of tensors when traced, and of values when run.
 FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
+
+
+_tracing = Patches(Span.TRACE)
 
 
 class Spec(NamedTuple):
@@ -212,9 +219,9 @@ class Runtime(abc.ABC):
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
         """Trace ``function``, in which ``xla`` is used, for a run that changes no variable."""
 
-    def trial_patches(self) -> Iterator[Applied]:
-        """Patches under which a rehearsal leaves no marks."""
-        yield from ()
+    def without_trial_ops(self) -> Applied:
+        """Keep a rehearsal from leaving its ops in the user's graph."""
+        return contextlib.nullcontext()
 
     def device_scope_of(self, dataset: Dataset) -> Applied:
         """The device scope for ops on a dataset, which cannot move to another machine."""
@@ -432,8 +439,12 @@ class Runtime(abc.ABC):
 
     def trace_patches(self) -> Iterator[Applied]:
         """Patches for the time that a step is traced."""
-        yield wrap(Patch.SEED_PER_REPLICA, self._seed_per_replica)
+        yield _tracing.applied(self)
 
+    @_tracing.wrap(
+        "tensorflow.python.framework.random_seed:get_seed",
+        reason="A layer with a seed of its own would draw the same mask on every replica.",
+    )
     def _seed_per_replica(self, get_seed: Callable[..., Any], op_seed: Any) -> Any:
         """Workers count their ops alike, so there layers without a seed need an offset too."""
         replica = replica_context.current()

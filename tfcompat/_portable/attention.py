@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Applied, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import is_tensor, sizes_of, tf
 from tfcompat._portable import uncovered
 from tfcompat._portable.draws import is_training, noise_for, shape_to_draw
 
-
-def patches() -> Iterator[Applied]:
-    """Patches on the method that weights the values."""
-    yield wrap(PortablePatch.PORTABLE_ATTENTION_DROPOUT, _apply_scores)
+patches = Patches(Span.PORTABLE)
 
 
-def _apply_scores(
+@patches.wrap(
+    "tf.keras.layers.Attention._apply_scores",
+    reason="One seed gives other masks on other releases.",
+    when="attention_dropout",
+    classes=Classes.DEFINING_BASE,
+)
+def _portable_attention_dropout(
     apply: Callable[..., Any],
     layer: Any,
     scores: Tensor,

@@ -9,7 +9,13 @@ from typing import Any, Callable
 from tfcompat._common.notices import warn_once
 from tfcompat._common.state import PerThread
 from tfcompat._platform import kernels, replica_context, seeds
-from tfcompat._platform.patching import Applied, Patch, Target, wrap_each
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+    Target,
+)
+from tfcompat._platform.replica_context import Sharding
 from tfcompat._platform.tf import tf
 from tfcompat._portable import hashing
 
@@ -52,13 +58,7 @@ _STATELESS: dict[str, Callable[..., Any]] = {
 }
 
 
-def patch() -> Applied:
-    """For the time that a step is traced."""
-
-    def around(target: Target) -> Callable[..., Any]:
-        return functools.partial(_draw, _STATELESS[target.name])
-
-    return wrap_each(Patch.SEEDED_UNDER_XLA, around)
+patches = Patches(Span.TRACE, only=seeds.numbers_steps)
 
 
 def left_stateful() -> Applied:
@@ -66,7 +66,14 @@ def left_stateful() -> Applied:
     return _wanted.set_to(False)
 
 
-def _draw(stateless: Callable[..., Any], op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tensorflow.python.ops.gen_random_ops:{random_uniform,random_uniform_int}",
+    "tensorflow.python.ops.gen_random_ops:{random_standard_normal,truncated_normal}",
+    "tensorflow.python.ops.gen_random_ops:{multinomial,random_shuffle}",
+    reason="XLA ignores the seeds of random ops, so after `set_deterministic` they become "
+    "stateless.",
+)
+def _seeded_under_xla(target: Target, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     replica = replica_context.current()
     if replica is None or replica.draws is None or not (_wanted.get() and kernels.under_xla()):
         return op(*args, **kwargs)
@@ -80,5 +87,6 @@ def _draw(stateless: Callable[..., Any], op: Callable[..., Any], *args: Any, **k
         return op(*args, **kwargs)
     given = inspect.signature(op).bind(*args, **kwargs)
     given.apply_defaults()
-    seed = hashing.stateless_seed(noise.keys, noise.step, 0 if replica.copied else replica.index)
-    return stateless(**{**given.arguments, "seed": seed})
+    index = 0 if replica.sharding is Sharding.REPEATED else replica.index
+    seed = hashing.stateless_seed(noise.keys, noise.step, index)
+    return _STATELESS[target.name](**{**given.arguments, "seed": seed})

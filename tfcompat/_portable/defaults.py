@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._model_state import layer_paths
-from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, PortablePatch, wrap_each
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    Target,
+)
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import has, tf
-from tfcompat._portable import optimizer_formulas, saved, slopes, watchers
+from tfcompat._portable import saved
 from tfcompat._portable.uncovered import warn
 
 _GATES = {"recurrent_activation": "sigmoid"}
@@ -22,21 +24,25 @@ _CHANGED: dict[str, dict[str, Any]] = {
 }
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the constructors. The values become settings, and are saved with the model."""
-    yield wrap_each(
-        PortablePatch.TODAYS_LAYER_DEFAULTS,
-        lambda target: functools.partial(_init, _CHANGED[target.owner.__name__]),
-        on=[getattr(tf.keras.layers, name) for name in _CHANGED if hasattr(tf.keras.layers, name)],
-    )
-    yield from optimizer_formulas.default_patches(framework.optimizer_classes())
-    for part in (saved, slopes, watchers):
-        yield from part.patches()
+#: The values become settings of the layers, and are saved with the model.
+patches = Patches(Span.PORTABLE)
 
 
-def _init(defaults: dict[str, Any], init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+def _layer_classes() -> list[type]:
+    return [getattr(tf.keras.layers, name) for name in _CHANGED if hasattr(tf.keras.layers, name)]
+
+
+@patches.wrap(
+    "<LSTM, GRU, their cells and each ConvLSTM>.__init__",
+    reason="Their default gates differ between releases.",
+    when="not keras3",
+    on=_layer_classes,
+)
+def _todays_layer_defaults(
+    target: Target, init: Callable[..., None], *args: Any, **kwargs: Any
+) -> None:
     by_position = list(inspect.signature(init).parameters)[: len(args)]
-    unset = {} if saved.is_loading() else defaults
+    unset = {} if saved.is_loading() else _CHANGED[target.owner.__name__]
     init(*args, **{**{k: v for k, v in unset.items() if k not in by_position}, **kwargs})
 
 

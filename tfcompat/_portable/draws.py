@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import math
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+import sys
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from tfcompat._common.checks import is_integer
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Layer, Tensor
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import dims, is_tensor, sizes_of, tf
@@ -141,12 +145,38 @@ def _seed_keys(own: int | None) -> tuple[int, int]:
     return (seeds.current() or 0, 0) if own is None else (own, 1)
 
 
-def patches() -> Iterator[Applied]:
-    """Patches that tell us when a model is being exported."""
-    return framework.export_patches(_as_export)
+patches = Patches(Span.PORTABLE)
 
 
-def _as_export(export: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _module_that_exports() -> list[object]:
+    export = getattr(tf.keras.experimental, "export_saved_model", None)
+    return [export and sys.modules[export.__module__]]
+
+
+@patches.wrap(
+    "tensorflow.python.saved_model.save:_build_meta_graph",
+    reason="An exported model cannot hold the counter of portable draws.",
+    when="train_step",
+)
+@patches.wrap(
+    "tf.keras.Model.export",
+    reason="Keras 3 traces the model before that export begins.",
+    when="keras3",
+)
+@patches.wrap(
+    "tensorflow.python.saved_model.save:save",
+    "tf.compat.v1.saved_model.save",
+    "tf.saved_model.save",
+    reason="The same, where these releases begin an export.",
+    when="keras_knows_strategies and not train_step",
+)
+@patches.wrap(
+    "<the module of export_saved_model>._export_mode",
+    reason="The same, for an export from a session.",
+    when="sessions and keras_knows_strategies",
+    on=_module_that_exports,
+)
+def _note_export(export: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     with _exporting.set_to(True):
         return export(*args, **kwargs)
 

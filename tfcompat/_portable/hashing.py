@@ -13,6 +13,7 @@ import numpy as np
 from tfcompat._platform import kernels, replica_context
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Tensor
+from tfcompat._platform.replica_context import Sharding
 from tfcompat._platform.tf import tf
 
 _GOLDEN = 0x9E3779B9
@@ -115,7 +116,7 @@ def global_rows(rows: Tensor | int) -> Any:
     replica = replica_context.current()
     if replica is None:
         first = tf.cast(runtime.replica_number(), tf.int32) * rows
-    elif replica.count == 1 or replica.is_split:
+    elif replica.count == 1 or replica.sharding is Sharding.SPLIT:
         return tf.range(rows)
     elif replica.share is None:
         first = replica.index * rows

@@ -6,10 +6,14 @@ import functools
 import inspect
 import math
 from numbers import Real
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Mapping
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Applied, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    Target,
+)
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import dims, is_tensor, tf
 from tfcompat._portable import resampling, uncovered
@@ -123,29 +127,42 @@ _CHANGES: dict[str, Callable[[Settings, Tensor, Any], Any]] = {
 _RESIZING = ("RandomCrop", "RandomHeight", "RandomWidth")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on those of the layers that this release has."""
+def _classes() -> list[type]:
+    """List those of the layers that this release has."""
     early = getattr(getattr(tf.keras.layers, "experimental", None), "preprocessing", None)
-    for name in _CHANGES:
-        cls = getattr(tf.keras.layers, name, None) or getattr(early, name, None)
-        if cls is not None:
-            yield wrap(PortablePatch.NOTE_IMAGE_SETTINGS, functools.partial(_init, name), [cls])
-            yield wrap(PortablePatch.PORTABLE_IMAGES, functools.partial(_call, name), [cls])
+    found = (
+        getattr(tf.keras.layers, name, None) or getattr(early, name, None) for name in _CHANGES
+    )
+    return list(filter(None, found))
 
 
-def _init(name: str, init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+patches = Patches(Span.PORTABLE, on=_classes, only=_classes)
+
+
+@patches.wrap(
+    "<each random image layer>.__init__",
+    reason="Some releases draw a seed where none is given, or take one contrast for the upper "
+    "bound.",
+)
+def _note_image_settings(
+    target: Target, init: Callable[..., None], *args: Any, **kwargs: Any
+) -> None:
     call = inspect.signature(init).bind(*args, **kwargs)
     given = call.arguments
-    if name == "RandomContrast" and isinstance(given.get("factor"), Real):
+    if target.owner.__name__ == "RandomContrast" and isinstance(given.get("factor"), Real):
         given["factor"] = (given["factor"],) * 2
     init(*call.args, **call.kwargs)
     vars(args[0])[_GIVEN_SEED] = given.get("seed")
 
 
-def _call(
-    name: str, call: Callable[..., Any], layer: Any, inputs: Any, training: Any = True
+@patches.wrap(
+    "<each random image layer>.call",
+    reason="Releases draw other numbers, and some draw once for the whole batch.",
+)
+def _portable_images(
+    target: Target, call: Callable[..., Any], layer: Any, inputs: Any, training: Any = True
 ) -> Any:
-    trains = is_training(training)
+    name, trains = target.owner.__name__, is_training(training)
     if trains is False and name != "RandomCrop":
         return call(layer, inputs, training)
     usable = len(getattr(inputs, "shape", None) or ()) in (3, 4) and not is_tensor(trains)

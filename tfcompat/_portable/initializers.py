@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 import numpy as np
 
@@ -13,7 +12,11 @@ from tfcompat._common.state import PerThread
 from tfcompat._platform import internals, seeds
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Patch, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    Target,
+)
 from tfcompat._platform.protocols import Tensor, Variable
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import tf
@@ -70,26 +73,36 @@ _DRAWS: dict[str, Callable[[Any, Any, tuple[int, ...]], Any]] = {
 }
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the five classes, of Keras and of TensorFlow, from which all others derive."""
-    homes = framework.initializer_modules()
-    for name, draw in _DRAWS.items():
-        bases = {base for home in homes for base in getattr(home, name).__mro__}
-        named = [cls for cls in bases if name in cls.__name__ and is_library(cls.__module__)]
-        classes = [cls for cls in named if "__call__" in vars(cls)]
-        yield wrap(
-            PortablePatch.PORTABLE_INITIALIZERS, functools.partial(_initial_value, draw), on=classes
-        )
-    yield wrap(Patch.EINSUM_INITIALIZER_AS_GIVEN, _as_given)
-    yield wrap(Patch.NOTE_PLACEHOLDER_VALUE, _read_value)
+patches = Patches(Span.PORTABLE)
 
 
-def _as_given(_: object, layer: Any, *args: Any) -> Any:
+def _classes() -> list[type]:
+    """List the five classes, of Keras and of TensorFlow, from which all others derive."""
+    return [
+        cls
+        for home in framework.initializer_modules()
+        for name in _DRAWS
+        for cls in getattr(home, name).__mro__
+        if name in cls.__name__ and is_library(cls.__module__) and "__call__" in vars(cls)
+    ]
+
+
+@patches.replace(
+    "tf.keras.layers.EinsumDense._update_kernel_initializer",
+    reason="The layer would count its inputs and outputs otherwise than earlier releases do.",
+    when="einsum_counts_fans",
+)
+def _einsum_initializer_as_given(layer: Any, *args: Any) -> Any:
     return layer.kernel_initializer
 
 
-def _initial_value(
-    draw: Callable[[Any, Any, tuple[int, ...]], Any],
+@patches.wrap(
+    "<each of the five random initializers>.__call__",
+    reason="One seed gives other initial weights on other releases.",
+    on=_classes,
+)
+def _portable_initializers(
+    target: Target,
     call: Callable[..., Any],
     initializer: Any,
     shape: Any,
@@ -97,6 +110,7 @@ def _initial_value(
     *args: Any,
     **kwargs: Any,
 ) -> Any:
+    draw = next(each for name, each in _DRAWS.items() if name in target.owner.__name__)
     kind = tf.as_dtype(dtype or getattr(initializer, "dtype", None) or tf.keras.backend.floatx())
     seed = internals.given_seed(initializer)
     sizes = _static(shape)
@@ -115,7 +129,13 @@ def _initial_value(
     return tf.cast(tf.constant(values if kind == tf.float64 else values.astype("float32")), kind)
 
 
-def _read_value(read: Callable[[Variable], Tensor], variable: Variable) -> Tensor:
+@patches.wrap(
+    "keras.src.backend:Variable.value",
+    reason="Reading a weight that is yet to be made draws a placeholder, which must not be "
+    "counted.",
+    when="keras3",
+)
+def _note_placeholder_value(read: Callable[[Variable], Tensor], variable: Variable) -> Tensor:
     if not internals.is_uninitialised(variable):
         return read(variable)
     with _draws_placeholder.set_to(True):

@@ -1,24 +1,31 @@
-"""Masked losses by today's formula."""
+"""Compute losses by today's formulas."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
+from tfcompat._common.state import temporarily
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, PortablePatch, wrap
-from tfcompat._platform.protocols import Loss, Tensor
-from tfcompat._platform.tf import default_graph, is_tensor, masked_weight, tf
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
+from tfcompat._platform.protocols import Layer, Loss, Tensor
+from tfcompat._platform.tf import default_graph, dims, is_tensor, masked_weight, tf
 
 _MEANS = ("auto", "sum_over_batch_size")
 
 
-def patches() -> Iterator[Applied]:
-    """The patch on loss objects."""
-    yield wrap(PortablePatch.MEAN_OVER_UNMASKED, _over_unmasked, on=[framework.loss_class()])
+patches = Patches(Span.PORTABLE_TRACE)
 
 
-def _over_unmasked(
+@patches.wrap(
+    "<Loss>.__call__",
+    reason="Older releases count masked time steps in a loss's mean.",
+    on=lambda: [framework.loss_class()],
+)
+def _mean_over_unmasked(
     call: Callable[..., Any], loss: Loss, y_true: Any, y_pred: Tensor, sample_weight: Any = None
 ) -> Any:
     """A mean is over the whole batch's unmasked steps. Older releases count the masked ones too."""
@@ -35,3 +42,58 @@ def _over_unmasked(
         weight = tf.stop_gradient(weight * factor)
     with internals.without_mask(y_pred):
         return call(loss, y_true, y_pred, masked_weight(weight, sample_weight))
+
+
+@patches.wrap(
+    "tensorflow.python.keras.backend:{binary_crossentropy,categorical_crossentropy}",
+    "tensorflow.python.keras.backend:sparse_categorical_crossentropy",
+    reason="Probabilities would be clipped, so that a confident mistake has no gradient.",
+    when="not finds_logits",
+)
+def _cross_entropy_from_logits(
+    crossentropy: Callable[..., Any],
+    target: Tensor,
+    output: Tensor,
+    from_logits: bool = False,
+    **kw: Any,
+) -> Any:
+    binary = crossentropy.__name__.startswith("binary")
+    logits = None if from_logits or kw.get("axis", -1) != -1 else _logits(output, binary)
+    if logits is None:
+        return crossentropy(target, output, from_logits, **kw)
+    return crossentropy(target, logits, True, **kw)
+
+
+def _logits(output: Tensor, binary: bool) -> Any:
+    if not is_tensor(output) or hasattr(output, "numpy"):
+        return None
+    op = output.op
+    while op.type == "Identity":
+        op = op.inputs[0].op
+    if op.type == ("Sigmoid" if binary else "Softmax"):
+        return op.inputs[0]
+    if op.type == "RealDiv" and not binary:  # A softmax over more than two axes.
+        top, bottom = op.inputs
+        is_sum = bottom.op.type == "Sum" and bottom.op.inputs[0] is top
+        if is_sum and top.op.type == "Exp" and (dims(bottom) or [0])[-1] == 1:
+            return top.op.inputs[0]
+    return None
+
+
+@patches.wrap(
+    "tf.keras.layers.Layer.__call__",
+    reason="An activity regulariser would not be divided by the number of rows.",
+    when="not activity_by_rows",
+    link="https://github.com/keras-team/keras/issues/22018",
+)
+def _activity_by_rows(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+    penalty = layer.activity_regularizer
+    if penalty is None:
+        return call(layer, *args, **kwargs)
+
+    def by_rows(output: Tensor) -> Any:
+        total = penalty(output)
+        return total / tf.cast(tf.shape(output)[0], total.dtype) if dims(output) else total
+
+    with temporarily(layer, activity_regularizer=by_rows):
+        return call(layer, *args, **kwargs)

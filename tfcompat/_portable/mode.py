@@ -8,19 +8,26 @@ from typing import Iterator
 from tfcompat._common.notices import Said
 from tfcompat._common.state import Part, state
 from tfcompat._platform import kernels, recurrent_masks, seeds
-from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, lasting
+from tfcompat._platform.patching import (
+    Applied,
+    lasting,
+)
 from tfcompat._portable import (
+    attention,
     compiled_draws,
     defaults,
     draws,
+    images,
     initializers,
     losses,
     noise,
     normalization,
     optimizers,
     recurrent,
+    saved,
+    slopes,
     uncovered,
+    watchers,
 )
 
 COVERED = (
@@ -55,16 +62,19 @@ def restart() -> None:
 
 
 def _lasting_patches() -> Iterator[Applied]:
-    for part in (initializers, noise, recurrent, recurrent_masks, defaults, uncovered, draws):
-        yield from part.patches()
+    slopes.register()
+    for part in (initializers, noise, attention, images, recurrent, recurrent_masks, defaults):
+        yield part.patches.applied()
+    yield optimizers.defaults.applied()
+    for part in (saved, slopes, watchers, uncovered, draws):
+        yield part.patches.applied()
     yield kernels.full_precision()
 
 
 def trace_patches() -> Iterator[Applied]:
-    """Patches for the time that a step is traced."""
-    if seeds.numbers_steps():
-        yield compiled_draws.patch()
+    """Give the patches for the time that a step is traced."""
+    yield compiled_draws.patches.applied()
     if seeds.is_portable():
-        for part in (optimizers, losses, normalization):
-            yield from part.patches()
-        yield from framework.formula_patches()
+        yield optimizers.with_dense_gradients()
+        for group in (optimizers.formulas, losses.patches, normalization.patches):
+            yield group.applied()

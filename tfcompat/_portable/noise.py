@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._model_state import layer_paths
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import Applied, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+    Target,
+)
 from tfcompat._platform.protocols import NoiseLayer, Tensor
 from tfcompat._platform.tf import dims, is_tensor, sizes_of, tf
-from tfcompat._portable import attention, images, uncovered
+from tfcompat._portable import uncovered
 from tfcompat._portable.draws import Noise, is_training, noise_for, shape_to_draw
 
 _layers = tf.keras.layers
@@ -62,26 +66,23 @@ _CHANGES = {
 _RANDOM = tuple(getattr(_layers, name) for name in _CHANGES if hasattr(_layers, name))
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the layers' ``call``."""
-    for base in _RANDOM:
-        yield wrap(
-            PortablePatch.PORTABLE_NOISE,
-            functools.partial(_call, _CHANGES[base.__name__]),
-            on=[base],
-        )
-    yield wrap(PortablePatch.PORTABLE_TIME_STEPS, _all_steps_at_once)
-    yield from attention.patches()
-    yield from images.patches()
+patches = Patches(Span.PORTABLE)
 
 
-def _call(
-    change: Callable[[Any, Any, Noise], Any],
+@patches.wrap(
+    "<each dropout and noise layer>.call",
+    reason="One seed gives other masks on other releases, and on other numbers of replicas.",
+    classes=Classes.LIBRARY_SUBCLASSES,
+    on=lambda: _RANDOM,
+)
+def _portable_noise(
+    target: Target,
     call: Callable[..., Any],
     layer: NoiseLayer,
     inputs: Any,
     training: Any = None,
 ) -> Any:
+    change = next(_CHANGES[cls.__name__] for cls in target.owner.__mro__ if cls in _RANDOM)
     trains = is_training(training)
     amount = layer.stddev if change is _gaussian_noise else layer.rate
     if trains is False or (isinstance(amount, (int, float)) and amount == 0):
@@ -97,7 +98,11 @@ def _call(
     return changed
 
 
-def _all_steps_at_once(
+@patches.wrap(
+    "tf.keras.layers.TimeDistributed.call",
+    reason="Some releases call the inner layer once, and others once for each time step.",
+)
+def _portable_time_steps(
     call: Callable[..., Any], wrapper: Any, inputs: Any, training: Any = None, mask: Any = None
 ) -> Any:
     """Some releases fold the time steps into the rows; others call the layer for each."""

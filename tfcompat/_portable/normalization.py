@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._platform import internals
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import NormalizationLayer
 from tfcompat._platform.tf import dims, is_tensor, nest, tf
 from tfcompat._portable.draws import is_training
 from tfcompat._portable.uncovered import warn
 
-
-def patches() -> Iterator[Applied]:
-    """The patch on the layer's ``call``."""
-    yield wrap(PortablePatch.PORTABLE_BATCH_NORM, _call)
+patches = Patches(Span.PORTABLE_TRACE)
 
 
-def _call(
+@patches.wrap(
+    "tf.keras.layers.BatchNormalization.call",
+    reason="The fused kernel has another variance, and the bias before it would train on noise.",
+    classes=Classes.DEFINING_BASE,
+)
+def _portable_batch_norm(
     call: Callable[..., Any],
     layer: NormalizationLayer,
     inputs: Any,

@@ -1,24 +1,157 @@
-"""Updates with dense gradients, and by today's formulas."""
+"""Give every release's optimizers today's defaults and formulas, and dense gradients."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+import inspect
+from typing import Any, Callable
 
+from tfcompat._common.state import temporarily
+from tfcompat._model_state.optimizer_state import NADAM_STEPS, nadam_factors
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied
-from tfcompat._platform.protocols import Optimizer
-from tfcompat._platform.tf import dense
-from tfcompat._portable import optimizer_formulas
+from tfcompat._platform.libraries import is_library
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+    subclasses,
+)
+from tfcompat._platform.protocols import Optimizer, Tensor, Variable
+from tfcompat._platform.tf import dense, tf
+
+_RATE, _FIRST_SUM = 0.001, 0.1
+defaults = Patches(Span.PORTABLE)
+formulas = Patches(Span.PORTABLE_TRACE)
+_epsilon_under_root = Patches(Span.PORTABLE_TRACE)
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on all optimizers."""
-    yield from framework.before_applying(_apply)
-    yield from optimizer_formulas.patches(framework.optimizer_classes())
+def with_dense_gradients() -> Applied:
+    """Make gradients dense. Releases skip an embedding's unused rows, or repeat a row's update."""
+    return framework.before_applying(lambda _, grads, __, apply, summed: apply(dense(grads)))
 
 
-def _apply(
-    optimizer: Optimizer, gradients: list[Any], _: object, apply: Callable[[Any], Any], summed: bool
+def _named(*names: str) -> list[type]:
+    family = (cls for base in framework.optimizer_classes() for cls in subclasses(base))
+    return [cls for cls in family if cls.__name__ in names and is_library(cls.__module__)]
+
+
+def _early(name: str) -> list[type]:
+    """List the classes of this name from 1.14 to 2.10, which later live on as ``legacy``."""
+    return [cls for cls in _named(name) if hasattr(cls, "get_slot")]
+
+
+@defaults.wrap(
+    "<Adadelta, Adagrad, Adamax and Nadam>.__init__",
+    reason="Their default rates, Adagrad's first sum and Nadam's schedule differ between releases.",
+    when="not keras3",
+    on=lambda: _named("Adadelta", "Adagrad", "Adamax", "Nadam"),
+)
+def _todays_optimizer_defaults(
+    init: Callable[..., None], optimizer: Optimizer, *args: Any, **kwargs: Any
+) -> None:
+    kinds = {cls.__name__ for cls in type(optimizer).__mro__}
+    if not (args or "lr" in kwargs or "learning_rate" in kwargs):
+        args = (_RATE,)
+    if "Nadam" in kinds and not hasattr(optimizer, "update_step"):
+        kwargs.setdefault("schedule_decay", 1.0)
+    first_sum = None
+    if "Adagrad" in kinds and "initial_accumulator_value" not in inspect.signature(init).parameters:
+        first_sum = kwargs.pop("initial_accumulator_value", _FIRST_SUM)
+    init(optimizer, *args, **kwargs)
+    if first_sum is not None:
+        optimizer.initial_accumulator_value = first_sum
+
+
+@formulas.wrap(
+    "<RMSprop, before 2.11 or from legacy>._resource_apply_dense",
+    reason="Epsilon is added to the root, where today's formula has it under the root.",
+    when="keras_knows_strategies and not keras3",
+    on=lambda: _early("RMSprop"),
+)
+def _rmsprop_epsilon(
+    update: Callable[..., Any],
+    optimizer: Optimizer,
+    gradient: Tensor,
+    variable: Variable,
+    *args: Any,
+    **kw: Any,
 ) -> Any:
-    """Releases skip an embedding's unused rows, or update a repeated one several times."""
-    return apply(dense(gradients))
+    if optimizer._momentum:  # Then a kernel does it, and has epsilon under the root.
+        return update(optimizer, gradient, variable, *args, **kw)
+    dtype = variable.dtype.base_dtype
+    rho = optimizer._get_hyper("rho", dtype)
+
+    def averaged(name: str, value: Tensor) -> Any:
+        slot = optimizer.get_slot(variable, name)
+        return slot.assign(rho * slot + (1 - rho) * value)
+
+    variance = tf.convert_to_tensor(averaged("rms", tf.square(gradient)))
+    if optimizer.centered:
+        variance -= tf.square(averaged("mg", gradient))
+    step = optimizer._decayed_lr(dtype) * gradient / tf.sqrt(variance + optimizer.epsilon)
+    return variable.assign_sub(step, read_value=False)
+
+
+@formulas.replace(
+    "<Adagrad before 2.11>._resource_apply_dense",
+    reason="It adds epsilon after the square root.",
+    when="not keras3",
+    on=lambda: _early("Adagrad"),
+    only=lambda: _early("Adagrad"),
+)
+def _adagrad_epsilon(
+    optimizer: Optimizer, gradient: Tensor, variable: Variable, *_: Any, **__: Any
+) -> Any:
+    total = optimizer.get_slot(variable, "accumulator").assign_add(tf.square(gradient))
+    step = optimizer._decayed_lr(variable.dtype.base_dtype) * gradient
+    return variable.assign_sub(step / tf.sqrt(total + optimizer.epsilon), read_value=False)
+
+
+@formulas.replace(
+    "tf.keras.optimizers.Nadam.update_step",
+    reason="In a graph, its product of momenta advances with each variable, and not once a step.",
+    when="optimizers_build_once and not keras3",
+)
+def _nadam_product(optimizer: Optimizer, gradient: Tensor, variable: Variable) -> None:
+    dtype, at = variable.dtype, optimizer._index_dict[optimizer._var_key(variable)]
+    beta_1, beta_2, rate, step = (
+        tf.cast(each, dtype)
+        for each in (
+            optimizer.beta_1,
+            optimizer.beta_2,
+            optimizer.learning_rate,
+            optimizer.iterations + 1,
+        )
+    )
+    now, after = (beta_1 * (1 - 0.5 * 0.96**each) for each in (step, step + 1))
+    known = tf.cast(nadam_factors(), dtype)
+    factors = tf.gather(known, tf.minimum(optimizer.iterations + 1, NADAM_STEPS))
+    product = beta_1**step * factors
+    optimizer._u_product.assign(tf.cast(product, optimizer._u_product.dtype))
+    mean, square = optimizer._momentums[at], optimizer._velocities[at]
+    mean.assign_add((gradient - mean) * (1 - beta_1))
+    square.assign_add((tf.square(gradient) - square) * (1 - beta_2))
+    ahead = after * mean / (1 - product * after) + (1 - now) * gradient / (1 - product)
+    variable.assign_sub(rate * ahead / (tf.sqrt(square / (1 - beta_2**step)) + optimizer.epsilon))
+
+
+@formulas.wrap(
+    "tf.keras.optimizers.{RMSprop,Adagrad}.get_updates",
+    reason="Epsilon is added to the root, where today's formula has it under the root.",
+    when="not keras_knows_strategies",
+)
+def _oldest_epsilon(
+    get_updates: Callable[..., Any], optimizer: Optimizer, *args: Any, **kwargs: Any
+) -> Any:
+    with _epsilon_under_root.applied(epsilon=optimizer.epsilon), temporarily(
+        optimizer, epsilon=0.0
+    ):
+        return get_updates(optimizer, *args, **kwargs)
+
+
+@_epsilon_under_root.replace(
+    "tensorflow.python.keras.backend:sqrt",
+    reason="Within RMSprop's `get_updates`, it puts epsilon under the root.",
+    when="not keras_knows_strategies",
+)
+def _root_with_epsilon(epsilon: float, value: Tensor) -> Tensor:
+    return tf.sqrt(value + epsilon)

@@ -5,12 +5,17 @@ Releases draw one mask or one for each gate, and some a new one at each step.
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, PortablePatch, all_of, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+    all_of,
+)
 from tfcompat._platform.protocols import RecurrentLayer, Tensor
 from tfcompat._platform.tf import is_tensor, nest, sizes_of, tf
 from tfcompat._portable import uncovered
@@ -19,12 +24,15 @@ from tfcompat._portable.draws import is_training, noise_for, shape_to_draw
 _CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell", "ConvLSTMCell", "ConvLSTM2DCell")
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the recurrent layers."""
-    yield wrap(PortablePatch.PORTABLE_RECURRENT_DROPOUT, _call)
+patches = Patches(Span.PORTABLE)
 
 
-def _call(
+@patches.wrap(
+    "tf.keras.layers.RNN.call",
+    reason="Releases draw one mask or one for each gate, and some draw anew at each time step.",
+    classes=Classes.LIBRARY_SUBCLASSES,
+)
+def _portable_recurrent_dropout(
     call: Callable[..., Any], layer: RecurrentLayer, inputs: Any, *args: Any, **kwargs: Any
 ) -> Any:
     cell = layer.cell

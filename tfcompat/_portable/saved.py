@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, ContextManager, Iterator
+from typing import Any, Callable, ContextManager
 
 from tfcompat._common.state import PerThread
 from tfcompat._platform import internals
-from tfcompat._platform.patching import Applied, PortablePatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 
 _loading = PerThread(False)
 
@@ -21,11 +24,15 @@ def is_loading() -> bool:
     return _loading.get()
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on the function through which Keras 2 makes each layer from its config."""
-    yield wrap(PortablePatch.NOTE_LOADING, _deserialize, on=internals.layer_deserializers())
+patches = Patches(Span.PORTABLE)
 
 
-def _deserialize(deserialize: Callable[..., Any], config: Any, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "<the module of layers' configs>.deserialize_keras_object",
+    reason="A saved model keeps the slope that it was trained with.",
+    when="not keras3",
+    on=internals.layer_deserializers,
+)
+def _note_loading(deserialize: Callable[..., Any], config: Any, *args: Any, **kwargs: Any) -> Any:
     with _loading.set_to(is_loading() or isinstance(config, dict)):
         return deserialize(config, *args, **kwargs)

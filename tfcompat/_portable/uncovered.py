@@ -12,13 +12,10 @@ from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
 from tfcompat._platform.patching import (
-    Applied,
-    Patch,
-    PortablePatch,
+    Patches,
+    Span,
     Target,
     subclasses,
-    wrap,
-    wrap_each,
 )
 from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import tf
@@ -29,6 +26,7 @@ _REMEDIES = {
     "RandomRotation": "Give it plain images, or use tfcompat.layers.RandomRotation.",
 }
 
+patches = Patches(Span.PORTABLE)
 #: The layer of Keras's, or the random function, that this thread is in.
 _drawing: PerThread[str | None] = PerThread(None)
 _draws_are_unused = PerThread(False)
@@ -62,17 +60,6 @@ def check(model: Model) -> None:
         )
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on plain ``fit``, and on the functions from which all other draws get their seeds."""
-    yield wrap(PortablePatch.WARN_OF_PLAIN_FIT, _plain_fit)
-    yield wrap(PortablePatch.WARN_OF_DRAWS, _draw)
-    yield wrap_each(PortablePatch.WARN_OF_GENERATOR_DRAWS, _named_draw)
-    yield wrap(Patch.WARN_OF_NUMPY_FLIPS, _draw)
-    yield wrap(Patch.WARN_OF_KERAS_DRAWS, _draw)
-    yield wrap(PortablePatch.NAME_DRAWING_LAYER, _in_layer)
-    yield wrap_each(PortablePatch.NAME_DRAWING_FUNCTION, _in_function)
-
-
 def unused_draws() -> ContextManager[None]:
     """The draws inside this ``with`` decide no result, and get no warning."""
     return _draws_are_unused.set_to(True)
@@ -86,12 +73,29 @@ def left_to_keras(layer: Layer) -> Iterator[None]:
             yield
 
 
-def _plain_fit(fit: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.Model.fit", reason="Keras's own loop is not portable, which gets a warning."
+)
+def _warn_of_plain_fit(fit: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     warn("model.fit shuffles and updates in this release's own way. Use tfcompat.fit_dataset.")
     return fit(*args, **kwargs)
 
 
-def _draw(get_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tensorflow.python.framework.random_seed:get_seed",
+    reason="TensorFlow's random ops are not portable, which gets a warning.",
+)
+@patches.wrap(
+    "tf.keras.layers.RandomFlip.get_random_transformation",
+    reason="The layer draws with NumPy, which is not portable and gets a warning.",
+    when="flip_draws_with_numpy",
+)
+@patches.wrap(
+    "keras.src.backend.tensorflow.random:draw_seed",
+    reason="The draws of `keras.random` are not portable, which gets a warning.",
+    when="keras3",
+)
+def _warn_of_draws(get_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if not _draws_are_unused.get():
         name = _drawing.get() or "a random op"
         remedy = _REMEDIES.get(name.rpartition(".")[2], "Draw with NumPy, or use a noise layer.")
@@ -99,23 +103,38 @@ def _draw(get_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return get_seed(*args, **kwargs)
 
 
-def _named_draw(target: Target) -> Callable[..., Any]:
-    in_function = _in_function(target)
-    return lambda draw, *args, **kwargs: in_function(_draw, draw, *args, **kwargs)
-
-
-def _in_layer(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.layers.Layer.__call__",
+    reason="The warning about a draw names the layer that makes it.",
+)
+def _name_drawing_layer(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
     """Within the user's own code, the function that it calls is the better name."""
     runs_users_code = isinstance(layer, tf.keras.layers.Lambda) or framework.has_own(layer, "call")
     with _drawing.set_to(None if runs_users_code else type(layer).__name__):
         return call(layer, *args, **kwargs)
 
 
-def _in_function(target: Target) -> Callable[..., Any]:
+@patches.wrap(
+    "tf.data.Dataset.shuffle",
+    "tf.nn.dropout",
+    "tf.keras.backend.{random_normal,random_uniform}",
+    "tf.random.{normal,uniform,truncated_normal,shuffle}",
+    "tf.image.{random_flip_left_right,random_flip_up_down,random_crop,random_brightness}",
+    "tf.image.random_contrast",
+    reason="The warning about a draw names the function that makes it.",
+)
+def _name_drawing_function(
+    target: Target, function: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
     name = f"Dataset.{target.name}" if target.owner is tf.data.Dataset else target.name
+    with _drawing.set_to(_drawing.get() or name):
+        return function(*args, **kwargs)
 
-    def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        with _drawing.set_to(_drawing.get() or name):
-            return function(*args, **kwargs)
 
-    return call
+@patches.wrap(
+    "tf.random.experimental.Generator.{uniform,uniform_full_int,normal,truncated_normal}",
+    reason="A generator's draws are not portable, which gets a warning.",
+    when="random_generators",
+)
+def _warn_of_generator_draws(target: Target, *args: Any, **kwargs: Any) -> Any:
+    return _name_drawing_function(target, _warn_of_draws, *args, **kwargs)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import inspect
 import math
 import re
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, PortablePatch, instead, wrap, wrap_each
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 
 _RISING = re.compile(
     r"(?i)acc(urac|\b|_)|auc\b|auc_|precision|recall|sensitivity|specificity|iou\b|io_u|f1|f_?beta"
@@ -17,19 +20,14 @@ _RISING = re.compile(
 )
 
 
-def patches() -> Iterator[Applied]:
-    """Patches on ``EarlyStopping``, ``ReduceLROnPlateau`` and ``ModelCheckpoint``."""
-    hooks: dict[str, Callable[..., None]] = {
-        "on_train_begin": _begin,
-        "on_epoch_end": _consider_stopping,
-        "on_train_end": _end,
-    }
-    yield wrap(PortablePatch.NOTE_MODE, _init)
-    yield wrap(PortablePatch.TODAYS_DIRECTION, _in_direction)
-    yield wrap_each(PortablePatch.TODAYS_EARLY_STOPPING, lambda target: instead(hooks[target.name]))
+patches = Patches(Span.PORTABLE)
 
 
-def _init(init: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.callbacks.{EarlyStopping,ReduceLROnPlateau,ModelCheckpoint}.__init__",
+    reason='Older callbacks forget whether their `mode` was `"auto"`.',
+)
+def _note_mode(init: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
     init(callback, *args, **kwargs)
     by_position = dict(zip(list(inspect.signature(init).parameters)[1:], args))
     vars(callback).setdefault("mode", {**by_position, **kwargs}.get("mode", "auto"))
@@ -56,17 +54,31 @@ def _comparison(callback: Any) -> Callable[[Any, Any], bool]:
     return lambda value, other: other is None or bool(sign * value - margin > sign * other)
 
 
-def _in_direction(end_epoch: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.callbacks.{ReduceLROnPlateau,ModelCheckpoint}.on_epoch_end",
+    reason="Releases disagree on whether a metric such as precision is to rise.",
+)
+def _todays_direction(
+    end_epoch: Callable[..., None], callback: Any, *args: Any, **kwargs: Any
+) -> None:
     if callback.best is not None and math.isinf(callback.best):
         callback.best = -_sign(callback) * math.inf
     with temporarily(callback, monitor_op=_comparison(callback), min_delta=0):
         end_epoch(callback, *args, **kwargs)
 
 
-def _begin(callback: Any, logs: Any = None) -> None:
+@patches.replace(
+    "tf.keras.callbacks.EarlyStopping.on_train_begin",
+    reason="Releases start the count of patience in different ways.",
+)
+def _begin_early_stopping(callback: Any, logs: Any = None) -> None:
     vars(callback).update(wait=0, stopped_epoch=0, best=None, best_weights=None, best_epoch=0)
 
 
+@patches.replace(
+    "tf.keras.callbacks.EarlyStopping.on_epoch_end",
+    reason="Releases count patience and use `baseline` in different ways.",
+)
 def _consider_stopping(callback: Any, epoch: int, logs: Any = None) -> None:
     value, is_better = callback.get_monitor_value(logs), _comparison(callback)
     if value is None or epoch < getattr(callback, "start_from_epoch", 0):
@@ -82,7 +94,11 @@ def _consider_stopping(callback: Any, epoch: int, logs: Any = None) -> None:
         callback.stopped_epoch, callback.model.stop_training = epoch, True
 
 
-def _end(callback: Any, logs: Any = None) -> None:
+@patches.replace(
+    "tf.keras.callbacks.EarlyStopping.on_train_end",
+    reason="Releases disagree on when the best weights are restored.",
+)
+def _end_early_stopping(callback: Any, logs: Any = None) -> None:
     if callback.stopped_epoch and callback.verbose:
         print(f"Epoch {callback.stopped_epoch + 1}: early stopping")
     if callback.restore_best_weights and callback.best_weights is not None:

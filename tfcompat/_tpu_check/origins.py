@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, NamedTuple
 
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Layer, Operation
 from tfcompat._steps.user_lines import UserLines
+
+patches = Patches(Span.CHECK)
 
 
 class Origin(NamedTuple):
@@ -18,7 +24,7 @@ class Origin(NamedTuple):
 
 
 class Origins:
-    """Records the ops that are made while its patches are applied."""
+    """Records the ops that are made while the ``patches`` are applied."""
 
     def __init__(self) -> None:
         #: For each op, the innermost layer that was being called.
@@ -26,18 +32,24 @@ class Origins:
         self._calling: list[Any] = []
         self._lines = UserLines()
 
-    def patches(self) -> Iterator[Applied]:
-        """Patches on the making of ops, and on calls of layers."""
-        yield wrap(Patch.NOTE_OPS, self._note)
-        yield wrap(Patch.NOTE_CALLED_LAYERS, self._call)
-
-    def _note(
+    @patches.wrap(
+        "tf.Graph._create_op_helper",
+        reason="The report needs the ops of the step, in the order in which they were made.",
+    )
+    def _note_ops(
         self, finish: Callable[..., None], graph: Any, op: Operation, *a: Any, **kw: Any
     ) -> None:
         finish(graph, op, *a, **kw)
         self._layers[op] = self._calling[-1] if self._calling else None
 
-    def _call(self, call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+    @patches.wrap(
+        "tf.keras.layers.Layer.__call__",
+        reason="The report names the layer that made an op.",
+        classes=Classes.LIBRARY_SUBCLASSES,
+    )
+    def _note_called_layers(
+        self, call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
+    ) -> Any:
         self._calling.append(layer)
         try:
             return call(layer, *args, **kwargs)

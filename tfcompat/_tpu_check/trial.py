@@ -15,13 +15,16 @@ from tfcompat._input.batch import Batch
 from tfcompat._input.stream import NO_BATCH
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, all_of
+from tfcompat._platform.patching import (
+    Applied,
+)
 from tfcompat._platform.protocols import Model, Strategy
 from tfcompat._platform.runtime_base import FlatFunction, Rehearsal
-from tfcompat._platform.tf import dense, nest, tf
+from tfcompat._platform.tf import nest, tf
 from tfcompat._portable import compiled_draws, uncovered
+from tfcompat._portable.optimizers import with_dense_gradients
 from tfcompat._steps.replicas.trace import one_trace_at_a_time
-from tfcompat._tpu_check import problems
+from tfcompat._tpu_check import origins, private, problems
 from tfcompat._tpu_check.origins import Origin, Origins
 from tfcompat._tpu_check.report import Problem
 from tfcompat._training.models import strategy_for
@@ -72,7 +75,7 @@ class _Trial(Steps):
         batch = Batch(batch.structure, [narrowed(array) for array in batch.arrays])
         if any(array.dtype == object for array in batch.arrays):
             return [problems.problem("string", None, Origin(), "The data holds some.")]
-        with all_of([*runtime.trial_patches(), *framework.trial_patches(self.model)]):
+        with private.without_marks(self.model):
             rehearsal = self._trace_with_floats_if_needed(batch, lambda: self._rehearse(batch))
             if not _xla_works():
                 found = problems.in_graph(rehearsal, self._origins, None)
@@ -81,7 +84,7 @@ class _Trial(Steps):
 
     def _rehearse(self, batch: Batch) -> Rehearsal:
         self._origins = Origins()
-        with all_of(self._origins.patches()), compiled_draws.left_stateful():
+        with origins.patches.applied(self._origins), compiled_draws.left_stateful():
             arrays = [*batch.arrays, *[np.zeros((), "int32")] * self._numbered]
             return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], arrays)
 
@@ -95,9 +98,7 @@ class _Trial(Steps):
 
     def _patches(self) -> Iterator[Applied]:
         yield from super()._patches()
-        yield from framework.before_applying(
-            lambda _, grads, __, apply, summed: apply(dense(grads))
-        )
+        yield with_dense_gradients()
 
 
 def _opaque(value: object) -> Any:

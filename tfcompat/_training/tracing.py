@@ -10,8 +10,13 @@ from tfcompat._errors import InputError, TfCompatError
 from tfcompat._input.batch import Batch
 from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, all_of
-from tfcompat._platform.protocols import Model, Strategy, Tensor
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+    all_of,
+)
+from tfcompat._platform.protocols import Layer, Model, Strategy, Tensor
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import flatten, nest, pack, tf
 from tfcompat._portable.draws import TracedStep
@@ -24,6 +29,7 @@ from tfcompat._training import inputs
 from tfcompat._training.models import memory_of
 
 logger = logging.getLogger("tfcompat")
+_under_xla = Patches(Span.TRACE)
 Traced = TypeVar("Traced")
 
 
@@ -134,7 +140,7 @@ class Tracer:
     def _patches(self) -> Iterator[Applied]:
         yield from framework.step_patches(self.model, self.mode)
         if self._xla:
-            yield from framework.xla_patches()
+            yield _under_xla.applied()
         if self.mode == "train":
             yield from loss_scale.step_patches(self.model)
 
@@ -173,3 +179,13 @@ def _flat(logs: dict[str, Any]) -> dict[str, Any]:
     for name, value in logs.items():
         flat.update(_flat(value) if isinstance(value, dict) else {name: value})
     return flat
+
+
+@_under_xla.wrap(
+    "tf.keras.layers.{LSTM,GRU}.call",
+    reason="The choice between cuDNN and plain ops breaks an early XLA cluster.",
+    when="not sessions and not jit_compile",
+)
+def _no_cudnn_under_xla(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+    with temporarily(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
+        return call(layer, *args, **kwargs)

@@ -14,7 +14,7 @@ from tests.support.logs import warnings_in
 from tests.support.marks import only_on
 from tfcompat._common.state import state
 from tfcompat._keras2 import switch
-from tfcompat._platform.patching import Keras2Patch, applying, sites
+from tfcompat._platform.patching import sites
 from tfcompat._platform.tf import has
 
 of_today = pytest.mark.skipif(not has.compute_loss, reason="the programs are written for 2.8")
@@ -42,9 +42,11 @@ def test_the_numbers_are_those_of_keras_2(program):
 
 
 def test_nothing_changes_where_the_behaviour_is_still_there():
-    applied = {patch for patch in Keras2Patch if applying.applies(patch)}
+    applied = [
+        p.function.__name__ for each in switch.GROUPS for p in each.declared if p.is_for(has)
+    ]
     if not has.optimizers_build_once:
-        assert applied == (set() if has.predicts_classes else {Keras2Patch.PREDICT_CLASSES})
+        assert applied == ["_predict_classes"] * (not has.predicts_classes)
     with scope():
         for units, expected in [(1, lambda y: y > 0.5), (3, lambda y: y.argmax(-1))]:
             model = line(units)

@@ -1,6 +1,8 @@
 """The declared patches, against the installed release."""
 
+import importlib
 import logging
+import pathlib
 
 import numpy as np
 import pytest
@@ -11,29 +13,43 @@ from tests.support import reference
 from tests.support.keras import fit, layers, softmax_regression
 from tfcompat._common.state import state
 from tfcompat._platform import seeds
-from tfcompat._platform.patching import Patch, applying, sites
-from tfcompat._platform.patching.catalogue import PATCHES
+from tfcompat._platform.patching import Patches, Span, sites
 from tfcompat._platform.tf import has
+from tfcompat._steps.replicas import metrics
 
 X, Y = reference.data(8)
 
 
+def groups():
+    """Those of all modules but the ones of other generations, which may not be importable."""
+    package = pathlib.Path(tfcompat.__file__).parent
+    absent = {"tf1": not has.sessions, "tf2": has.sessions, "keras3": not has.keras3}
+    absent.update({"converted_model.py": has.keras_knows_strategies})
+    for path in package.rglob("*.py"):
+        parts = path.relative_to(package.parent).parts
+        if "= Patches(" in path.read_text() and not any(map(absent.get, parts)):
+            if has.keras_knows_strategies and "1_13" in path.name:
+                continue
+            module = importlib.import_module(".".join(parts)[:-3])
+            yield from (each for each in vars(module).values() if isinstance(each, Patches))
+
+
 def test_every_named_target_exists():
-    named = [p for p in PATCHES if applying.applies(p) and not p.value.targets[0].startswith("<")]
+    patches = [each for group in groups() for each in group.declared if each.is_for(has)]
+    named = [each for each in patches if not any("<" in target for target in each.targets)]
     assert len(named) > 25
     for patch in named:
-        assert len(applying.targets_of(patch)) >= 1, patch.name
+        assert patch.find_targets(), patch.targets
 
 
 def test_a_missing_target_is_named_with_its_patch_and_the_release(monkeypatch):
     model, before = softmax_regression(), sites.patched_names()
-    renamed = Patch.SEED_PER_REPLICA.value._replace(targets=("tf.keras.metrics.Mean.renamed",))
     with monkeypatch.context() as changed:
-        changed.setattr(Patch.SEED_PER_REPLICA, "_value_", renamed)
+        changed.setattr(metrics.patches.declared[0], "targets", ["tf.keras.metrics.Mean.renamed"])
         with pytest.raises(tfcompat.UnsupportedError) as error:
             fit(model, X, Y)
     for words in (
-        "SEED_PER_REPLICA",
+        "note_updated_metrics",
         "Mean.renamed",
         f"TensorFlow {has.tensorflow}",
         "tfcompat pin",
@@ -45,8 +61,15 @@ def test_a_missing_target_is_named_with_its_patch_and_the_release(monkeypatch):
 
 @pytest.mark.parametrize("owners", [[], [None], [object]], ids=["none", "not_found", "lacks_it"])
 def test_a_target_that_the_caller_finds_can_be_missing_too(owners):
-    with pytest.raises(tfcompat.UnsupportedError, match="SKIP_REPEATED_SUM needs"):
-        applying.targets_of(Patch.SKIP_REPEATED_SUM, on=owners)
+    patches = Patches(Span.TRACE)
+
+    @patches.wrap("<its owner>.method", reason="It is a test.", on=lambda: owners)
+    def lost():
+        pass
+
+    with pytest.raises(tfcompat.UnsupportedError, match="lost needs"):
+        with patches.applied():
+            lost()
 
 
 def after_reset():

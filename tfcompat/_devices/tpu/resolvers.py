@@ -7,14 +7,29 @@ from typing import Any, Callable
 
 from tfcompat._errors import TpuError
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.patching import Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import tf
+
+_connecting = Patches(Span.CONNECTING)
+
+
+@_connecting.replace(
+    "<the resolver's module>.is_running_in_gce",
+    reason="The resolver would ask the cloud's metadata service, only to word an error.",
+    when="resolver_asks_metadata",
+    on=lambda cls: [sys.modules[cls.__module__]],
+)
+def _no_metadata_request() -> bool:
+    return False
 
 
 def resolver(tpu: str, zone: str | None, project: str | None) -> Any:
     """TensorFlow's resolver for a name, an address or ``"local"``."""
     cls = runtime.tpu_resolver_class()
-    with wrap(Patch.NO_METADATA_REQUEST, lambda _: False, on=[sys.modules[cls.__module__]]):
+    with _connecting.applied(cls=cls):
         return cls(tpu=tpu, zone=zone, project=project)
 
 

@@ -8,14 +8,18 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from tfcompat._errors import UnsupportedError
-from tfcompat._keras2.ops import is_symbolic
 from tfcompat._loading.description import Output
 from tfcompat._loading.operations import functions, layer
 from tfcompat._platform.tf import is_tensor, nest, tf
 
 
+def is_symbolic(value: object) -> bool:
+    """Tell whether a value is a Keras input, or made from one."""
+    return isinstance(value, tf.keras.KerasTensor)
+
+
 def as_layer(op: Callable[..., Any], names: Sequence[str], args: Any, kwargs: Any) -> Any:
-    """The op's symbolic result."""
+    """Apply an op as a layer. ``names`` are the op's names below ``tf``."""
     given = [list(args), dict(kwargs)]
     leaves = nest.flatten(given)
     tensors = [each for each in leaves if is_symbolic(each)]

@@ -33,17 +33,31 @@ def version(file: Contents) -> str:
     return file.text("keras_version")
 
 
-def attach_weights(root: Spec, file: Contents) -> None:
-    """Give each layer its list. What belongs to no layer goes to the root, and is missed there."""
-    home = "model_weights" if "model_weights" in file.groups else ""
+def has_weights(file: Contents) -> bool:
+    """Tell whether it has weights in this format, with or without a model."""
+    return bool(file.names("layer_names", _home(file)))
+
+
+def weights_in(file: Contents) -> tuple[dict[str, list[Array]], list[Array]]:
+    """List the weights of each outermost layer, and the model's own."""
+    home = _home(file)
     prefix = home and f"{home}/"
     lists = {name: _listed(file, prefix + name) for name in file.names("layer_names", home)}
+    own = f"{prefix}top_level_model_weights"
+    return lists, _listed(file, own) if own in file.groups else []
+
+
+def attach_weights(root: Spec, file: Contents) -> None:
+    """Give each layer its list. What belongs to no layer goes to the root, and is missed there."""
+    lists, rest = weights_in(file)
     for layer in root.layers if isinstance(root, Network) else ():
         layer.state = State(listed=lists.pop(layer.name, []))
-    own = f"{prefix}top_level_model_weights"
-    rest = _listed(file, own) if own in file.groups else []
     rest += [array for arrays in lists.values() for array in arrays]
     root.state = State(own={array.name: array for array in rest})
+
+
+def _home(file: Contents) -> str:
+    return "model_weights" if "model_weights" in file.groups else ""
 
 
 def _listed(file: Contents, group: str) -> list[Array]:

@@ -10,12 +10,19 @@ from typing import Any, Callable, Iterator, Mapping
 from tfcompat._common.state import temporarily
 from tfcompat._platform import internals
 from tfcompat._platform.by_name import Places
-from tfcompat._platform.keras2 import newer_methods
-from tfcompat._platform.keras2.listed_metrics import ListedMetrics
+from tfcompat._platform.keras2 import listed_metrics, newer_methods
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Metric, Model, Optimizer, Tensor
 from tfcompat._platform.tf import nest, tf
+
+_in_scope = Patches(Span.SCOPE)
+_tracing = Patches(Span.TRACE)
+_compiled = Patches(Span.TRACE)
 
 
 class Keras2(Keras):
@@ -26,14 +33,10 @@ class Keras2(Keras):
 
     def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
         yield from super().step_patches(model, mode)
-        if self.compilation(model) is None:
-            return
-        container = type(model.compiled_loss)
-        yield wrap(Patch.UNROUNDED_TARGETS, _unrounded, on=[sys.modules[container.__module__]])
-        yield wrap(Patch.OUTPUTS_BY_NAME, _by_name, on=[container.__base__])
-        yield wrap(Patch.MASK_FOR_ALL_METRICS, _with_masks, on=[type(model.compiled_metrics)])
-        if self.has_own(model, f"{mode}_step"):
-            yield from ListedMetrics(model).patches()
+        if self.compilation(model) is not None:
+            yield _compiled.applied(model=model)
+            if self.has_own(model, f"{mode}_step"):
+                yield listed_metrics.patches.applied(listed_metrics.ListedMetrics(model))
 
     def steps_per_execution(self, model: Model) -> int:
         variable = getattr(model, "_steps_per_execution", None)
@@ -56,15 +59,22 @@ class Keras2(Keras):
         return int(model._maybe_load_initial_epoch_from_ckpt(epoch)), 0
 
     def scope_patches(self) -> Iterator[Applied]:
-        yield wrap(Patch.ALLOW_CLIPPING, _allow_clipping)
+        yield _in_scope.applied()
 
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
-        yield wrap(Patch.LEAVE_CLIPPING_TO_US, lambda _, optimizer, gradients: gradients)
-        yield from newer_methods.patches()
+        yield _tracing.applied()
+        yield newer_methods.patches.applied()
 
 
-def _by_name(conform: Callable[..., Any], container: Any, y_pred: Any, given: Any) -> Any:
+@_compiled.wrap(
+    "<Container>._conform_to_outputs",
+    reason="For a dict of outputs, a misspelt name would be passed over, and a layer's name "
+    "refused.",
+    when="train_step and not keras3",
+    on=lambda model: [type(model.compiled_loss).__base__],
+)
+def _outputs_by_name(conform: Callable[..., Any], container: Any, y_pred: Any, given: Any) -> Any:
     outputs = Places.of(y_pred, container._output_names) if isinstance(given, Mapping) else None
     if outputs is not None and not outputs.is_single:
         values = outputs.values_in(given, "A dict of targets, weights, losses or metrics")
@@ -72,7 +82,13 @@ def _by_name(conform: Callable[..., Any], container: Any, y_pred: Any, given: An
     return conform(container, y_pred, given)
 
 
-def _with_masks(
+@_compiled.wrap(
+    "<MetricsContainer>.update_state",
+    reason="Metrics that take no sample weights would count the padding behind a mask.",
+    when="not masks_reach_metrics",
+    on=lambda model: [type(model.compiled_metrics)],
+)
+def _mask_for_all_metrics(
     update: Callable[..., Any], container: Any, y_true: Any, y_pred: Any, sample_weight: Any = None
 ) -> Any:
     masks = list(map(internals.mask_of, nest.flatten(y_pred)))
@@ -93,16 +109,38 @@ def _with_masks(
         return update(container, y_true, y_pred, sample_weight)
 
 
-def _unrounded(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:
+@_compiled.wrap(
+    "<compile_utils>.match_dtype_and_rank",
+    reason="Half precision would round the number of a class.",
+    when="train_step and not integer_targets",
+    on=lambda model: [sys.modules[type(model.compiled_loss).__module__]],
+)
+def _unrounded_targets(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:
     if y_true.dtype.is_integer and y_pred.dtype in (tf.float16, tf.bfloat16):
         mask, y_pred = getattr(y_pred, "_keras_mask", None), tf.cast(y_pred, tf.float32)
         y_pred._keras_mask = mask
     return match(y_true, y_pred, weight)
 
 
+@_in_scope.wrap(
+    "tf.keras.optimizers.Optimizer.__init__",
+    reason="`clipnorm` and `clipvalue` would be refused under a strategy.",
+    when="train_step and not optimizer_clips",
+    link="https://github.com/tensorflow/tensorflow/issues/33929",
+)
 def _allow_clipping(
     init: Callable[..., None], optimizer: Optimizer, *args: Any, **kwargs: Any
 ) -> None:
     clipping = {name: kwargs.pop(name, None) for name in ("clipnorm", "clipvalue")}
     init(optimizer, *args, **kwargs)
     vars(optimizer).update(clipping)
+
+
+@_tracing.replace(
+    "tf.keras.optimizers.Optimizer._clip_gradients",
+    reason="It refuses strategies, and tfcompat clips after the sum across replicas.",
+    when="train_step and not optimizer_clips",
+    link="https://github.com/tensorflow/tensorflow/issues/33929",
+)
+def _leave_clipping_to_us(optimizer: Optimizer, gradients: list[Tensor]) -> list[Tensor]:
+    return gradients

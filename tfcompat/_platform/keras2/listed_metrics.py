@@ -6,13 +6,18 @@ Keras 2 makes them in ``compiled_metrics.update_state``, and lists none before t
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform import replica_context
 from tfcompat._platform.keras2 import metric_choice
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Metric, Model
+
+patches = Patches(Span.TRACE, when="train_step and not keras3")
 
 
 class ListedMetrics:
@@ -24,20 +29,28 @@ class ListedMetrics:
         #: The container's attributes from before we built it.
         self._unbuilt: dict[str, Any] | None = None
 
-    def patches(self) -> Iterator[Applied]:
-        """Patches for the time that the model's own step is traced."""
-        yield wrap(Patch.NOTE_LOSS_ARGUMENTS, self._note, on=[type(self._losses)])
-        yield wrap(Patch.LIST_UNUSED_METRICS, self._listed, on=[type(self._container)])
-        yield wrap(Patch.BUILD_METRICS_FROM_VALUES, self._update, on=[type(self._container)])
-
-    def _note(
+    @patches.wrap(
+        "<LossesContainer>.__call__",
+        reason="They tell the outputs, in case a step lists `self.metrics` before it has used "
+        "them.",
+        on=lambda self: [type(self._losses)],
+    )
+    def _note_loss_arguments(
         self, call: Callable[..., Any], losses: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
     ) -> Any:
         if losses is self._losses and y_true is not None:
             self._loss_arguments = y_true, y_pred
         return call(losses, y_true, y_pred, *a, **kw)
 
-    def _listed(self, listed: Callable[[Any], list[Metric]], container: Any) -> list[Metric]:
+    @patches.wrap(
+        "<MetricsContainer>.metrics",
+        reason="Today's steps update `self.metrics`, where Keras 2 lists only those that it has "
+        "used.",
+        on=lambda self: [type(self._container)],
+    )
+    def _list_unused_metrics(
+        self, listed: Callable[[Any], list[Metric]], container: Any
+    ) -> list[Metric]:
         if container is self._container and self._loss_arguments and not container._built:
             (y_true, y_pred), self._unbuilt = self._loss_arguments, dict(vars(container))
             choosing = functools.partial(_choosing_later, container._get_metric_object)
@@ -46,7 +59,14 @@ class ListedMetrics:
                 build(y_pred, container._conform_to_outputs(y_pred, y_true))
         return listed(container)
 
-    def _update(self, update: Callable[..., Any], container: Any, *args: Any, **kwargs: Any) -> Any:
+    @patches.wrap(
+        "<MetricsContainer>.update_state",
+        reason="Metrics that were only listed so far are made anew, from the values that they get.",
+        on=lambda self: [type(self._container)],
+    )
+    def _build_metrics_from_values(
+        self, update: Callable[..., Any], container: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         replica = replica_context.current()
         if container is self._container:
             updated = set(map(id, replica.metrics if replica else ()))

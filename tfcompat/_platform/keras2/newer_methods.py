@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any
 
 from tfcompat._platform.autograph import unconverted
-from tfcompat._platform.patching import Applied, Patch, add
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Model
 
-
-def patches() -> Iterator[Applied]:
-    """Lend both methods to ``Model``."""
-    yield add(Patch.ADD_COMPUTE_LOSS, compute_loss)
-    yield add(Patch.ADD_COMPUTE_METRICS, compute_metrics)
+patches = Patches(Span.TRACE, when="not compute_loss")
 
 
+@patches.add("tf.keras.Model.compute_loss", reason="Today's steps call it.")
 @unconverted
 def compute_loss(
     model: Model, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None
@@ -23,6 +23,7 @@ def compute_loss(
     return model.compiled_loss(y, y_pred, sample_weight, regularization_losses=model.losses)
 
 
+@patches.add("tf.keras.Model.compute_metrics", reason="Today's steps call it.")
 @unconverted
 def compute_metrics(model: Model, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
     """Update the compiled metrics, and return the results of all."""

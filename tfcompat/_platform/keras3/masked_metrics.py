@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._platform import internals, seeds
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Metric, Tensor
 from tfcompat._platform.tf import dims, is_tensor, masked_weight, tf
 
-
-def patches() -> Iterator[Applied]:
-    """Patches on the compiled metrics of an output, and on all running means."""
-    yield wrap(Patch.MASK_AS_WEIGHT, _with_mask)
-    yield wrap(Patch.MEAN_OVER_TOKENS, _over_tokens)
+patches = Patches(Span.TRACE, when="keras3")
 
 
-def _with_mask(
+@patches.wrap(
+    "keras.src.trainers.compile_utils:MetricsList.update_state",
+    reason="Most metrics would count the padding behind a mask.",
+)
+def _mask_as_weight(
     update: Callable[..., None], metrics: Metric, y: Any, y_pred: Tensor, sample_weight: Any = None
 ) -> None:
     mask = internals.mask_of(y_pred)
@@ -25,7 +28,11 @@ def _with_mask(
     update(metrics, y, y_pred, sample_weight)
 
 
-def _over_tokens(
+@patches.wrap(
+    "tf.keras.metrics.Mean.update_state",
+    reason="A token in a long batch would count less than one in a short batch.",
+)
+def _mean_over_tokens(
     update: Callable[..., None], mean: Metric, values: Any, sample_weight: Any = None
 ) -> None:
     """Keras averages each row before it adds it, which a weight times the row's size undoes."""

@@ -5,11 +5,14 @@ from __future__ import annotations
 import functools
 import types
 import weakref
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context, seeds
-from tfcompat._platform.patching import Applied, Patch, instead, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Metric, Model, Tensor
 from tfcompat._platform.tf import has, nest, tf
 
@@ -30,21 +33,23 @@ def added_to(model: Model) -> list[Any]:
     return [] if compiled is None else state.of(_AddedTrackers).by_loss.get(compiled, [])
 
 
-def patches(model: Model) -> Iterator[Applied]:
-    """Patches on the class of the model's compiled loss."""
-    compiled = getattr(model, "_compile_loss", None)
-    if compiled is None:
-        return
-    yield wrap(Patch.TRACK_OUTPUT_LOSSES, _track, on=[type(compiled)])
-    yield wrap(Patch.NOTE_ROWS_OF_BATCH, _note_rows, on=[type(compiled)])
-    yield wrap(Patch.OUTPUT_LOSSES_BY_ROWS, instead(_trackers), on=[type(compiled)])
+#: They are applied with the ``loss_class`` of a compiled model.
+patches = Patches(Span.TRACE, when="keras3 and output_losses", on=lambda loss_class: [loss_class])
 
 
 def _rows(y_pred: Any) -> Any:
     return tf.shape(nest.flatten(y_pred)[0])[0]
 
 
-def _track(call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any) -> Any:
+@patches.wrap(
+    "<CompileLoss>.call",
+    reason="Only the total loss would be reported, and not that of each output.",
+    when="not output_losses",
+    link="https://github.com/keras-team/keras/issues/18993",
+)
+def _track_output_losses(
+    call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
+) -> Any:
     """Keras 3.0 to 3.4 report only the total."""
     if not compiled.built:
         compiled.build(y, y_pred)
@@ -77,7 +82,11 @@ def _tracked(loss: Any, tracker: Metric, y: Any, y_pred: Any, sample_weight: Any
     return value
 
 
-def _note_rows(
+@patches.wrap(
+    "<CompileLoss>.call",
+    reason="Each output's loss is to be averaged by rows, which the step knows only when it runs.",
+)
+def _note_rows_of_batch(
     call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
 ) -> Any:
     # In the call that builds it, that of Keras 3.5 and 3.6 keeps the outputs without a loss.
@@ -87,7 +96,11 @@ def _note_rows(
         return call(compiled, y, y_pred, *a, **kw)
 
 
-def _trackers(compiled: Any) -> Any:
+@patches.replace(
+    "<CompileLoss>.metrics",
+    reason="A batch of unknown size would count as one row in the mean of each output's loss.",
+)
+def _output_losses_by_rows(compiled: Any) -> Any:
     """Within a call: one for each loss, which weights a batch by its rows where that is meant."""
     trackers = compiled._metrics
     if _batch_rows.get() is None:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._platform.by_name import Places
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import has
 
-
-def patches() -> Iterator[Applied]:
-    """Patches on the compiled loss and the compiled metrics."""
-    yield wrap(Patch.LOSSES_BY_NAME, _loss)
-    yield wrap(Patch.METRICS_BY_NAME, _update_metrics)
+patches = Patches(Span.TRACE, when="keras3")
 
 
 def _outputs(compiled: Any, y_pred: Any, *given: object) -> Places | None:
@@ -49,7 +48,11 @@ def _is_first_use(compiled: Any, outputs: Places) -> bool:
     return first
 
 
-def _loss(
+@patches.wrap(
+    "keras.src.trainers.compile_utils:CompileLoss.__call__",
+    reason="Losses, their weights, targets and sample weights would be paired in sorted order.",
+)
+def _losses_by_name(
     call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, sample_weight: Any = None
 ) -> Any:
     given = compiled._user_loss, compiled._user_loss_weights
@@ -77,7 +80,11 @@ def _loss(
         return call(compiled, y, y_pred, weight)
 
 
-def _update_metrics(
+@patches.wrap(
+    "keras.src.trainers.compile_utils:CompileMetrics.update_state",
+    reason="Metrics, targets and sample weights would be paired in sorted order.",
+)
+def _metrics_by_name(
     update: Callable[..., None], compiled: Any, y: Any, y_pred: Any, sample_weight: Any = None
 ) -> None:
     given = {"metrics": compiled._user_metrics, "weighted_metrics": compiled._user_weighted_metrics}

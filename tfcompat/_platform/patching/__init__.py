@@ -1,41 +1,10 @@
-"""Every change that tfcompat makes to TensorFlow or Keras, for a limited time.
+"""The means of changing TensorFlow or Keras for a limited time.
 
-``catalogue`` lists the modules that declare the patches, ``applying`` finds their targets, and
-``sites`` routes their calls.
+A patch is one decorated function in the feature that needs it. ``declaring`` has the decorators,
+``targets`` finds what they name, and ``sites`` routes the calls.
 """
 
-from tfcompat._platform.patching.applying import (
-    Applied,
-    Target,
-    add,
-    all_of,
-    instead,
-    lasting,
-    provide,
-    provide_each,
-    subclasses,
-    wrap,
-    wrap_each,
-)
-from tfcompat._platform.patching.for_keras2 import Keras2Patch
-from tfcompat._platform.patching.for_portable import PortablePatch
-from tfcompat._platform.patching.for_rows import RowsPatch
-from tfcompat._platform.patching.registry import Patch
+from tfcompat._platform.patching.declaring import Applied, Patches, Span, all_of, lasting
+from tfcompat._platform.patching.targets import Classes, Target, subclasses
 
-__all__ = [
-    "Applied",
-    "Keras2Patch",
-    "Patch",
-    "PortablePatch",
-    "RowsPatch",
-    "Target",
-    "add",
-    "all_of",
-    "instead",
-    "lasting",
-    "provide",
-    "provide_each",
-    "subclasses",
-    "wrap",
-    "wrap_each",
-]
+__all__ = ["Applied", "Classes", "Patches", "Span", "Target", "all_of", "lasting", "subclasses"]

@@ -1,7 +1,8 @@
 """Put one router in the place of a patched attribute, however many patches and threads use it.
 
 The first patch on an attribute installs the router, and the last one to end removes it, so they
-may end in any order. A call goes through the patches that reach its thread, the latest first.
+may end in any order. A call goes through the patches that reach its thread: those of a
+higher order first, and of equal ones the latest.
 """
 
 from __future__ import annotations
@@ -22,9 +23,18 @@ _ABSENT: Any = object()
 _thread_mark: PerThread[object] = PerThread(None)
 
 
-class _Handler(NamedTuple):
+class Route(NamedTuple):
+    """The way of an attribute's calls through one patch."""
+
     patch: object
     around: Around
+    order: int = 0
+    #: If not, it takes the calls of the thread that applies it.
+    everywhere: bool = False
+
+
+class _Handler(NamedTuple):
+    route: Route
     #: The mark of the thread that it reaches; ``None`` for all.
     thread: object
 
@@ -68,9 +78,9 @@ class _Site:
     def reaching(self) -> list[Around]:
         """For this thread. A patch that several threads hold for the whole process counts once."""
         mark, found = _thread_mark.get(), {}
-        for at, (patch, around, thread) in enumerate(self.handlers):
+        for at, (route, thread) in enumerate(self.handlers):
             if thread is None or thread is mark:
-                found[patch if thread is None else at] = around
+                found[route.patch if thread is None else at] = route.around
         return list(found.values())
 
     def _original(self) -> Any:
@@ -130,13 +140,11 @@ class _Sites(Part):
 
 
 @contextlib.contextmanager
-def routed(
-    owner: object, name: str, patch: object, around: Around, *, everywhere: bool, as_property: bool
-) -> Iterator[None]:
-    """Send the attribute's calls through ``around``: this thread's, or ``everywhere``."""
+def routed(owner: object, name: str, route: Route, as_property: bool = False) -> Iterator[None]:
+    """Send the attribute's calls along the route, inside a ``with``."""
     if _thread_mark.get() is None:
         _thread_mark.set(object())
-    handler = _Handler(patch, around, None if everywhere else _thread_mark.get())
+    handler = _Handler(route, None if route.everywhere else _thread_mark.get())
     sites, place = state.of(_Sites).by_place, (id(owner), name)
     with state.lock:
         site = sites.get(place)
@@ -144,7 +152,7 @@ def routed(
             site = _Site(owner, name)
             site.install(as_property)
             sites[place] = site
-        site.handlers += (handler,)
+        site.handlers = tuple(sorted((*site.handlers, handler), key=lambda each: each.route.order))
     try:
         yield
     finally:

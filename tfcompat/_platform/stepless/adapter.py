@@ -16,11 +16,18 @@ from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.keras2 import newer_methods
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import Applied, Patch, add, instead, wrap, wrap_each
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.stepless.compiled import CompiledLoss
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import nest, tf
+
+_in_scope = Patches(Span.SCOPE, when="not train_step")
+_tracing = Patches(Span.TRACE, when="not train_step")
 
 
 class _Compiled(NamedTuple):
@@ -64,6 +71,11 @@ class SteplessKeras(Keras):
         overridden = definer is not tf.keras.Model
         return list(model.metrics) if overridden else self._all_metrics(model)
 
+    @_tracing.replace(
+        "tf.keras.Model.metrics",
+        reason="It would list the metrics of Keras's own graph, and not those that the step "
+        "updates.",
+    )
     def _all_metrics(self, model: Model) -> list[Any]:
         ours = []
         if model.optimizer is not None:
@@ -106,36 +118,25 @@ class SteplessKeras(Keras):
                     vars(layer).update(attributes)
             raise
 
-    def trial_patches(self, model: Model) -> Iterator[Applied]:
-        yield from super().trial_patches(model)
-        yield _with_new_metrics(model)
+    @contextlib.contextmanager
+    def with_trial_metrics(self, model: Model) -> Iterator[None]:
+        """The model gets another compiled loss and other metrics, and its own back afterwards."""
+        by_model = state.of(_CompiledModels).by_model
+        own = by_model.pop(model, None)
+        try:
+            yield
+        finally:
+            by_model.pop(model, None)
+            if own is not None:
+                by_model[model] = own
 
     def scope_patches(self) -> Iterator[Applied]:
-        yield wrap(Patch.ALLOW_NO_LOSS, _allow_no_loss)
-        yield wrap(Patch.ALLOW_ANY_MODEL, lambda *_: None)
+        yield _in_scope.applied()
 
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
-        yield from newer_methods.patches()
-        yield wrap_each(Patch.ADD_STEPS, lambda target: instead(getattr(self, f"_{target.name}")))
-        yield add(Patch.ADD_COMPILED_LOSS, property(self._of))
-        yield add(
-            Patch.ADD_COMPILED_METRICS, property(lambda model: self._of(model).compiled_metrics)
-        )
-        yield wrap(Patch.METRICS_OF_THE_STEP, instead(self._all_metrics))
-        yield wrap(Patch.APPLY_WITH_TF_TRAIN, instead(_apply_with_tf_train))
-
-    def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
-        yield wrap(Patch.NOTE_EARLY_EXPORT, around)
-
-    def watching_fit(self, model: Model, seen: Callable[[Any], None]) -> Applied:
-        def watched(step: Callable[..., Any], trained: Model, *args: Any, **kwargs: Any) -> Any:
-            logs = step(trained, *args, **kwargs)
-            if trained is model:
-                seen((*args, kwargs.get("y")))
-            return logs
-
-        return wrap(Patch.RECORD_BATCHES_OF_FIT, watched)
+        yield newer_methods.patches.applied()
+        yield _tracing.applied(self)
 
     def forward(self, model: Model, x: Any, training: bool) -> Any:
         """Call the model as ``fit`` does."""
@@ -148,6 +149,9 @@ class SteplessKeras(Keras):
         weights = getattr(model, "_collected_trainable_weights", model.trainable_weights)
         return list({id(weight): weight for weight in weights}.values())
 
+    @_tracing.add(
+        "tf.keras.Model.train_step", reason="tfcompat runs this step, and a user's own may call it."
+    )
     def _train_step(self, model: Model, data: Any) -> Any:
         x, y, weight = _unpack(data)
         optimizer = model.optimizer
@@ -163,33 +167,25 @@ class SteplessKeras(Keras):
             optimizer.apply_gradients(list(zip(gradients, variables)))
         return model.compute_metrics(x, y, y_pred, weight)
 
+    @_tracing.add("tf.keras.Model.test_step", reason="The same, for evaluation.")
     def _test_step(self, model: Model, data: Any) -> Any:
         x, y, weight = _unpack(data)
         y_pred = self.forward(model, x, training=False)
         self.runtime.autograph(model.compute_loss)(x, y, y_pred, weight)
         return model.compute_metrics(x, y, y_pred, weight)
 
+    @_tracing.add("tf.keras.Model.predict_step", reason="The same, for prediction.")
     def _predict_step(self, model: Model, data: Any) -> Any:
         return self.forward(model, _unpack(data)[0], training=False)
-
-
-@contextlib.contextmanager
-def _with_new_metrics(model: Model) -> Iterator[None]:
-    """The model gets another compiled loss and other metrics, and its own back afterwards."""
-    by_model = state.of(_CompiledModels).by_model
-    own = by_model.pop(model, None)
-    try:
-        yield
-    finally:
-        by_model.pop(model, None)
-        if own is not None:
-            by_model[model] = own
 
 
 def _unpack(data: Any) -> tuple[Any, ...]:
     return (*data, None, None)[:3] if isinstance(data, tuple) else (data, None, None)
 
 
+@_in_scope.wrap(
+    "tf.keras.Model.compile", reason="It demands a loss, although a `train_step` may have its own."
+)
 def _allow_no_loss(compile: Callable[..., None], model: Model, *args: Any, **kwargs: Any) -> None:
     """``compile`` demands a loss, unless the model is not built; a step may have its own."""
     loss = args[1] if len(args) > 1 else kwargs.get("loss")
@@ -204,8 +200,39 @@ def _allow_no_loss(compile: Callable[..., None], model: Model, *args: Any, **kwa
         model.built = built
 
 
+@_tracing.replace(
+    "tensorflow.python.keras.optimizers:TFOptimizer.apply_gradients",
+    reason="The wrapper's step counter is not distributed, so its optimizer cannot update it.",
+)
 @unconverted
 def _apply_with_tf_train(wrapper: Any, grads_and_vars: Any) -> Any:
     update = wrapper.optimizer.apply_gradients(grads_and_vars)
     replica_context.across_replicas(lambda _: wrapper.iterations.assign_add(1))
     return update
+
+
+@_tracing.add(
+    "tf.keras.Model.compiled_loss", reason="Steps that were written for later releases call it."
+)
+@property
+def _compiled_loss(self: SteplessKeras, model: Model) -> CompiledLoss:
+    return self._of(model)
+
+
+@_tracing.add(
+    "tf.keras.Model.compiled_metrics",
+    reason="Steps that were written for later releases update them.",
+)
+@property
+def _compiled_metrics(self: SteplessKeras, model: Model) -> object:
+    return self._of(model).compiled_metrics
+
+
+@_in_scope.replace(
+    "tf.keras.Model._validate_compile_param_for_distribution_strategy",
+    reason="It refuses what only Keras's own distributed `fit` cannot do, such as subclassed "
+    "models.",
+    when="keras_knows_strategies and not train_step",
+)
+def _allow_any_model(*_: object) -> None:
+    pass

@@ -13,8 +13,13 @@ from typing import Any, Callable
 
 from tfcompat._platform.autograph import ORIGINAL
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf import private, tf
+
+_converting = Patches(Span.TRACE, when="not keras_knows_strategies")
 
 
 def converted(function: Any) -> Any:
@@ -30,8 +35,7 @@ def converted(function: Any) -> Any:
         or "ag__" in function.__globals__  # Defined within converted code.
     ):
         return function
-    decided_later = wrap(Patch.DECIDE_CALLS_LATER, _decide_later)
-    with decided_later, wrap(Patch.CONVERT_CALLED_FUNCTIONS, _with_our_converted_call):
+    with _converting.applied():
         try:
             rewritten = tf.autograph.to_graph(function, experimental_optional_features=None)
         except Exception:
@@ -40,14 +44,22 @@ def converted(function: Any) -> Any:
     return rewritten
 
 
-def _decide_later(visit: Callable[..., Any], transformer: Any, node: Any) -> Any:
+@_converting.wrap(
+    "tensorflow.python.autograph.converters.call_trees:CallTreeTransformer.visit_Call",
+    reason="AutoGraph would skip the methods that a method calls, and try to convert libraries.",
+)
+def _decide_calls_later(visit: Callable[..., Any], transformer: Any, node: Any) -> Any:
     anno = private("autograph.pyct.anno")
     if anno.hasanno(node.func, "live_val") and anno.getanno(node.func, "live_val") is not super:
         anno.delanno(node.func, "live_val")
     return visit(transformer, transformer.generic_visit(node))
 
 
-def _with_our_converted_call(
+@_converting.wrap(
+    "tensorflow.python.autograph.impl.conversion:_add_self_references",
+    reason="Each function that converted code calls is converted when it is called.",
+)
+def _convert_called_functions(
     add_references: Callable[..., None], namespace: dict[str, Any], module: Any
 ) -> None:
     add_references(namespace, module)

@@ -6,15 +6,17 @@ starts its optimizer afresh for each batch size. The patches here mend those whi
 
 from __future__ import annotations
 
-import functools
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import Applied, Patch, all_of, instead, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Model, Optimizer
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import is_variable, private, tf
@@ -22,6 +24,9 @@ from tfcompat._platform.tf1 import conversion_strategy
 from tfcompat._platform.tf1.layers import learning_phase
 from tfcompat._platform.tf1.optimizers_1_13 import reusing
 
+_converting = Patches(Span.TRACE, when="not keras_knows_strategies")
+_running = Patches(Span.TRACE, when="not keras_knows_strategies")
+_cloning = Patches(Span.TRACE, when="not keras_knows_strategies")
 _backend = tf.keras.backend
 _normal = private("ops.random_ops").random_normal
 
@@ -34,12 +39,9 @@ class Converted:
         if not getattr(session, "_tpu_initialized", False):
             session.run(tf.contrib.tpu.initialize_system())
             session._tpu_initialized = True
-        changes: list[Applied] = [
-            wrap(Patch.KEEP_TPU_SESSION, lambda _, resolver: None),
-            # The host computes the metrics, from the copy's outputs.
-            temporarily(model, _compile_metrics=None, _compile_weighted_metrics=None),
-        ]
-        with all_of(changes):
+        # The host computes the metrics, from the copy's outputs.
+        no_metrics = temporarily(model, _compile_metrics=None, _compile_weighted_metrics=None)
+        with _converting.applied(), no_metrics:
             self._copy = tf.contrib.tpu.keras_to_tpu_model(model, strategy=assignment)
         # Its variables are named by its id, which must therefore not be used again.
         vars(session.graph).setdefault("_converted_models", []).append(self._copy)
@@ -61,8 +63,9 @@ class Converted:
                 self._copy.cpu_optimizer, worker_name=self._copy._tpu_assignment.worker_name
             )
         function._process_outputs = list  # Every core's, one after another.
-        with all_of(self._patches(model, train)):
-            values = function([*x, *y])
+        with learning_phase(train), _running.applied(self, model=model, train=train):
+            with conversion_strategy.traced_core.set_to(None):
+                values = function([*x, *y])
         each = len(values) // self._cores
         *outputs, penalties = (values[start::each] for start in range(each))
         # In training, the cores have joined their outputs already.
@@ -81,7 +84,12 @@ class Converted:
         values += _backend.batch_get_value([theirs[name] for name in ours])
         _backend.batch_set_value(list(zip([*_variables_of(model), *ours.values()], values)))
 
-    def _push(self, model: Model, train: bool, clone: Model) -> None:
+    @_running.replace(
+        "<KerasTPUModel>._initialize_weights",
+        reason="A callback may have changed weights or the learning rate since the copy was made.",
+        on=lambda self: [self._copy],
+    )
+    def _push_current_weights(self, model: Model, train: bool, clone: Model) -> None:
         """Called before each step. A callback may have changed weights or the learning rate."""
         self._variables = self._variables or _variables_of(clone)
         if not self._pushed:
@@ -93,24 +101,23 @@ class Converted:
             _backend.batch_set_value([(to, value) for (to, _), value in zip(pairs, values)])
         self._pushed, self._trained = True, self._trained or train
 
-    def _patches(self, model: Model, train: bool) -> Iterator[Applied]:
-        push = instead(functools.partial(self._push, model, train))
-        yield learning_phase(train)  # It sets the phase for good.
-        yield wrap(Patch.KEEP_CONSTRAINTS, lambda _, variable: variable._primary_var.constraint)
-        yield wrap(Patch.PUSH_CURRENT_WEIGHTS, push, on=[self._copy])
-        yield wrap(Patch.NOTE_TPU_CORE, self._note_core)
-        yield conversion_strategy.traced_core.set_to(None)
-        yield wrap(Patch.CLONE_FAITHFULLY, functools.partial(_clone, model))
-        yield wrap(Patch.FIT_FUNCTION_WITH_OUTPUTS, functools.partial(self._training, model))
-        yield wrap(Patch.PREDICT_FUNCTION_WITH_PENALTY, _predicting)
-        yield wrap(Patch.CLIP_AFTER_CORES_SUM, self._clipped)
-
-    def _note_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    @_running.wrap(
+        "tensorflow.contrib.tpu.python.tpu.keras_support:_read_tpu_coreid_from_infeed",
+        reason="The augmentation layers need the number of the core.",
+    )
+    def _note_tpu_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         core, rest = read(*args, **kwargs)
         conversion_strategy.traced_core.set(0 if core is None else core)
         return core, rest
 
-    def _training(self, model: Model, make: Callable[[Any], None], clone: Model) -> None:
+    @_running.wrap(
+        "tf.keras.Model._make_fit_function",
+        reason="The copy must keep its optimizer's slots, and return outputs for the host's "
+        "metrics.",
+    )
+    def _fit_function_with_outputs(
+        self, model: Model, make: Callable[[Any], None], clone: Model
+    ) -> None:
         trains = {id(variable) for variable in model._collected_trainable_weights}
         pairs = zip(_variables_of(clone), _variables_of(model))
         clone._collected_trainable_weights = [new for new, old in pairs if id(old) in trains]
@@ -119,7 +126,13 @@ class Converted:
             make(clone)
         clone._fit_function.outputs = [*clone.outputs, penalty]
 
-    def _clipped(self, gradients: Callable[..., Any], shared: Any, loss: Any, params: Any) -> Any:
+    @_running.wrap(
+        "tensorflow.contrib.tpu.python.tpu.keras_support:KerasCrossShardOptimizer.get_gradients",
+        reason="Each core would clip its own gradient before the sum.",
+    )
+    def _clip_after_cores_sum(
+        self, gradients: Callable[..., Any], shared: Any, loss: Any, params: Any
+    ) -> Any:
         optimizer = shared._opt
         with temporarily(shared, _opt=None):  # Hides clipnorm until the cores' sum is taken.
             whole = gradients(shared, loss, params)
@@ -148,12 +161,12 @@ def _settings(optimizer: Optimizer) -> dict[str, Any]:
     return {name: value for name, value in vars(optimizer).items() if is_variable(value)}
 
 
-def _clone(model: Model, clone_model: Callable[[Any], Any], copy: Any) -> Any:
-    def normal(zeros: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """The zeros are meant for initialisers, but noise layers would get them too."""
-        return (_normal if keras_tpu_variables._enclosing_tpu_context() else zeros)(*args, **kwargs)
-
-    with wrap(Patch.KEEP_NOISE, normal):
+@_running.wrap(
+    "tensorflow.contrib.tpu.python.tpu.keras_support:models.clone_model",
+    reason="The copy of a model on a TPU would forget which submodels are frozen.",
+)
+def _clone_faithfully(model: Model, clone_model: Callable[[Any], Any], copy: Any) -> Any:
+    with _cloning.applied():
         clone = clone_model(copy)
     for new, old in zip(_layers_of(clone), _layers_of(model)):
         new.trainable = old.trainable
@@ -164,6 +177,34 @@ def _penalty(clone: Model) -> Any:
     return tf.add_n([tf.constant(0.0), *(tf.cast(loss, tf.float32) for loss in clone.losses)])
 
 
-def _predicting(make: Callable[[Any], None], clone: Model) -> None:
+@_running.wrap(
+    "tf.keras.Model._make_predict_function",
+    reason="The host needs the layers' losses to evaluate the copy.",
+)
+def _predict_function_with_penalty(make: Callable[[Any], None], clone: Model) -> None:
     make(clone)
     clone.predict_function.outputs = [*clone.outputs, _penalty(clone)]
+
+
+@_cloning.wrap(
+    "tensorflow.python.ops.random_ops:random_normal",
+    reason="Conversion turns normal draws into zeros, also those of noise layers.",
+)
+def _keep_noise(zeros: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return (_normal if keras_tpu_variables._enclosing_tpu_context() else zeros)(*args, **kwargs)
+
+
+@_converting.replace(
+    "tensorflow.contrib.tpu.python.tpu.keras_support:setup_tpu_session",
+    reason="Converting a model for a TPU would open a new session, and lose other models' weights.",
+)
+def _keep_tpu_session(resolver: object) -> None:
+    pass
+
+
+@_running.replace(
+    "tensorflow.contrib.tpu.python.tpu.keras_tpu_variables:ReplicatedVariable.constraint",
+    reason="The copy of a model on a TPU would lose its constraints.",
+)
+def _keep_constraints(variable: Any) -> Any:
+    return variable._primary_var.constraint

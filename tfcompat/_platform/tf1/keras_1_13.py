@@ -8,15 +8,21 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
-from tfcompat._model_state.optimizer_state import State
 from tfcompat._platform import internals, seeds
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import ConvertedCopy, Metric, Model, Optimizer, Strategy, Tensor
+from tfcompat._platform.slots import SlotStorage
 from tfcompat._platform.stepless.compiled import CompiledLoss, Output
 from tfcompat._platform.tf import nest, private, tf
 from tfcompat._platform.tf1 import optimizers_1_13
 from tfcompat._platform.tf1.keras_1_14 import SessionKeras
 
+_in_scope = Patches(Span.SCOPE, when="not keras_knows_strategies")
+_tracing = Patches(Span.TRACE, when="not keras_knows_strategies")
 _utils = private("keras.engine.training_utils")
 
 
@@ -68,7 +74,11 @@ class OldestKeras(SessionKeras):
     def strategy_of(self, model: Model) -> Any:
         return super().strategy_of(model) or state.of(_CompileStrategies).by_model.get(model)
 
-    def _note_strategy(
+    @_in_scope.wrap(
+        "tf.keras.Model.compile",
+        reason="A model that has no variables yet would not know its strategy.",
+    )
+    def _note_compile_strategy(
         self, compile: Callable[..., None], model: Model, *args: Any, **kw: Any
     ) -> None:
         compile(model, *args, **kw)
@@ -115,17 +125,13 @@ class OldestKeras(SessionKeras):
             private("keras.optimizer_v2.optimizer_v2").OptimizerV2,
         ]
 
-    def optimizer_state(self, optimizer: Optimizer) -> State:
-        if optimizers_1_13.OldestState.knows(optimizer):
-            return optimizers_1_13.OldestState(optimizer, optimizer)
-        return super().optimizer_state(optimizer)
+    def slot_storage(self, given: Optimizer, optimizer: Optimizer) -> SlotStorage:
+        if optimizers_1_13.OldestStorage.knows(optimizer):
+            return optimizers_1_13.OldestStorage(given, optimizer)
+        return super().slot_storage(given, optimizer)
 
     def initializer_modules(self) -> list[Any]:
         return [tf.keras.initializers, private("ops.init_ops")]
-
-    def formula_patches(self) -> Iterator[Applied]:
-        yield from super().formula_patches()
-        yield wrap(Patch.OLDEST_RMSPROP_EPSILON, optimizers_1_13.with_epsilon_under_root)
 
     def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
         from tfcompat._platform.tf1.converted_model import Converted  # It loads tf.contrib.
@@ -158,23 +164,32 @@ class OldestKeras(SessionKeras):
 
     def scope_patches(self) -> Iterator[Applied]:
         yield from super().scope_patches()
-        yield from optimizers_1_13.scope_patches()
-        yield wrap(Patch.NOTE_COMPILE_STRATEGY, self._note_strategy)
+        yield optimizers_1_13.in_scope.applied()
+        yield _in_scope.applied(self)
 
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
-        yield from optimizers_1_13.trace_patches()
-        yield wrap(Patch.KEEP_OUTPUT_MASKS, _keep_masks)
-        yield wrap(Patch.SEQUENTIAL_AS_FUNCTIONAL, _as_functional)
+        yield optimizers_1_13.patches.applied()
+        yield _tracing.applied()
 
 
-def _as_functional(call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
+@_tracing.wrap(
+    "tf.keras.Sequential._call_and_compute_mask",
+    reason="Within another model, a `Sequential` would skip its activity regularisers.",
+)
+def _sequential_as_functional(
+    call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+) -> Any:
     return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
         model, *args, **kwargs
     )
 
 
-def _keep_masks(
+@_tracing.wrap(
+    "tf.keras.Model._set_mask_metadata",
+    reason="Calling a model computes its outputs' masks, and then overwrites them with `None`.",
+)
+def _keep_output_masks(
     set_masks: Callable[..., None], model: Model, inputs: Any, outputs: Any, mask: Any
 ) -> None:
     if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import sys
-from typing import Any, Callable, Iterator
-
-import numpy as np
+from typing import Any, Iterator
 
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+)
 from tfcompat._platform.protocols import Callback, Model
 from tfcompat._platform.stepless.adapter import SteplessKeras
-from tfcompat._platform.tf import is_tensor, nest, tf
+from tfcompat._platform.tf import is_tensor, tf
 from tfcompat._platform.tf1 import histograms
 from tfcompat._platform.tf1.layers import learning_phase
 
@@ -37,22 +36,6 @@ class SessionKeras(SteplessKeras):
     def augments_by_default(self) -> Any:
         phase = tf.keras.backend.learning_phase()
         return True if is_tensor(phase) and replica_context.current() else phase
-
-    def export_patches(self, around: Callable[..., Any]) -> Iterator[Applied]:
-        yield from super().export_patches(around)
-        export = getattr(tf.keras.experimental, "export_saved_model", None)
-        yield wrap(Patch.NOTE_GRAPH_EXPORT, around, on=[export and sys.modules[export.__module__]])
-
-    def watching_fit(self, model: Model, seen: Callable[[Any], None]) -> Applied:
-        def watched(call: Callable[..., Any], function: Any, inputs: Any) -> Any:
-            """It feeds inputs, targets and then weights, unless they come from a Dataset."""
-            fed = [getattr(model, name, ()) for name in ("_feed_inputs", "_feed_targets")]
-            arrays = nest.flatten(inputs)[: sum(map(len, fed))]
-            if all(isinstance(array, np.ndarray) for array in arrays):
-                seen(arrays)
-            return call(function, inputs)
-
-        return wrap(Patch.RECORD_FED_BATCHES, watched)
 
 
 def _require_writable(callback: Callback) -> None:

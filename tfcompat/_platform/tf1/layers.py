@@ -11,7 +11,13 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import Applied, Patch, all_of, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Classes,
+    Patches,
+    Span,
+    all_of,
+)
 from tfcompat._platform.protocols import Layer, Variable
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import default_graph, nest, private, tf
@@ -22,18 +28,14 @@ _frozen_layers: PerThread[list[Layer] | None] = PerThread(None)
 _phase: PerThread[int | None] = PerThread(None)
 
 
-def patches() -> Iterator[Applied]:
-    """The patches on ``Layer`` and those of its subclasses that override the same names."""
-    yield wrap(Patch.NOTE_OUTERMOST_CALL, _outermost_call)
-    yield wrap(Patch.PHASE_OF_THIS_CALL, _phase_of_this_call)
-    yield wrap(Patch.ADD_LOSS_TO_REPLICA, _add_loss)
-    yield wrap(Patch.UPDATE_AT_ONCE, _add_update)
-    yield wrap(Patch.ADD_METRIC_AT_ONCE, _add_metric)
-    yield wrap(Patch.LOSSES_OF_THIS_CALL, lambda _, layer: _losses(layer))
-    yield wrap(Patch.SKIP_FROZEN_STATISTICS, _unless_frozen)
+patches = Patches(Span.TRACE, when="sessions")
 
 
-def _outermost_call(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.layers.Layer.__call__",
+    reason="Added losses and the training flag must belong to one call of the model.",
+)
+def _note_outermost_call(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
     replica = replica_context.current()
     if replica is None or _frozen_layers.get() is not None:
         return call(layer, *args, **kwargs)
@@ -54,6 +56,11 @@ def _call_settings(members: list[Any], frozen: list[Any], training: Any) -> Iter
                 yield temporarily(node, arguments=dict(node.arguments))
 
 
+@patches.wrap(
+    "tensorflow.python.keras.backend:learning_phase",
+    "tf.keras.backend.learning_phase",
+    reason="A model does not hand `training` down to its layers.",
+)
 def _phase_of_this_call(global_phase: Callable[[], Any]) -> Any:
     return global_phase() if _phase.get() is None else _phase.get()
 
@@ -70,7 +77,13 @@ def learning_phase(training: bool) -> Iterator[None]:
         phases[graph] = previous
 
 
-def _add_loss(add_loss: Callable[..., None], layer: Layer, losses: Any, inputs: Any = None) -> None:
+@patches.wrap(
+    "tf.keras.layers.Layer.add_loss",
+    reason="A layer would keep the losses of every call that it ever had.",
+)
+def _add_loss_to_replica(
+    add_loss: Callable[..., None], layer: Layer, losses: Any, inputs: Any = None
+) -> None:
     replica = replica_context.current()
     for loss in nest.flatten(losses):
         if replica is None or callable(loss):
@@ -79,7 +92,12 @@ def _add_loss(add_loss: Callable[..., None], layer: Layer, losses: Any, inputs: 
             replica.losses.append((layer, tf.convert_to_tensor(loss)))
 
 
-def _losses(layer: Layer) -> list[Any]:
+@patches.replace(
+    "tf.keras.layers.Layer.losses",
+    reason="A layer would list the losses of every call that it ever had.",
+    classes=Classes.LIBRARY_SUBCLASSES,
+)
+def _losses_of_this_call(layer: Layer) -> list[Any]:
     replica, members = replica_context.current(), layers_within(layer)
     losses = [loss for owner, loss in (replica.losses if replica else ()) if owner in members]
     penalties = (
@@ -88,7 +106,11 @@ def _losses(layer: Layer) -> list[Any]:
     return losses + [penalty for penalty in penalties if penalty is not None]
 
 
-def _add_update(
+@patches.wrap(
+    "tf.keras.layers.Layer.add_update",
+    reason="A layer would collect its updates for Keras's own training function.",
+)
+def _update_at_once(
     add: Callable[..., None], layer: Layer, updates: Any, *args: Any, **kw: Any
 ) -> None:
     if replica_context.current() is None:
@@ -99,14 +121,25 @@ def _add_update(
                 update()
 
 
-def _add_metric(add: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.keras.layers.Layer._symbolic_add_metric",
+    reason="A layer would collect its metrics for Keras's own training function.",
+)
+def _add_metric_at_once(add: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any) -> None:
     if replica_context.current() is None:
         add(layer, *args, **kwargs)
     else:
         layer._eager_add_metric(*args, **kwargs)
 
 
-def _unless_frozen(assign: Callable[..., Any], layer: Layer, variable: Variable, *args: Any) -> Any:
+@patches.wrap(
+    "tf.keras.layers.Layer._assign_moving_average",
+    reason="Frozen batch norm builds its updates, and leaves it to the model to drop them.",
+    classes=Classes.ALL_SUBCLASSES,
+)
+def _skip_frozen_statistics(
+    assign: Callable[..., Any], layer: Layer, variable: Variable, *args: Any
+) -> Any:
     """Batch norm builds its updates even when frozen, and leaves it to the model to drop them."""
     return tf.identity(variable) if _is_frozen(layer) else assign(layer, variable, *args)
 

@@ -13,24 +13,24 @@ from typing import Any, Callable, Iterator, Sequence
 import numpy as np
 
 from tfcompat._common.state import Part, state, temporarily
-from tfcompat._model_state.optimizer_state import State
 from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.autograph import unconverted
-from tfcompat._platform.patching import Applied, Patch, add, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Optimizer, Strategy, Variable
+from tfcompat._platform.slots import SLOTS, SlotStorage
 from tfcompat._platform.tf import tf
 
+in_scope = Patches(Span.SCOPE, when="not keras_knows_strategies")
+patches = Patches(Span.TRACE, when="not keras_knows_strategies")
+_reusing = Patches(Span.TRACE, when="not keras_knows_strategies")
 _Optimizer = tf.keras.optimizers.Optimizer
 #: Keras's own ask for all slots of one kind, then for all of the next.
-_KINDS = {
-    "SGD": ["momentum"],
-    "RMSprop": ["rms"],
-    "Adagrad": ["accumulator"],
-    "Adadelta": ["accum_grad", "accum_var"],
-    "Adam": ["m", "v", "vhat"],
-    "Adamax": ["m", "v"],
-    "Nadam": ["m", "v"],
-}
+_KINDS = {kind: names for kind, names in SLOTS.items() if hasattr(tf.keras.optimizers, kind)}
 
 
 class _Slots(Part):
@@ -45,22 +45,21 @@ def _known_slots() -> Any:
     return state.of(_Slots).by_optimizer
 
 
-def scope_patches() -> Iterator[Applied]:
-    """Accept today's name for ``lr``."""
-    yield wrap(Patch.ACCEPT_LEARNING_RATE, _accept_learning_rate)
-
-
-def trace_patches() -> Iterator[Applied]:
-    """Lend ``apply_gradients`` to the optimizers."""
-    yield add(Patch.ADD_APPLY_GRADIENTS, _apply_gradients)
-
-
+@in_scope.wrap(
+    "tf.keras.optimizers.Optimizer.__init__",
+    reason="The optimizers know their learning rate only as `lr`.",
+    classes=Classes.LIBRARY_SUBCLASSES,
+)
 def _accept_learning_rate(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
     if "learning_rate" in kwargs:
         kwargs["lr"] = kwargs.pop("learning_rate")
     init(*args, **kwargs)
 
 
+@patches.add(
+    "tf.keras.optimizers.Optimizer.apply_gradients",
+    reason="The optimizers have only `get_updates`.",
+)
 @unconverted
 def _apply_gradients(optimizer: Optimizer, grads_and_vars: Any, name: str | None = None) -> Any:
     """The gradients arrive summed over replicas, and clipped."""
@@ -119,39 +118,42 @@ def _by_variable(optimizer: Optimizer) -> dict[str, list[Any]]:
 
 def _met_before(optimizer: Optimizer, names: tuple[str, ...]) -> list[Any]:
     """The slots that these variables have from other lists, and ``None`` for the rest."""
-    kinds, met = _KINDS.get(type(optimizer).__name__, ()), _by_variable(optimizer)
+    met = _by_variable(optimizer)
+    kinds = next(iter(met.values()), ()) if type(optimizer).__name__ in _KINDS else ()
     return [met[name][at] if name in met else None for at in range(len(kinds)) for name in names]
 
 
 def reusing(slots: list[Any], start: float = 0) -> Applied:
     """Give an optimizer these slots, in order, and add new ones, filled with ``start``."""
-    positions = itertools.count()
-
-    def zeros(make: Callable[..., Any], shape: Any, *args: Any, **kwargs: Any) -> Any:
-        at = next(positions)
-        slots.extend([None] * (at + 1 - len(slots)))
-        if slots[at] is None:
-            with tf.init_scope():
-                if start:
-                    slots[at] = tf.keras.backend.variable(np.full(shape, start))
-                else:
-                    slots[at] = make(shape, *args, **kwargs)
-        return slots[at]
-
-    return wrap(Patch.REUSE_SLOTS, zeros)
+    return _reusing.applied(slots=slots, start=start, positions=itertools.count())
 
 
-def with_epsilon_under_root(
-    get_updates: Callable[..., Any], optimizer: Optimizer, *args: Any, **kwargs: Any
+@_reusing.wrap(
+    "tensorflow.python.keras.backend:zeros",
+    "tf.keras.backend.zeros",
+    reason="`get_updates` would make new slots for each trace.",
+)
+def _reuse_slots(
+    slots: list[Any],
+    start: float,
+    positions: Iterator[int],
+    make: Callable[..., Any],
+    shape: Any,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
-    """RMSprop's or Adagrad's ``get_updates``, by today's formula."""
-    epsilon = optimizer.epsilon
-    root = wrap(Patch.ROOT_WITH_EPSILON, lambda _, value: tf.sqrt(value + epsilon))
-    with root, temporarily(optimizer, epsilon=0.0):
-        return get_updates(optimizer, *args, **kwargs)
+    at = next(positions)
+    slots.extend([None] * (at + 1 - len(slots)))
+    if slots[at] is None:
+        with tf.init_scope():
+            if start:
+                slots[at] = tf.keras.backend.variable(np.full(shape, start))
+            else:
+                slots[at] = make(shape, *args, **kwargs)
+    return slots[at]
 
 
-class OldestState(State):
+class OldestStorage(SlotStorage):
     """Slots belong to the first copy of each variable."""
 
     @staticmethod
@@ -170,21 +172,21 @@ class OldestState(State):
         return len(_by_variable(self.optimizer))
 
     def build(self, variables: Sequence[Variable]) -> None:
-        if any(self._slots(variable) is None for variable in variables):
+        if any(self.slots(variable) is None for variable in variables):
             first = list(map(_first, variables))
             _updates(self.optimizer, list(map(tf.zeros_like, first)), first)  # They are never run.
 
-    def _slots(self, variable: Variable) -> dict[str, Any] | None:
+    def slots(self, variable: Variable) -> dict[str, Any] | None:
         slots = _by_variable(self.optimizer).get(_first(variable).name)
         if slots is None:
             return None
         named = dict(zip(_KINDS[self.kind], slots))
         return {k: v for k, v in named.items() if k != "vhat" or self.optimizer.amsgrad}
 
-    def _may_have_own_state(self) -> bool:
+    def may_have_own_state(self) -> bool:
         return False  # It has Keras's own updates, and keeps its settings in variables.
 
-    def _learning_rate(self) -> Any:
+    def learning_rate(self) -> Any:
         return self.optimizer.lr
 
 

@@ -13,7 +13,11 @@ import numpy as np
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import seeds, tpu_hosts
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Dataset, Layer, Metric, Resolver, Strategy, Variable
 from tfcompat._platform.runtime_base import (
     FlatFunction,
@@ -32,6 +36,7 @@ backend = private("keras.backend")
 #: Whether the step that is being traced has turned out to need AutoGraph.
 _needs_autograph = PerThread(False)
 #: Whether XLA's cluster is to be marked later, in a copy of the graph.
+_in_scope = Patches(Span.SCOPE)
 _rehearsing = PerThread(False)
 
 
@@ -197,8 +202,8 @@ class SessionRuntime(Runtime):
         compile = importlib.import_module("tensorflow.contrib.compiler.xla").compile
         return list(compile(ordering.ordered(function)))
 
-    def trial_patches(self) -> Iterator[Applied]:
-        yield rehearsal.new_ops_discarded()
+    def without_trial_ops(self) -> Applied:
+        return rehearsal.new_ops_discarded()
 
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
         with _rehearsing.set_to(True):
@@ -286,13 +291,12 @@ class SessionRuntime(Runtime):
         return tensors[metric]
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
-        yield wrap(Patch.KEEP_THE_SESSION, lambda _, strategy: None)
+        yield _in_scope.applied()
 
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
-        yield wrap(Patch.PARSEABLE_SOURCE, source.unannotated)
-        yield from tape.patches()
-        yield from layers.patches()
+        for part in (source, tape, layers):
+            yield part.patches.applied()
 
 
 def _looped(function: FlatFunction, stacked: Sequence[Any]) -> tuple[list[Any], list[Any]]:
@@ -336,3 +340,12 @@ def _initialise_variables() -> None:
     for variable in tf.compat.v1.global_variables() + tf.compat.v1.local_variables():
         backend.track_variable(variable)
     backend.get_session()
+
+
+@_in_scope.replace(
+    "tensorflow.python.keras.backend:configure_and_create_distributed_session",
+    reason="`compile` would open a new session, which loses the value of every variable.",
+    when="sessions and keras_knows_strategies",
+)
+def _keep_the_session(strategy: Strategy) -> None:
+    pass

@@ -6,11 +6,29 @@ import ast
 import textwrap
 from typing import Any, Callable
 
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.tf2.source import parseable, unparse
 
+patches = Patches(Span.TRACE)
 
-def unannotated(get_source: Callable[[Any], str], function: Any) -> str:
-    """Stands in front of AutoGraph's source reader, and also takes type annotations out."""
+
+@patches.wrap(
+    "tensorflow.python.autograph.pyct.inspect_utils:getimmediatesource",
+    reason="AutoGraph fails on backslash continuations, lambdas and type annotations.",
+    when="sessions and keras_knows_strategies",
+    link="https://github.com/tensorflow/tensorflow/issues/35765",
+)
+@patches.wrap(
+    "tensorflow.python.autograph.pyct.parser:tf_inspect.getsource",
+    reason="The same, where 1.13 reads the source.",
+    when="not keras_knows_strategies",
+    link="https://github.com/tensorflow/tensorflow/issues/35765",
+)
+def _unannotated(get_source: Callable[[Any], str], function: Any) -> str:
+    """Give a function's source as ``parseable`` does, and without type annotations."""
     source = parseable(get_source, function)
     try:
         tree = ast.parse(textwrap.dedent(source))

@@ -6,26 +6,33 @@ untrained. ``tf.gradients`` is right, once it is told where the tape did not rec
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Operation, Tape
 from tfcompat._platform.tf import default_graph, nest, tf
 
-
-def patches() -> Iterator[Applied]:
-    """Answer a tape's ``gradient`` from the graph."""
-    yield wrap(Patch.NOTE_TAPE_SWITCHES, _note_position)
-    yield wrap(Patch.GRADIENT_FROM_GRAPH, lambda _, *args, **kw: _gradient(*args, **kw))
+patches = Patches(Span.TRACE, when="sessions")
 
 
-def _note_position(switch: Callable[..., None], tape: Tape, *args: Any, **kwargs: Any) -> None:
+@patches.wrap(
+    "tf.GradientTape.{_push_tape,_pop_tape}",
+    reason="The gradient from the graph must stop where the tape did not record.",
+)
+def _note_tape_switches(switch: Callable[..., None], tape: Tape, *args: Any, **kwargs: Any) -> None:
     """Recording starts and stops by turns; note the graph's size each time."""
     switch(tape, *args, **kwargs)
     vars(tape).setdefault("_switches", []).append(default_graph().version)
 
 
-def _gradient(
+@patches.replace(
+    "tf.GradientTape.gradient",
+    reason="A tape gives `None` through an LSTM, so the layers before it would stay untrained.",
+)
+def _gradient_from_graph(
     tape: Tape,
     target: Any,
     sources: Any,

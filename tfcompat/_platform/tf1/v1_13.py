@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 from tfcompat._errors import UnsupportedError
-from tfcompat._platform.patching import Applied, Patch, wrap
 from tfcompat._platform.protocols import Resolver, Strategy, Variable
 from tfcompat._platform.tf import private, tf
-from tfcompat._platform.tf1 import autograph_1_13, conversion_strategy, source
+from tfcompat._platform.tf1 import autograph_1_13, conversion_strategy
 from tfcompat._platform.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
 
 _values = private("distribute.values")
@@ -63,10 +62,6 @@ class OldestRuntime(EarlyRuntime):
     def replica_number(self) -> Any:
         core = conversion_strategy.traced_core.get()
         return super().replica_number() if core is None else core
-
-    def trace_patches(self) -> Iterator[Applied]:
-        yield from super().trace_patches()
-        yield wrap(Patch.OLDEST_PARSEABLE_SOURCE, source.unannotated)
 
 
 class _Readable:

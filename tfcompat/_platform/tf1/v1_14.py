@@ -6,11 +6,16 @@ import contextlib
 import functools
 from typing import Any, Callable, Iterator
 
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Strategy, Variable
 from tfcompat._platform.tf import private, tf
 from tfcompat._platform.tf1.sessions import SessionRuntime
 
+_in_scope = Patches(Span.SCOPE)
 _values = private("distribute.values")
 
 
@@ -19,7 +24,7 @@ class EarlyRuntime(SessionRuntime):
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
         yield from super().scope_patches(strategy)
-        yield wrap(Patch.VARIABLES_OUTSIDE_SCOPE, self._bound)
+        yield _in_scope.applied(self)
 
     def _sum_destination(self, strategy: Strategy, value: object) -> Any:
         """Workers refuse a tensor as a destination."""
@@ -33,7 +38,14 @@ class EarlyRuntime(SessionRuntime):
     def is_mirrored(self, value: object) -> bool:
         return super().is_mirrored(value) or isinstance(value, _values.TPUMirroredVariable)
 
-    def _bound(self, create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    @_in_scope.wrap(
+        "tensorflow.python.distribute.mirrored_strategy:_create_mirrored_variable",
+        reason="Distributed variables could not be read or set outside their scope.",
+        when="not variables_enter_scope",
+    )
+    def _variables_outside_scope(
+        self, create: Callable[..., Any], *args: Any, **kwargs: Any
+    ) -> Any:
         variable = create(*args, **kwargs)
         mixin = self.mixin_for(variable)
         if mixin is not None and not isinstance(variable, mixin):

@@ -15,7 +15,11 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import collectives, replica_context, seeds
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Dataset, Model, Resolver, Strategy
 from tfcompat._platform.runtime_base import (
     FlatFunction,
@@ -32,6 +36,7 @@ from tfcompat._platform.tf import default_graph, has, private, tf
 from tfcompat._platform.tf2 import loops, source, tpu
 
 logger = logging.getLogger("tfcompat")
+_tracing = Patches(Span.TRACE)
 _Function = private("eager.def_function").Function
 
 
@@ -249,12 +254,12 @@ class FunctionRuntime(Runtime):
             yield
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
-        return tpu.file_patches(strategy)
+        yield tpu.file_patches.applied(strategy=strategy)
 
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
-        yield wrap(Patch.PARSEABLE_SOURCE, source.parseable)
-        yield wrap(Patch.INLINE_NESTED_FUNCTIONS, _traced_in_place)
+        yield source.patches.applied()
+        yield _tracing.applied()
 
 
 def _functions_run_eagerly() -> bool:
@@ -371,7 +376,14 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _traced_in_place(call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
+@_tracing.wrap(
+    "tensorflow.python.eager.def_function:Function.__call__",
+    reason="A nested `tf.function` would keep an old trace, and replicas cannot meet inside one.",
+    when="not sessions",
+)
+def _inline_nested_functions(
+    call: Callable[..., Any], function: Any, *args: Any, **kwargs: Any
+) -> Any:
     """Trace the user's nested ``tf.function`` as a part of the step.
 
     Its cached graph would hold the values, the replica and the draws of an earlier trace.

@@ -8,14 +8,27 @@ import linecache
 import types
 from typing import Any, Callable
 
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 
+patches = Patches(Span.TRACE)
+
+
+@patches.wrap(
+    "tensorflow.python.autograph.pyct.inspect_utils:getimmediatesource",
+    reason="AutoGraph fails on backslash continuations, and on a lambda within a statement.",
+    when="not sessions and not autograph_parses_all",
+    link="https://github.com/tensorflow/tensorflow/issues/35765",
+)
 def parseable(get_source: Callable[[Any], str], function: Any) -> str:
-    """Stands in front of AutoGraph's source reader."""
+    """Give a function's source in a form that AutoGraph can parse."""
     if getattr(function, "__name__", None) == "<lambda>" and inspect.isfunction(function):
         alone = _lambda_alone(function)
         if alone is not None:
             return alone
-    # It cannot dedent a method with a backslash continuation (tf#35765).
+    # It cannot dedent a method with a backslash continuation.
     return get_source(function).replace("\\\n", "")
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import Part, state
 from tfcompat._platform import tpu_hosts
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Resolver, Strategy
 from tfcompat._platform.tf import has, tf
 
@@ -44,12 +47,18 @@ def start(resolver: Resolver) -> tuple[Any, Strategy]:
     return started
 
 
-def file_patches(strategy: Strategy) -> Iterator[Applied]:
-    """Under a remote TPU, have this process read and write checkpoints and logs."""
-    if tpu_hosts.master_of(strategy):
-        yield wrap(Patch.FILES_ON_THIS_MACHINE, _on_this_machine)
+#: Under a remote TPU, they have this process read and write checkpoints and logs.
+file_patches = Patches(Span.SCOPE, only=lambda strategy: tpu_hosts.master_of(strategy))
 
 
-def _on_this_machine(operation: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@file_patches.wrap(
+    "tensorflow.python.ops.io_ops:{save_v2,restore_v2,merge_v2_checkpoints}",
+    "tensorflow.python.ops.gen_io_ops:{save_v2,restore_v2,merge_v2_checkpoints}",
+    "tensorflow.python.ops.gen_summary_ops:summary_writer",
+    reason="A remote TPU's host would look for checkpoints and logs on its own disk.",
+    when="not sessions",
+    link="https://github.com/tensorflow/tensorflow/issues/36447",
+)
+def _files_on_this_machine(operation: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     with tf.device(HERE):
         return operation(*args, **kwargs)

@@ -12,7 +12,10 @@ from typing import Any, Callable, Iterator
 from tfcompat._common.state import Part, state
 from tfcompat._platform import internals
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 
 _monitoring: Any = getattr(sys, "monitoring", None)
 
@@ -189,13 +192,22 @@ def _traced(observer: Observer) -> Iterator[None]:
                 observer.interrupt("a debugger has taken over")
 
 
-def shortcuts() -> Iterator[Applied]:
-    """Patches that take our trace function off wherever TensorFlow works long by itself."""
-    if not _monitoring:
-        yield wrap(Patch.MAKE_OPS_UNOBSERVED, _unobserved, on=[internals.maker_of_ops()])
-        yield wrap(Patch.REWRITE_UNOBSERVED, _unobserved)
+#: They take our trace function off wherever TensorFlow works long by itself.
+shortcuts = Patches(Span.TRACE, only=lambda: not _monitoring)
 
 
+@shortcuts.wrap(
+    "<op_def_library>._apply_op_helper",
+    "tensorflow.python.framework.constant_op._constant_impl",
+    "tensorflow.python.framework.auto_control_deps:AutomaticControlDependencies.__exit__",
+    reason="Before Python 3.12, watching what a step reads would slow down the making of each op.",
+    on=lambda: [internals.maker_of_ops()],
+)
+@shortcuts.wrap(
+    "tensorflow.python.autograph.impl.api._convert_actual",
+    reason="It would slow down AutoGraph's rewriting of each function as well.",
+    when="autograph_parses_all",
+)
 def _unobserved(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     ours = sys.gettrace()
     if not getattr(ours, "is_alone", False):

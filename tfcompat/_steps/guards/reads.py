@@ -13,7 +13,6 @@ import numpy as np
 
 from tfcompat._common.notices import warn_once
 from tfcompat._common.state import PerThread, thread_entry
-from tfcompat._platform.patching import all_of
 from tfcompat._steps.guards import hooks, probes
 from tfcompat._steps.guards.calls import Call, Calls
 from tfcompat._steps.guards.closures import Closures
@@ -47,7 +46,7 @@ class Recorder:
             return hooks.reporting_to(_Thread(self))
 
         self._hooks.enter_context(thread_entry.set_to(entry))
-        self._hooks.enter_context(all_of(hooks.shortcuts()))
+        self._hooks.enter_context(hooks.shortcuts.applied())
         self._hooks.enter_context(_recording.set_to(self))
         self._hooks.enter_context(entry())
         return self

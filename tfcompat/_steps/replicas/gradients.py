@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 from tfcompat._common.state import temporarily
 from tfcompat._devices.strategies import is_default
 from tfcompat._errors import InputError
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+)
 from tfcompat._platform.protocols import Optimizer, Strategy, Variable
-from tfcompat._platform.replica_context import Replica
+from tfcompat._platform.replica_context import Sharding
 from tfcompat._platform.tf import has, tf
 
 
-def patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> Iterator[Applied]:
-    """Patches on tapes, optimizers and the strategy's reduction, for replicas like ``template``."""
-    takes_over = not framework.applies_correctly
-    yield from framework.before_applying(functools.partial(_apply, strategy, takes_over))
-    if template.has_peers:
-        yield wrap(Patch.FORCE_MERGE_CALL, lambda _: True, on=[strategy.extended])
-    if takes_over and template.has_peers and not template.is_split:
-        skip = functools.partial(_skip_repeated_sum, replicas)
-        yield wrap(Patch.SKIP_REPEATED_SUM, skip, on=[strategy.extended])
+def summed_once(strategy: Strategy) -> Applied:
+    """Sum and clip for the optimizers that would get it wrong, inside a ``with``."""
+    return framework.before_applying(functools.partial(_apply, strategy))
 
 
 def _apply(
     strategy: Strategy,
-    takes_over: bool,
     optimizer: Optimizer,
     gradients: list[Any],
     variables: list[Variable],
@@ -40,9 +35,9 @@ def _apply(
     if replica is None or replica.applying:
         return apply(gradients)
     _require_made_under(strategy, variables)
-    if not takes_over:
+    if framework.applies_correctly:
         return apply(gradients)
-    if replica.has_peers and not (summed or replica.is_split):
+    if replica.has_peers and not (summed or replica.sharding is Sharding.SPLIT):
         gradients = all_sum(gradients)
     with temporarily(replica, applying=True):
         return apply(framework.clip(optimizer, gradients))
@@ -89,18 +84,3 @@ def _sum_as_dense(gradient: Any) -> Any:
     total, uses = (runtime.all_sum([each])[0] for each in (tf.convert_to_tensor(gradient), uses))
     rows = tf.compat.v1.where(uses > 0)[:, 0]
     return tf.IndexedSlices(tf.gather(total, rows), rows, shape)
-
-
-def _skip_repeated_sum(
-    replicas: list[Replica],
-    reduce: Callable[..., Any],
-    reduce_op: object,
-    value_destination_pairs: Any,
-    *args: Any,
-    **kwargs: Any,
-) -> Any:
-    """Skip the sum that an optimizer asks for after ours."""
-    pairs = list(value_destination_pairs)
-    if replicas[0].applying:
-        return [runtime.as_mirrored(value) for value, _ in pairs]
-    return reduce(reduce_op, pairs, *args, **kwargs)

@@ -6,7 +6,6 @@ loss was scaled. These patches exist only after ``set_precision`` has chosen flo
 
 from __future__ import annotations
 
-import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._common.notices import warn_once
@@ -14,18 +13,26 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Model, Optimizer, Tape
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import has, is_variable, nest, tf
 from tfcompat._steps.replicas.gradients import scaled
 
+_noting = Patches(Span.TRACE, on=lambda: [framework.loss_scaler_class()])
+_scaling = Patches(Span.TRACE)
+
 
 def patches() -> Iterator[Applied]:
     """For any step: note whether it scales, and see that its update has the right size."""
     if framework.policy == "mixed_float16":
-        yield framework.before_scaling(_note)
-        yield from framework.before_applying(_apply)
+        yield _noting.applied()
+        yield framework.before_applying(_apply)
 
 
 def step_patches(model: Model) -> Iterator[Applied]:
@@ -33,10 +40,22 @@ def step_patches(model: Model) -> Iterator[Applied]:
     if framework.policy == "mixed_float16" and framework.scales_loss(model.optimizer):
         bases = tuple(framework.optimizer_classes())
         if all(v is model.optimizer for v in vars(model).values() if isinstance(v, bases)):
-            yield wrap(Patch.SCALED_GRADIENT, functools.partial(_gradient, model.optimizer))
+            yield _scaling.applied(optimizer=model.optimizer)
 
 
-def _note(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@_noting.wrap(
+    "<LossScaleOptimizer>.scale_loss",
+    reason="A step that scales its own loss must not get it scaled again.",
+    when="keras3",
+    classes=Classes.ALL_SUBCLASSES,
+)
+@_noting.wrap(
+    "<LossScaleOptimizer>.get_scaled_loss",
+    reason="The same, in Keras 2.",
+    when="mixed_precision and not keras3",
+    classes=Classes.ALL_SUBCLASSES,
+)
+def _note_scale_loss(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     replica = replica_context.current()
     if replica is not None:
         replica.scales_loss = True
@@ -48,7 +67,12 @@ def _factor(optimizer: Optimizer, replica: Replica) -> Any:
         return getattr(optimizer, framework.scaling_method)(tf.constant(1.0))
 
 
-def _gradient(
+@_scaling.wrap(
+    "tf.GradientTape.gradient",
+    reason="In float16, small gradients vanish unless the loss is scaled.",
+    when="mixed_precision",
+)
+def _scaled_gradient(
     optimizer: Optimizer,
     gradient: Callable[..., Any],
     tape: Tape,

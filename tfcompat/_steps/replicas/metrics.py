@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, Patch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Metric
 
-
-def patches() -> Iterator[Applied]:
-    """The patch on all metrics."""
-    yield wrap(Patch.NOTE_UPDATED_METRICS, _get_attribute, on=[framework.metric_class()])
+patches = Patches(Span.TRACE)
 
 
-def _get_attribute(get: Callable[..., Any], metric: Metric, name: str) -> Any:
+@patches.wrap(
+    "<Metric>.__getattribute__",
+    reason="The loop must know which metrics a step updates.",
+    on=lambda: [framework.metric_class()],
+)
+def _note_updated_metrics(get: Callable[..., Any], metric: Metric, name: str) -> Any:
     value = get(metric, name)
     replica = replica_context.current() if name == "update_state" else None
     if replica is None:

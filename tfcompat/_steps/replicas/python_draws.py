@@ -12,7 +12,12 @@ from typing import Any, Callable, Iterator
 from tfcompat._input import generators
 from tfcompat._model_state import reach
 from tfcompat._platform import replica_context, seeds
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
+
+patches = Patches(Span.TRACE)
 
 
 class PythonDraws:
@@ -38,10 +43,6 @@ class PythonDraws:
             if after_first is not None and after_first != self._states():
                 self._set(after_first)
 
-    def patch(self) -> Applied:
-        """A replica's turn ends where it meets the others."""
-        return wrap(RowsPatch.DRAW_ALIKE, self._meet)
-
     @contextlib.contextmanager
     def on(self, position: int) -> Iterator[None]:
         """Around one replica's step."""
@@ -51,7 +52,12 @@ class PythonDraws:
         finally:
             self._end_turn(position)
 
-    def _meet(self, merge_call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    @patches.wrap(
+        "tf.distribute.ReplicaContext.merge_call",
+        reason="Replicas take turns here, and each would go on with other random numbers of "
+        "Python's.",
+    )
+    def _draw_alike(self, merge_call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         replica = replica_context.current()
         if replica is None:
             return merge_call(*args, **kwargs)

@@ -6,15 +6,18 @@ uneven shards. So Keras is told that there is one replica, and we apply each one
 
 from __future__ import annotations
 
-import functools
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._errors import InputError
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, Patch, instead, wrap
-from tfcompat._platform.protocols import Loss, Strategy
+from tfcompat._platform.patching import (
+    Classes,
+    Patches,
+    Span,
+)
+from tfcompat._platform.protocols import Loss
 from tfcompat._platform.replica_context import merging
 from tfcompat._platform.tf import dims, tf
 from tfcompat._steps.replicas.losses.notes import as_part
@@ -23,35 +26,43 @@ from tfcompat._steps.replicas.losses.notes import as_part
 _tells_true_count = PerThread(False)
 
 
-def patches(strategy: Strategy) -> Iterator[Applied]:
-    """Patches on the replica count and on loss objects."""
-    if strategy.num_replicas_in_sync > 1:
-        classes = [type(strategy), tf.distribute.ReplicaContext]
-        yield wrap(Patch.ONE_VISIBLE_REPLICA, _visible_count, on=classes)
-        reduce = instead(functools.partial(_reduce, strategy))
-        yield wrap(Patch.REDUCE_THROUGH_REDUCE_TO, reduce, on=[strategy.extended])
-        yield wrap(Patch.TRUE_COUNT_IN_GATHER, _with_true_count)
-        if runtime.is_tpu(strategy):
-            yield wrap(Patch.TRUE_COUNT_IN_EMBEDDING, _with_true_count)
-        yield wrap(Patch.SHARE_OF_LOSS, _share_of_loss, on=[framework.loss_class()])
+#: For a strategy with several replicas.
+patches = Patches(Span.TRACE)
 
 
-def _visible_count(true_count: Callable[[object], int], owner: object) -> int:
+@patches.wrap(
+    "<the strategy's class, and ReplicaContext>.num_replicas_in_sync",
+    reason="Releases divide a loss by the replica count in different places, so they are told 1.",
+    on=lambda strategy: [type(strategy), tf.distribute.ReplicaContext],
+)
+def _one_visible_replica(true_count: Callable[[object], int], owner: object) -> int:
     replica = replica_context.current()
     is_alone = (replica.as_one_device or replica.count == 1) if replica else merging.get()
     return 1 if is_alone and not _tells_true_count.get() else true_count(owner)
 
 
-def _reduce(strategy: Strategy, reduce_op: object, value: object) -> Any:
-    reduced = strategy.extended.reduce_to(reduce_op, value, "/device:CPU:0")
-    return runtime.components(strategy, reduced)[0]
-
-
+@patches.wrap(
+    "tf.distribute.ReplicaContext.all_gather",
+    reason="Gathering on a TPU needs the true number of replicas.",
+    when="all_gather",
+    classes=Classes.LIBRARY_SUBCLASSES,
+)
+@patches.wrap(
+    "tensorflow.python.tpu.tpu_embedding_v3:TPUEmbeddingV2.enqueue",
+    reason="A TPU's embedding tables are sharded by the true number of replicas.",
+    when="sparse_core_embedding",
+    only=lambda strategy: runtime.is_tpu(strategy),
+)
 def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     with _tells_true_count.set_to(True):
         return function(*args, **kwargs)
 
 
+@patches.wrap(
+    "<Loss>.__call__",
+    reason="In `run_replica`, a loss object's mean must count by the replica's share of the rows.",
+    on=lambda: [framework.loss_class()],
+)
 def _share_of_loss(call: Callable[..., Any], loss: Loss, *args: Any, **kwargs: Any) -> Any:
     """In a step written for replicas, a loss object's mean is this replica's part of the mean."""
     replica = replica_context.current()

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from typing import Any, Callable, Iterator
 
 from tfcompat._common.notices import warn_once
 from tfcompat._common.state import changes_lifted
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Layer, Strategy
 from tfcompat._platform.tf import default_graph, is_tensor, nest, tf
 from tfcompat._portable.draws import is_training
@@ -18,15 +22,22 @@ from tfcompat._steps.replicas.rows import batch_norm, follower
 from tfcompat._steps.replicas.rows.layouts import Rows
 from tfcompat._steps.replicas.rows.ledger import Ledger
 
+#: It stands behind portable mode's patch, which replaces the layer's input.
+_patches = Patches(Span.TRACE, order=-1)
+
 
 def patches(strategy: Strategy) -> Iterator[Applied]:
-    """They must stand behind portable mode's patch, which replaces the layer's input."""
-    yield from follower.patches()
-    yield from batch_norm.unfusing()
-    yield wrap(RowsPatch.BATCH_NORM_OF_ALL_ROWS, functools.partial(_of_all_rows, strategy))
+    """Give the patches that follow the rows through the layers that are synchronised."""
+    for group in (follower.patches, batch_norm.unfusing, _patches):
+        yield group.applied(strategy=strategy)
 
 
-def _of_all_rows(
+@_patches.wrap(
+    "tf.keras.layers.BatchNormalization.call",
+    reason="In `run_replica`, `sync_batch_norm` has the rows followed through this layer.",
+    classes=Classes.DEFINING_BASE,
+)
+def _batch_norm_of_all_rows(
     strategy: Strategy,
     call: Callable[..., Any],
     layer: Layer,

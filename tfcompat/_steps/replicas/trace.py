@@ -22,20 +22,23 @@ from tfcompat._input import composites
 from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, all_of
+from tfcompat._platform.patching import (
+    Applied,
+    all_of,
+)
 from tfcompat._platform.protocols import Strategy
-from tfcompat._platform.replica_context import Replica
+from tfcompat._platform.replica_context import Replica, Sharding
 from tfcompat._platform.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
 from tfcompat._portable import mode
 from tfcompat._portable.draws import ReplicaDraws, TracedStep
 from tfcompat._steps.replicas import (
     cores,
-    first_only,
     gathering,
     gradients,
     loss_scale,
     metrics,
-    repeated_batch,
+    python_draws,
+    reductions,
     scaling,
     splitting,
     synced_batch_norm,
@@ -43,6 +46,8 @@ from tfcompat._steps.replicas import (
 from tfcompat._steps.replicas.losses import notes
 from tfcompat._steps.replicas.python_draws import PythonDraws
 from tfcompat._steps.replicas.results import Results
+from tfcompat._steps.replicas.rows import one_device
+from tfcompat._steps.replicas.rows import step as splitting_step
 from tfcompat._steps.replicas.rows.step import SplitStep
 
 #: From a replica's number, its share, all sizes, its rows and its parts to its result's leaves.
@@ -51,6 +56,14 @@ _Step = Callable[[Any, Any, Any, Sequence[Any], Sequence[Any]], Any]
 _Outcome = Tuple[Sequence[Sequence[Any]], List[Any]]
 #: From a replica's rows and its parts of the other values to its result.
 Step = Callable[[Sequence[Any], Sequence[Any]], Any]
+
+
+_REDUCTIONS = {
+    Sharding.FIRST_ONLY: reductions.FirstOnly,
+    Sharding.REPEATED: reductions.Repeated,
+    Sharding.SPLIT: one_device.Split,
+    Sharding.PER_REPLICA: reductions.Reductions,
+}
 
 
 class Manner(NamedTuple):
@@ -103,18 +116,14 @@ def on_replicas(
     """
     size = strategy.num_replicas_in_sync
     count, as_one_device = 1 if manner.whole else size, manner.as_one_device
-    tpu, cluster = runtime.is_tpu(strategy), runtime.spans_workers(strategy)
-    graph = default_graph()
-    template = Replica(
-        0, count, None, as_one_device, graph, copied=count < size and (tpu or cluster)
-    )
+    sharding, graph = _sharding(strategy, manner), default_graph()
     replicas: list[Replica] = []
     structures = []
 
     def replica_step(
         index: Any, share: Any, sizes: Any, rows: Sequence[Any], parts: Sequence[Any]
     ) -> Any:
-        replica = Replica(index, count, share, as_one_device, graph, template.copied)
+        replica = Replica(index, count, share, as_one_device, graph, sharding)
         replica.position, replica.sizes = len(replicas), sizes
         replicas.append(replica)
         if share is not None:
@@ -142,19 +151,31 @@ def on_replicas(
         return leaves
 
     spread = spread if traced_step is None else [*spread, traced_step.number]
-    run = _on_cores if tpu else _on_devices if template.has_peers else _on_first
-    with one_trace_at_a_time(), all_of(_patches(strategy, replicas, template)):
-        with all_of(_outer_patches(strategy, split_step, draws)):
-            columns, shares = run(strategy, replica_step, batch, spread, count)
+    run = _on_first if sharding in (Sharding.NONE, Sharding.FIRST_ONLY) else _on_devices
+    run = _on_cores if runtime.is_tpu(strategy) else run
+    with one_trace_at_a_time(), all_of(_patches(strategy, sharding, replicas, draws)):
+        columns, shares = run(strategy, replica_step, batch, spread, count)
     values = [[column[index] for column in columns] for index in range(count)]
     return Results(structures[0], values, shares if batch else None, size, replicas[-1].notes)
+
+
+def _sharding(strategy: Strategy, manner: Manner) -> Sharding:
+    alone, tpu = strategy.num_replicas_in_sync == 1, runtime.is_tpu(strategy)
+    if is_default(strategy) or (alone and tpu):
+        return Sharding.NONE
+    if not (alone or manner.whole):
+        return Sharding.SPLIT if manner.as_one_device else Sharding.PER_REPLICA
+    return Sharding.REPEATED if tpu or runtime.spans_workers(strategy) else Sharding.FIRST_ONLY
 
 
 def _on_first(
     strategy: Strategy, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
 ) -> _Outcome:
     parts = [runtime.components(strategy, value)[0] for value in spread]
-    with contextlib.nullcontext() if is_default(strategy) else first_only.replica(strategy):
+    with contextlib.ExitStack() as stack:
+        if not is_default(strategy):  # The replica runs in this thread, and meets no other.
+            stack.enter_context(tf.device(strategy.extended.worker_devices[0]))
+            stack.enter_context(tf.distribute.ReplicaContext(strategy, tf.constant(0)))
         return [[leaf] for leaf in step(0, None, None, batch, parts)], [1.0]
 
 
@@ -226,28 +247,24 @@ def _as_tensor(leaf: object) -> Any:
         ) from error
 
 
-def _patches(strategy: Strategy, replicas: list[Replica], template: Replica) -> Iterator[Applied]:
+def _patches(
+    strategy: Strategy, sharding: Sharding, replicas: list[Replica], draws: PythonDraws | None
+) -> Iterator[Applied]:
     yield scope(strategy)
     yield from runtime.trace_patches()
     yield from framework.trace_patches()
-    yield from metrics.patches()
+    yield metrics.patches.applied()
     yield from loss_scale.patches()
-    if template.copied:
-        yield from repeated_batch.patches(strategy, replicas)
-    yield from gradients.patches(strategy, replicas, template)
-    if not is_default(strategy):
-        yield from scaling.patches(strategy)
-    if template.count > 1 and not template.as_one_device:
-        yield from synced_batch_norm.patches(strategy)
+    yield gradients.summed_once(strategy)
     yield from mode.trace_patches()
-
-
-def _outer_patches(
-    strategy: Strategy, split_step: SplitStep | None, draws: PythonDraws | None
-) -> Iterator[Applied]:
+    if sharding in _REDUCTIONS:
+        yield reductions.patches.applied(_REDUCTIONS[sharding](strategy, replicas))
+    if sharding is Sharding.SPLIT:
+        yield from (group.applied(strategy=strategy) for group in splitting_step.GROUPS)
+    if sharding is Sharding.PER_REPLICA:
+        yield from synced_batch_norm.patches(strategy)
     if draws:
-        yield draws.patch()
-    if split_step:
-        yield from split_step.patches(strategy)
+        yield python_draws.patches.applied(draws)
     if strategy.num_replicas_in_sync > 1:
+        yield scaling.patches.applied(strategy=strategy)
         yield from notes.patches()

@@ -8,7 +8,11 @@ from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence, Typ
 
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Operation, Optimizer, Tensor, Variable
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import dims, is_tensor, is_variable, nest, tf
@@ -149,15 +153,14 @@ def _number_in(tensor: Tensor) -> float:
     return 0 if value is None else float(value)
 
 
+#: They stand in front of those that split a step, which rewrite what it asks for.
+_patches = Patches(Span.TRACE, order=2)
+
+
 def patches() -> Iterator[Applied]:
-    """They must stand in front of the follower's, which rewrites what the step asks for."""
-    yield wrap(RowsPatch.NOTE_TAPES_LOSS, _tape_gradient)
-    for patch in (RowsPatch.NOTE_GRAPHS_LOSS, RowsPatch.NOTE_OLDEST_GRAPHS_LOSS):
-        yield wrap(patch, _graph_gradients)
-    for patch in (RowsPatch.NOTE_SCALINGS, RowsPatch.NOTE_EARLY_SCALINGS):
-        yield wrap(patch, graphs.around_op_creation(_make_op))
-    yield wrap(RowsPatch.NOTE_EXCHANGES, _merge_call)
-    yield from framework.before_applying(_apply)
+    """Give the patches under which each replica's ``notes`` are kept."""
+    yield _patches.applied()
+    yield framework.before_applying(_apply)
 
 
 def as_part(value: Value) -> Value:
@@ -179,7 +182,11 @@ def _current() -> LossNotes | None:
     return replica.notes
 
 
-def _tape_gradient(
+@_patches.wrap(
+    "tf.GradientTape.gradient",
+    reason="What a step differentiates tells whether it is written for one device or for replicas.",
+)
+def _note_tapes_loss(
     gradient: Callable[..., Any],
     tape: object,
     target: Any,
@@ -195,7 +202,17 @@ def _tape_gradient(
     return notes.differentiate(take, target, sources, output_gradients) if notes else take()
 
 
-def _graph_gradients(
+@_patches.wrap(
+    "tensorflow.python.ops.gradients_util:_GradientsHelper",
+    reason="The same, for a step that calls `tf.gradients`.",
+    when="keras_knows_strategies",
+)
+@_patches.wrap(
+    "tensorflow.python.ops.gradients_impl:_GradientsHelper",
+    reason="The same, where 1.13 has that function.",
+    when="not keras_knows_strategies",
+)
+def _note_graphs_loss(
     gradients: Callable[..., Any], ys: Any, xs: Any, grad_ys: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
     def take() -> Any:
@@ -205,12 +222,27 @@ def _graph_gradients(
     return notes.differentiate(take, ys, xs, grad_ys) if notes else take()
 
 
-def _make_op(make: Callable[..., Any], _: object, kind: str, inputs: Any, *__: object) -> Any:
+@_patches.wrap(
+    "tf.Graph._create_op_internal",
+    reason="A step may divide its loss by a replica count that it has read elsewhere.",
+    when="internal_op_creation",
+)
+@_patches.wrap(
+    "tf.Graph.create_op",
+    reason="The same, where this method makes the ops.",
+    when="not internal_op_creation",
+)
+@graphs.around_op_creation
+def _note_scalings(make: Callable[..., Any], _: object, kind: str, inputs: Any, *__: object) -> Any:
     notes = _current() if kind == "Mul" or kind in DIVIDING else None
     return notes.make(make, kind, inputs) if notes else make(kind, inputs)
 
 
-def _merge_call(merge_call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@_patches.wrap(
+    "tf.distribute.ReplicaContext.merge_call",
+    reason="A loss that uses what the other replicas have is written for replicas.",
+)
+def _note_exchanges(merge_call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return _noted(merge_call(*args, **kwargs), Term(is_exchanged=True))
 
 

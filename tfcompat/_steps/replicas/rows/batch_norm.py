@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import weakref
 from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Classes,
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Layer, Strategy, Tensor
 from tfcompat._platform.tf import is_tensor, tf
 from tfcompat._steps.replicas.rows.follower import active
@@ -27,6 +31,10 @@ class _Settings(Part):
         self.by_layer: weakref.WeakKeyDictionary[Layer, bool] = weakref.WeakKeyDictionary()
 
 
+_in_scope = Patches(Span.SCOPE)
+#: Followed like any other code, batch norm would cover the whole batch.
+patches = Patches(Span.TRACE, order=1)
+unfusing = Patches(Span.TRACE, order=1)
 _of_scope: PerThread[bool | None] = PerThread(None)
 
 
@@ -36,15 +44,22 @@ def set_for(strategy: Strategy, synchronised: bool) -> None:
 
 
 def scope(synchronised: bool) -> Iterator[Applied]:
-    """For the layers that are called inside, and for good for those that are made inside."""
-
-    def note(init: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any) -> None:
-        init(layer, *args, **kwargs)
-        if _of_scope.get() is synchronised:
-            state.of(_Settings).by_layer[layer] = synchronised
-
+    """Set it for the layers that are called inside, and for good for those that are made inside."""
     yield _of_scope.set_to(synchronised)
-    yield wrap(RowsPatch.NOTE_NEW_BATCH_NORM, note)
+    yield _in_scope.applied()
+
+
+@_in_scope.wrap(
+    "tf.keras.layers.BatchNormalization.__init__",
+    reason="A layer keeps the `sync_batch_norm` of the scope that it was made in.",
+)
+def _note_new_batch_norm(
+    init: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any
+) -> None:
+    init(layer, *args, **kwargs)
+    synchronised = _of_scope.get()
+    if synchronised is not None:
+        state.of(_Settings).by_layer[layer] = synchronised
 
 
 def setting_for(strategy: Strategy) -> tuple[bool | None, bool | None]:
@@ -65,19 +80,12 @@ def syncs_itself(layer: Layer) -> bool:
     return getattr(layer, "synchronized", False) or "SyncBatchNormalization" in classes
 
 
-def patches(strategy: Strategy) -> Iterator[Applied]:
-    """Followed like any other code, batch norm covers the whole batch."""
-    yield from unfusing()
-    yield wrap(RowsPatch.BATCH_NORM_OF_OWN_ROWS, functools.partial(_of_own_rows, strategy))
-
-
-def unfusing() -> Iterator[Applied]:
-    """Patches on the fused kernel's function."""
-    for patch in (RowsPatch.UNFUSED_BATCH_NORM, RowsPatch.UNFUSED_FOR_KERAS):
-        yield wrap(patch, _unfused)
-
-
-def _of_own_rows(
+@patches.wrap(
+    "tf.keras.layers.BatchNormalization.call",
+    reason="Without `sync_batch_norm`, each replica normalises by its own rows.",
+    classes=Classes.DEFINING_BASE,
+)
+def _batch_norm_of_own_rows(
     strategy: Strategy,
     call: Callable[..., Any],
     layer: Layer,
@@ -97,7 +105,17 @@ def _of_own_rows(
         return follower.row_by_row(lambda rows: call(layer, rows, *args, **kwargs), inputs)
 
 
-def _unfused(
+@unfusing.wrap(
+    "tf.compat.v1.nn.fused_batch_norm",
+    "tensorflow.python.ops.nn:fused_batch_norm",
+    reason="With it, the replicas exchange sums that the fused kernel keeps to itself.",
+)
+@unfusing.wrap(
+    "tensorflow.compat.v2:compat.v1.nn.fused_batch_norm",
+    reason="Keras 2 calls that function through a module of its own.",
+    when="keras_package and not keras3",
+)
+def _unfused_batch_norm(
     fused: Callable[..., Any],
     x: Tensor,
     scale: Any,

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from tfcompat._platform import graphs
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    Target,
+)
 from tfcompat._platform.protocols import Layer, Operation
 from tfcompat._platform.tf import is_tensor, nest, tf
 from tfcompat._steps.replicas.rows import sameness
@@ -15,19 +18,16 @@ from tfcompat._steps.replicas.rows.layouts import FIRST, WHOLE, Rows, Spread, is
 from tfcompat._steps.replicas.rows.node import Node
 from tfcompat._steps.replicas.rows.rules import effects
 
-
-def patches() -> Iterator[Applied]:
-    """Patches on the functions that map over rows, and on some calls of Keras's."""
-    yield wrap(RowsPatch.MAP_OWN_ROWS, _map)
-    for patch in (RowsPatch.VECTORIZE_OWN_ROWS, RowsPatch.VECTORIZE_FOR_KERAS):
-        yield wrap(patch, functools.partial(_map, vectorized=True))
-    yield wrap(RowsPatch.NO_SPLIT_PFOR, _pfor)
-    yield wrap(RowsPatch.VECTORIZE_OWN_TEXTS, _text_vectorization)
-    yield wrap(RowsPatch.CHECK_OWN_ROWS, _check)
-    yield wrap(RowsPatch.FOLLOW_OWN_SEED, _own_seed)
+patches = Patches(Span.TRACE, order=1)
 
 
-def _check(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tensorflow.python.ops.control_flow_ops:Assert",
+    "tensorflow.python.ops.weights_broadcast_ops:assert_broadcastable",
+    reason="A replica can check its own rows, but 1.x makes each check a branch of the step.",
+    when="sessions",
+)
+def _check_own_rows(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     follower = active()
     if follower is None:
         return check(*args, **kwargs)
@@ -37,7 +37,12 @@ def _check(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return check(*args, **kwargs)
 
 
-def _own_seed(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "keras.src.random.seed_generator:SeedGenerator.next",
+    reason="Each replica's seed is its own, so a draw without rows must come from the first.",
+    when="keras3",
+)
+def _follow_own_seed(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     follower = active()
     if follower is None:
         return next_seed(*args, **kwargs)
@@ -47,7 +52,12 @@ def _own_seed(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return seed
 
 
-def _text_vectorization(call: Callable[..., Any], layer: Layer, inputs: Any) -> Any:
+@patches.wrap(
+    "tf.keras.layers.TextVectorization.call",
+    reason="With a fixed length, the layer treats each text by itself.",
+    when="text_vectorization",
+)
+def _vectorize_own_texts(call: Callable[..., Any], layer: Layer, inputs: Any) -> Any:
     """Its ops work on ragged tensors. Without a fixed length it pads to the batch's longest."""
     follower, settings = active(), layer.get_config()  # type: ignore[attr-defined]
     fixed = settings["output_mode"] != "int" or settings["output_sequence_length"] is not None
@@ -56,7 +66,11 @@ def _text_vectorization(call: Callable[..., Any], layer: Layer, inputs: Any) -> 
     return follower.row_by_row(lambda rows: call(layer, rows), inputs)
 
 
-def _pfor(pfor: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tensorflow.python.ops.parallel_for.control_flow_ops:_pfor_impl",
+    reason="Any other vectorized loop would rewrite our exchanges, so such a step runs whole.",
+)
+def _no_split_pfor(pfor: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """It rewrites the ops of its body, and would rewrite our exchanges too."""
     follower = active()
     if follower is None:
@@ -92,12 +106,28 @@ class _Body:
         self._own.update(map(id, op.outputs))
 
 
-def _map(
+@patches.wrap(
+    "tensorflow:map_fn",
+    "tf.compat.v1.map_fn",
+    reason="A replica can map its own rows, which the loop's ops do not show.",
+)
+@patches.wrap(
+    "tensorflow:vectorized_map",
+    "tensorflow.python.ops.parallel_for.control_flow_ops:vectorized_map",
+    reason="The same, for the vectorized form.",
+    when="keras_knows_strategies",
+)
+@patches.wrap(
+    "tensorflow.compat.v2:vectorized_map",
+    reason="Keras 2 calls that function through a module of its own.",
+    when="keras_package and not keras3",
+)
+def _map_own_rows(
+    target: Target,
     map_fn: Callable[..., Any],
     fn: Any,
     elems: Any,
     *args: Any,
-    vectorized: bool = False,
     **kwargs: Any,
 ) -> Any:
     follower, elements = active(), nest.flatten(elems)
@@ -106,7 +136,7 @@ def _map(
     layouts = [follower.layout_of(each) for each in elements]
     rows = next((each for each in layouts if isinstance(each, Rows) and not each.uncut), None)
     rows = rows if rows and rows.axis == 0 and rows.extent.mask is None else None
-    if rows is None and not vectorized:
+    if rows is None and target.name == "map_fn":
         return map_fn(fn, elems, *args, **kwargs)
     elements = [follower.as_layout(each, rows or WHOLE) for each in elements]
     body = _Body(follower, elements)

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Tape, Tensor
 from tfcompat._platform.tf import default_graph, dense, is_tensor, is_variable, nest, tf
 from tfcompat._steps.replicas.rows import sparse_gradients
@@ -30,34 +33,37 @@ from tfcompat._steps.replicas.rows.layouts import (
     is_whole,
 )
 
-
-def patches() -> Iterator[Applied]:
-    """Patches on tapes, on ``tf.gradients`` and on ``tf.custom_gradient``."""
-    yield wrap(RowsPatch.WHOLE_BATCH_GRADIENT, _tape_gradient)
-    for patch in (RowsPatch.WHOLE_BATCH_GRADIENTS, RowsPatch.OLDEST_WHOLE_BATCH_GRADIENTS):
-        yield wrap(patch, _graph_gradients)
-    yield wrap(RowsPatch.JACOBIAN_BY_ROWS, _jacobian)
-    yield wrap(RowsPatch.BATCH_JACOBIAN_BY_ROWS, functools.partial(_jacobian, paired=True))
-    yield wrap(RowsPatch.FOLLOW_CUSTOM_GRADIENT, _custom_gradient)
-    yield wrap(RowsPatch.NOTE_WHAT_TAPES_SEE, _with_new_conversions)
-    yield wrap(RowsPatch.NO_SPLIT_FORWARD_MODE, _forward_mode)
+patches = Patches(Span.TRACE, order=1)
 
 
-def _with_new_conversions(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tf.GradientTape.{_push_tape,_pop_tape,watch}",
+    reason="An exchange can be used again only by a tape that has recorded it.",
+)
+def _note_what_tapes_see(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     follower = active()
     if follower:
         follower.forget_conversions()
     return call(*args, **kwargs)
 
 
-def _forward_mode(enter: Callable[..., Any], accumulator: object) -> Any:
+@patches.wrap(
+    "tf.autodiff.ForwardAccumulator.__enter__",
+    reason="Exchanges have no forward derivative, so such a step runs whole.",
+    when="forward_mode",
+)
+def _no_split_forward_mode(enter: Callable[..., Any], accumulator: object) -> Any:
     follower = active()
     if follower:
         follower.give_up("a ForwardAccumulator")
     return enter(accumulator)
 
 
-def _tape_gradient(
+@patches.wrap(
+    "tf.GradientTape.gradient",
+    reason="A step that is written for one device must get the gradient of the whole batch.",
+)
+def _whole_batch_gradient(
     gradient: Callable[..., Any],
     tape: Tape,
     target: Any,
@@ -78,7 +84,17 @@ def _tape_gradient(
     )
 
 
-def _graph_gradients(
+@patches.wrap(
+    "tensorflow.python.ops.gradients_util:_GradientsHelper",
+    reason="So must a step that calls `tf.gradients`.",
+    when="keras_knows_strategies",
+)
+@patches.wrap(
+    "tensorflow.python.ops.gradients_impl:_GradientsHelper",
+    reason="The same, where 1.13 has it.",
+    when="not keras_knows_strategies",
+)
+def _whole_batch_gradients(
     gradients: Callable[..., Any], ys: Any, xs: Any, grad_ys: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
     follower = _for_gradient(ys)
@@ -178,12 +194,15 @@ def _result(follower: Follower, own: Any, totals: list[Any], source: Layout) -> 
     return own
 
 
-def _jacobian(
+@patches.wrap(
+    "tf.GradientTape.jacobian", reason="A Jacobian is taken in a loop, where replicas cannot meet."
+)
+@patches.wrap("tf.GradientTape.batch_jacobian", reason="So is the Jacobian of each row.")
+def _jacobian_by_rows(
     jacobian: Callable[..., Any],
     tape: Tape,
     target: Tensor,
     *args: Any,
-    paired: bool = False,
     **kwargs: Any,
 ) -> Any:
     """It is taken in a loop, so it stays split only where no exchange lies on its way."""
@@ -192,6 +211,7 @@ def _jacobian(
         return jacobian(tape, target, *args, **kwargs)
     sources = args[0] if args else kwargs.get("source", kwargs.get("sources"))
     layout = _held_as(follower, target)
+    paired = jacobian.__name__ == "batch_jacobian"
     wanted = layout if paired else WHOLE
     fits = all(_held_as(follower, each) == wanted for each in nest.flatten(sources))
     by_first_axis = not isinstance(layout, Rows) or layout.axis == 0
@@ -204,7 +224,13 @@ def _jacobian(
     return result
 
 
-def _custom_gradient(decorate: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
+@patches.wrap(
+    "tensorflow.python.ops.custom_gradient:_graph_mode_decorator",
+    reason="A custom gradient may couple rows, as when it clips by a norm.",
+)
+def _follow_custom_gradient(
+    decorate: Callable[..., Any], function: Any, *args: Any, **kwargs: Any
+) -> Any:
     """The user's backward function may couple rows too, so it is followed like the forward one."""
     follower = active()
     if follower is None or not follower.at_top:

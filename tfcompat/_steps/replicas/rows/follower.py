@@ -7,7 +7,10 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, RowsPatch, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+)
 from tfcompat._platform.protocols import Operation, Tensor, Variable
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import default_graph, dims, is_tensor, tf
@@ -42,13 +45,21 @@ def active() -> Follower | None:
     return follower if follower and not follower.is_away else None
 
 
-def patches() -> Iterator[Applied]:
-    """Have each replica's follower make its ops."""
-    for patch in (RowsPatch.FOLLOW_OPS, RowsPatch.FOLLOW_EARLY_OPS):
-        yield wrap(patch, graphs.around_op_creation(_make_op))
+patches = Patches(Span.TRACE, order=1)
 
 
-def _make_op(make: Make, graph: Any, kind: str, inputs: Sequence[Tensor], *details: Any) -> Any:
+@patches.wrap(
+    "tf.Graph._create_op_internal",
+    reason="An op that couples rows must get its inputs from all replicas.",
+    when="internal_op_creation",
+)
+@patches.wrap(
+    "tf.Graph.create_op",
+    reason="The same, where ops are made by this method.",
+    when="not internal_op_creation",
+)
+@graphs.around_op_creation
+def _follow_ops(make: Make, graph: Any, kind: str, inputs: Sequence[Tensor], *details: Any) -> Any:
     replica = replica_context.current()
     if replica is None or replica.follower is None:
         return make(kind, inputs)

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterable, Mapping, Sequence
 
-from tfcompat._platform.patching import Applied
-from tfcompat._platform.protocols import Strategy, Tensor, Variable
+from tfcompat._platform.protocols import Tensor, Variable
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import flatten, is_tensor, pack, tf
 from tfcompat._steps.replicas.results import Results
 from tfcompat._steps.replicas.rows import batch_norm, by_contract, derivatives, one_device
+from tfcompat._steps.replicas.rows import follower as following
 from tfcompat._steps.replicas.rows.follower import Follower
-from tfcompat._steps.replicas.rows.follower import patches as follower_patches
 from tfcompat._steps.replicas.rows.layouts import MEAN, SUM, WHOLE, Layout, Rows
 from tfcompat._steps.replicas.rows.ledger import Ledger
 from tfcompat._steps.user_lines import UserLines
+
+#: The patches under which a step is split.
+GROUPS = (
+    following.patches,
+    derivatives.patches,
+    one_device.patches,
+    by_contract.patches,
+    batch_norm.unfusing,
+    batch_norm.patches,
+)
 
 
 class SplitStep:
@@ -53,14 +62,6 @@ class SplitStep:
         if any(each != self.outcome for each in outcomes):
             what = "a value that Python gives anew each time, such as an unseeded random number"
             self._ledger.give_up(what, None)
-
-    def patches(self, strategy: Strategy) -> Iterator[Applied]:
-        """They come last, so that they stand in front of all others."""
-        yield from follower_patches()
-        yield from derivatives.patches()
-        yield from one_device.patches(strategy)
-        yield from by_contract.patches()
-        yield from batch_norm.patches(strategy)
 
     def run(self, replica: Replica, rows: Sequence[Any], step: Callable[[], Any]) -> Any:
         """On one replica: the step's result, in tensors that ``joined`` can take."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import random
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -12,9 +11,15 @@ import numpy as np
 import tfcompat
 from tfcompat._common.state import state
 from tfcompat._platform import seeds
-from tfcompat._platform.patching import Patch, wrap_each
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    Target,
+)
 from tfcompat._steps import events
 from tfcompat._tools.compare.assumptions import SEED
+
+_patches = Patches(Span.RECORDING)
 
 
 class ForcedSeed:
@@ -34,9 +39,7 @@ class ForcedSeed:
         for generator in (random, np.random):
             generator.seed(SEED)
             self._on_our_seed[generator] = _state_of(generator)
-        with wrap_each(
-            Patch.NOTE_SCRIPTS_SEEDS, lambda it: functools.partial(self._seed, it.owner)
-        ):
+        with _patches.applied(self):
             yield
 
     def importing(self) -> ContextManager[None]:
@@ -62,7 +65,15 @@ class ForcedSeed:
         self._forced_portable = True
         return True
 
-    def _seed(self, generator: Any, seed: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    @_patches.wrap(
+        "random:seed",
+        "numpy.random:seed",
+        reason="With `--portable`, the report must tell whether the script drew before it seeded.",
+    )
+    def _note_scripts_seeds(
+        self, target: Target, seed: Callable[..., None], *args: Any, **kwargs: Any
+    ) -> None:
+        generator = target.owner
         if generator in self._on_our_seed:
             self._drew_on_our_seed |= self._on_our_seed.pop(generator) != _state_of(generator)
         seed(*args, **kwargs)

@@ -10,11 +10,17 @@ import json
 import os
 import runpy
 import sys
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable
 
-from tfcompat._platform.patching import Patch, lasting, wrap
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+    lasting,
+)
 from tfcompat._tools import children
 
+_patches = Patches(Span.RECORDING)
 #: While one of these is being imported, ``tf.keras`` may be half made.
 _WATCHED = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "tfcompat")
 
@@ -37,7 +43,7 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
 
             forced = ForcedSeed()
             lasting([forced.applied()])
-    _after_tensorflow(attach, forced.importing if forced else contextlib.nullcontext)
+    _AfterTensorFlow(attach, forced.importing if forced else contextlib.nullcontext)
     sys.argv[:] = script, *arguments
     sys.path[0] = os.path.dirname(os.path.realpath(script))
     with children.reporting_failure(folder):
@@ -53,27 +59,32 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
                 json.dump(record, file, allow_nan=False)
 
 
-def _after_tensorflow(
-    action: Callable[[], None], importing: Callable[[], ContextManager[object]]
-) -> None:
-    """Call ``action`` once, as soon as the imports that bring TensorFlow have ended.
+class _AfterTensorFlow:
+    """Calls ``action`` once, as soon as the imports that bring TensorFlow have ended."""
 
-    Those imports run inside ``importing()``.
-    """
-    under_way: list[str] = []
+    def __init__(self, action: Callable[[], None], importing: Callable[[], Applied]) -> None:
+        """Those imports run inside ``importing()``."""
+        self._action, self._importing, self._depth = action, importing, 0
+        self._watching = lasting([_patches.applied(self)])
 
-    def watched(load: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
+    @_patches.wrap(
+        "builtins:__import__",
+        "importlib:import_module",
+        reason="Recording starts when the script has imported TensorFlow, and this patch ends "
+        "there.",
+    )
+    def _await_tensorflow(
+        self, load: Callable[..., Any], name: str, *args: Any, **kwargs: Any
+    ) -> Any:
         if name.partition(".")[0] not in _WATCHED:
             return load(name, *args, **kwargs)
-        under_way.append(name)
+        self._depth += 1
         try:
-            with contextlib.nullcontext() if under_way[1:] else importing():
+            with self._importing() if self._depth == 1 else contextlib.nullcontext():
                 module = load(name, *args, **kwargs)
         finally:
-            under_way.pop()
-        if not under_way and "tensorflow" in sys.modules:
-            watching.close()
-            action()
+            self._depth -= 1
+        if not self._depth and "tensorflow" in sys.modules:
+            self._watching.close()
+            self._action()
         return module
-
-    watching = lasting([wrap(Patch.AWAIT_TENSORFLOW, watched)])

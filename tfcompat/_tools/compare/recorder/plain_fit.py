@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator, MutableMapping
+from typing import Any, Callable, Iterator, MutableMapping
 
 import numpy as np
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import Applied, all_of
-from tfcompat._platform.protocols import Tensor
+from tfcompat._platform.patching import (
+    Applied,
+    Patches,
+    Span,
+)
+from tfcompat._platform.protocols import Model, Tensor
 from tfcompat._platform.tf import has, is_tensor, nest, tf
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
+
+_patches = Patches(Span.RECORDING)
 
 
 class Watcher(tf.keras.callbacks.Callback):
@@ -33,7 +39,7 @@ class Watcher(tf.keras.callbacks.Callback):
     def watching(self, arguments: MutableMapping[str, Any]) -> Iterator[None]:
         """Join the callbacks in ``fit``'s arguments, and look at the batches."""
         given: Any = arguments.get("callbacks")
-        with all_of(self._patches()), contextlib.ExitStack() as stack:
+        with self._seeing_batches(), contextlib.ExitStack() as stack:
             if hasattr(given, "callbacks"):  # A CallbackList.
                 stack.enter_context(temporarily(given, callbacks=[*given.callbacks, self]))
             else:
@@ -63,21 +69,56 @@ class Watcher(tf.keras.callbacks.Callback):
         sample = None if self._sample is None else self._sample.numpy()
         return self._data if sample is None or np.isnan(sample).all() else digests.of_sample(sample)
 
-    def _patches(self) -> Iterator[Applied]:
+    def _seeing_batches(self) -> Applied:
         model = self._trained
-        if framework.fit_feeds_arrays:
-            yield framework.watching_fit(model, self._fed)
-            return
-        if framework.strategy_of(model) is not None or tf.distribute.has_strategy():
-            return  # Replicas see a part of each batch, and releases cut them differently.
-        if self._sample is None and tf.executing_eagerly():
-            self._sample = tf.Variable(np.full(digests.SAMPLES, np.nan, "float32"), trainable=False)
-        if self._sample is not None:
-            yield framework.watching_fit(model, self._take_sample)
+        if not framework.fit_feeds_arrays:
+            if framework.strategy_of(model) is not None or tf.distribute.has_strategy():
+                # Replicas see a part of each batch, and releases cut them differently.
+                return contextlib.nullcontext()
+            if self._sample is None and tf.executing_eagerly():
+                unset = np.full(digests.SAMPLES, np.nan, "float32")
+                self._sample = tf.Variable(unset, trainable=False)
+            if self._sample is None:
+                return contextlib.nullcontext()
+        if not has.train_step:
+            return _patches.applied(self)
+        step = model.train_step
 
-    def _fed(self, arrays: list[np.ndarray]) -> None:
-        if self._in_step:
+        # AutoGraph is left free to convert this, so that it reaches the user's step as before.
+        def watched(data: object) -> Any:
+            logs = step(data)
+            self._take_sample(data)
+            return logs
+
+        return temporarily(model, train_step=watched)
+
+    @_patches.wrap(
+        "tensorflow.python.keras.engine.training_v2_utils:train_on_batch",
+        reason="`fit` shows its callbacks the loss, but not the data.",
+        when="not sessions and not train_step",
+    )
+    def _record_traced_batches(
+        self, step: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+    ) -> Any:
+        logs = step(model, *args, **kwargs)
+        if model is self._trained:
+            self._take_sample((*args, kwargs.get("y")))
+        return logs
+
+    @_patches.wrap(
+        "tensorflow.python.keras.backend:GraphExecutionFunction.__call__",
+        reason="The same, where it feeds a session.",
+        when="sessions",
+    )
+    def _record_fed_batches(
+        self, call: Callable[..., Any], function: object, inputs: object
+    ) -> Any:
+        """Note the inputs and the targets, which come first unless they come from a Dataset."""
+        fed = [getattr(self._trained, name, ()) for name in ("_feed_inputs", "_feed_targets")]
+        arrays = nest.flatten(inputs)[: sum(map(len, fed))]
+        if self._in_step and all(isinstance(array, np.ndarray) for array in arrays):
             self._data = digests.of_batch(arrays)
+        return call(function, inputs)
 
     @unconverted
     def _take_sample(self, data: Any) -> None:

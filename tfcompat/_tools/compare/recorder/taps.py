@@ -19,7 +19,12 @@ from tfcompat._input.batch import Batch
 from tfcompat._model_state import layer_paths
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied, Patch, lasting, wrap
+from tfcompat._platform.patching import (
+    Patches,
+    Span,
+    Target,
+    lasting,
+)
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import flatten, has, is_variable, tf
 from tfcompat._steps import events
@@ -28,6 +33,7 @@ from tfcompat._tools.compare.recorder.plain_fit import Watcher
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
 from tfcompat._tools.compare.recorder.unseen import UnseenTraining
 
+_patches = Patches(Span.RECORDING)
 #: The arguments of ``fit`` that decide the batches.
 _OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
 
@@ -48,7 +54,7 @@ class Recorder(events.Listener):
         self._assumed: set[str] = set()
         self._unseen = UnseenTraining()
         events.listeners().append(self)
-        lasting(self._patches())
+        lasting([_patches.applied(self), self._unseen.listening()])
         logging.getLogger("tfcompat").addFilter(self._note_logged)
 
     def finish(self) -> dict[str, Any]:
@@ -70,12 +76,6 @@ class Recorder(events.Listener):
             "trainings": [record for record in self._records if record["count"]],
         }
 
-    def _patches(self) -> Iterator[Applied]:
-        yield wrap(Patch.RECORD_BEFORE_CLEARING, self._clear_session)
-        yield wrap(Patch.RECORD_PLAIN_FIT, functools.partial(self._plain_fit, "fit"))
-        yield wrap(Patch.RECORD_FIT_GENERATOR, functools.partial(self._plain_fit, "fit_generator"))
-        yield from self._unseen.patches()
-
     def _note_logged(self, record: logging.LogRecord) -> bool:
         self._note_warning(record.getMessage())
         return True
@@ -95,7 +95,10 @@ class Recorder(events.Listener):
             self._records.append(self._open[key].record)
         return self._open[key]
 
-    def _clear_session(self, clear: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    @_patches.wrap(
+        "tf.keras.backend.clear_session", reason="The final weights must be read while they exist."
+    )
+    def _record_before_clearing(self, clear: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """On 1.x the weights go with the session, and on 2.x the script wants its memory back."""
         if not self._fitting:
             self._close()
@@ -141,14 +144,18 @@ class Recorder(events.Listener):
             data = functools.partial(digests.of_batch, flatten(batch.parts()[:2])[1])
             training.step(logs, data, totals)
 
-    def _plain_fit(
-        self, method: str, run: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+    @_patches.wrap("tf.keras.Model.fit", reason="Keras's own training is recorded too.")
+    @_patches.wrap(
+        "tf.keras.Model.fit_generator", reason="So is that from a generator.", when="not keras3"
+    )
+    def _record_plain_fit(
+        self, target: Target, run: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
     ) -> Any:
         if id(model) in self._fitting:  # One of fit and fit_generator calls the other.
             return run(model, *args, **kwargs)
         call = inspect.signature(run).bind(model, *args, **kwargs)
         if self._portable:
-            self._assumed.add(method)
+            self._assumed.add(target.name)
             return self._as_fit_dataset(model, call)
         with self._fit(model, "model.fit") as training:
             training.note({n: call.arguments[n] for n in _OF_THE_DATA if n in call.arguments})

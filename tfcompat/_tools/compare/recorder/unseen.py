@@ -8,7 +8,9 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import Applied
+from tfcompat._platform.patching import (
+    Applied,
+)
 from tfcompat._platform.protocols import Model, Optimizer
 from tfcompat._platform.tf import has, is_variable, tf
 
@@ -36,8 +38,8 @@ class UnseenTraining:
         self._after_fit: list[tuple[Optimizer, int]] = []
         self._counted: set[str] = set()
 
-    def patches(self) -> Iterator[Applied]:
-        """They last as long as the recording."""
+    def listening(self) -> Applied:
+        """Hear the optimizers, inside a ``with``."""
         return framework.before_applying(self._hear)
 
     def optimizers(self) -> list[str]:

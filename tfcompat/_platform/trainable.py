@@ -1,11 +1,9 @@
-"""A model trains what was trainable at its ``compile``. A GAN's two models rely on that."""
+"""Keep which layers were trainable at ``compile``, as Keras 2 does. A GAN relies on that."""
 
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator
-
-from tfcompat._platform.patching import Applied, Keras2Patch, wrap
+from typing import Any, Iterator
 
 _NOTED = "_tfcompat_trainable"
 
@@ -15,11 +13,6 @@ class _Noted:
 
     def __init__(self, model: Any) -> None:
         self.flags = [(layer, layer.trainable) for layer in model._flatten_layers()]
-
-
-def patches() -> Iterator[Applied]:
-    """Patches on the methods that train."""
-    yield wrap(Keras2Patch.TRAINABLE_AS_COMPILED, _train)
 
 
 def note(model: Any) -> None:
@@ -46,8 +39,3 @@ def _set(layer: Any, flag: bool) -> None:
     layer._trainable = flag
     for variable in layer._trainable_variables:
         variable.trainable = flag
-
-
-def _train(train: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
-    with as_compiled(model):
-        return train(model, *args, **kwargs)

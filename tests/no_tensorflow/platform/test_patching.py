@@ -1,4 +1,4 @@
-"""The registry of patches, and the routing of patched calls."""
+"""The declarations of patches, and the routing of patched calls."""
 
 import re
 import threading
@@ -9,24 +9,45 @@ import pytest
 from tests.support.isolation import ROOT
 from tfcompat._common.state import with_thread_values
 from tfcompat._platform.capabilities import Capabilities, untested_warning
-from tfcompat._platform.patching import sites
-from tfcompat._platform.patching.catalogue import PATCHES
+from tfcompat._platform.patching import Patches, Span, sites
 from tfcompat._releases import NEWEST, NEWEST_KERAS, RELEASES
 from tools import patch_table
 
 
 def test_each_patch_is_declared_whole_and_is_for_some_release():
-    for patch in PATCHES:
-        declared = patch.value
-        assert declared.targets and declared.reason.endswith("."), patch.name
-        assert {name for name, _ in declared.conditions} <= set(Capabilities._fields), patch.name
-        assert any(patch_table.applies_on(patch, release) for release in RELEASES), patch.name
+    for _, name, _, patch in patch_table.declared():
+        assert patch.targets and patch.reason.endswith("."), name
+        assert set(patch.conditions) <= set(Capabilities._fields), name
+        assert any(patch_table.applies_on(patch, release) for release in RELEASES), name
 
 
-def test_each_patch_is_applied_somewhere():
+def test_the_table_misses_no_declaration():
     code = "".join(path.read_text() for path in ROOT.glob("tfcompat/**/*.py"))
-    assert set(re.findall(r"\b\w*Patch\.[A-Z_]+\b", code)) == set(map(str, PATCHES))
-    assert len({patch.name for patch in PATCHES}) == len(PATCHES)
+    decorators = re.findall(r"^ *@[\w.]+\.(?:wrap|replace|add)\(", code, re.M)
+    assert len(decorators) == len(patch_table.declared()) > 200
+
+
+def test_a_patch_is_one_function_that_gets_its_context_and_its_turn(classes):
+    (base, _), patches = classes, Patches(Span.TRACE, on=lambda cls: [cls])
+
+    @patches.wrap("<Base>.{name,size}", reason="It is first.", order=1)
+    def outer(tag, target, original, *args):
+        return f"{tag} {target.name}({original(*args)})"
+
+    @patches.replace("<Base>.name", reason="It is the latest, but of a lower order.")
+    def inner(instance):
+        return "replaced"
+
+    @patches.add("<Base>.extra", reason="This occasion does not need it.", only=lambda tag: not tag)
+    def extra(instance):
+        return "added"
+
+    with patches.applied(cls=base, tag="a"):
+        assert (base().name(), base().size) == ("a name(replaced)", "a size(1)")
+        assert not hasattr(base, "extra")
+    with patches.applied(cls=base, tag=""):
+        assert base().extra() == "added"
+    assert base().name() == "base" and not hasattr(base, "extra")
 
 
 def test_only_versions_beyond_the_tested_ones_are_warned_of():
@@ -59,7 +80,7 @@ def tagging(owner, tag, name="name", everywhere=False):
     def around(original, *args, **kwargs):
         return f"{tag}({original(*args, **kwargs)})"
 
-    return sites.routed(owner, name, tag, around, everywhere=everywhere, as_property=False)
+    return sites.routed(owner, name, sites.Route(tag, around, everywhere=everywhere))
 
 
 def in_a_thread(function):
@@ -127,8 +148,7 @@ def test_other_threads_do_not_see_what_is_added(classes, as_property):
         del one.extra
         return missing, own, hasattr(one, "extra")
 
-    options = {"everywhere": False, "as_property": as_property}
-    with sites.routed(base, "extra", "a", lambda _, self: "added", **options):
+    with sites.routed(base, "extra", sites.Route("a", lambda _, self: "added"), as_property):
         assert (base().extra if as_property else base().extra()) == "added"
         assert in_a_thread(elsewhere) == (True, "own", False)
     assert not hasattr(base, "extra")
