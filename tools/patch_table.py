@@ -12,6 +12,8 @@ from tfcompat._platform.patching import Classes, Span
 from tfcompat._platform.patching.declaring import Patch
 from tfcompat._releases import RELEASES, Release
 
+#: The arguments that are code, and that the table does without.
+_CODE = ("on", "only", "descriptor")
 PACKAGE = Path(__file__).resolve().parent.parent / "tfcompat"
 
 
@@ -46,7 +48,7 @@ def _declared_in(path: Path) -> Iterator[Declared]:
 
 def _arguments(call: ast.expr) -> tuple[list[Any], dict[str, Any]]:
     assert isinstance(call, ast.Call)
-    named = {str(each.arg): each.value for each in call.keywords if each.arg not in ("on", "only")}
+    named = {str(each.arg): each.value for each in call.keywords if each.arg not in _CODE}
     return list(map(_value, call.args)), {name: _value(node) for name, node in named.items()}
 
 

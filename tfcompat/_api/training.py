@@ -9,6 +9,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Container, Iterator, Mapping, Sequence
 
 from tfcompat._common.checks import count, optional_count, optional_flag, optional_steps
+from tfcompat._common.mode import Mode
 from tfcompat._errors import InputError
 from tfcompat._platform.protocols import Model
 
@@ -118,7 +119,7 @@ def fit_dataset(
     restore_optimizer = optional_flag("restore_optimizer", restore_optimizer)
     require_trainer("train")
 
-    with _running(model, "train") as strategy, contextlib.ExitStack() as cleanup:
+    with _running(model, Mode.TRAIN) as strategy, contextlib.ExitStack() as cleanup:
         memory = memory_of(model)
         memory.epochs = max(memory.epochs, span.start)
         cleanup.enter_context(settings.training(model, strategy))
@@ -139,7 +140,7 @@ def fit_dataset(
         )
         cleanup.callback(stream.close)
         stream.require_passes(len(span))
-        training = Loop(model, "train", strategy, stream, jit_compile)
+        training = Loop(model, Mode.TRAIN, strategy, stream, jit_compile)
         if validation_data is not None:
             held_out = validation.source_of(
                 validation_data, validation_batch_size, stream.peek(), batch_size, loading
@@ -154,7 +155,7 @@ def fit_dataset(
                 lambda: memory.epochs,
             )
             cleanup.callback(held_back.close)
-            validating = Loop(model, "test", strategy, held_back)
+            validating = Loop(model, Mode.TEST, strategy, held_back)
             validating.stream.require_passes(sum(map(validates, span)))
         return fit.fit(
             training,
@@ -190,8 +191,8 @@ def evaluate_dataset(
     from tfcompat._training.logs import in_order
 
     loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
-    with _one_pass(model, "test", (x, y, sample_weight), batch_size, steps, loading) as loop:
-        scores = loop.evaluate(*loop.listeners(callbacks, _verbosity(verbose)))
+    with _one_pass(model, Mode.TEST, (x, y, sample_weight), batch_size, steps, loading) as loop:
+        scores = loop.evaluate(*loop.callbacks_and_bar(callbacks, _verbosity(verbose)))
         return in_order(scores, model)
 
 
@@ -214,12 +215,12 @@ def predict_dataset(
     be compiled. ``steps`` stops after that many batches.
     """
     loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
-    with _one_pass(model, "predict", (x,), batch_size, steps, loading) as loop:
-        return loop.predict(*loop.listeners(callbacks, _verbosity(verbose)))
+    with _one_pass(model, Mode.PREDICT, (x,), batch_size, steps, loading) as loop:
+        return loop.predict(*loop.callbacks_and_bar(callbacks, _verbosity(verbose)))
 
 
 @contextlib.contextmanager
-def _running(model: Model, mode: str) -> Iterator[Any]:
+def _running(model: Model, mode: Mode) -> Iterator[Any]:
     from tfcompat._devices import strategies
     from tfcompat._training.models import strategy_for
 
@@ -231,7 +232,7 @@ def _running(model: Model, mode: str) -> Iterator[Any]:
 @contextlib.contextmanager
 def _one_pass(
     model: Model,
-    mode: str,
+    mode: Mode,
     data: tuple[Any, ...],
     batch_size: object,
     steps: object,

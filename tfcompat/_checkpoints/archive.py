@@ -72,10 +72,10 @@ class Archive:
         self.manifest: dict[str, Any] = json.loads(str(self[_MANIFEST]))
         if not isinstance(self.manifest, dict) or self.manifest.get("format") != FORMAT:
             raise foreign
-        self.version: int = self.manifest["version"]
-        if self.version > VERSION:
+        version = self.manifest["version"]
+        if version > VERSION:
             raise CheckpointError(
-                f"{self.path} has the newer format version {self.version}, but this tfcompat "
+                f"{self.path} has the newer format version {version}, but this tfcompat "
                 f"reads up to {VERSION}. Upgrade tfcompat."
             )
         self._shapes = {n[:-4]: self._checked_shape(n[:-4]) for n in self._zip.namelist()}

@@ -9,7 +9,6 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from tfcompat._checkpoints.archive import VERSION
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError
 from tfcompat._model_state import layer_paths
@@ -65,11 +64,11 @@ def is_optimizer(cls: type) -> bool:
     return any("Optimizer" in base.__name__ for base in cls.__mro__)
 
 
-def weights_of(value: Any, version: int = VERSION) -> list[Weight]:
-    """The weights of a model or a variable, as that version of the format names them."""
+def weights_of(value: Any) -> list[Weight]:
+    """List the weights of a model or a variable."""
     if kind_of(value) == "variable":
         return [Weight("0", "Variable", value)]
-    return layer_paths.weights(value, version == 1) if kind_of(value) == "model" else []
+    return layer_paths.weights(value) if kind_of(value) == "model" else []
 
 
 def frozen_paths(value: Any) -> list[str]:

@@ -7,9 +7,10 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._checkpoints import agreement, entries, recompiled, streams, vocabularies
+from tfcompat._checkpoints import agreement, entries, recompiled, streams, upgrading, vocabularies
 from tfcompat._checkpoints.archive import Archive
 from tfcompat._checkpoints.optimizers import OptimizerPlan
+from tfcompat._checkpoints.upgrading import Rest
 from tfcompat._devices import strategies
 from tfcompat._input import workers
 from tfcompat._model_state import large_values, layer_paths
@@ -82,8 +83,9 @@ class Loading:
             if stored[name].get("inputs") and isinstance(value, tf.keras.Model):
                 build_from(value, stored[name]["inputs"])
         with entries.scope_of(self._named):
+            rests = upgrading.upgrade(self._file, self._named)
             for name, value in self._named.items():
-                self._plan_weights(name, value, stored[name])
+                self._plan_weights(name, value, stored[name], rests.get(name, Rest([], [])))
             optimizers = [
                 (f"{name}/{place}".rstrip("/"), state, stored[name]["optimizers"][place], value)
                 for name, value in self._named.items()
@@ -109,8 +111,8 @@ class Loading:
             if entry["kind"] == "number"
         }
 
-    def _plan_weights(self, name: str, value: Any, entry: dict[str, Any]) -> None:
-        own = {each.path: each for each in entries.weights_of(value, self._file.version)}
+    def _plan_weights(self, name: str, value: Any, entry: dict[str, Any], rest: Rest) -> None:
+        own = {each.path: each for each in (*entries.weights_of(value), *rest.weights)}
         saved = entry["weights"]
         if saved and not own:
             raise self._file.misfit(
@@ -134,7 +136,7 @@ class Loading:
             self._targets[array] = variable
         if entry["kind"] == "model":
             self._plan_progress(value, entry)
-            self._plan_constants(name, value)
+            self._plan_constants(name, value, rest)
 
     def _set(self, name: str, variable: Variable, source: str | float) -> None:
         if isinstance(source, str):
@@ -144,15 +146,17 @@ class Loading:
                 raise self._file.misfit(f"{name} has the shape {shape}, but in the file {saved}")
         self._values.append((variable, source))
 
-    def _plan_constants(self, name: str, model: Model) -> None:
+    def _plan_constants(self, name: str, model: Model, rest: Rest) -> None:
         """Vocabularies, and what a layer such as Normalization keeps of its weights."""
-        changes = vocabularies.changes(name, model, self._file)
+        changes = [*vocabularies.changes(name, model, self._file), *rest.then]
         layers = [layer for _, layer in layer_paths.layers(model)]
         for layer in layers:
-            holder = holder_of(layer)
-            if holder and self._file.version == 1:
-                changes.append(holder.follow_weights)
-            elif not holder and hasattr(layer, "finalize_state") and layer.built and layer.weights:
+            if (
+                not holder_of(layer)
+                and hasattr(layer, "finalize_state")
+                and layer.built
+                and layer.weights
+            ):
                 # On some releases every layer has the method, and in most it does nothing.
                 is_adaptable = hasattr(layer, "adapt") or framework.has_own(layer, "finalize_state")
                 (changes if is_adaptable else self._then).append(layer.finalize_state)

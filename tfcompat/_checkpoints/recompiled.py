@@ -49,16 +49,16 @@ def goes_on(
         )
         return False
     if in_doubt and not same_start and settings.differing(own, {RATE: rate}):
-        _doubt_rate(name, own[RATE], float(rate or 0), file)
+        _doubt_rate(name, own[RATE], float(rate or 0), saved.get("trusts_rate", False), file)
     return True
 
 
-def _doubt_rate(name: str, own: float, saved: float, file: Archive) -> None:
+def _doubt_rate(name: str, own: float, saved: float, trusts: bool, file: Archive) -> None:
     """The file does not say which rate its optimizer started with."""
     problem = (
         f"the optimizer {name!r} has the learning rate {own:.7g} and the file {saved:.7g}, which "
         "may mean a new stage, or that the rate was moved during training"
     )
-    if saved > own and file.version > 1:
+    if saved > own and not trusts:
         raise file.misfit(problem, CHOICE)
     logger.warning("The rate in %s is used, although %s. %s", file.path, problem, CHOICE)

@@ -30,6 +30,7 @@ from tfcompat._common.state import Part, state
 from tfcompat._errors import CheckpointError
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Callback, History, Model, Strategy
+from tfcompat._platform.runtime_base import Feature
 from tfcompat._platform.tf import as_python_number
 from tfcompat._training.epoch import Loop
 from tfcompat._training.fit import Journal
@@ -52,8 +53,7 @@ class Checkpointed(Journal):
     ) -> None:
         """``restore`` is the argument ``restore_optimizer``."""
         entries.optimizers_of(model)  # Refuses one that cannot be saved.
-        if runtime.trains_converted_copy(strategy):
-            raise saving.out_of_reach()
+        runtime.require(Feature.CHECKPOINTS, strategy)
         self._model, self._path, self._epochs, self._restore = model, path, epochs, restore
         self._undo = contextlib.ExitStack()
         self._run: dict[str, Any] = {}
@@ -110,7 +110,7 @@ class Checkpointed(Journal):
         restore, done = self._choose_stage(file), int(self._run["epoch"])
         is_same = self._relation is Relation.SAME
         loading = Loading({ONLY: model}, file, restore)
-        stopped = is_same and watchers.had_stopped_early(file)
+        stopped = is_same and self._run.get("stopped")
         if stopped or self._relation is Relation.EARLIER or done >= epochs.stop:
             logger.warning(
                 "The run in %s has ended, after %d epochs. To train anew, delete that file."

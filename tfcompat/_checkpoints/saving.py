@@ -44,14 +44,6 @@ def gather(named: dict[str, Any]) -> Contents:
         return _Gathering(named).contents()
 
 
-def out_of_reach() -> UnsupportedError:
-    """The error for a model that trains as a converted copy."""
-    return UnsupportedError(
-        "On a TPU, TensorFlow 1.13 keeps the optimizer's state out of a checkpoint's reach. Use "
-        "model.save_weights, or upgrade to 1.14 or newer."
-    )
-
-
 class _Gathering:
     def __init__(self, named: dict[str, Any]) -> None:
         self._named = named
@@ -108,8 +100,8 @@ class _Gathering:
         if not isinstance(model, tf.keras.Model):
             return {"augmentations": draws}
         memory = memory_of(model)
-        if memory.converted:
-            raise out_of_reach()
+        if memory.checkpoint_obstacle:
+            raise UnsupportedError(memory.checkpoint_obstacle)
         framework.synchronise(model)
         progress = {"epochs": memory.epochs, "steps": memory.steps, "inputs": memory.inputs}
         return {**progress, "augmentations": draws}

@@ -14,6 +14,7 @@ from tfcompat._errors import UnsupportedError
 from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Model, Optimizer, Strategy
+from tfcompat._platform.runtime_base import Feature
 
 Settings = Dict[str, Any]
 RATE = "learning_rate"
@@ -60,7 +61,7 @@ def observe(optimizer: OptimizerState, by_user: bool = True) -> Seen:
 def training(model: Model, strategy: Strategy) -> Iterator[None]:
     """The time in which callbacks may move the settings of the model's optimizers."""
     optimizers, active = [], state.of(_Optimizers).training
-    if not runtime.trains_converted_copy(strategy):
+    if not runtime.obstacle(Feature.CHECKPOINTS, strategy):
         for optimizer in entries.held_optimizers(model).values():
             with contextlib.suppress(UnsupportedError):  # It will never be in a checkpoint.
                 optimizers.append(OptimizerState(optimizer))

@@ -57,7 +57,8 @@ def _read(saved: dict[str, Any], file: Archive) -> Vocabulary:
 def changes(name: str, model: Model, file: Archive) -> list[Callable[[], None]]:
     """What gives the model the file's vocabularies. Raises if they cannot all be restored."""
     holders = holders_of(model)
-    saved = [_read(each, file) for each in file.manifest["entries"][name].get(_FOLDER, ())]
+    entry = file.manifest["entries"][name]
+    saved = [_read(each, file) for each in entry.get(_FOLDER, ())]
     if saved and not holders:
         logger.warning(
             "%s holds vocabularies, but %r has no layer to take them. Its weights are right only "
@@ -72,9 +73,9 @@ def changes(name: str, model: Model, file: Archive) -> list[Callable[[], None]]:
     if kinds[0] != kinds[1]:
         raise file.misfit(f"{name!r} has vocabularies of {kinds[0]}, but the file of {kinds[1]}")
     found: list[Callable[[], None]] = []
-    for holder, own, new in zip(holders, present, saved):
-        is_in_weights = own.kind == "bins" and holder.layer.weights
-        if is_in_weights if file.version == 1 else own.equals(new):
+    is_restored = entry.get("in_weights") or [own.equals(new) for own, new in zip(present, saved)]
+    for holder, own, new, needs_nothing in zip(holders, present, saved, is_restored):
+        if needs_nothing:
             continue
         if not new.tokens:
             logger.warning(

@@ -62,15 +62,6 @@ def stopped_early(callbacks: list[Callback], epoch: int) -> bool:
     )
 
 
-def had_stopped_early(file: Archive) -> bool:
-    """The same for a saved run. Version 1 calls a run stopped, whichever callback did it."""
-    run = file.manifest.get("fit") or {}
-    if file.version > 1 or not run.get("stopped"):
-        return bool(run.get("stopped"))
-    numbers = [each["numbers"] for each in run["callbacks"] if each["class"] == "EarlyStopping"]
-    return any(file[each["stopped_epoch"]] == run["epoch"] - 1 for each in numbers)
-
-
 def _among(callbacks: list[Callback]) -> list[Any]:
     return [callback for callback in callbacks if isinstance(callback, _WATCHERS)]
 

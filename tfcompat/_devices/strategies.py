@@ -12,7 +12,9 @@ from tfcompat._devices import replica_count
 from tfcompat._errors import DeviceError, InputError, UnsupportedError
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import all_of
+from tfcompat._platform.patching import (
+    all_of,
+)
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.tf import has, tf
 
@@ -52,7 +54,7 @@ def latest_kind() -> str | None:
     strategy = active() or next(reversed(_handed_out()), None)
     if strategy is None:
         return None
-    if runtime.trains_converted_copy(strategy) or runtime.is_tpu(strategy):
+    if runtime.drives_tpu(strategy):
         return "tpu"
     if is_default(strategy):
         return best_local_kind()
@@ -103,7 +105,7 @@ def adopt(strategy: Strategy, replicas: int | None, description: str) -> Any:
 
 
 def _require_strategy(value: object) -> None:
-    if not (runtime.is_strategy(value) or runtime.trains_converted_copy(value)):
+    if not runtime.is_strategy(value):
         raise InputError(
             f"Unknown device or strategy: {value!r}. Use a tf.distribute strategy, such as "
             'get_strategy("tpu"), get_strategy("gpu") or get_strategy("cpu") returns.'
@@ -153,21 +155,15 @@ def given_or_in_use(given: Any) -> Any:
 
 
 def for_plain_models() -> Any:
-    """The strategy of a model with plain variables, which is also how 1.13 builds for a TPU."""
-    converting = list(filter(runtime.trains_converted_copy, _handed_out()))
-    if converting and active() in (None, *converting):
-        return converting[-1]
-    return runtime.default_strategy()
+    """Give the strategy of a model with plain variables: the latest in use that makes such."""
+    plain = [each for each in _handed_out() if runtime.variable_strategy(each) is not each]
+    return plain[-1] if plain and active() in (None, *plain) else runtime.default_strategy()
 
 
 def check_usable(strategy: Strategy) -> None:
     """Refuse an execution mode or a strategy that our steps cannot run on."""
     runtime.check_mode()
-    if (
-        is_default(strategy)
-        or runtime.trains_converted_copy(strategy)
-        or runtime.spans_workers(strategy)
-    ):
+    if is_default(runtime.variable_strategy(strategy)) or runtime.spans_workers(strategy):
         return
     if not has.functions_span_hosts and runtime.is_tpu(strategy):
         if strategy.extended.num_hosts > 1:

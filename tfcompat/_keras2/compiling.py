@@ -37,8 +37,8 @@ def _own_metrics_only(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
 @patches.add(
     "tf.keras.Model.metrics_names",
     reason="It names each value that `evaluate` returns, and not `compile_metrics` for all.",
+    descriptor=property,
 )
-@property
 def _names_of_metrics(model: Any) -> list[str]:
     groups = (each.metrics if each is model._compile_metrics else [each] for each in model.metrics)
     return [metric.name for group in groups for metric in group]
@@ -102,9 +102,10 @@ def _compiled_loss(
 
 
 @patches.add(
-    "tf.keras.Model.compiled_metrics", reason="It would add the predictions to the logged loss."
+    "tf.keras.Model.compiled_metrics",
+    reason="It would add the predictions to the logged loss.",
+    descriptor=property,
 )
-@property
 def _compiled_metrics(model: Any) -> Any:
     def update_state(y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         if model._compile_metrics is not None:

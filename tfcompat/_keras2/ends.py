@@ -18,10 +18,10 @@ class Fallback:
     """A property that gives way to an attribute which your own class sets."""
 
     def __init__(self, get: Callable[[Any], Any]) -> None:
-        self.fget = get
+        self._get = get
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else self.fget(instance)
+        return self if instance is None else self._get(instance)
 
 
 patches = Patches(Span.KERAS2, when="keras3")
@@ -36,26 +36,38 @@ def _ignore_added_shapes(rebuild: Callable[[Any], None], model: Any) -> None:
         rebuild(model)
 
 
-@patches.add("tf.keras.Sequential.input", reason="A `Sequential` has it before it is called.")
-@property
+@patches.add(
+    "tf.keras.Sequential.input",
+    reason="A `Sequential` has it before it is called.",
+    descriptor=property,
+)
 def _input_of_sequential(model: Any) -> Any:
-    return (model._functional or super(tf.keras.Sequential, model)).input
+    return _graph_of(model).input
 
 
-@patches.add("tf.keras.Sequential.output", reason="A `Sequential` has it before it is called.")
-@property
+@patches.add(
+    "tf.keras.Sequential.output",
+    reason="A `Sequential` has it before it is called.",
+    descriptor=property,
+)
 def _output_of_sequential(model: Any) -> Any:
-    return (model._functional or super(tf.keras.Sequential, model)).output
+    return _graph_of(model).output
 
 
-@patches.add("tf.keras.layers.Layer.input_shape", reason="Layers tell their shapes.")
-@Fallback
+def _graph_of(model: Any) -> Any:
+    return model._functional or super(tf.keras.Sequential, model)
+
+
+@patches.add(
+    "tf.keras.layers.Layer.input_shape", reason="Layers tell their shapes.", descriptor=Fallback
+)
 def _input_shape(layer: Any) -> Any:
     return _shapes(layer, "input")
 
 
-@patches.add("tf.keras.layers.Layer.output_shape", reason="Layers tell their shapes.")
-@Fallback
+@patches.add(
+    "tf.keras.layers.Layer.output_shape", reason="Layers tell their shapes.", descriptor=Fallback
+)
 def _output_shape(layer: Any) -> Any:
     return _shapes(layer, "output")
 

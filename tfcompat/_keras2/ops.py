@@ -50,8 +50,8 @@ def _set_dtype(tensor: object, dtype: str) -> None:
 @patches.add(
     "tf.keras.KerasTensor.dtype",
     reason="Ops and backend functions read attributes of a dtype, which is now a string.",
+    descriptor=functools.partial(property, fset=_set_dtype),
 )
-@functools.partial(property, fset=_set_dtype)
 def _dtype_of_inputs(tensor: object) -> _DTypeName:
     return _DTypeName(vars(tensor).get("_dtype") or vars(tensor)["dtype"])
 

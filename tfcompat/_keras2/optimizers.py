@@ -139,8 +139,9 @@ def _minimize(optimizer: Any, loss: Any, var_list: Any, tape: Any = None) -> Any
     return optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
 
 
-@patches.add("tf.keras.optimizers.Optimizer.decay", reason="Callbacks read it.")
-@Fallback
+@patches.add(
+    "tf.keras.optimizers.Optimizer.decay", reason="Callbacks read it.", descriptor=Fallback
+)
 def _read_decay(optimizer: Any) -> float:
     return _decay(optimizer)
 
@@ -149,8 +150,8 @@ def _read_decay(optimizer: Any) -> float:
     "tf.keras.optimizers.Optimizer.lr",
     reason="It is another name for `learning_rate`.",
     when="keras3",
+    descriptor=functools.partial(property, fset=_set_rate),
 )
-@functools.partial(property, fset=_set_rate)
 def _rate_as_lr(optimizer: Any) -> Any:
     return optimizer.learning_rate
 

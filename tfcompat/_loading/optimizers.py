@@ -48,7 +48,7 @@ def make(saved: Spec, objects: Objects, context: Context) -> Any:
         context.notes.append(
             f"The optimizer's {', '.join(refused)} is left out: Keras {has.keras} lacks it."
         )
-    optimizer = cls(*[rate] * (rate is not None), **taken, **extra)
+    optimizer: Any = cls(*[rate] * (rate is not None), **taken, **extra)
     if decay and lacks_decay:
         decaying.give(optimizer, decay)
     if saved is spec or not has.global_policy:

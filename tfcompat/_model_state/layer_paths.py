@@ -39,7 +39,7 @@ def layers(model: Model, into_vocabularies: bool = False) -> list[tuple[str, Any
     """The model and all layers within it, each once, with its path.
 
     Releases differ in the layers and weights that a layer with a vocabulary is made of. Those
-    count only with ``into_vocabularies``, as they did in version 1 of the checkpoints.
+    count only with ``into_vocabularies``.
     """
     found: dict[int, tuple[str, Any]] = {}
 

@@ -62,7 +62,7 @@ class Holder(abc.ABC):
         """Replace what it has."""
 
     def follow_weights(self) -> None:
-        """Version 1 of the checkpoints holds idf weights and summaries as plain weights."""
+        """Make the vocabulary agree with the idf weights or the summary in the layer's weights."""
         if isinstance(self, (_StaticLookup, _Bins)) and any(map(is_variable, self.layer.weights)):
             self.layer.finalize_state()
 

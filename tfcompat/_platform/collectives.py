@@ -43,6 +43,19 @@ def give_own_keys(strategy: Strategy) -> None:
             extended._cross_device_ops = extended._collective_ops
 
 
+def wire_dtype(dtype: Any, on_tpu: bool = False) -> Any:
+    """Give the dtype in which values travel between devices. It holds all of them.
+
+    No device adds all types, GPUs keep int32 in the host's memory, and TPUs cannot add int64.
+    """
+    dtype = dtype.base_dtype
+    if dtype.is_floating:
+        return dtype if dtype.size >= 4 else tf.float32
+    if not (dtype.is_integer or dtype.is_bool):
+        return dtype
+    return tf.int32 if on_tpu and not _goes_in_digits(dtype, on_tpu) else tf.int64
+
+
 def has_one_shape(value: Any) -> bool:
     """Whether a value has the same shape in every step."""
     return is_tensor(value) and value.shape.is_fully_defined()
@@ -72,15 +85,12 @@ def all_sum(values: Sequence[Any], summing: Summing, on_tpu: bool) -> list[Any]:
 
 
 def _summable(value: Any, on_tpu: bool) -> Any:
-    """GPUs keep int32 in the host's memory, and TPUs cannot add int64. Neither adds all types."""
     if isinstance(value, tf.IndexedSlices):
         return value
     if _goes_in_digits(value.dtype, on_tpu):
         wide = tf.cast(value, tf.int64)
         return tf.cast(tf.stack([wide // _BASE**at % _BASE for at in range(_DIGITS)]), tf.int32)
-    if value.dtype.is_integer:
-        return tf.cast(value, tf.int32 if on_tpu else tf.int64)
-    return tf.cast(value, tf.float32) if value.dtype == tf.bfloat16 else value
+    return tf.cast(value, wire_dtype(value.dtype, on_tpu))
 
 
 def _restored(total: Tensor, dtype: Any, on_tpu: bool) -> Any:

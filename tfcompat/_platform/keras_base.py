@@ -8,6 +8,7 @@ import contextlib
 import weakref
 from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
+from tfcompat._common.mode import Mode
 from tfcompat._common.state import Part, state, temporarily
 from tfcompat._platform import replica_context
 from tfcompat._platform.by_name import Places
@@ -20,7 +21,6 @@ from tfcompat._platform.patching import (
 )
 from tfcompat._platform.protocols import (
     Callback,
-    ConvertedCopy,
     Layer,
     Loss,
     Metric,
@@ -48,7 +48,7 @@ class _Precision(Part):
 
 
 class Keras(abc.ABC):
-    """Models, optimizers and metrics. ``mode`` is ``"train"``, ``"test"`` or ``"predict"``."""
+    """Models, optimizers and metrics."""
 
     #: Whether ``apply_gradients`` sums over replicas, then clips, without our help.
     applies_correctly = has.optimizer_clips
@@ -149,11 +149,11 @@ class Keras(abc.ABC):
         function = getattr(function, "python_function", function)
         return function is not None and not is_library(getattr(function, "__module__", None))
 
-    def step(self, model: Model, mode: str) -> Callable[[Any], Any]:
+    def step(self, model: Model, mode: Mode) -> Callable[[Any], Any]:
         """The function that a replica calls on its data."""
-        return self.runtime.autograph(getattr(model, f"{mode}_step"))
+        return self.runtime.autograph(getattr(model, mode.step_method))
 
-    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
+    def step_patches(self, model: Model, mode: Mode) -> Iterator[Applied]:
         """Patches for the time that this model's step is traced."""
         if getattr(model, "_compiled_trainable_state", None):
             yield _trainable_as_compiled(model)
@@ -227,7 +227,7 @@ class Keras(abc.ABC):
         """The batches in one call that ``compile`` was asked for."""
         return 1
 
-    def step_function_mark(self, model: Model, mode: str) -> object:
+    def step_function_mark(self, model: Model, mode: Mode) -> object:
         """An object that changes when the user asks Keras to compile this mode's step again."""
         name = f"{mode}_function"
         if getattr(model, name, None) is None:
@@ -238,10 +238,10 @@ class Keras(abc.ABC):
         """The callback, or stand-ins if it reaches into this release's own ``fit``."""
         return [callback]
 
-    def count_step(self, model: Model, mode: str) -> None:
+    def count_step(self, model: Model, mode: Mode) -> None:
         """Traced after each step."""
 
-    def begin(self, model: Model, mode: str) -> None:
+    def begin(self, model: Model, mode: Mode) -> None:
         """What ``fit`` and ``evaluate`` do before they call the callbacks."""
 
     def resume(self, model: Model, epoch: int, steps: int | None) -> tuple[int, int]:
@@ -342,14 +342,6 @@ class Keras(abc.ABC):
         """
         fused = layer.fused and several_values
         return temporarily(layer, _bessels_correction_test_only=False, fused=fused)
-
-    def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
-        """The model's copy on a TPU, where ``runtime.trains_converted_copy`` says so."""
-        raise NotImplementedError
-
-    def conversion_obstacles(self, model: Model, strategy: Strategy, mode: str) -> Iterator[str]:
-        """What that copy cannot have of this model."""
-        raise NotImplementedError
 
 
 class _LazyStepFunction:

@@ -213,10 +213,3 @@ class History(Callback, Protocol):
 
     epoch: list[int]
     history: dict[str, Any]
-
-
-class ConvertedCopy(Protocol):
-    """A model's copy on a TPU that runs no steps of ours."""
-
-    def run(self, model: Model, x: Any, y: Any) -> tuple[list[Any], float]: ...
-    def return_weights(self, model: Model) -> None: ...

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import enum
 import re
 import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from tfcompat._errors import DeviceError
+from tfcompat._errors import DeviceError, UnsupportedError
 from tfcompat._platform import collectives, replica_context
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.patching import (
@@ -26,6 +27,14 @@ FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 _tracing = Patches(Span.TRACE)
+
+
+class Feature(enum.Enum):
+    """What a strategy may lack."""
+
+    CUSTOM_STEPS = enum.auto()
+    CHECKPOINTS = enum.auto()
+    PORTABLE_MODE = enum.auto()
 
 
 class Spec(NamedTuple):
@@ -285,9 +294,23 @@ class Runtime(abc.ABC):
     def start_tpu(self, resolver: Resolver) -> tuple[Any, Strategy]:
         """Connect to a TPU and initialise it. Returns its topology and its strategy."""
 
-    def trains_converted_copy(self, strategy: object) -> bool:
-        """Whether this stands in for a TPU that runs no steps, but a converted copy of a model."""
-        return False
+    def drives_tpu(self, strategy: Strategy) -> bool:
+        """Tell whether a TPU computes under this strategy, with or without replicas of ours."""
+        return self.is_tpu(strategy)
+
+    def variable_strategy(self, strategy: Strategy) -> Strategy:
+        """Give the strategy that makes the variables in this one's scope."""
+        return strategy
+
+    def obstacle(self, feature: Feature, strategy: Strategy) -> str | None:
+        """Say why this release lacks a feature under this strategy, if it does."""
+        return None
+
+    def require(self, feature: Feature, strategy: Strategy) -> None:
+        """Refuse a feature that this release lacks under this strategy."""
+        obstacle = self.obstacle(feature, strategy)
+        if obstacle:
+            raise UnsupportedError(obstacle)
 
     def replica_number(self) -> Any:
         """The number of the replica that is being traced, also in a step that is not ours."""

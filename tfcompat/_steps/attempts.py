@@ -7,12 +7,15 @@ whole, or if it has turned out to divide a mean by a replica count that it has r
 from __future__ import annotations
 
 import contextlib
+import logging
+import traceback
 from typing import Any, Callable, Mapping, Sequence, TypeVar
 
 from tfcompat._common.notices import warn_once
 from tfcompat._errors import TfCompatError, UnsupportedError
 from tfcompat._input import workers
 from tfcompat._platform.generations import runtime
+from tfcompat._platform.libraries import Origin, origin_of_file
 from tfcompat._platform.protocols import Strategy, Variable
 from tfcompat._portable.draws import TracedStep
 from tfcompat._steps.replicas.losses.counts import Counts
@@ -23,9 +26,31 @@ from tfcompat._steps.replicas.rows.step import SplitStep
 from tfcompat._steps.replicas.trace import Manner, Step, on_replicas
 from tfcompat._steps.user_lines import UserLines
 
+logger = logging.getLogger("tfcompat")
+#: Our patches pass on other errors, such as that of a call with the wrong arguments.
+_BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError)
 Traced = TypeVar("Traced")
 #: After so many, the attempts would only go round in a circle.
 _MOST_ATTEMPTS = 5
+
+
+def or_else(trace: Callable[[], Traced], otherwise: Callable[[Exception], Traced]) -> Traced:
+    """Trace a step in one way and, if it refuses that, give what ``otherwise`` makes of the error.
+
+    This is the only place where a trace is tried again. A step can refuse with any error, but one
+    that tfcompat's own code has run into is a bug, and must not pass for a refusal in silence.
+    """
+    try:
+        return trace()
+    except TfCompatError:
+        raise
+    except Exception as error:
+        # AutoGraph and Keras raise a copy of an error, with the original as its context.
+        for each in filter(None, (error, error.__context__)):
+            for file, line, *_ in traceback.extract_tb(each.__traceback__)[-1:]:
+                if isinstance(each, _BUGS) and origin_of_file(file) is Origin.FRAMEWORK:
+                    logger.error("%s:%d has a bug. Please report it.", file, line, exc_info=each)
+        return otherwise(error)
 
 
 class Attempts:
@@ -52,14 +77,7 @@ class Attempts:
         """Call ``trace``, which calls ``run``, and return what it gives in the last attempt."""
         warning = None
         for _ in range(_MOST_ATTEMPTS):
-            try:
-                traced = self.once(trace)
-            except TfCompatError:
-                raise
-            except Exception as error:  # If the step itself is at fault, it fails again when whole.
-                if self.split is None:
-                    raise
-                self.split.note_error(error)
+            traced = or_else(lambda: self.once(trace), self._give_up_splitting)
             manner, self.manner = self.manner, self._following()
             if self.split is not None:
                 warning = self.split.warning(self._strategy.num_replicas_in_sync)
@@ -71,6 +89,12 @@ class Attempts:
             "The step divides by the number of replicas in another place each time that it is "
             "traced. Read strategy.num_replicas_in_sync inside the step."
         )
+
+    def _give_up_splitting(self, error: Exception) -> Any:
+        """If the step itself is at fault, it fails again when it runs whole."""
+        if self.split is None:
+            raise error
+        self.split.note_error(error)
 
     def once(self, trace: Callable[[], Traced]) -> Traced:
         """Make the current attempt."""

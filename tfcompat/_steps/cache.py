@@ -1,4 +1,4 @@
-"""The compiled steps of ``run_replica``, which are forgotten with the objects that they use."""
+"""Keep programs for as long as the Python values that they have baked in stay the same."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import collections
 import contextlib
 import logging
 import weakref
-from typing import Any, Callable, Hashable, NamedTuple
+from typing import Any, Callable, Hashable, NamedTuple, TypeVar
 
 from tfcompat._common.state import Part
+from tfcompat._platform.protocols import Model
 from tfcompat._steps.guards.guards import Reads
 from tfcompat._steps.guards.reads import Recorder
 
+Traced = TypeVar("Traced")
 logger = logging.getLogger("tfcompat")
-#: Programs kept in all. Each of a step's input signatures takes one.
+#: The programs of ``run_replica`` that are kept. Each of a step's input signatures takes one.
 CAPACITY = 128
 #: Compilations of one step and signature after which the user is told.
 TRACES_BEFORE_WARNING = 10
@@ -25,7 +27,7 @@ class Entry(NamedTuple):
     key: Hashable
     reads: Reads
     program: Any
-    watchers: list[Any]
+    finalizers: list[Any]
 
     def captured(self) -> list[object]:
         """The objects that the step refers to by name, in an order that those names decide."""
@@ -33,7 +35,11 @@ class Entry(NamedTuple):
 
 
 class ProgramCache(Part):
-    """The most recently used programs."""
+    """Programs by their keys.
+
+    The process has one for ``run_replica``, whose values are checked at each call. Each model has
+    another for its own steps, which are checked once an epoch.
+    """
 
     def __init__(self) -> None:
         self._entries: collections.OrderedDict[object, Entry] = collections.OrderedDict()
@@ -65,6 +71,27 @@ class ProgramCache(Part):
         entry = Entry(key, recorder.finish(), program, [])
         return entry if recorder.interruption else self._add(entry)
 
+    def unchecked(self, key: Hashable) -> Any:
+        """Give the program that ``replace`` has kept under this key, or ``None``."""
+        entry = self._entries.get(key)
+        return entry and entry.program
+
+    def replace(self, key: Hashable, model: Model, compile: Callable[[], Traced]) -> Traced:
+        """Compile a step of the model, and keep it as the only program of its key."""
+        with Recorder() as recorder:
+            recorder.use(model)
+            program = compile()
+        self._entries[key] = Entry(key, recorder.finish(), program, [])
+        return program
+
+    def forget_stale(self, matches: Callable[[Any], bool]) -> None:
+        """Drop those of the programs whose keys match and whose values have changed."""
+        for handle, entry in list(self._entries.items()):
+            change = entry.reads.first_change() if matches(entry.key) else None
+            if change is not None:
+                logger.info("The step is traced again, because %s has changed.", change)
+                del self._entries[handle]
+
     def forget(self, matches: Callable[[Any], bool]) -> None:
         """Drop the programs whose keys match."""
         for handle, entry in list(self._entries.items()):
@@ -75,7 +102,7 @@ class ProgramCache(Part):
         handle, entries = object(), self._entries
         for value in entry.captured():
             with contextlib.suppress(TypeError):
-                entry.watchers.append(weakref.ref(value, lambda _: entries.pop(handle, None)))
+                entry.finalizers.append(weakref.ref(value, lambda _: entries.pop(handle, None)))
         entries[handle] = entry
         if len(entries) > CAPACITY:
             entries.popitem(last=False)

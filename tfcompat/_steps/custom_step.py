@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from tfcompat._common.state import state
 from tfcompat._devices import strategies
-from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._errors import InputError
 from tfcompat._input import arrays, composites, workers
 from tfcompat._input.batch import Batch
 from tfcompat._model_state import reach
 from tfcompat._platform import kernels, seeds
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy
-from tfcompat._platform.runtime_base import FlatFunction, Spec
+from tfcompat._platform.runtime_base import Feature, Spec
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import (
     as_dtype,
@@ -34,6 +34,7 @@ from tfcompat._portable.draws import Clock, TracedStep
 from tfcompat._steps import events
 from tfcompat._steps.cache import ProgramCache
 from tfcompat._steps.custom_trace import Body, CustomTrace, Inputs
+from tfcompat._steps.program import Program
 from tfcompat._steps.replicas import splitting
 from tfcompat._steps.replicas.python_draws import PythonDraws
 from tfcompat._steps.replicas.trace import can_split, one_trace_at_a_time, refuse_nesting
@@ -41,15 +42,6 @@ from tfcompat._steps.replicas.trace import can_split, one_trace_at_a_time, refus
 # These mark the places of the arguments that are fed on each call.
 _SHARED, _SPREAD = object(), object()
 _STEPS = "custom steps"
-
-
-class _Program(NamedTuple):
-    run: FlatFunction
-    structure: Any
-    #: Of its results.
-    forms: list[composites.Form]
-    #: It draws from the seed, so that its calls are counted.
-    draws: bool
 
 
 class _Call:
@@ -114,11 +106,7 @@ def run(
     refuse_nesting("run_replica")
     strategy = strategies.given_or_in_use(strategy)
     strategies.check_usable(strategy)
-    if runtime.trains_converted_copy(strategy):
-        raise UnsupportedError(
-            "On a TPU, TensorFlow 1.13 has no replicas to run a step on: it can only convert a "
-            "compiled Keras model. Use fit_dataset, or upgrade to 1.14 or newer."
-        )
+    runtime.require(Feature.CUSTOM_STEPS, strategy)
     call = _Call(function, arguments, batch, reduce, strategy)
     if runtime.inside_function():
         return _run_inline(call)
@@ -175,7 +163,7 @@ def _run_eagerly(call: _Call) -> tuple[object, Any]:
     return code, pack(structure, tensors)
 
 
-def _run_compiled(call: _Call) -> tuple[_Program, Any]:
+def _run_compiled(call: _Call) -> tuple[Program, Any]:
     strategy, replicas = call.strategy, call.strategy.num_replicas_in_sync
     parts = [part for value in call.spread for part in runtime.components(strategy, value)]
     values = runtime.feedable([*call.batch, *call.shared, *parts])
@@ -186,30 +174,17 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     whole = not can_split(strategy, rows)
     here = len(runtime.replicas_here(strategy))
 
-    numbered = seeds.numbers_steps()
-    if numbered:
-        values = [*values, np.int32(seeds.streams().counts[_STEPS])]
-        specs, forms = (*specs, Spec(tf.int32, ())), [*forms, composites.DENSE]
-
-    def compile(body: Body) -> _Program:
-        traced = []
-
-        def step(pieces: Sequence[Any]) -> list[Any]:
-            inputs = composites.assembled(forms, specs, pieces)
-            traced_step = TracedStep(Use.CUSTOM_STEP, inputs.pop()) if numbered else None
+    def compile(body: Body) -> Program:
+        def step(inputs: list[Any], traced_step: TracedStep | None) -> tuple[Any, Sequence[Any]]:
             spread = [
                 runtime.per_replica(strategy, inputs[start : start + here])
                 for start in range(parts_at, len(inputs), here)
             ]
-            batch, shared = inputs[:shared_at], inputs[shared_at:parts_at]
-            structure, tensors = body(Inputs(batch, shared, spread, traced_step))
-            draws = bool(traced_step and traced_step.drew)
-            traced.append((structure, [composites.form_of(each) for each in tensors], draws))
-            return composites.pieces(tensors)
+            return body(Inputs(inputs[:shared_at], inputs[shared_at:parts_at], spread, traced_step))
 
-        return _Program(runtime.compile(step, composites.piece_specs(forms, specs)), *traced[-1])
+        return Program(step, forms, specs, Use.CUSTOM_STEP)
 
-    def make_program() -> _Program:
+    def make_program() -> Program:
         runtime.prepare(strategy)
         with one_trace_at_a_time(), strategies.scope(strategy):
             return call.tracer().program(whole, compile)
@@ -220,19 +195,15 @@ def _run_compiled(call: _Call) -> tuple[_Program, Any]:
     key = (_code_of(call.function), form, seeds.program_key())
 
     entry = state.of(ProgramCache).get(key, step, make_program)
-    program: _Program = entry.program
+    program: Program = entry.program
     for listener in events.listeners():
         listener.before_custom_step(program, key[0], entry.captured)
     if call.batch and runtime.spans_workers(strategy):
         with strategies.scope(strategy):
             workers.require_same_batch(strategy, [_on_host(values[shared_at - 1])])
-    seeds.take(_STEPS, program.draws)
+    number = np.int32(seeds.take(_STEPS, program.draws))
     with kernels.explained():
-        results = program.run(composites.pieces(values) if any(forms) else values)
-    if any(program.forms):
-        columns = composites.from_pieces(program.forms, runtime.arrays(results))
-        results = list(map(composites.as_tensorflows, columns))
-    return program, pack(program.structure, results)
+        return program, program.result(program.run(program.inputs(values, number)), as_tensors=True)
 
 
 def _on_host(column: Any) -> Any:

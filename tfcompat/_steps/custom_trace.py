@@ -11,14 +11,14 @@ from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.tf import dims, is_tensor, tf
 from tfcompat._portable.draws import TracedStep
-from tfcompat._steps.attempts import Attempts
+from tfcompat._steps.attempts import Attempts, or_else
 from tfcompat._steps.guards.reads import Recorder
 from tfcompat._steps.replicas import splitting
 from tfcompat._steps.replicas.losses.convention import Alone, judge
 from tfcompat._steps.replicas.python_draws import PythonDraws
 from tfcompat._steps.replicas.trace import Manner, can_split
 
-Program = TypeVar("Program")
+Traced = TypeVar("Traced")
 
 
 class Inputs(NamedTuple):
@@ -59,7 +59,7 @@ class CustomTrace:
         #: The inputs of the last trace.
         self._inputs = Inputs((), (), (), None)
 
-    def program(self, whole: bool, compile: Callable[[Body], Program]) -> Program:
+    def program(self, whole: bool, compile: Callable[[Body], Traced]) -> Traced:
         """What ``compile`` makes of the trace that is right."""
         return self._right_trace(whole, compile)[0]
 
@@ -74,11 +74,11 @@ class CustomTrace:
             return attempts.once(lambda: self._trace(attempts, rows, inputs))
 
     def _right_trace(
-        self, whole: bool, compile: Callable[[Body], Program]
-    ) -> tuple[Program, Attempts, _Rows]:
+        self, whole: bool, compile: Callable[[Body], Traced]
+    ) -> tuple[Traced, Attempts, _Rows]:
         """If the batch is to stay ``whole``, both kinds of step mean the same."""
 
-        def tracing(attempts: Attempts, rows: _Rows) -> Callable[[], Program]:
+        def tracing(attempts: Attempts, rows: _Rows) -> Callable[[], Traced]:
             return lambda: compile(functools.partial(self._trace, attempts, rows))
 
         by_rule = Attempts(self._strategy, Manner(whole=whole, by_rule=True), self._draws)
@@ -102,12 +102,10 @@ class CustomTrace:
 
     def _alone(self, tracing: Callable[[Attempts, _Rows], Callable[[], object]]) -> Alone:
         attempts = Attempts(self._strategy, Manner(whole=True, by_rule=True), self._draws)
-        has_all_rows = self._has_rows_to_join()
-        if has_all_rows:
-            try:
-                attempts.once(tracing(attempts, _Rows.JOINED))
-            except (AssertionError, TypeError, ValueError):  # It spells out a replica's rows.
-                has_all_rows = False
+        has_all_rows = self._has_rows_to_join() and or_else(
+            lambda: attempts.once(tracing(attempts, _Rows.JOINED)) is not None,
+            lambda _: False,  # It spells out a replica's rows.
+        )
         if not has_all_rows:
             attempts.once(tracing(attempts, _Rows.OF_ONE_REPLICA))
         assert attempts.counts

@@ -22,15 +22,22 @@ _patches = Patches(Span.CHECK)
 
 def without_marks(model: Model) -> Applied:
     """Undo, at the end of a ``with``, all that tracing the model's step has changed."""
-    changes = [runtime.without_trial_ops(), _with_optimizer_copies(model), _same_seeds()]
-    return all_of([*changes, framework.with_trial_metrics(model)])
+    changes: list[Applied] = [
+        runtime.without_trial_ops(),
+        _with_optimizer_copies(model),
+        _same_seeds(),
+        framework.with_trial_metrics(model),
+    ]
+    return all_of(changes)
 
 
 @contextlib.contextmanager
 def _with_optimizer_copies(model: Model) -> Iterator[None]:
     """Give the model new optimizers, so that its own get no slots."""
     bases = tuple(framework.optimizer_classes())
-    own = {name: value for name, value in vars(model).items() if isinstance(value, bases)}
+    own: dict[str, Any] = {
+        name: value for name, value in vars(model).items() if isinstance(value, bases)
+    }
     try:
         for name, optimizer in own.items():
             # One without a config stays. It gets its slots early, but they are never updated.

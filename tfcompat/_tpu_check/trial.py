@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
+from tfcompat._common.mode import Mode
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._input.arrays import narrowed
@@ -22,13 +23,14 @@ from tfcompat._platform.protocols import Model, Strategy
 from tfcompat._platform.runtime_base import FlatFunction, Rehearsal
 from tfcompat._platform.tf import nest, tf
 from tfcompat._portable import compiled_draws, uncovered
+from tfcompat._portable.draws import TracedStep
 from tfcompat._portable.optimizers import with_dense_gradients
 from tfcompat._steps.replicas.trace import one_trace_at_a_time
 from tfcompat._tpu_check import origins, private, problems
 from tfcompat._tpu_check.origins import Origin, Origins
 from tfcompat._tpu_check.report import Problem
 from tfcompat._training.models import strategy_for
-from tfcompat._training.steps import Steps
+from tfcompat._training.steps import ModelStep
 
 UNKNOWN = (
     "whether the model and a batch fit in the TPU's memory",
@@ -40,13 +42,13 @@ UNKNOWN = (
 
 def check(model: Model, make_source: Callable[[], Source]) -> tuple[list[Problem], list[str]]:
     """The problems of the model's training step, and what cannot be known."""
-    strategy = strategy_for(model, "train")
+    strategy = strategy_for(model, Mode.TRAIN)
     if runtime.is_tpu(strategy) or runtime.spans_workers(strategy):
         raise UnsupportedError(
             "check_tpu runs on this machine's CPU, but the model's variables are elsewhere. Build "
             'a model for the check inside strategy_scope("cpu").'
         )
-    strategy = runtime.default_strategy() if runtime.trains_converted_copy(strategy) else strategy
+    strategy = runtime.variable_strategy(strategy)
     with seeds.global_generators_preserved():
         batches = make_source().batches(seeds.Pass((seeds.Use.TRAINING,)))
         batch = next((each for each in batches if each.arrays), None)
@@ -64,36 +66,39 @@ def check(model: Model, make_source: Callable[[], Source]) -> tuple[list[Problem
     return found, [*unknown, *framework.unchecked_on_tpu]
 
 
-class _Trial(Steps):
+class _Trial(ModelStep):
     """The step as on one core: compiled whole, for one shape, with dense gradients."""
 
     def __init__(self, model: Model, strategy: Strategy) -> None:
-        super().__init__(model, "train", strategy, uniform=True, many=False)
-        self._xla, self._eager, self._origins = True, False, Origins()
+        super().__init__(model, Mode.TRAIN, strategy, uniform=True)
+        self._xla, self.is_eager, self._origins = True, False, Origins()
 
     def problems(self, batch: Batch) -> list[Problem]:
         batch = Batch(batch.structure, [narrowed(array) for array in batch.arrays])
         if any(array.dtype == object for array in batch.arrays):
             return [problems.problem("string", None, Origin(), "The data holds some.")]
         with private.without_marks(self.model):
-            rehearsal = self._trace_with_floats_if_needed(batch, lambda: self._rehearse(batch))
+            rehearsal = self.until_right(batch, lambda: self._rehearse(batch))
             if not _xla_works():
                 found = problems.in_graph(rehearsal, self._origins, None)
                 return [*found, problems.problem("unchecked", None, Origin())]
             return problems.in_graph(rehearsal, self._origins, _refusal(rehearsal))
 
     def _rehearse(self, batch: Batch) -> Rehearsal:
+        def step(tensors: Sequence[Any]) -> list[Any]:
+            traced_step = TracedStep(self.use, tensors[-1]) if seeds.numbers_steps() else None
+            return self.graph(batch, tensors[:-1], traced_step)[1]
+
         self._origins = Origins()
         with origins.patches.applied(self._origins), compiled_draws.left_stateful():
-            arrays = [*batch.arrays, *[np.zeros((), "int32")] * self._numbered]
-            return runtime.rehearse(lambda tensors: self._step(batch, tensors)[1], arrays)
+            return runtime.rehearse(step, [*batch.arrays, np.zeros((), "int32")])
 
     def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         # Its graph is taken apart when it goes.
         self._kept = super()._compiled(lambda data: step(nest.map_structure(_opaque, data)))
         return self._kept
 
-    def _can_split(self, batch: Batch) -> bool:
+    def can_split(self, batch: Batch) -> bool:
         return False
 
     def _patches(self) -> Iterator[Applied]:

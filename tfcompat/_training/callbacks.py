@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfcompat._common.mode import Mode
 from tfcompat._errors import InputError
 from tfcompat._platform import internals
 from tfcompat._platform.generations import framework
@@ -55,14 +56,14 @@ class Callbacks:
             callback.set_params(params)
         self._per_batch = {
             mode: [callback for callback in self.all if _has_batch_hooks(callback, mode)]
-            for mode in ("train", "test", "predict")
+            for mode in Mode
         }
 
-    def watchers(self, mode: str) -> list[Callback]:
+    def watchers(self, mode: Mode) -> list[Callback]:
         """Those that must see each batch."""
         return self._per_batch[mode]
 
-    def on_batch(self, mode: str, moment: str, index: int, logs: Any) -> None:
+    def on_batch(self, mode: Mode, moment: str, index: int, logs: Any) -> None:
         """Call ``on_<mode>_batch_<moment>``."""
         _call(self._per_batch[mode], f"on_{mode}_batch_{moment}", index, logs)
 
@@ -87,9 +88,9 @@ def _call(callbacks: list[Callback], hook: str, *args: Any) -> None:
             method(*args)
 
 
-def _has_batch_hooks(callback: Callback, mode: str) -> bool:
+def _has_batch_hooks(callback: Callback, mode: Mode) -> bool:
     names = [f"on_{mode}_batch_begin", f"on_{mode}_batch_end"]
-    names += ["on_batch_begin", "on_batch_end"] if mode == "train" else []
+    names += ["on_batch_begin", "on_batch_end"] if mode is Mode.TRAIN else []
     methods = [getattr(callback, name, None) for name in names]
     overrides = [
         method

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+from tfcompat._common.mode import Mode
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import all_of
+from tfcompat._platform.patching import (
+    all_of,
+)
 from tfcompat._platform.protocols import Callback, History
 from tfcompat._steps import events
 from tfcompat._training.callbacks import Callbacks
@@ -54,11 +57,8 @@ def fit(
     journal: Journal,
 ) -> Any:
     """Train, inside the strategy's scope, and return the ``History``."""
-    model, rows, replicas = (
-        training.steps.model,
-        training.stream.peek().rows,
-        training.steps.replicas,
-    )
+    model, replicas = training.step.model, training.step.replicas
+    rows = training.stream.peek().rows
     with all_of(listener.fitting(model, rows, replicas) for listener in events.listeners()):
         return _fit(training, validation, epochs, validates, callbacks, verbose, journal)
 
@@ -72,18 +72,18 @@ def _fit(
     verbose: int,
     journal: Journal,
 ) -> History:
-    model, stream = training.steps.model, training.stream
+    model, stream = training.step.model, training.stream
     memory = memory_of(model)
     start = max(epochs.start, journal.resume(training, validation, validates))
 
-    listeners = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, with_history=True)
+    called = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, with_history=True)
     history = model.history
     model.stop_training = False
-    framework.begin(model, "train")
-    journal.before_begin(listeners.all)
-    listeners.on("train_begin", Logs())
+    framework.begin(model, Mode.TRAIN)
+    journal.before_begin(called.all)
+    called.on("train_begin", Logs())
     history.history = Logs(history.history)
-    journal.begin(listeners.all, history)
+    journal.begin(called.all, history)
     first, skip = framework.resume(model, start, stream.steps)
     if first > max(start, memory.epochs):
         memory.epochs = first
@@ -92,25 +92,25 @@ def _fit(
     progress, logs = Progress(verbose), Logs()
     for epoch in range(first, epochs.stop):
         framework.reset_metrics(model)
-        listeners.on("epoch_begin", epoch, Logs())
+        called.on("epoch_begin", epoch, Logs())
         progress.begin(
             stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None
         )
         skipped, steps_before = skip if epoch == first else 0, memory.steps
-        logs = training.logs(listeners, progress, skipped)
+        logs = training.logs(called, progress, skipped)
         whole = not model.stop_training or skipped + memory.steps - steps_before == stream.steps
         framework.synchronise(model)
         if validation is not None and validates(epoch):
-            results = validation.evaluate(listeners, Progress(0))
+            results = validation.evaluate(called, Progress(0))
             logs.update((f"val_{name}", value) for name, value in results.items())
         memory.epochs += 1
         progress.end(logs)
         journal.before_callbacks(logs)
-        listeners.on("epoch_end", epoch, logs)
-        journal.record(epoch, whole, listeners.all, history)
+        called.on("epoch_end", epoch, logs)
+        journal.record(epoch, whole, called.all, history)
         if model.stop_training:
             break
     if epochs.stop > 0 and journal.holds_optimizer:
         framework.finish(model)
-    listeners.on("train_end", logs)
+    called.on("train_end", logs)
     return history

@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
+from tfcompat._common.mode import Mode
 from tfcompat._errors import InputError, TfCompatError
 from tfcompat._input import cells, composites
 from tfcompat._input.batch import Batch
@@ -16,13 +17,13 @@ from tfcompat._platform.protocols import Model, Tensor
 from tfcompat._platform.tf import dims, flatten, nest, tf
 
 
-def check(model: Model, batch: Batch, mode: str) -> None:
+def check(model: Model, batch: Batch, mode: Mode) -> None:
     """Refuse data that the model cannot take. A step of the user's decides for itself."""
-    if framework.has_own(model, f"{mode}_step"):
+    if framework.has_own(model, mode.step_method):
         return
     x, y, _ = in_order(model, *batch.parts())
     if (
-        mode != "predict"
+        mode is not Mode.PREDICT
         and y is None
         and model.loss
         and not framework.has_own(model, "compute_loss")
@@ -83,7 +84,7 @@ def text_explained(model: Model, data: Batch) -> Iterator[None]:
 
 
 def conform(
-    model: Model, parts: Any, mode: str, as_floats: bool, note_cast: Callable[[Tensor, Any], None]
+    model: Model, parts: Any, mode: Mode, as_floats: bool, note_cast: Callable[[Tensor, Any], None]
 ) -> Any:
     """The tensors ``(x, y, sample_weight)`` as the step takes them.
 
@@ -92,7 +93,7 @@ def conform(
     """
     x, y, weight = parts
     declared = None
-    if not framework.has_own(model, f"{mode}_step"):
+    if not framework.has_own(model, mode.step_method):
         x, y, weight = in_order(model, x, y, weight)
         declared = framework.declared_inputs(model)
 

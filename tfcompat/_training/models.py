@@ -6,12 +6,14 @@ import dataclasses
 import weakref
 from typing import Any
 
+from tfcompat._common.mode import Mode
 from tfcompat._common.state import Part, state
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Model, Strategy, Variable
 from tfcompat._platform.tf import tf
+from tfcompat._steps.cache import ProgramCache
 
 
 @dataclasses.dataclass
@@ -26,13 +28,12 @@ class Memory:
     needs_floats: bool = False
     #: The inputs that it was last given, described so that a checkpoint can build it again.
     inputs: Any = None
-    #: It has trained as a converted copy, on a TPU of 1.13.
-    converted: bool = False
+    #: Why its optimizer's state cannot be saved, if it has trained where that is so.
+    checkpoint_obstacle: str | None = None
     compilation: Any = None
-    programs: dict[Any, Any] = dataclasses.field(default_factory=dict)
-
+    programs: ProgramCache = dataclasses.field(default_factory=ProgramCache)
     #: For each mode, what stood in ``model.train_function`` and its like when it last ran.
-    function_marks: dict[str, object] = dataclasses.field(default_factory=dict)
+    function_marks: dict[Mode, object] = dataclasses.field(default_factory=dict)
 
 
 class _Memories(Part):
@@ -45,11 +46,11 @@ def memory_of(model: Model) -> Memory:
     memory = state.of(_Memories).by_model.setdefault(model, Memory())
     compilation = framework.compilation(model)
     if memory.compilation is not compilation:
-        memory.compilation, memory.programs, memory.function_marks = compilation, {}, {}
+        memory.compilation, memory.programs, memory.function_marks = compilation, ProgramCache(), {}
     return memory
 
 
-def strategy_for(model: Model, mode: str) -> Any:
+def strategy_for(model: Model, mode: Mode) -> Any:
     """Check that the model can run in this mode, and return the strategy it was built under."""
     if not isinstance(model, tf.keras.Model):
         kind = f"{type(model).__module__}.{type(model).__name__}"
@@ -59,9 +60,9 @@ def strategy_for(model: Model, mode: str) -> Any:
             "This call runs a loop of its own, so it cannot be made inside a tf.function. Make it "
             "outside, or call the model directly."
         )
-    if mode != "predict" and framework.compilation(model) is None:
+    if mode is not Mode.PREDICT and framework.compilation(model) is None:
         raise InputError("The model is not compiled. Call model.compile(optimizer, loss) first.")
-    if mode == "train" and model.optimizer is None:
+    if mode is Mode.TRAIN and model.optimizer is None:
         raise InputError("The model has no optimizer. Pass one to model.compile.")
 
     active, variables = strategies.active(), framework.variables(model)
@@ -82,14 +83,14 @@ def strategy_for(model: Model, mode: str) -> Any:
 
 
 def _check_built_together(
-    model: Model, mode: str, strategy: Strategy, variables: list[Variable]
+    model: Model, mode: Mode, strategy: Strategy, variables: list[Variable]
 ) -> None:
     distributed = [runtime.is_distributed(variable) for variable in variables]
-    if strategy.num_replicas_in_sync == 1 or runtime.trains_converted_copy(strategy):
+    if runtime.variable_strategy(strategy).num_replicas_in_sync == 1:
         apart = any(distributed) and strategies.is_default(strategy)
     else:
         apart = not all(distributed) or (
-            mode != "predict" and not framework.compiled_under(model, strategy)
+            mode is not Mode.PREDICT and not framework.compiled_under(model, strategy)
         )
     if apart:
         raise InputError(

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 from typing import Any, Callable, Iterator, Sequence, TypeVar
 
+from tfcompat._common.mode import Mode
 from tfcompat._common.state import temporarily
-from tfcompat._errors import InputError, TfCompatError
+from tfcompat._errors import InputError
 from tfcompat._input.batch import Batch
-from tfcompat._platform import replica_context, seeds
+from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.patching import (
     Applied,
@@ -20,10 +21,9 @@ from tfcompat._platform.protocols import Layer, Model, Strategy, Tensor
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import flatten, nest, pack, tf
 from tfcompat._portable.draws import TracedStep
-from tfcompat._steps.attempts import Attempts
+from tfcompat._steps.attempts import Attempts, or_else
 from tfcompat._steps.replicas import loss_scale, splitting
 from tfcompat._steps.replicas.python_draws import PythonDraws
-from tfcompat._steps.replicas.rows import batch_norm
 from tfcompat._steps.replicas.trace import Manner, can_split, one_trace_at_a_time
 from tfcompat._training import inputs
 from tfcompat._training.models import memory_of
@@ -37,42 +37,36 @@ class Tracer:
     """Decides how one model's step in one mode is traced, and does it."""
 
     def __init__(
-        self, model: Model, mode: str, strategy: Strategy, *, uniform: bool, xla: bool
+        self, model: Model, mode: Mode, strategy: Strategy, *, uniform: bool, xla: bool = False
     ) -> None:
         """``uniform``: all batches have one size."""
-        self.model, self.mode, self._strategy = model, mode, strategy
-        self._memory = memory_of(model)
+        self.model, self.mode, self.strategy = model, mode, strategy
+        self.memory = memory_of(model)
         self.replicas = strategy.num_replicas_in_sync
         # Python code would take a replica's fixed number of rows for the batch's.
         self._static = uniform and self.replicas == 1
         self.tpu = runtime.is_tpu(strategy)
-        self._cluster = runtime.spans_workers(strategy)
-        # A TPU compiles for one shape, and workers exchange tensors of one shape.
-        self._fixed = self.tpu or self._cluster
-        self._eager = runtime.runs_eagerly(strategy, model)
+        #: A TPU compiles for one shape, and workers exchange tensors of one shape.
+        self.has_fixed_shapes = self.tpu or runtime.spans_workers(strategy)
+        self.is_eager = runtime.runs_eagerly(strategy, model)
         # XLA compiles all that a TPU runs. Other replicas cannot meet inside one of its clusters.
-        alone = self.replicas == 1 and not (self._eager or self.tpu)
+        alone = self.replicas == 1 and not (self.is_eager or self.tpu)
         xla = xla or framework.wants_xla(model)
         self._xla = alone and xla
-        if xla and mode == "train" and not (self._xla or self.tpu):
+        if xla and mode is Mode.TRAIN and not (self._xla or self.tpu):
             logger.warning("jit_compile has no effect on several replicas, or with run_eagerly.")
+        #: The stream of its random draws.
+        self.use = Use.TRAINING if mode is Mode.TRAIN else Use.INFERENCE
         self.updates_all_metrics = False
         #: The position of each array of inputs that the last trace has cast, with the new dtype.
-        self._casts: list[tuple[int, Any]] = []
-        #: A step's number is one more input, after the batch's arrays.
-        self._numbered = seeds.numbers_steps()
-        self._traced_step: TracedStep | None = None
+        self.casts: list[tuple[int, Any]] = []
         self._attempts = Attempts(strategy, Manner(as_one_device=True), None)
-        syncs, programs = batch_norm.setting_for(strategy), self._memory.programs
-        if programs.setdefault("sync_batch_norm", syncs) != syncs:
-            programs.clear()
-            programs["sync_batch_norm"] = syncs
 
-    def _trace_with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
+    def until_right(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
         """Split the step among the replicas if that is exact. If not, trace it again, whole."""
-        manner = Manner(as_one_device=True, whole=not self._can_split(batch))
+        manner = Manner(as_one_device=True, whole=not self.can_split(batch))
         draws = PythonDraws(self.model) if self.replicas > 1 else None
-        attempts = Attempts(self._strategy, manner, draws)
+        attempts = Attempts(self.strategy, manner, draws)
         with temporarily(self, _attempts=attempts):
             return attempts.until_right(lambda: self._with_floats_if_needed(batch, trace))
 
@@ -80,34 +74,32 @@ class Tracer:
         """Integer inputs stay as they are if the model can take them, and become floats if not."""
         x = nest.flatten(batch.parts()[0])
         narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
-        if narrow and not self._memory.needs_floats:
-            try:
-                with framework.undoing_failed_build(self.model):
-                    return trace()
-            except TfCompatError:
-                raise
-            except Exception:
-                self._memory.needs_floats = True
-                try:
-                    return trace()
-                except Exception:
-                    self._memory.needs_floats = False
-                    raise
-        return trace()
+        if not narrow or self.memory.needs_floats:
+            return trace()
 
-    def _step(self, batch: Batch, tensors: Sequence[Tensor]) -> tuple[Any, list[Any]]:
-        if self._numbered:
-            *tensors, number = tensors
-            self._traced_step = TracedStep(
-                Use.TRAINING if self.mode == "train" else Use.INFERENCE, number
-            )
+        def as_given() -> Traced:
+            with framework.undoing_failed_build(self.model):
+                return trace()
+
+        def as_floats(_: Exception) -> Traced:
+            with temporarily(self.memory, needs_floats=True):
+                traced = trace()
+            self.memory.needs_floats = True
+            return traced
+
+        return or_else(as_given, as_floats)
+
+    def graph(
+        self, batch: Batch, tensors: Sequence[Tensor], traced_step: TracedStep | None
+    ) -> tuple[Any, list[Any]]:
+        """Build the step on a batch's tensors. Gives the structure and leaves of its result."""
         positions = {id(tensor): index for index, tensor in enumerate(tensors)}
-        casts = self._casts = []
+        casts = self.casts = []
         data = inputs.conform(
             self.model,
             batch.parts(tensors),
             self.mode,
-            self._memory.needs_floats,
+            self.memory.needs_floats,
             lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
         )
         structure, columns = flatten(data)
@@ -118,15 +110,16 @@ class Tracer:
                 ),
                 columns,
                 [],
-                self._traced_step,
+                traced_step,
                 framework.variables(self.model),
             )
         split = self._attempts.split
         results = results if split is None else split.joined(results)
-        return results.reduced("concat" if self.mode == "predict" else "mean")
+        return results.reduced("concat" if self.mode is Mode.PREDICT else "mean")
 
-    def _can_split(self, batch: Batch) -> bool:
-        return can_split(self._strategy, batch.rows)
+    def can_split(self, batch: Batch) -> bool:
+        """Tell whether each replica can get some of its rows."""
+        return can_split(self.strategy, batch.rows)
 
     def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def traced_anew(data: Any) -> Any:
@@ -141,12 +134,12 @@ class Tracer:
         yield from framework.step_patches(self.model, self.mode)
         if self._xla:
             yield _under_xla.applied()
-        if self.mode == "train":
+        if self.mode is Mode.TRAIN:
             yield from loss_scale.step_patches(self.model)
 
     def _with_unknown_batch_size(self, rows: Sequence[Any]) -> Sequence[Any]:
         """Hide a fixed batch size from the graph. A TPU's compiler still knows it."""
-        if not self._fixed or self.replicas == 1:
+        if not self.has_fixed_shapes or self.replicas == 1:
             return rows
         return [splitting.with_unknown_rows(column) for column in rows]
 
@@ -154,12 +147,12 @@ class Tracer:
         model, replica = self.model, replica_context.current()
         assert replica is not None
         step = self._compiled(framework.step(model, self.mode))
-        if self.mode == "predict":
+        if self.mode is Mode.PREDICT:
             return step(data)
         try:
             logs = step(data)
         except (TypeError, ValueError) as error:
-            own = any(framework.has_own(model, m) for m in (f"{self.mode}_step", "compute_loss"))
+            own = any(framework.has_own(model, m) for m in (self.mode.step_method, "compute_loss"))
             if not (model.loss or own or model.losses):
                 raise InputError("The model has no loss. Pass one to model.compile.") from error
             raise

@@ -67,12 +67,12 @@ def test_clipping_a_regulariser_and_the_history():
 
 @on_tpu
 def test_several_steps_per_call_and_rows_that_do_not_divide():
-    from tfcompat._training.steps import Steps
+    from tfcompat._training.feeders import Feeder
 
     x, y = reference.data(8 * 30 + 7)
     model = softmax_regression(None)
-    runs = mock.patch.object(Steps, "run", autospec=True, side_effect=Steps.run)
-    long_groups = mock.patch("tfcompat._training.epoch.GROUP_SECONDS", 1e3)
+    runs = mock.patch.object(Feeder, "run", autospec=True, side_effect=Feeder.run)
+    long_groups = mock.patch("tfcompat._training.feeders.host.GROUP_SECONDS", 1e3)
     with runs as run, long_groups, warnings() as warn:
         fit(model, x, y, batch_size=8)
     assert_close(model.get_weights(), reference.sgd_epoch(START, x, y, 8, RATE))

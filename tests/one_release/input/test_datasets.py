@@ -15,7 +15,7 @@ from tests.support.logs import warnings_in
 from tests.support.marks import main_lines
 from tfcompat._input.batch import Batch
 from tfcompat._platform.tf import has
-from tfcompat._training import epoch
+from tfcompat._training.feeders import host
 
 X, Y = reference.data(60)
 
@@ -23,7 +23,7 @@ X, Y = reference.data(60)
 @pytest.fixture(autouse=True)
 def long_groups(monkeypatch):
     """However slow the machine is."""
-    monkeypatch.setattr(epoch, "GROUP_SECONDS", 1e6)
+    monkeypatch.setattr(host, "GROUP_SECONDS", 1e6)
 
 
 def generated(batches, dtypes=(tf.float32, tf.int64)):

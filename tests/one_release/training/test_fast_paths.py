@@ -14,7 +14,8 @@ from tfcompat._input import sources
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.tf import has
 from tfcompat._portable import hashing
-from tfcompat._training.steps import Steps
+from tfcompat._steps.cache import ProgramCache
+from tfcompat._training.feeders import Feeder
 
 callbacks = tf.keras.callbacks
 X, Y = reference.data(100)
@@ -22,14 +23,17 @@ COMPILE_TAKES = inspect.signature(tf.keras.Model.compile).parameters
 
 
 def group_sizes(*args, **kwargs):
-    with mock.patch.object(Steps, "run", autospec=True, side_effect=Steps.run) as run:
+    with mock.patch.object(Feeder, "run", autospec=True, side_effect=Feeder.run) as run:
         fit(*args, **kwargs)
     return [len(call[0][1]) for call in run.call_args_list]
 
 
 def test_a_second_call_does_not_trace():
     model, options = softmax_regression(), {"batch_size": 3, "validation_split": 0.2}
-    with mock.patch.object(Steps, "_compile", autospec=True, side_effect=Steps._compile) as compile:
+    counting = mock.patch.object(
+        ProgramCache, "replace", autospec=True, side_effect=ProgramCache.replace
+    )
+    with counting as compile:
         fit(model, X, Y, **options)
         assert compile.call_count == 2
         fit(model, X, Y, **options, epochs=2, verbose=1, callbacks=[callbacks.TerminateOnNaN()])

@@ -7,6 +7,7 @@ import sys
 import types
 from typing import Any, Callable, Iterator, Mapping
 
+from tfcompat._common.mode import Mode
 from tfcompat._common.state import temporarily
 from tfcompat._platform import internals
 from tfcompat._platform.by_name import Places
@@ -31,23 +32,23 @@ class Keras2(Keras):
     def compilation(self, model: Model) -> Any:
         return getattr(model, "compiled_loss", None)
 
-    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
+    def step_patches(self, model: Model, mode: Mode) -> Iterator[Applied]:
         yield from super().step_patches(model, mode)
         if self.compilation(model) is not None:
             yield _compiled.applied(model=model)
-            if self.has_own(model, f"{mode}_step"):
+            if self.has_own(model, mode.step_method):
                 yield listed_metrics.patches.applied(listed_metrics.ListedMetrics(model))
 
     def steps_per_execution(self, model: Model) -> int:
         variable = getattr(model, "_steps_per_execution", None)
         return 1 if variable is None else int(self.values([variable])[0])
 
-    def count_step(self, model: Model, mode: str) -> None:
+    def count_step(self, model: Model, mode: Mode) -> None:
         counter = getattr(model, f"_{mode}_counter", None)  # TensorBoard's step.
         if counter is not None:
             counter.assign_add(1)
 
-    def begin(self, model: Model, mode: str) -> None:
+    def begin(self, model: Model, mode: Mode) -> None:
         counter = getattr(model, f"_{mode}_counter", None)
         if counter is not None:
             counter.assign(0)

@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator
 
 import keras.src.backend
 
+from tfcompat._common.mode import Mode
 from tfcompat._common.state import temporarily
 from tfcompat._platform import kernels, recurrent_masks, replica_context, trainable
 from tfcompat._platform.autograph import unconverted
@@ -54,14 +55,14 @@ class Keras3(Keras):
     def tf_variable(self, variable: Variable) -> Any:
         return variable._value if isinstance(variable, keras.src.backend.Variable) else variable
 
-    def step(self, model: Model, mode: str) -> Callable[[Any], Any]:
+    def step(self, model: Model, mode: Mode) -> Callable[[Any], Any]:
         step = super().step(model, mode)
-        if has.output_losses or mode == "predict":
+        if has.output_losses or mode is Mode.PREDICT:
             return step
         added = output_losses.added_to
         return lambda data: {**step(data), **{each.name: each.result() for each in added(model)}}
 
-    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
+    def step_patches(self, model: Model, mode: Mode) -> Iterator[Applied]:
         if getattr(model, "_compile_loss", None) is not None:
             yield output_losses.patches.applied(loss_class=type(model._compile_loss))
         yield trainable.as_compiled(model)
@@ -120,8 +121,8 @@ class Keras3(Keras):
 @_tracing.add(
     "tf.keras.layers.Layer._losses",
     reason="Replicas would clear and read each other's added losses.",
+    descriptor=property,
 )
-@property
 def _losses_per_replica(layer: Layer) -> list[Any]:
     """Replicas take turns wherever they meet, and would clear and read each other's losses."""
     replica = replica_context.current()

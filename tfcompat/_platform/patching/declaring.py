@@ -1,7 +1,7 @@
 """Declare a patch on the function that makes it, and apply a group of patches together.
 
 ``docs/patches.md`` is made from the source of these declarations, without importing them. So all
-of their arguments but ``on`` and ``only`` are written as literals.
+of their arguments but ``on``, ``only`` and ``descriptor`` are written as literals.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from tfcompat._platform.patching.targets import Classes, Target, expanded, find
 
 #: A patch, or another change, that holds inside a ``with`` and leaves nothing behind.
 Applied = ContextManager[object]
-Member = TypeVar("Member")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Span(enum.Enum):
@@ -62,6 +62,7 @@ class Patch:
         on: Gives the owners of the targets that are described in angle brackets.
         only: Tells whether this occasion needs the patch.
         order: A call reaches patches of a higher order first, and of equal ones the latest.
+        descriptor: Makes an added member of the function, as ``property`` does.
         link: The address of the upstream issue or commit.
     """
 
@@ -75,19 +76,19 @@ class Patch:
         on: Callable[..., Sequence[object]] | None = None,
         only: Callable[..., object] | None = None,
         order: int = 0,
+        descriptor: Callable[[Any], object] | None = None,
         link: str = "",
     ) -> None:
         self.verb, self.targets = verb, [each for written in targets for each in expanded(written)]
         self.reason, self.link, self.order = reason, link, order
-        self.classes, self.on, self.only = classes, on, only
+        self.classes, self.on, self.only, self.descriptor = classes, on, only, descriptor
         terms = [term.split() for term in when.split(" and ") if term]
         #: Each capability in ``when``, and whether it must be there.
         self.conditions = {words[-1]: words[0] != "not" for words in terms}
 
-    def __call__(self, member: Member) -> Member:
-        self.member: Any = member
-        self.function = getattr(member, "fget", member)
-        return member
+    def __call__(self, function: Function) -> Function:
+        self.function: Callable[..., Any] = function
+        return function
 
     def is_for(self, has: Capabilities) -> bool:
         """Tell whether a release with these capabilities needs the patch."""
@@ -156,12 +157,14 @@ class Patches:
         everywhere, adds = self.span.reaches_all_threads, patch.verb == "add"
         for target in patch.find_targets(_bound(patch.on, context)() if patch.on else ()):
             if adds and everywhere:
-                yield _put(target, patch.member)
+                yield _put(
+                    target, patch.descriptor(patch.function) if patch.descriptor else patch.function
+                )
                 continue
             function = _bound(patch.function, {**context, "target": target})
             around = function if patch.verb == "wrap" else functools.partial(_instead, function)
             route = sites.Route(patch, around, patch.order, everywhere)
-            yield sites.routed(*target, route, as_property=isinstance(patch.member, property))
+            yield sites.routed(*target, route, as_property=patch.descriptor is property)
 
 
 def _bound(function: Callable[..., Any], context: Mapping[str, object]) -> Callable[..., Any]:

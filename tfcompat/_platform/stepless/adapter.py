@@ -11,6 +11,7 @@ import types
 import weakref
 from typing import Any, Callable, Iterator, NamedTuple
 
+from tfcompat._common.mode import Mode
 from tfcompat._common.state import Part, state
 from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
@@ -93,7 +94,7 @@ class SteplessKeras(Keras):
         for metric in {*self.metrics(model), *self._all_metrics(model)}:
             metric.reset_states()
 
-    def step_function_mark(self, model: Model, mode: str) -> object:
+    def step_function_mark(self, model: Model, mode: Mode) -> object:
         """These releases read more of such a function than that it is there."""
         return None
 
@@ -212,9 +213,10 @@ def _apply_with_tf_train(wrapper: Any, grads_and_vars: Any) -> Any:
 
 
 @_tracing.add(
-    "tf.keras.Model.compiled_loss", reason="Steps that were written for later releases call it."
+    "tf.keras.Model.compiled_loss",
+    reason="Steps that were written for later releases call it.",
+    descriptor=property,
 )
-@property
 def _compiled_loss(self: SteplessKeras, model: Model) -> CompiledLoss:
     return self._of(model)
 
@@ -222,8 +224,8 @@ def _compiled_loss(self: SteplessKeras, model: Model) -> CompiledLoss:
 @_tracing.add(
     "tf.keras.Model.compiled_metrics",
     reason="Steps that were written for later releases update them.",
+    descriptor=property,
 )
-@property
 def _compiled_metrics(self: SteplessKeras, model: Model) -> object:
     return self._of(model).compiled_metrics
 

@@ -11,7 +11,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 
-from tfcompat._common.state import temporarily
+from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform.keras_base import Keras
 from tfcompat._platform.patching import (
     Patches,
@@ -20,7 +20,6 @@ from tfcompat._platform.patching import (
 from tfcompat._platform.protocols import Model, Optimizer
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import is_variable, private, tf
-from tfcompat._platform.tf1 import conversion_strategy
 from tfcompat._platform.tf1.layers import learning_phase
 from tfcompat._platform.tf1.optimizers_1_13 import reusing
 
@@ -34,7 +33,10 @@ _normal = private("ops.random_ops").random_normal
 class Converted:
     """A model's copy on the TPU. It does not refer to the model, which callers pass in."""
 
-    def __init__(self, model: Model, assignment: Any, framework: Keras) -> None:
+    def __init__(
+        self, model: Model, assignment: Any, framework: Keras, traced_core: PerThread[Any]
+    ) -> None:
+        self._traced_core = traced_core
         session = _backend.get_session()
         if not getattr(session, "_tpu_initialized", False):
             session.run(tf.contrib.tpu.initialize_system())
@@ -64,7 +66,7 @@ class Converted:
             )
         function._process_outputs = list  # Every core's, one after another.
         with learning_phase(train), _running.applied(self, model=model, train=train):
-            with conversion_strategy.traced_core.set_to(None):
+            with self._traced_core.set_to(None):
                 values = function([*x, *y])
         each = len(values) // self._cores
         *outputs, penalties = (values[start::each] for start in range(each))
@@ -107,7 +109,7 @@ class Converted:
     )
     def _note_tpu_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         core, rest = read(*args, **kwargs)
-        conversion_strategy.traced_core.set(0 if core is None else core)
+        self._traced_core.set(0 if core is None else core)
         return core, rest
 
     @_running.wrap(

@@ -8,13 +8,13 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
-from tfcompat._platform import internals, seeds
+from tfcompat._platform import seeds
 from tfcompat._platform.patching import (
     Applied,
     Patches,
     Span,
 )
-from tfcompat._platform.protocols import ConvertedCopy, Metric, Model, Optimizer, Strategy, Tensor
+from tfcompat._platform.protocols import Metric, Model, Optimizer, Strategy, Tensor
 from tfcompat._platform.slots import SlotStorage
 from tfcompat._platform.stepless.compiled import CompiledLoss, Output
 from tfcompat._platform.tf import nest, private, tf
@@ -132,35 +132,6 @@ class OldestKeras(SessionKeras):
 
     def initializer_modules(self) -> list[Any]:
         return [tf.keras.initializers, private("ops.init_ops")]
-
-    def converted_copy(self, model: Model, strategy: Strategy) -> ConvertedCopy:
-        from tfcompat._platform.tf1.converted_model import Converted  # It loads tf.contrib.
-
-        return Converted(model, strategy.assignment, self)
-
-    def conversion_obstacles(self, model: Model, strategy: Strategy, mode: str) -> Iterator[str]:
-        if strategy.assignment._tpu_metadata.num_hosts > 1:
-            yield "the cores of several hosts"
-        if not model._is_graph_network or self.has_own(model, "call"):
-            yield "a subclassed model, or a Sequential one without input_shape"
-        for method in (f"{mode}_step", "compute_loss", "compute_metrics"):
-            if self.has_own(model, method):
-                yield f"a {method} of its own"
-        if seeds.is_portable() and mode == "train":
-            yield "portable mode's masks and updates"
-        if model.stateful:
-            yield "stateful layers"
-        for tensor in model.inputs:
-            if tensor.dtype not in (tf.float32, tf.bfloat16, tf.int32, tf.bool):
-                yield f"an Input of {tensor.dtype.name} (int32 and float32 are fine)"
-            if not tensor.shape[1:].is_fully_defined():
-                yield "an Input whose shape is partly unknown"
-        if mode == "predict":
-            return
-        if model._losses or model._metrics_tensors:
-            yield "losses or metrics that were added as tensors"
-        if any(internals.mask_of(output) is not None for output in model.outputs):
-            yield "a masked loss"
 
     def scope_patches(self) -> Iterator[Applied]:
         yield from super().scope_patches()

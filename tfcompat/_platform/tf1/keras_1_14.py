@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+from tfcompat._common.mode import Mode
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import replica_context
 from tfcompat._platform.patching import (
@@ -22,9 +23,9 @@ class SessionKeras(SteplessKeras):
     frozen_batch_norm_uses_batch = True
     fit_feeds_arrays = True
 
-    def step_patches(self, model: Model, mode: str) -> Iterator[Applied]:
+    def step_patches(self, model: Model, mode: Mode) -> Iterator[Applied]:
         yield from super().step_patches(model, mode)
-        yield learning_phase(mode == "train")
+        yield learning_phase(mode is Mode.TRAIN)
 
     def adapt_callback(self, callback: Callback, model: Model) -> list[Callback]:
         if isinstance(callback, tf.keras.callbacks.ModelCheckpoint):

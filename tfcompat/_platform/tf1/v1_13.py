@@ -6,8 +6,10 @@ from typing import Any, Callable, Sequence
 
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform.protocols import Resolver, Strategy, Variable
+from tfcompat._platform.runtime_base import Feature
 from tfcompat._platform.tf import private, tf
 from tfcompat._platform.tf1 import autograph_1_13, conversion_strategy
+from tfcompat._platform.tf1.conversion_strategy import ConversionStrategy
 from tfcompat._platform.tf1.v1_14 import EarlyRuntime, ReplicaLocal, scope_of
 
 _values = private("distribute.values")
@@ -56,8 +58,17 @@ class OldestRuntime(EarlyRuntime):
     def start_tpu(self, resolver: Resolver) -> tuple[Any, Strategy]:
         return conversion_strategy.start(resolver)
 
-    def trains_converted_copy(self, strategy: object) -> bool:
-        return isinstance(strategy, conversion_strategy.ConversionStrategy)
+    def is_strategy(self, value: object) -> bool:
+        return isinstance(value, ConversionStrategy) or super().is_strategy(value)
+
+    def drives_tpu(self, strategy: Strategy) -> bool:
+        return isinstance(strategy, ConversionStrategy)
+
+    def variable_strategy(self, strategy: Strategy) -> Strategy:
+        return self.default_strategy() if self.drives_tpu(strategy) else strategy
+
+    def obstacle(self, feature: Feature, strategy: Strategy) -> str | None:
+        return conversion_strategy.LACKS[feature] if self.drives_tpu(strategy) else None
 
     def replica_number(self) -> Any:
         core = conversion_strategy.traced_core.get()

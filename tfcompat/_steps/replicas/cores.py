@@ -7,15 +7,11 @@ from typing import Any, Callable, Sequence
 from tfcompat._errors import InputError
 from tfcompat._input import composites
 from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.collectives import wire_dtype
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy, Tensor
 from tfcompat._platform.tf import tf
 
-#: These cross in a wider type, which holds all of their values.
-_WIDER = {
-    **dict.fromkeys((tf.int8, tf.uint8, tf.int16, tf.uint16), tf.int32),
-    tf.float16: tf.float32,
-}
 _REMEDIES = {
     tf.string: "Turn strings into numbers before the step, as in Dataset.map.",
     tf.float64: "Use float32, also as the model's dtype and as Keras's floatx.",
@@ -64,4 +60,4 @@ def _crossing(value: Tensor) -> Any:
         raise InputError(
             f"A TPU can neither take nor return {value.dtype.name} values. {_REMEDIES[value.dtype]}"
         )
-    return tf.cast(value, _WIDER.get(value.dtype, value.dtype))
+    return tf.cast(value, wire_dtype(value.dtype, on_tpu=True))

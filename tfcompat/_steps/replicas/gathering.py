@@ -7,9 +7,8 @@ from typing import Any, Sequence
 from tfcompat._errors import InputError
 from tfcompat._input import composites
 from tfcompat._input.workers import stacked
+from tfcompat._platform.collectives import wire_dtype
 from tfcompat._platform.tf import dims, tf
-
-_SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
 
 
 def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
@@ -22,8 +21,7 @@ def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
             )
         if leaf.dtype == tf.string:
             raise InputError("Strings cannot travel between workers. Return numbers from the step.")
-        wider = tf.float32 if leaf.dtype.is_floating else tf.int64
-        value = leaf if leaf.dtype in _SUMMABLE else tf.cast(leaf, wider)
+        value = tf.cast(leaf, wire_dtype(leaf.dtype))
         if dims(leaf) == []:
             parts = tf.unstack(stacked(value, index, size), size)
         else:

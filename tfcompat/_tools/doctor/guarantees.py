@@ -13,6 +13,7 @@ import numpy as np
 import tfcompat
 from tfcompat._platform import kernels
 from tfcompat._platform.generations import runtime
+from tfcompat._platform.runtime_base import Feature
 from tfcompat._platform.tf import tf
 from tfcompat._tools.doctor import figures
 from tfcompat._tools.doctor.hardware import Devices, Hardware
@@ -94,7 +95,7 @@ class Trials:
     def portable(self) -> Verdict:
         """The figures come from the same training in NumPy."""
         chosen = self._hardware.chosen
-        if runtime.trains_converted_copy(chosen.strategy):
+        if runtime.obstacle(Feature.PORTABLE_MODE, chosen.strategy):
             return Verdict("skipped", "this release has no portable mode on a TPU", chosen.name)
         if chosen.are_tpu and figures.BATCH % chosen.replicas:
             return Verdict("skipped", "its batches do not divide among the cores", chosen.name)
@@ -108,7 +109,7 @@ class Trials:
     def checkpoint(self) -> Verdict:
         """A new model goes on from the file as the saved one does, with its optimizer's state."""
         chosen, path = self._hardware.chosen, os.path.join(self._folder, "checkpoint")
-        if runtime.trains_converted_copy(chosen.strategy):
+        if runtime.obstacle(Feature.CHECKPOINTS, chosen.strategy):
             return Verdict("skipped", "this release has no checkpoints on a TPU", chosen.name)
         _restart(0, portable=True)
         x, y = _rows(4 * 4 * chosen.replicas)

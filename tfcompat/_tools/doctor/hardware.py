@@ -34,7 +34,7 @@ class Devices(NamedTuple):
     @property
     def are_tpu(self) -> bool:
         """Whether they are the cores of a TPU."""
-        return runtime.is_tpu(self.strategy) or runtime.trains_converted_copy(self.strategy)
+        return runtime.drives_tpu(self.strategy)
 
 
 class Hardware(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfcompat._common.state import changes_lifted
 from tfcompat._platform import graphs
+from tfcompat._platform.collectives import wire_dtype
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.replica_context import Replica
@@ -28,8 +29,6 @@ from tfcompat._steps.replicas.rows.layouts import (
     Spread,
     serves_as,
 )
-
-_SUMMABLE = (tf.float32, tf.float64, tf.int32, tf.int64)
 
 
 def summed(values: Sequence[Any]) -> list[Any]:
@@ -108,8 +107,7 @@ class Exchange:
             return tf.complex(*(self._sum(each, before) for each in parts))
         if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
             raise CannotSplit
-        wider = dtype if dtype in _SUMMABLE else tf.float32 if dtype.is_floating else tf.int64
-        part = tf.cast(tensor, wider)
+        part = tf.cast(tensor, wire_dtype(dtype, runtime.is_tpu(tf.distribute.get_strategy())))
         part = before(part) if before else part
         (total,) = summed([part])
         total.set_shape(part.shape)
