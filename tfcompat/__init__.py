@@ -23,8 +23,7 @@ from tfcompat._errors import (
     UnsupportedError,
 )
 
-__version__ = "0.1.0"
-__path__.append(f"{__path__[0]}/_tools/former_paths")
+__version__ = "0.2.0"
 
 __all__ = [
     "CheckpointError",

@@ -34,15 +34,6 @@ def python(folder, *arguments):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def test_a_pickled_tpu_report():
-    report = unpickled("tpu_report")
-    (problem,) = report.problems
-    assert (problem.kind, problem.op, problem.layer) == ("float64", "Cast", "wide (Lambda)")
-    assert not report.ok and len(report.unknown) == 4
-    assert "at released.py:76: A TPU has no hardware for float64. Use float32." in str(report)
 
 
 def test_a_pickled_determinism_report():
@@ -76,17 +67,6 @@ def test_the_entry_points_keep_their_names():
     setup.read(ROOT / "setup.cfg")
     for group in ("pytest11", "console_scripts"):
         assert setup["options.entry_points"][group].split()[:2] == ["tfcompat", "="]
-
-
-def test_the_plugin_loads_by_its_former_path(tmp_path):
-    options = ("-p", "tfcompat._pytest_plugin", "--tf-seed", "7", "--fixtures")
-    printed = python(tmp_path, "-m", "pytest", *options)
-    assert "tfcompat: " in printed and "\ntf_seed " in printed
-
-
-def test_the_command_starts_by_its_former_path(tmp_path):
-    script = "import sys; from tfcompat._cli import main; sys.exit(main())"
-    assert "tensorflow==2.8.4" in python(tmp_path, "-c", script, "pin", "2.8")
 
 
 def test_matrix_replaces_the_files_that_it_wrote_then(tmp_path):

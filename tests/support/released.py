@@ -73,13 +73,6 @@ def write_pickles(folder):
     found = {"determinism_report": tfcompat.set_deterministic(7, ops=False)}
     history = tfcompat.fit_dataset(softmax_regression(), x, y, epochs=2, verbose=0)
     found["history"] = history.history
-    doubles = layers.Lambda(lambda v: tf.cast(tf.cast(v, "float64") ** 2, "float32"), name="wide")
-    model = tf.keras.Sequential([layers.InputLayer((5,)), doubles, layers.Dense(1)])
-    model.compile("sgd", "mse")
-    report = tfcompat.check_tpu(model, x, y)
-    (problem,) = report.problems
-    problem = problem._replace(location=os.path.basename(problem.location))
-    found["tpu_report"] = report._replace(problems=(problem,))
     try:
         tfcompat.load_checkpoint({}, "missing.npz")
     except tfcompat.CheckpointError as error:

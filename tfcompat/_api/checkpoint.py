@@ -56,10 +56,10 @@ def load_checkpoint(
             weight has changed then.
     """
     from tfcompat._checkpoints import archive, entries, storage
-    from tfcompat._checkpoints.loading import Loading
+    from tfcompat._checkpoints.loading import LoadPlan
     from tfcompat._platform import seeds
 
     named, path = entries.named(what), storage.checked(path)
     restore = optional_flag("restore_optimizer", restore_optimizer)
     with contextlib.closing(archive.Archive(path)) as file:
-        return Loading(named, file, restore).apply(with_streams=seeds.is_portable())
+        return LoadPlan(named, file, restore).apply(with_streams=seeds.is_portable())

@@ -94,6 +94,6 @@ def read_metric(metric: Any, *, reset: bool = False) -> Any:
 
     With ``reset``, the metric then starts again from zero.
     """
-    from tfcompat._steps.replicas.reading import read
+    from tfcompat._steps.replicas.metrics import read
 
     return read(metric, reset)

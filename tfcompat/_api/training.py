@@ -157,6 +157,7 @@ def fit_dataset(
             cleanup.callback(held_back.close)
             validating = Loop(model, Mode.TEST, strategy, held_back)
             validating.stream.require_passes(sum(map(validates, span)))
+        cleanup.enter_context(training.announced())
         return fit.fit(
             training,
             validating,

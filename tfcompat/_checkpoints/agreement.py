@@ -8,7 +8,7 @@ from typing import Callable
 
 from tfcompat._checkpoints.archive import Archive
 from tfcompat._errors import CheckpointError
-from tfcompat._input import workers
+from tfcompat._input import cluster_sync
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy
 
@@ -41,7 +41,7 @@ def open_together(
         own = (_NO_FILE, 0) if file is None else (epoch, digest(file))
     except CheckpointError as error:
         failure, own = error, (_FAILED, 0)
-    seen = workers.exchange(strategy, *own)
+    seen = cluster_sync.exchange(strategy, *own)
     if len(set(seen)) == 1:
         if failure:
             raise failure

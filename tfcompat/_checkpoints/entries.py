@@ -17,9 +17,9 @@ from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform import internals
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Model
+from tfcompat._platform.replica_context import refuse_nesting
 from tfcompat._platform.tf import is_variable, tf
 from tfcompat._portable.counting import CountsCalls
-from tfcompat._steps.replicas.trace import refuse_nesting
 
 #: The name under which a model is stored that is given by itself.
 ONLY = "model"

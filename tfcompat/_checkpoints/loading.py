@@ -12,7 +12,7 @@ from tfcompat._checkpoints.archive import Archive
 from tfcompat._checkpoints.optimizers import OptimizerPlan
 from tfcompat._checkpoints.upgrading import Rest
 from tfcompat._devices import strategies
-from tfcompat._input import workers
+from tfcompat._input import cluster_sync
 from tfcompat._model_state import large_values, layer_paths
 from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._model_state.vocabularies import holder_of, outdate_steps
@@ -23,7 +23,7 @@ from tfcompat._training import models
 from tfcompat._training.steps import build_from
 
 
-class Loading:
+class LoadPlan:
     """Making it does the checks, and ``apply`` the changes."""
 
     def __init__(self, named: dict[str, Any], file: Archive, restore: bool | None) -> None:
@@ -45,7 +45,7 @@ class Loading:
                 step()
             strategy = strategies.active()
             if self._values and strategy is not None and runtime.spans_workers(strategy):
-                workers.note_loaded(strategy, agreement.digest(self._file))
+                cluster_sync.note_loaded(strategy, agreement.digest(self._file))
         if with_streams:
             self._restore_streams()
         return self._numbers

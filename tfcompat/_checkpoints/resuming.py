@@ -15,15 +15,15 @@ from tfcompat._checkpoints import (
     csv_logs,
     divergence,
     entries,
+    monitors,
     saving,
     stages,
     storage,
     streams,
-    watchers,
 )
 from tfcompat._checkpoints.archive import Archive
 from tfcompat._checkpoints.entries import ONLY
-from tfcompat._checkpoints.loading import Loading
+from tfcompat._checkpoints.loading import LoadPlan
 from tfcompat._checkpoints.positions import Positions
 from tfcompat._checkpoints.stages import Relation
 from tfcompat._common.state import Part, state
@@ -59,7 +59,7 @@ class Checkpointed(Journal):
         self._run: dict[str, Any] = {}
         self._earlier_stages: list[dict[str, Any]] = []
         self._relation = Relation.SAME
-        self._watchers: watchers.Restored | None = None
+        self._monitors: monitors.Restored | None = None
         self._logs: csv_logs.Continued | None = None
         self._file = agreement.open_together(strategy, self._open)
         if self._file is None:
@@ -109,7 +109,7 @@ class Checkpointed(Journal):
             return epochs.start
         restore, done = self._choose_stage(file), int(self._run["epoch"])
         is_same = self._relation is Relation.SAME
-        loading = Loading({ONLY: model}, file, restore)
+        loading = LoadPlan({ONLY: model}, file, restore)
         stopped = is_same and self._run.get("stopped")
         if stopped or self._relation is Relation.EARLIER or done >= epochs.stop:
             logger.warning(
@@ -159,13 +159,13 @@ class Checkpointed(Journal):
         for name, array in run.get("history", {}).items():
             history.history[name] = [as_python_number(value) for value in file[array]][rows]
         if self._relation is Relation.SAME:
-            self._watchers = watchers.Restored(callbacks, file)
+            self._monitors = monitors.Restored(callbacks, file)
         file.close()
 
     def before_callbacks(self, logs: dict[str, Any]) -> None:
         self._loss = logs.get("loss", 0.0)
-        if self._watchers:
-            self._watchers.before_epoch_end()
+        if self._monitors:
+            self._monitors.before_epoch_end()
         if self._logs:
             self._logs.before_epoch_end(logs, self._relation is Relation.SAME)
 
@@ -186,10 +186,10 @@ class Checkpointed(Journal):
         columns = {name: each for name, each in history.history.items() if _is_numbers(each)}
         contents.manifest["fit"] = {
             "epoch": epoch + 1,
-            "stopped": bool(self._model.stop_training and watchers.stopped_early(callbacks, epoch)),
+            "stopped": bool(self._model.stop_training and monitors.stopped_early(callbacks, epoch)),
             "epochs": list(history.epoch),
             "history": {name: contents.add("fit", each) for name, each in columns.items()},
-            "callbacks": watchers.save(callbacks, contents),
+            "callbacks": monitors.save(callbacks, contents),
             "logs": csv_logs.save(callbacks),
             "data": self._positions.save(contents),
             "stage": self._stage,

@@ -12,9 +12,7 @@ from tfcompat._devices import replica_count
 from tfcompat._errors import DeviceError, InputError, UnsupportedError
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    all_of,
-)
+from tfcompat._platform.patching import all_of
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.tf import has, tf
 

@@ -6,9 +6,9 @@ import abc
 from typing import Any, Generator, Sequence
 
 from tfcompat._input.batch import Batch
+from tfcompat._input.cluster_sync import checksum_of
 from tfcompat._input.independence import is_independent
 from tfcompat._input.trail import Trail
-from tfcompat._input.workers import checksum_of
 from tfcompat._model_state import reach
 from tfcompat._platform.seeds import Pass
 
@@ -68,10 +68,10 @@ class Source(abc.ABC):
         """One of its batches with the rows of all workers, for a step that is not split."""
         return batch
 
-    def may_read_ahead(self, watchers: Sequence[object]) -> bool:
+    def may_read_ahead(self, callbacks: Sequence[object]) -> bool:
         """Whether loading early is worth it, and changes no batch whatever these callbacks do."""
         self._search = self._search or reach.Search(self.loader)
-        return self.loader is not None and is_independent(self._search, watchers)
+        return self.loader is not None and is_independent(self._search, callbacks)
 
     def start_trail(self) -> None:
         """Keep a ``trail``, if batches can be skipped that would have drawn random numbers."""

@@ -12,7 +12,7 @@ from typing import Any, Iterable, Sequence
 import numpy as np
 
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.runtime_base import Spec
+from tfcompat._platform.runtime_base import ArraySpec
 from tfcompat._platform.tf import dims, tf
 
 #: How a column is made of its pieces: dense, sparse, or for each ragged axis the dtype of its
@@ -143,18 +143,18 @@ def values_of(column: Any) -> Any:
     return pieces([column])[0]
 
 
-def piece_specs(forms: Sequence[Form], specs: Sequence[Spec]) -> list[Spec]:
+def piece_specs(forms: Sequence[Form], specs: Sequence[ArraySpec]) -> list[ArraySpec]:
     """What ``pieces`` gives for columns of these dtypes and shapes."""
     found = []
     for form, (dtype, shape) in zip(forms, specs):
         if form == DENSE:
-            found.append(Spec(dtype, shape))
+            found.append(ArraySpec(dtype, shape))
         elif form == SPARSE:
-            places = Spec(tf.int64, (None, len(shape))), Spec(tf.int64, (len(shape),))
-            found += [Spec(dtype, (None,)), *places]
+            places = ArraySpec(tf.int64, (None, len(shape))), ArraySpec(tf.int64, (len(shape),))
+            found += [ArraySpec(dtype, (None,)), *places]
         else:
-            found.append(Spec(dtype, (None, *shape[len(form) + 1 :])))
-            found += [Spec(tf.as_dtype(name), (None,)) for name, _ in reversed(form)]
+            found.append(ArraySpec(dtype, (None, *shape[len(form) + 1 :])))
+            found += [ArraySpec(tf.as_dtype(name), (None,)) for name, _ in reversed(form)]
     return found
 
 
@@ -176,7 +176,9 @@ def from_pieces(forms: Sequence[Form], arrays: Iterable[Any]) -> list[Any]:
     return columns
 
 
-def assembled(forms: Sequence[Form], specs: Sequence[Spec], tensors: Iterable[Any]) -> list[Any]:
+def assembled(
+    forms: Sequence[Form], specs: Sequence[ArraySpec], tensors: Iterable[Any]
+) -> list[Any]:
     """The columns in a graph, with all that the specs know of their shapes."""
     columns = []
     for form, spec, (column, *others) in zip(forms, specs, _by_column(forms, tensors)):
@@ -215,7 +217,7 @@ def in_graph(column: Any) -> Any:
     """Any column as a tensor of its kind, where a function is traced or ops run eagerly."""
     if isinstance(column, Composite):
         tensors = map(tf.convert_to_tensor, pieces([column]))
-        return assembled([form_of(column)], [Spec(column.dtype, column.shape)], tensors)[0]
+        return assembled([form_of(column)], [ArraySpec(column.dtype, column.shape)], tensors)[0]
     return column if is_composite(column) else tf.convert_to_tensor(column)
 
 

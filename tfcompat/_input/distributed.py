@@ -17,7 +17,7 @@ import numpy as np
 from tfcompat._common.notices import warn_once
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError
-from tfcompat._input import composites, distributed_data, workers
+from tfcompat._input import cluster_sync, composites, private
 from tfcompat._input.base import Batches, Source
 from tfcompat._input.batch import NO_ROWS, Batch
 from tfcompat._input.datasets import Dataset
@@ -31,9 +31,9 @@ _ENDED = -1
 
 def source_of(x: Any, name: str) -> Source:
     """The Dataset of whole batches, where reading that costs no more."""
-    strategy, whole, shards = distributed_data.parts_of(x)
+    strategy, whole, shards = private.parts_of(x)
     spans = runtime.spans_workers(strategy)
-    if whole is not None and (not spans or distributed_data.is_sharded_by_batch(whole)):
+    if whole is not None and (not spans or private.is_sharded_by_batch(whole)):
         return Dataset(whole, None, name)
     sources = [(Dataset(dataset, None, name), replicas) for dataset, replicas in shards]
     own = sources[0][0] if [count for _, count in sources] == [1] else Joined(sources, name)
@@ -94,7 +94,7 @@ class Shared(Source):
         return zlib.crc32(repr(self._exchange(super().checksum(batch), 0)).encode())
 
     def _exchange(self, one: int, other: int) -> list[tuple[int, int]]:
-        return workers.exchange(self._strategy, one, other)[:: len(self._here)]
+        return cluster_sync.exchange(self._strategy, one, other)[:: len(self._here)]
 
     def _whole(self, own: Batch | None) -> Batch | None:
         """Rows travel only where the shares differ in size, which is mostly at their ends."""
@@ -113,7 +113,7 @@ class Shared(Source):
         return self._gathered(own)
 
     def _gathered(self, own: Batch) -> Batch:
-        sent = workers.gather_bytes(self._strategy, pickle.dumps(own))
+        sent = cluster_sync.gather_bytes(self._strategy, pickle.dumps(own))
         return _joined([pickle.loads(each) for each in sent[:: len(self._here)]], self._name)
 
     def _among_blanks(self, own: Batch, count: int) -> Batch:
@@ -131,7 +131,7 @@ class Shared(Source):
 
     def _warn_of_equal_shares(self, own: Batch) -> None:
         self._compared = True
-        if len(set(self._exchange(workers.checksum_of(own.arrays), 0))) == 1 and own.arrays:
+        if len(set(self._exchange(cluster_sync.checksum_of(own.arrays), 0))) == 1 and own.arrays:
             warn_once(
                 f"All workers have read the same first batch of {self._name}, so each example may "
                 "be used once by each of them. Have the function shard its Dataset: "

@@ -25,9 +25,9 @@ _UNCHANGING = (
 )
 
 
-def is_independent(loader: reach.Search, watchers: Sequence[object]) -> bool:
+def is_independent(loader: reach.Search, callbacks: Sequence[object]) -> bool:
     """Whether the loader reaches no weights, and nothing that a batch's callback could change."""
-    theirs = reach.Walk(list(watchers))
+    theirs = reach.Walk(list(callbacks))
     changeable = {place for _, each in theirs for place in _places(each, writing=True)}
     changeable.update(theirs.records)
     is_trained = reach.by_class(keras_settings.is_trained)

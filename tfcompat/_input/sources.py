@@ -14,8 +14,8 @@ from tfcompat._input.base import SKIPPED, Batches, Source
 from tfcompat._input.batch import Batch
 from tfcompat._input.composites import Composite
 from tfcompat._input.datasets import Dataset, is_dataset
-from tfcompat._input.distributed_data import is_distributed
 from tfcompat._input.indexed import Indexed, Loading
+from tfcompat._input.private import is_distributed
 from tfcompat._input.stored import Stored
 from tfcompat._platform.seeds import Pass
 from tfcompat._platform.tf import tf

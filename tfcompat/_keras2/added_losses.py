@@ -7,10 +7,7 @@ from typing import Any, Callable
 from tfcompat._errors import InputError
 from tfcompat._loading.operations.live import is_symbolic
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 _ADDED, _LAZY = "_tfcompat_added", "_tfcompat_lazy_losses"

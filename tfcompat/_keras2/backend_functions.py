@@ -9,10 +9,7 @@ import numpy as np
 
 from tfcompat._errors import UnsupportedError
 from tfcompat._loading.operations.live import is_symbolic
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import nest, tf
 

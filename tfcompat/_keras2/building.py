@@ -10,10 +10,7 @@ import numpy as np
 from tfcompat._common.state import PerThread
 from tfcompat._errors import InputError
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import tf
 
 _WAITING = "_tfcompat_when_built"

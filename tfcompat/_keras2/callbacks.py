@@ -6,11 +6,7 @@ import os
 from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 
 _PERIOD, _EPOCHS = "_tfcompat_period", "_tfcompat_epochs"
 

@@ -7,11 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform import trainable
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 _IDLE = ("sample_weight_mode", "experimental_run_tf_function")

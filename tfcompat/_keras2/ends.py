@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._common.state import PerThread
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 _is_rebuilding = PerThread(False)

@@ -10,11 +10,7 @@ from typing import Any, Callable
 import numpy as np
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 patches = Patches(Span.KERAS2, when="keras3")

@@ -11,10 +11,7 @@ from typing import Any, Callable
 
 from tfcompat._errors import UnsupportedError
 from tfcompat._keras2 import added_losses, weight_files
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import tf
 
 _KERAS_FILES = ("config.json", "metadata.json", "model.weights.h5")

@@ -9,10 +9,7 @@ from typing import Any, Callable
 from tfcompat._common.checks import is_integer
 from tfcompat._keras2 import building, variables
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 _BATCH_SHAPE = "_tfcompat_batch_shape"

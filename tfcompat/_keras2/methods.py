@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._common.state import PerThread
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import tf
 
 #: The metric whose own ``reset_states`` is running, and may call that of its base.

@@ -6,10 +6,7 @@ import functools
 from typing import Any, Callable
 
 from tfcompat._loading.operations.live import as_layer, is_symbolic
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 

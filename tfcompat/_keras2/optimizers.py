@@ -11,11 +11,7 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._keras2.ends import Fallback
 from tfcompat._model_state import decay as decaying
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.tf import nest, tf
 
 _DECAY = "_tfcompat_decay"

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.tf import has, is_variable, tf
 
 #: The attributes that say whether it is built, and where in its lists each variable's slots are.

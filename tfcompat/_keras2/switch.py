@@ -23,9 +23,7 @@ from tfcompat._keras2 import (
     weight_files,
 )
 from tfcompat._platform import recurrent_masks
-from tfcompat._platform.patching import (
-    lasting,
-)
+from tfcompat._platform.patching import lasting
 from tfcompat._platform.tf import tf
 
 _PARTS = (

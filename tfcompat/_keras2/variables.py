@@ -7,10 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._common.checks import is_integer
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import tf
 
 _ADOPTS, _WEIGHT = "tfcompat_adopts", "_tfcompat_weight"

@@ -19,10 +19,7 @@ from tfcompat._keras2 import object_graph
 from tfcompat._keras2.variables import without_slash
 from tfcompat._loading.readers import h5, hdf5
 from tfcompat._loading.weights import assign
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Variable
 from tfcompat._platform.tf import has, tf
 

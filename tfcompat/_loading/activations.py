@@ -7,7 +7,7 @@ from typing import Any, Callable
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import has, tf
-from tfcompat._portable.slopes import hard_sigmoid_sixth as hard_sigmoid_sixth
+from tfcompat._portable.defaults import hard_sigmoid_sixth as hard_sigmoid_sixth
 
 #: The running Keras's ``hard_sigmoid`` of an input times this is the other generation's.
 SLOPE_RATIO = 6 / 5 if has.keras3 else 5 / 6

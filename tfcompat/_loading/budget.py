@@ -6,12 +6,8 @@ from typing import Any, Callable
 
 from tfcompat._errors import ModelFileError
 from tfcompat._loading import limits
-from tfcompat._loading.description import Spec, size_of, specs
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._loading.description import Config, size_of, specs
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Layer
 from tfcompat._platform.tf import tf
 
@@ -21,7 +17,7 @@ _patches = Patches(Span.LOADING)
 class Budget:
     """Room for the weights that a file stores, and a little more."""
 
-    def __init__(self, root: Spec) -> None:
+    def __init__(self, root: Config) -> None:
         states = [each.state for each in specs(root) if each.state]
         self._stored = sum(array.size for array in {a for state in states for a in state.arrays()})
         self._left = 2 * self._stored + limits.FREE_NUMBERS

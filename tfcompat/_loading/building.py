@@ -7,9 +7,9 @@ import itertools
 from typing import Any, Iterator, Mapping
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading import layer_parts, limits, rules
+from tfcompat._loading import limits, private, rules
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Network, Output, Spec, leaves, mapped, specs
+from tfcompat._loading.description import Config, Network, Output, leaves, mapped, specs
 from tfcompat._loading.objects import Objects
 from tfcompat._loading.operations import calling
 from tfcompat._platform.tf import has, nest, tf
@@ -36,11 +36,11 @@ class Builder:
         self._layers: dict[object, Any] = {}
         self._helpers = itertools.count()
         self._problems: list[str] = []
-        self._refused: set[Spec] = set()
+        self._refused: set[Config] = set()
         #: For the id of each network that was built, its layers with their specs.
-        self.members: dict[int, list[tuple[Spec, Any]]] = {}
+        self.members: dict[int, list[tuple[Config, Any]]] = {}
 
-    def build(self, root: Spec) -> Any:
+    def build(self, root: Config) -> Any:
         """The model, with weights that are not yet the file's."""
         for spec in specs(root):
             if self._replacement(spec) is not None:
@@ -61,7 +61,7 @@ class Builder:
         return model
 
     @contextlib.contextmanager
-    def _noting(self, spec: Spec) -> Iterator[None]:
+    def _noting(self, spec: Config) -> Iterator[None]:
         try:
             with self._blaming(spec):
                 yield
@@ -71,7 +71,7 @@ class Builder:
             self._refused.add(spec)
 
     @contextlib.contextmanager
-    def _blaming(self, spec: Spec) -> Iterator[None]:
+    def _blaming(self, spec: Config) -> Iterator[None]:
         try:
             yield
         except ModelFileError:
@@ -84,7 +84,7 @@ class Builder:
                 [f"{spec.label} fails with {limits.gist(error)}; {remedy}"]
             ) from error
 
-    def _whole(self, root: Spec) -> Any:
+    def _whole(self, root: Config) -> Any:
         model = self.objects.make(root)
         if not isinstance(model, tf.keras.Model):
             raise NoEqual("is no model")
@@ -94,13 +94,13 @@ class Builder:
             model(_inputs_of(root.input_shape))
         return model
 
-    def _replacement(self, spec: Spec) -> Any:
+    def _replacement(self, spec: Config) -> Any:
         """What the user has passed under a layer's name, which need not be a function's."""
         given = self.objects.custom.get(spec.name) if spec.name != spec.kind else None
         takes_function = spec.kind == "Lambda" or calling.is_operation(spec)
         return given if takes_function or isinstance(given, tf.keras.layers.Layer) else None
 
-    def _layer(self, spec: Spec) -> Any:
+    def _layer(self, spec: Config) -> Any:
         """``None`` for what is no layer here."""
         key = spec if spec.identity is None else (spec.identity, spec.name)
         if key not in self._layers:
@@ -108,7 +108,7 @@ class Builder:
                 self._layers[key] = self._new_layer(spec)
         return self._layers[key]
 
-    def _new_layer(self, spec: Spec) -> Any:
+    def _new_layer(self, spec: Config) -> Any:
         given = self._replacement(spec)
         if given is not None:
             is_layer = isinstance(given, tf.keras.layers.Layer)
@@ -165,7 +165,7 @@ class Builder:
                     model.add(layer)
                 if each.after:
                     model.add(self._helper(each.after))
-        layer_parts.keep_input_shape(model)
+        private.keep_input_shape(model)
         return model
 
     def _functional(self, spec: Network, name: str | None) -> Any:
@@ -193,7 +193,7 @@ class Builder:
         )
         return tf.keras.Model(inputs, outputs, name=name)
 
-    def _call(self, spec: Spec, at: int, tensor_of: Any) -> Any:
+    def _call(self, spec: Config, at: int, tensor_of: Any) -> Any:
         def prepared(value: Any) -> Any:
             if spec.before and isinstance(value, Output):
                 return self._helper(spec.before)(tensor_of(value))
@@ -211,12 +211,12 @@ class Builder:
         first, *others = nest.flatten(result)
         return [self._helper(spec.after)(first) if spec.after else first, *others]
 
-    def _helper(self, spec: Spec) -> Any:
+    def _helper(self, spec: Config) -> Any:
         spec.name = spec.settings["name"] = f"tfcompat_{next(self._helpers)}{spec.name}"
         return calling.alone(spec) if calling.is_operation(spec) else self.objects.make(spec)
 
 
-def _in_order(network: Network) -> list[tuple[Spec, int]]:
+def _in_order(network: Network) -> list[tuple[Config, int]]:
     """Each call after those whose results it takes."""
     inputs = [each for each in network.layers if each.kind == "InputLayer"]
     done, order = {(each.name, 0) for each in inputs}, []
@@ -249,7 +249,7 @@ def _unwrapped(value: Any) -> Any:
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
-def _batch_shape(spec: Spec) -> Any:
+def _batch_shape(spec: Config) -> Any:
     return spec.settings.get("batch_input_shape") or spec.settings.get("batch_shape")
 
 
@@ -259,12 +259,12 @@ def _checked(shape: Any, keeps_rows: bool) -> tuple[int | None, ...]:
     return (shape[0] if keeps_rows else None, *shape[1:])
 
 
-def _dtype(spec: Spec) -> str | None:
+def _dtype(spec: Config) -> str | None:
     dtype = spec.settings.get("dtype")
     return dtype if isinstance(dtype, str) else None
 
 
-def _input(spec: Spec) -> Any:
+def _input(spec: Config) -> Any:
     kinds = {name: True for name in ("sparse", "ragged", "optional") if spec.settings.get(name)}
     rows, *shape = _checked(_batch_shape(spec), keeps_rows=True)
     name = spec.name.replace("/", "_")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfcompat._loading import limits, optimizers
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Function, Spec, Training, leaves, mapped
+from tfcompat._loading.description import Config, Function, Training, leaves, mapped
 from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._loading.weights import Pairing
 from tfcompat._platform.generations import framework
@@ -41,7 +41,9 @@ class Compiler:
                 **{key: self._metrics(saved.get(key)) for key in ("metrics", "weighted_metrics")},
             }
             optimizer = saved["optimizer"]
-            spec = optimizer if isinstance(optimizer, Spec) else Spec(_class_name(optimizer), {})
+            spec = (
+                optimizer if isinstance(optimizer, Config) else Config(_class_name(optimizer), {})
+            )
             self._model.compile(optimizers.make(spec, self._objects, self._context), **given)
         except Exception as error:
             notes.append(f"The model is not compiled: it {_words(error)}. Call its compile.")
@@ -93,21 +95,21 @@ class Compiler:
 
     def _metric(self, saved: Any, output: str) -> Any:
         if (
-            isinstance(saved, Spec)
+            isinstance(saved, Config)
             and len(self._outputs) > 1
             and saved.name.startswith(f"{output}_")
         ):
             saved.name = saved.settings["name"] = saved.name[len(output) + 1 :]
-        if isinstance(saved, Spec) and saved.kind == "MeanMetricWrapper":
+        if isinstance(saved, Config) and saved.kind == "MeanMetricWrapper":
             saved = saved.name if saved.name in (*_CHOSEN, *_SHORT) else saved.settings["fn"]
         return saved if saved in _CHOSEN else self._object(saved, "metrics")
 
     def _object(self, saved: Any, home: str) -> Any:
         """A loss or a metric: an instance, a function, or a name that Keras knows."""
         homes = (home, "losses", "metrics")
-        if isinstance(saved, Spec) and saved.kind == "LossFunctionWrapper":
+        if isinstance(saved, Config) and saved.kind == "LossFunctionWrapper":
             saved = saved.settings["fn"]
-        if isinstance(saved, Spec):
+        if isinstance(saved, Config):
             if saved.settings.get("reduction") == "auto":
                 del saved.settings["reduction"]
             cls = None if self._objects.users_class(saved) else of_keras(saved.kind, homes)

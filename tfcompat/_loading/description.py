@@ -25,7 +25,7 @@ class Array:
 
 
 @dataclass(eq=False)
-class State:
+class StoredState:
     """What a file holds for one layer. Each format fills other fields."""
 
     #: ``.h5``: the weights of the layer and of all within it, the trainable ones first.
@@ -33,14 +33,14 @@ class State:
     #: The layer's own variables, by position (``.keras``) or by attribute (SavedModel).
     own: dict[str, Array] = field(default_factory=dict)
     #: The layers and containers that it holds, by attribute.
-    parts: dict[str, State] = field(default_factory=dict)
+    parts: dict[str, StoredState] = field(default_factory=dict)
     #: Its vocabulary, and the index of the first of these tokens.
     tokens: list[Any] | None = None
     first_token: int = 0
 
-    def at(self, path: str) -> State | None:
+    def at(self, path: str) -> StoredState | None:
         """The part at a path such as ``cells/0``."""
-        found: State | None = self
+        found: StoredState | None = self
         for step in filter(None, path.split("/")):
             found = found.parts.get(step) if found else None
         return found
@@ -74,7 +74,7 @@ class Call:
 
 
 @dataclass(eq=False)
-class Spec:
+class Config:
     """A configured object: a layer, an initializer, an optimizer and so on."""
 
     kind: str
@@ -84,13 +84,13 @@ class Spec:
     module: str = ""
     registered_as: str = ""
     calls: list[Call] = field(default_factory=list)
-    state: State | None = None
+    state: StoredState | None = None
     #: Layers with the same identity are one layer, which several networks share.
     identity: object = field(default=None, repr=False)
     input_shape: Any = None
     #: Layers that the running Keras needs before each of its inputs, and after its first output.
-    before: Spec | None = None
-    after: Spec | None = None
+    before: Config | None = None
+    after: Config | None = None
     #: Attributes that the layer gets once it is made.
     attributes: dict[str, Any] = field(default_factory=dict)
 
@@ -101,10 +101,10 @@ class Spec:
 
 
 @dataclass(eq=False)
-class Network(Spec):
+class Network(Config):
     """A functional model or, without ``outputs``, a sequential one."""
 
-    layers: list[Spec] = field(default_factory=list)
+    layers: list[Config] = field(default_factory=list)
     inputs: Any = None
     outputs: Any = None
 
@@ -142,7 +142,7 @@ class Training:
 class Description:
     """A saved model. ``root`` is ``None`` for a SavedModel that only has its graph."""
 
-    root: Spec | None
+    root: Config | None
     #: The version of the Keras that saved it, as the file has it.
     keras: str = ""
     training: Training | None = None
@@ -179,10 +179,10 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     return change(value)
 
 
-def specs(value: Any) -> Iterator[Spec]:
+def specs(value: Any) -> Iterator[Config]:
     """All specs in a value, each before those within it."""
     for each in leaves(value):
-        if isinstance(each, Spec):
+        if isinstance(each, Config):
             yield each
             yield from specs([each.settings, each.layers if isinstance(each, Network) else ()])
 

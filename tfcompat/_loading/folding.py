@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfcompat._loading import activations, layer_parts
+from tfcompat._loading import activations, private
 from tfcompat._model_state import layer_paths
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
@@ -24,7 +24,7 @@ def fold_hard_sigmoids(model: Any) -> bool:
 
 
 def _fold(layer: Any) -> bool:
-    variables, own = layer_parts.own_variables(layer), vars(layer)
+    variables, own = private.own_variables(layer), vars(layer)
     gates = next((each for kind, each in _GATES.items() if kind in type(layer).__name__), None)
     if gates and own.get("recurrent_activation") in _STAND_INS:
         layer.recurrent_activation = tf.keras.activations.hard_sigmoid

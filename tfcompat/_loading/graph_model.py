@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from tfcompat._errors import ModelFileError, UnsupportedError
-from tfcompat._loading import layer_parts, stored_graphs
-from tfcompat._loading.description import Network, Spec, leaves
+from tfcompat._loading import private, stored_graphs
+from tfcompat._loading.description import Config, Network, leaves
 from tfcompat._loading.operations.safety import only_computes
 from tfcompat._loading.readers.saved_model import GRAPH
 from tfcompat._platform.autograph import unconverted
@@ -28,7 +28,7 @@ class StoredGraph(tf.keras.layers.Layer):
         )
         # Keras would search the loaded objects for weights, and find the optimizer's too.
         self.run = functools.partial(_run, loaded, signature, names)
-        layer_parts.adopt_variables(self, list(signature.graph.variables))
+        private.adopt_variables(self, list(signature.graph.variables))
 
     @unconverted
     def call(self, inputs: Any) -> Any:
@@ -43,7 +43,7 @@ def _run(loaded: Any, signature: Any, names: list[str], inputs: list[Any]) -> An
     return signature(**dict(zip(names, inputs)))
 
 
-def load(folder: Path, root: Spec | None, trust: bool) -> Any:
+def load(folder: Path, root: Config | None, trust: bool) -> Any:
     """Its inputs and outputs are in the order of ``root``, or else dicts by name."""
     saved = stored_graphs.parsed((folder / GRAPH).read_bytes())
     if not trust:

@@ -15,7 +15,7 @@ from tfcompat._loading.context import Context
 from tfcompat._loading.description import Description
 from tfcompat._loading.weights import Pairing
 from tfcompat._platform.tf import tf
-from tfcompat._portable.saved import as_saved
+from tfcompat._portable.defaults import as_saved
 
 
 class Request(NamedTuple):

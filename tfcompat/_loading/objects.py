@@ -12,7 +12,7 @@ from typing import Any, Callable, Mapping
 
 from tfcompat._loading import activations, lambdas, settings
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Bytecode, Function, Network, Spec, mapped
+from tfcompat._loading.description import Bytecode, Config, Function, Network, mapped
 from tfcompat._platform.tf import has, tf
 
 #: Layers that load a pickle, a graph or a function from what their settings name.
@@ -57,7 +57,7 @@ class Objects:
                     return known[name]
         return None
 
-    def users_class(self, spec: Spec) -> Any:
+    def users_class(self, spec: Config) -> Any:
         """The class of a spec, unless it is one of Keras's."""
         found = self.users(*filter(None, (spec.registered_as, spec.kind)))
         return found or self._imported(spec.module, spec.kind)
@@ -70,7 +70,7 @@ class Objects:
         except ImportError:
             return None
 
-    def make(self, spec: Spec) -> Any:
+    def make(self, spec: Config) -> Any:
         """Raises ``NoEqual`` if it cannot be made."""
         if isinstance(spec, Network):
             return self._network(spec)
@@ -92,7 +92,7 @@ class Objects:
             return self._make_lambda(spec)
         return self.construct(cls, spec)
 
-    def construct(self, cls: type, spec: Spec) -> Any:
+    def construct(self, cls: type, spec: Config) -> Any:
         """An instance of one of Keras's classes."""
         is_layer = issubclass(cls, tf.keras.layers.Layer)
         given = {k: v for k, v in spec.settings.items() if is_layer or k != "dtype"}
@@ -123,7 +123,7 @@ class Objects:
             if not self._context.trust:
                 raise NoEqual(f"holds bytecode; {lambdas.REMEDY}, or pass trust=True")
             return lambdas.revived(value, self.custom)
-        return self.make(value) if isinstance(value, Spec) else value
+        return self.make(value) if isinstance(value, Config) else value
 
     def function(self, named: Function) -> Any:
         """An activation, or a function of the user's."""
@@ -133,7 +133,7 @@ class Objects:
             raise NoEqual(f"needs the function {named.name}; pass it in custom_objects")
         return found
 
-    def _make_lambda(self, spec: Spec) -> Any:
+    def _make_lambda(self, spec: Config) -> Any:
         function = lambdas.of_applications(spec.settings) or spec.settings["function"]
         if isinstance(function, (str, list, tuple)):
             function = Function(function) if isinstance(function, str) else Bytecode(*function)
@@ -141,17 +141,17 @@ class Objects:
             raise NoEqual("computes a mask; pass a layer under its name in custom_objects")
         return self.wrapping(self._leaf(function), spec)
 
-    def wrapping(self, function: Any, spec: Spec) -> Any:
+    def wrapping(self, function: Any, spec: Config) -> Any:
         """A ``Lambda`` with this function, and with the saved name and arguments."""
         own = {"name": spec.name, "arguments": spec.settings.get("arguments") or {}}
         return tf.keras.layers.Lambda(function, **{k: self._setting(k, v) for k, v in own.items()})
 
-    def _make_users(self, cls: Any, spec: Spec) -> Any:
+    def _make_users(self, cls: Any, spec: Config) -> Any:
         """Its ``from_config`` gets what the running Keras would have saved."""
 
         def saved(each: Any) -> Any:
             made = self._leaf(each)
-            return tf.keras.utils.serialize_keras_object(made) if isinstance(each, Spec) else made
+            return tf.keras.utils.serialize_keras_object(made) if isinstance(each, Config) else made
 
         if not hasattr(cls, "from_config"):
             return cls if inspect.isfunction(cls) else cls(**mapped(self._leaf, spec.settings))
@@ -164,13 +164,13 @@ class Objects:
             config["name"] = self._setting("name", config["name"])
         if "dtype" in spec.settings:
             dtype = spec.settings["dtype"]
-            config["dtype"] = _policy(dtype) if isinstance(dtype, Spec) else dtype
+            config["dtype"] = _policy(dtype) if isinstance(dtype, Config) else dtype
         return cls.from_config(config)
 
 
 def _policy(saved: Any) -> Any:
     """Old files give some layers the dtype of their input, which says nothing of their weights."""
-    name = saved.settings["name"] if isinstance(saved, Spec) else saved
+    name = saved.settings["name"] if isinstance(saved, Config) else saved
     if not isinstance(name, str) or "float" not in name:
         return None
     if name.startswith("mixed") and not has.keras3:

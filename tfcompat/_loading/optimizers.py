@@ -6,9 +6,9 @@ import inspect
 import re
 from typing import Any
 
-from tfcompat._loading import layer_parts, settings, weights
+from tfcompat._loading import private, settings, weights
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Array, Spec, Training
+from tfcompat._loading.description import Array, Config, Training
 from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._model_state import decay as decaying
 from tfcompat._model_state.optimizer_state import NADAM_STEPS, OptimizerState, nadam_factors
@@ -22,11 +22,11 @@ _PAIRED = ("m", "v", "accum_grad", "accum_var", "accumulator", "linear")
 _CLIPPING = ("clipnorm", "clipvalue")
 
 
-def _inner(spec: Spec) -> Spec:
+def _inner(spec: Config) -> Config:
     return spec.settings.get("inner_optimizer") or spec.settings.get("optimizer") or spec
 
 
-def make(saved: Spec, objects: Objects, context: Context) -> Any:
+def make(saved: Config, objects: Objects, context: Context) -> Any:
     """Raises ``NoEqual`` if this release has no such optimizer."""
     spec = _inner(saved)
     if objects.users_class(spec) is not None and not of_keras(_kind(spec), ("optimizers",)):
@@ -38,7 +38,7 @@ def make(saved: Spec, objects: Objects, context: Context) -> Any:
         key: value for key, value in spec.settings.items() if value is not None and key != "name"
     }
     rate, decay = given.pop("lr", given.pop("learning_rate", None)), given.pop("decay", 0)
-    rate = objects.make(rate) if isinstance(rate, Spec) else rate
+    rate = objects.make(rate) if isinstance(rate, Config) else rate
     extra = {key: given.pop(key) for key in _CLIPPING if key in given}
     decay = 0 if cls.__name__ == "Nadam" else decay  # It keeps the decay of its momentum there.
     lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
@@ -57,7 +57,7 @@ def make(saved: Spec, objects: Objects, context: Context) -> Any:
     return framework.loss_scaler_class()(optimizer)
 
 
-def _kind(spec: Spec) -> str:
+def _kind(spec: Config) -> str:
     return spec.kind.rpartition(">")[2]
 
 
@@ -71,7 +71,7 @@ def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str
         raise NoEqual(f"the layout of a {state.kind}'s state is not known")
     if re.fullmatch(r"2\.0\.[0-5]", keras):  # It sorted the weights by name for its optimizer.
         variables.sort(key=lambda each: "/".join(pairing.pairs[id(each)][1].name.split("/")[2:]))
-    layer_parts.make_slots_for_fit(model)
+    private.make_slots_for_fit(model)
     state.storage.adopt(model.trainable_weights)
     state.storage.build(model.trainable_weights)
     own = [state.slots(each) or {} for each in variables]
@@ -104,20 +104,20 @@ def _steps(training: Training) -> int:
     return next((int(each.read()) for each in counts if each and not each.shape), 0)
 
 
-def _product(model: Any, spec: Spec, steps: int) -> float:
+def _product(model: Any, spec: Config, steps: int) -> float:
     """Nadam's running product, which some releases do not save. It soon rounds to 0."""
     beta = OptimizerState(model.optimizer).settings().get("beta_1", 0)
     steps = min(steps, NADAM_STEPS)
     return float(beta**steps * nadam_factors(1 if _is_newest(spec) else 0.004)[steps])
 
 
-def _is_newest(spec: Spec) -> bool:
+def _is_newest(spec: Config) -> bool:
     """Whether the optimizer was saved by the generation that began with 2.11."""
     return "use_ema" in spec.settings
 
 
 def _from_list(
-    listed: list[Array], names: list[str], count: int, spec: Spec
+    listed: list[Array], names: list[str], count: int, spec: Config
 ) -> tuple[list[dict[str, Array]], Array | None]:
     """The slots come last, after at most three counters."""
     is_newest = _is_newest(spec)
@@ -142,6 +142,6 @@ def _from_list(
         found[at][name] = array
     # Keras 3 has its learning rate among them, unless that is a schedule.
     has_rate = "loss_scale_factor" in spec.settings and not isinstance(
-        spec.settings["learning_rate"], Spec
+        spec.settings["learning_rate"], Config
     )
     return found, next(iter(counters[1 + has_rate :]), None)

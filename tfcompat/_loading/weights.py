@@ -10,8 +10,8 @@ from typing import Any, Iterator
 import numpy as np
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading import layer_parts
-from tfcompat._loading.description import Array, Network, Spec, State, snake_case
+from tfcompat._loading import private
+from tfcompat._loading.description import Array, Config, Network, StoredState, snake_case
 from tfcompat._model_state import layer_paths
 from tfcompat._model_state.vocabularies import holder_of
 from tfcompat._platform.generations import framework
@@ -36,21 +36,23 @@ def _of_metric(layer: Any) -> bool:
 class Pairing:
     """Making it finds the pairs, and ``assign`` reads the arrays."""
 
-    def __init__(self, root: Spec, model: Any, members: dict[int, list[tuple[Spec, Any]]]) -> None:
+    def __init__(
+        self, root: Config, model: Any, members: dict[int, list[tuple[Config, Any]]]
+    ) -> None:
         self._members, self._model = members, model
         #: For the id of each variable, the variable and its array.
         self.pairs: dict[int, tuple[Any, Array]] = {}
         self._used: set[Array] = set()
         self._seen: set[int] = set()
-        self._networks: list[tuple[Spec, Any]] = []
+        self._networks: list[tuple[Config, Any]] = []
         self._freeze(root, model)
-        self._pair(model, root.state or State(), root.label)
+        self._pair(model, root.state or StoredState(), root.label)
         self._require_all(root)
         for spec, network in self._networks:
             if not spec.settings["trainable"]:
                 network.trainable = False
 
-    def _freeze(self, spec: Spec, layer: Any) -> None:
+    def _freeze(self, spec: Config, layer: Any) -> None:
         """An ``.h5`` file lists frozen weights last. A frozen network keeps its inner order."""
         if isinstance(spec, Network):
             self._networks.append((spec, layer))
@@ -81,12 +83,12 @@ class Pairing:
         self.pairs[id(variable)] = variable, array
         self._used.add(array)
 
-    def _pair(self, layer: Any, state: State, label: str) -> None:
+    def _pair(self, layer: Any, state: StoredState, label: str) -> None:
         if state.listed is not None:
             self._pair_list(layer, state.listed, label)
         elif id(layer) in self._members:
             for spec, each in self._members[id(layer)]:
-                self._pair(each, spec.state or State(), spec.label)
+                self._pair(each, spec.state or StoredState(), spec.label)
         elif _of_metric(layer):
             self._used.update(state.arrays())
         elif id(layer) not in self._seen and state.arrays():
@@ -117,8 +119,8 @@ class Pairing:
                 array = next(each for each in arrays if _leaf(each.name) == _leaf(variable.name))
             self._take(variable, array, label)
 
-    def _pair_tree(self, layer: Any, state: State, label: str) -> None:
-        variables = layer_parts.own_variables(layer)
+    def _pair_tree(self, layer: Any, state: StoredState, label: str) -> None:
+        variables = private.own_variables(layer)
         held = list(_held(layer))
         for at, variable in enumerate(variables):
             paths = [path for path, each in held if each is variable]
@@ -130,7 +132,7 @@ class Pairing:
             if part is not None:
                 self._pair(each, part, label)
 
-    def _require_all(self, root: Spec) -> None:
+    def _require_all(self, root: Config) -> None:
         missing = [w for w in layer_paths.weights(self._model) if id(w.variable) not in self.pairs]
         if missing:
             names = ", ".join(getattr(w.variable, "path", w.variable.name) for w in missing[:5])
@@ -184,10 +186,10 @@ def _by_name(wanted: list[tuple[Any, Any]], arrays: list[Array]) -> list[Array] 
     return named if len(named) == len(wanted) and set(named) == set(arrays) else None
 
 
-def _by_attribute(state: State, paths: list[str]) -> Array | None:
+def _by_attribute(state: StoredState, paths: list[str]) -> Array | None:
     for path in paths:
         above, _, name = path.rpartition("/")
-        own = (state.at(above) or State()).own
+        own = (state.at(above) or StoredState()).own
         found = own.get(name) or {_SAME.get(key, key): each for key, each in own.items()}.get(name)
         if found:
             return found
@@ -196,7 +198,7 @@ def _by_attribute(state: State, paths: list[str]) -> Array | None:
 
 def _held(layer: Any) -> Iterator[tuple[str, Any]]:
     """Its variables, layers and metrics, under each path that a format may have for them."""
-    for name, value in layer_parts.attributes(layer).items():
+    for name, value in private.attributes(layer).items():
         yield from _within(name, value)
     if isinstance(layer, tf.keras.Model):
         yield from _within("layers", layer.layers)

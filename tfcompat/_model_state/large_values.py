@@ -8,7 +8,7 @@ import numpy as np
 
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Tensor, Variable
-from tfcompat._platform.runtime_base import Spec
+from tfcompat._platform.runtime_base import ArraySpec
 from tfcompat._platform.tf import tf
 
 #: How many numbers are read at a time. A value with no more than these is not large.
@@ -38,7 +38,7 @@ def assign(variable: Variable, shape: tuple[int, ...], pieces: Pieces) -> None:
         with tf.control_dependencies([variable.assign(fed[0], read_value=False)]):
             return [tf.identity(0)]
 
-    runtime.compile(change, [Spec(dtype, shape)])([array])
+    runtime.compile(change, [ArraySpec(dtype, shape)])([array])
 
 
 def _filled_tensor(shape: tuple[int, ...], dtype: Any, pieces: Pieces) -> Any:

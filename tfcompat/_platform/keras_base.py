@@ -13,12 +13,7 @@ from tfcompat._common.state import Part, state, temporarily
 from tfcompat._platform import replica_context
 from tfcompat._platform.by_name import Places
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import (
     Callback,
     Layer,

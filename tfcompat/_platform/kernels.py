@@ -9,11 +9,7 @@ from typing import Any, Iterator
 
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    lasting,
-)
+from tfcompat._platform.patching import Patches, Span, lasting
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import default_graph, has, private, tf
 

@@ -8,10 +8,7 @@ import numpy as np
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.internals import mask_of
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer
 from tfcompat._platform.tf import is_tensor, nest, tf
 

@@ -8,6 +8,7 @@ import enum
 from typing import Any, Callable, ContextManager
 
 from tfcompat._common.state import PerThread
+from tfcompat._errors import InputError
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.tf import tf
@@ -106,3 +107,9 @@ def outside_replicas(create: Callable[[], None]) -> None:
             create()
 
     across_replicas(merge)
+
+
+def refuse_nesting(name: str) -> None:
+    """Refuse a call that makes sense only outside a step."""
+    if current() is not None:
+        raise InputError(f"{name} was called inside a step. Call it from the loop around the step.")

@@ -14,11 +14,7 @@ import numpy as np
 from tfcompat._errors import DeviceError, UnsupportedError
 from tfcompat._platform import collectives, replica_context
 from tfcompat._platform.autograph import unconverted
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Dataset, Layer, Metric, Model, Resolver, Strategy, Variable
 from tfcompat._platform.tf import default_graph, flatten, has, nest, pack, private, tf
 
@@ -37,7 +33,7 @@ class Feature(enum.Enum):
     PORTABLE_MODE = enum.auto()
 
 
-class Spec(NamedTuple):
+class ArraySpec(NamedTuple):
     """The dtype and shape of one input of a compiled function."""
 
     dtype: Any
@@ -51,7 +47,7 @@ class Reading(NamedTuple):
     #: Traced on an element: gives the step's inputs, and whether the step can take them.
     read: Any
     #: What is known of those inputs before that test. Any further one is the number of the step.
-    specs: Sequence[Spec]
+    specs: Sequence[ArraySpec]
     #: The outputs of all steps are wanted, and not only the last one's.
     all: bool
     #: The next batch may be read while the step runs.
@@ -131,7 +127,7 @@ class Runtime(abc.ABC):
         """Make ready for building under ``strategy``, also after ``clear_session()``."""
 
     @abc.abstractmethod
-    def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
+    def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
         """Trace ``function`` now; the result does not refer to it."""
 
     def trace_aside(self, function: Callable[[], Sequence[Any]]) -> object:
@@ -139,7 +135,7 @@ class Runtime(abc.ABC):
         return tf.function(function, autograph=False).get_concrete_function()
 
     @abc.abstractmethod
-    def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
+    def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
         """Likewise, for inputs with a leading axis of steps. It gives the last step's outputs."""
 
     @abc.abstractmethod
@@ -148,7 +144,7 @@ class Runtime(abc.ABC):
 
     @abc.abstractmethod
     def compile_reading(
-        self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
+        self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
         """Like ``compile``, with a loop that goes on with the batches of an iterator.
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import is_tensor, sizes_of, tf
 from tfcompat._portable import uncovered

@@ -9,12 +9,7 @@ from typing import Any, Callable
 from tfcompat._common.notices import warn_once
 from tfcompat._common.state import PerThread
 from tfcompat._platform import kernels, replica_context, seeds
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Applied, Patches, Span, Target
 from tfcompat._platform.replica_context import Sharding
 from tfcompat._platform.tf import tf
 from tfcompat._portable import hashing

@@ -1,19 +1,22 @@
-"""Defaults and rules that have changed between releases. Every release gets today's."""
+"""Give every release today's defaults of layers, unless they come from a saved model.
+
+Keras 3's ``hard_sigmoid`` is saved under a name of its own.
+"""
 
 from __future__ import annotations
 
 import inspect
-from typing import Any, Callable
+import sys
+from typing import Any, Callable, ContextManager
 
+from tfcompat._common.state import PerThread
 from tfcompat._model_state import layer_paths
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-)
-from tfcompat._platform.protocols import Model
+from tfcompat._platform import internals
+from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.libraries import is_library
+from tfcompat._platform.patching import Patches, Span, Target
+from tfcompat._platform.protocols import Model, Tensor
 from tfcompat._platform.tf import has, tf
-from tfcompat._portable import saved
 from tfcompat._portable.uncovered import warn
 
 _GATES = {"recurrent_activation": "sigmoid"}
@@ -42,7 +45,7 @@ def _todays_layer_defaults(
     target: Target, init: Callable[..., None], *args: Any, **kwargs: Any
 ) -> None:
     by_position = list(inspect.signature(init).parameters)[: len(args)]
-    unset = {} if saved.is_loading() else _CHANGED[target.owner.__name__]
+    unset = {} if is_loading() else _CHANGED[target.owner.__name__]
     init(*args, **{**{k: v for k, v in unset.items() if k not in by_position}, **kwargs})
 
 
@@ -55,3 +58,59 @@ def check(model: Model) -> None:
                     "Keras 3 gives a saved hard_sigmoid another slope. Open the model with "
                     "tfcompat.load_model, which keeps it."
                 )
+
+
+_loading = PerThread(False)
+
+
+def as_saved() -> ContextManager[None]:
+    """The layers made inside this ``with`` come from a file or a config."""
+    return _loading.set_to(True)
+
+
+def is_loading() -> bool:
+    """Whether this thread is inside ``as_saved``."""
+    return _loading.get()
+
+
+@patches.wrap(
+    "<the module of layers' configs>.deserialize_keras_object",
+    reason="A saved model keeps the slope that it was trained with.",
+    when="not keras3",
+    on=internals.layer_deserializers,
+)
+def _note_loading(deserialize: Callable[..., Any], config: Any, *args: Any, **kwargs: Any) -> Any:
+    with _loading.set_to(is_loading() or isinstance(config, dict)):
+        return deserialize(config, *args, **kwargs)
+
+
+_KERAS2_HARD_SIGMOID = tf.keras.activations.hard_sigmoid
+
+
+@patches.replace(
+    "tf.keras.activations.hard_sigmoid",
+    reason="It may also be called directly.",
+    when="not keras3",
+)
+@unconverted
+def hard_sigmoid_sixth(x: Tensor) -> Tensor:
+    """``hard_sigmoid`` in Keras 3."""
+    return tf.nn.relu6(x + 3.0) / 6.0
+
+
+def register_slope() -> None:
+    """Let Keras 2 load a model that was saved with it."""
+    tf.keras.utils.get_custom_objects()[hard_sigmoid_sixth.__name__] = hard_sigmoid_sixth
+
+
+@patches.wrap(
+    "<the module of activations>.get",
+    reason="`hard_sigmoid` has a slope of 1/5 in Keras 2, and of 1/6 in Keras 3.",
+    when="not keras3",
+    on=lambda: [sys.modules[tf.keras.activations.get.__module__]],
+)
+def _todays_slope(find: Callable[[Any], Any], identifier: object) -> Any:
+    found = find(identifier)
+    if getattr(found, "__name__", None) != "hard_sigmoid" or not is_library(found.__module__):
+        return found
+    return _KERAS2_HARD_SIGMOID if is_loading() else hard_sigmoid_sixth

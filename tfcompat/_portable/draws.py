@@ -13,10 +13,7 @@ from tfcompat._common.checks import is_integer
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer, Tensor
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import dims, is_tensor, sizes_of, tf

@@ -9,11 +9,7 @@ from numbers import Real
 from typing import Any, Callable, Mapping
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Patches, Span, Target
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import dims, is_tensor, tf
 from tfcompat._portable import resampling, uncovered

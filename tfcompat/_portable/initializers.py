@@ -12,11 +12,7 @@ from tfcompat._common.state import PerThread
 from tfcompat._platform import internals, seeds
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Patches, Span, Target
 from tfcompat._platform.protocols import Tensor, Variable
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import tf

@@ -7,10 +7,7 @@ from typing import Any, Callable
 from tfcompat._common.state import temporarily
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer, Loss, Tensor
 from tfcompat._platform.tf import default_graph, dims, is_tensor, masked_weight, tf
 

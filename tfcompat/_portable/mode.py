@@ -8,10 +8,7 @@ from typing import Iterator
 from tfcompat._common.notices import Said
 from tfcompat._common.state import Part, state
 from tfcompat._platform import kernels, recurrent_masks, seeds
-from tfcompat._platform.patching import (
-    Applied,
-    lasting,
-)
+from tfcompat._platform.patching import Applied, lasting
 from tfcompat._portable import (
     attention,
     compiled_draws,
@@ -20,14 +17,12 @@ from tfcompat._portable import (
     images,
     initializers,
     losses,
+    monitors,
     noise,
     normalization,
     optimizers,
     recurrent,
-    saved,
-    slopes,
     uncovered,
-    watchers,
 )
 
 COVERED = (
@@ -62,11 +57,11 @@ def restart() -> None:
 
 
 def _lasting_patches() -> Iterator[Applied]:
-    slopes.register()
+    defaults.register_slope()
     for part in (initializers, noise, attention, images, recurrent, recurrent_masks, defaults):
         yield part.patches.applied()
     yield optimizers.defaults.applied()
-    for part in (saved, slopes, watchers, uncovered, draws):
+    for part in (monitors, uncovered, draws):
         yield part.patches.applied()
     yield kernels.full_precision()
 

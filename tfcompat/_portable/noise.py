@@ -7,12 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._model_state import layer_paths
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Classes, Patches, Span, Target
 from tfcompat._platform.protocols import NoiseLayer, Tensor
 from tfcompat._platform.tf import dims, is_tensor, sizes_of, tf
 from tfcompat._portable import uncovered

@@ -6,11 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._platform import internals
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import NormalizationLayer
 from tfcompat._platform.tf import dims, is_tensor, nest, tf
 from tfcompat._portable.draws import is_training

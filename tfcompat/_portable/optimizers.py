@@ -9,12 +9,7 @@ from tfcompat._common.state import temporarily
 from tfcompat._model_state.optimizer_state import NADAM_STEPS, nadam_factors
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-    subclasses,
-)
+from tfcompat._platform.patching import Applied, Patches, Span, subclasses
 from tfcompat._platform.protocols import Optimizer, Tensor, Variable
 from tfcompat._platform.tf import dense, tf
 

@@ -10,12 +10,7 @@ from typing import Any, Callable
 from tfcompat._common.state import temporarily
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-    all_of,
-)
+from tfcompat._platform.patching import Classes, Patches, Span, all_of
 from tfcompat._platform.protocols import RecurrentLayer, Tensor
 from tfcompat._platform.tf import is_tensor, nest, sizes_of, tf
 from tfcompat._portable import uncovered

@@ -11,12 +11,7 @@ from tfcompat._common.notices import warn_once
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-    subclasses,
-)
+from tfcompat._platform.patching import Patches, Span, Target, subclasses
 from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import tf
 

@@ -13,7 +13,7 @@ from typing import Any, Callable, Mapping, Sequence, TypeVar
 
 from tfcompat._common.notices import warn_once
 from tfcompat._errors import TfCompatError, UnsupportedError
-from tfcompat._input import workers
+from tfcompat._input import cluster_sync
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.libraries import Origin, origin_of_file
 from tfcompat._platform.protocols import Strategy, Variable
@@ -126,7 +126,9 @@ class Attempts:
     def _following(self) -> Manner:
         split, strategy = self.split, self._strategy
         if split is not None and runtime.spans_workers(strategy):
-            split.compare(outcome for outcome, _ in workers.exchange(strategy, split.outcome, 0))
+            split.compare(
+                outcome for outcome, _ in cluster_sync.exchange(strategy, split.outcome, 0)
+            )
         if split is not None and split.must_run_whole:
             return self.manner._replace(whole=True, left_out=frozenset())
         return self.manner._replace(left_out=self._left_out)

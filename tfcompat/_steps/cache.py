@@ -11,7 +11,7 @@ from typing import Any, Callable, Hashable, NamedTuple, TypeVar
 from tfcompat._common.state import Part
 from tfcompat._platform.protocols import Model
 from tfcompat._steps.guards.guards import Reads
-from tfcompat._steps.guards.reads import Recorder
+from tfcompat._steps.guards.reads import ReadTracker
 
 Traced = TypeVar("Traced")
 logger = logging.getLogger("tfcompat")
@@ -65,11 +65,11 @@ class ProgramCache(Part):
                 TRACES_BEFORE_WARNING,
                 changes[0],
             )
-        with Recorder() as recorder:
-            recorder.start_from(step)
+        with ReadTracker() as tracker:
+            tracker.start_from(step)
             program = compile()
-        entry = Entry(key, recorder.finish(), program, [])
-        return entry if recorder.interruption else self._add(entry)
+        entry = Entry(key, tracker.finish(), program, [])
+        return entry if tracker.interruption else self._add(entry)
 
     def unchecked(self, key: Hashable) -> Any:
         """Give the program that ``replace`` has kept under this key, or ``None``."""
@@ -78,10 +78,10 @@ class ProgramCache(Part):
 
     def replace(self, key: Hashable, model: Model, compile: Callable[[], Traced]) -> Traced:
         """Compile a step of the model, and keep it as the only program of its key."""
-        with Recorder() as recorder:
-            recorder.use(model)
+        with ReadTracker() as tracker:
+            tracker.use(model)
             program = compile()
-        self._entries[key] = Entry(key, recorder.finish(), program, [])
+        self._entries[key] = Entry(key, tracker.finish(), program, [])
         return program
 
     def forget_stale(self, matches: Callable[[Any], bool]) -> None:

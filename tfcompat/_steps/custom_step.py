@@ -11,13 +11,14 @@ import numpy as np
 from tfcompat._common.state import state
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError
-from tfcompat._input import arrays, composites, workers
+from tfcompat._input import arrays, cluster_sync, composites
 from tfcompat._input.batch import Batch
 from tfcompat._model_state import reach
 from tfcompat._platform import kernels, seeds
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy
-from tfcompat._platform.runtime_base import Feature, Spec
+from tfcompat._platform.replica_context import refuse_nesting
+from tfcompat._platform.runtime_base import ArraySpec, Feature
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import (
     as_dtype,
@@ -37,7 +38,7 @@ from tfcompat._steps.custom_trace import Body, CustomTrace, Inputs
 from tfcompat._steps.program import Program
 from tfcompat._steps.replicas import splitting
 from tfcompat._steps.replicas.python_draws import PythonDraws
-from tfcompat._steps.replicas.trace import can_split, one_trace_at_a_time, refuse_nesting
+from tfcompat._steps.replicas.trace import can_split, one_trace_at_a_time
 
 # These mark the places of the arguments that are fed on each call.
 _SHARED, _SPREAD = object(), object()
@@ -167,7 +168,7 @@ def _run_compiled(call: _Call) -> tuple[Program, Any]:
     strategy, replicas = call.strategy, call.strategy.num_replicas_in_sync
     parts = [part for value in call.spread for part in runtime.components(strategy, value)]
     values = runtime.feedable([*call.batch, *call.shared, *parts])
-    specs = tuple(Spec(as_dtype(value.dtype), tuple(value.shape)) for value in values)
+    specs = tuple(ArraySpec(as_dtype(value.dtype), tuple(value.shape)) for value in values)
     forms = [composites.form_of(value) for value in values]
     shared_at, parts_at = len(call.batch), len(call.batch) + len(call.shared)
     rows = arrays.row_count(values[:shared_at], "batch") if call.batch else replicas
@@ -200,7 +201,7 @@ def _run_compiled(call: _Call) -> tuple[Program, Any]:
         listener.before_custom_step(program, key[0], entry.captured)
     if call.batch and runtime.spans_workers(strategy):
         with strategies.scope(strategy):
-            workers.require_same_batch(strategy, [_on_host(values[shared_at - 1])])
+            cluster_sync.require_same_batch(strategy, [_on_host(values[shared_at - 1])])
     number = np.int32(seeds.take(_STEPS, program.draws))
     with kernels.explained():
         return program, program.result(program.run(program.inputs(values, number)), as_tensors=True)

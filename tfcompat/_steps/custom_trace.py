@@ -12,7 +12,7 @@ from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.tf import dims, is_tensor, tf
 from tfcompat._portable.draws import TracedStep
 from tfcompat._steps.attempts import Attempts, or_else
-from tfcompat._steps.guards.reads import Recorder
+from tfcompat._steps.guards.reads import ReadTracker
 from tfcompat._steps.replicas import splitting
 from tfcompat._steps.replicas.losses.convention import Alone, judge
 from tfcompat._steps.replicas.python_draws import PythonDraws
@@ -67,7 +67,9 @@ class CustomTrace:
         """Add the step's ops to the user's graph, or run them at once."""
         if self._strategy.num_replicas_in_sync == 1:
             return self.program(whole, lambda body: body(inputs))
-        with Recorder():  # Ops cannot be taken out of a graph, so the attempts are made in others.
+        with (
+            ReadTracker()
+        ):  # Ops cannot be taken out of a graph, so the attempts are made in others.
             _, attempts, rows = self._right_trace(
                 whole, lambda body: runtime.trace_aside(lambda: body(inputs)[1])
             )

@@ -9,17 +9,17 @@ from tfcompat._input.composites import Form
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Tensor
-from tfcompat._platform.runtime_base import FlatFunction, Looping, Spec
+from tfcompat._platform.runtime_base import ArraySpec, FlatFunction, Looping
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import pack, tf
 from tfcompat._portable.draws import TracedStep
 
 #: Builds a step's graph from its inputs. Returns the structure and the tensors of its result.
 Body = Callable[[List[Any], Optional[TracedStep]], Tuple[Any, Sequence[Any]]]
-Compiler = Callable[[FlatFunction, Sequence[Spec]], Looping]
+Compiler = Callable[[FlatFunction, Sequence[ArraySpec]], Looping]
 
 
-def one_step(function: FlatFunction, specs: Sequence[Spec]) -> Looping:
+def one_step(function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
     """Compile a step without a loop around it."""
     return Looping(runtime.compile(function, specs))
 
@@ -31,7 +31,7 @@ class Program:
         self,
         body: Body,
         forms: Sequence[Form],
-        specs: Sequence[Spec],
+        specs: Sequence[ArraySpec],
         use: Use,
         compile: Compiler = one_step,
     ) -> None:
@@ -48,7 +48,7 @@ class Program:
             self.draws = bool(traced_step and traced_step.drew)
             return composites.pieces(outputs)
 
-        number = [Spec(tf.int32, ())] * self._is_numbered
+        number = [ArraySpec(tf.int32, ())] * self._is_numbered
         self.run, self.single = compile(step, [*composites.piece_specs(forms, specs), *number])
 
     def inputs(self, columns: Sequence[Any], number: object) -> list[Any]:

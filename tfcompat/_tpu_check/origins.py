@@ -5,11 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, NamedTuple
 
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Layer, Operation
 from tfcompat._steps.user_lines import UserLines
 

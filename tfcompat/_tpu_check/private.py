@@ -8,12 +8,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-    all_of,
-)
+from tfcompat._platform.patching import Applied, Patches, Span, all_of
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import has, tf
 

@@ -16,9 +16,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._input.stream import NO_BATCH
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-)
+from tfcompat._platform.patching import Applied
 from tfcompat._platform.protocols import Model, Strategy
 from tfcompat._platform.runtime_base import FlatFunction, Rehearsal
 from tfcompat._platform.tf import nest, tf

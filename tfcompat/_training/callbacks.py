@@ -59,7 +59,7 @@ class Callbacks:
             for mode in Mode
         }
 
-    def watchers(self, mode: Mode) -> list[Callback]:
+    def with_batch_hooks(self, mode: Mode) -> list[Callback]:
         """Those that must see each batch."""
         return self._per_batch[mode]
 

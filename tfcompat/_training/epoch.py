@@ -12,8 +12,10 @@ from tfcompat._input.ahead import ReadAhead
 from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
 from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.patching import Applied, all_of
 from tfcompat._platform.protocols import Model, Strategy
 from tfcompat._platform.tf import has
+from tfcompat._steps import events
 from tfcompat._training import predictions
 from tfcompat._training.callbacks import Callbacks
 from tfcompat._training.feeders import feeder_for
@@ -53,6 +55,11 @@ class Loop:
                 "core runs all of it. The results are right, but come no faster than on one core. "
                 f"Use a batch size that is a multiple of {cores}."
             )
+
+    def announced(self) -> Applied:
+        """Tell those who listen that the model is being trained, inside a ``with``."""
+        facts = self.step.model, self.stream.peek().rows, self.step.replicas
+        return all_of(listener.fitting(*facts) for listener in events.listeners())
 
     def prepare(self) -> None:
         """Trace the step for the first batch, without running it."""
@@ -105,9 +112,9 @@ class Loop:
     def _results(
         self, callbacks: Callbacks, progress: Progress, skip: int
     ) -> Generator[Logs, None, None]:
-        watchers = callbacks.watchers(self.step.mode)
+        hooked = callbacks.with_batch_hooks(self.step.mode)
         given = itertools.islice(self.stream.epoch(), skip, None)
-        ahead = ReadAhead(given, self.stream.source.may_read_ahead(watchers))
+        ahead = ReadAhead(given, self.stream.source.may_read_ahead(hooked))
         with contextlib.closing(ahead):
             yield from self._executions(ahead, callbacks, progress, skip)
         self.stream.put_back(ahead.waiting)
@@ -122,7 +129,7 @@ class Loop:
         stop_flag = _STOP_FLAGS[mode]
         self.step.forget_stale_programs()
         # Callbacks with batch hooks look on after each execution, as in Keras.
-        watched = bool(callbacks.watchers(mode))
+        watched = bool(callbacks.with_batch_hooks(mode))
         size = self._feeder.steps_per_execution if watched else None
         for first in batches:
             callbacks.on_batch(mode, "begin", done, Logs())

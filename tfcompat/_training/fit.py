@@ -6,11 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._common.mode import Mode
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    all_of,
-)
 from tfcompat._platform.protocols import Callback, History
-from tfcompat._steps import events
 from tfcompat._training.callbacks import Callbacks
 from tfcompat._training.epoch import Loop
 from tfcompat._training.logs import Logs
@@ -55,35 +51,22 @@ def fit(
     callbacks: Any,
     verbose: int,
     journal: Journal,
-) -> Any:
-    """Train, inside the strategy's scope, and return the ``History``."""
-    model, replicas = training.step.model, training.step.replicas
-    rows = training.stream.peek().rows
-    with all_of(listener.fitting(model, rows, replicas) for listener in events.listeners()):
-        return _fit(training, validation, epochs, validates, callbacks, verbose, journal)
-
-
-def _fit(
-    training: Loop,
-    validation: Loop | None,
-    epochs: range,
-    validates: Callable[[int], bool],
-    callbacks: Any,
-    verbose: int,
-    journal: Journal,
 ) -> History:
+    """Train, inside the strategy's scope, and return the ``History``."""
     model, stream = training.step.model, training.stream
     memory = memory_of(model)
     start = max(epochs.start, journal.resume(training, validation, validates))
 
-    called = Callbacks(callbacks, model, verbose, epochs.stop, stream.steps, with_history=True)
+    callback_list = Callbacks(
+        callbacks, model, verbose, epochs.stop, stream.steps, with_history=True
+    )
     history = model.history
     model.stop_training = False
     framework.begin(model, Mode.TRAIN)
-    journal.before_begin(called.all)
-    called.on("train_begin", Logs())
+    journal.before_begin(callback_list.all)
+    callback_list.on("train_begin", Logs())
     history.history = Logs(history.history)
-    journal.begin(called.all, history)
+    journal.begin(callback_list.all, history)
     first, skip = framework.resume(model, start, stream.steps)
     if first > max(start, memory.epochs):
         memory.epochs = first
@@ -92,25 +75,25 @@ def _fit(
     progress, logs = Progress(verbose), Logs()
     for epoch in range(first, epochs.stop):
         framework.reset_metrics(model)
-        called.on("epoch_begin", epoch, Logs())
+        callback_list.on("epoch_begin", epoch, Logs())
         progress.begin(
             stream.steps, f"Epoch {epoch + 1}/{epochs.stop}" if epochs.stop > 1 else None
         )
         skipped, steps_before = skip if epoch == first else 0, memory.steps
-        logs = training.logs(called, progress, skipped)
+        logs = training.logs(callback_list, progress, skipped)
         whole = not model.stop_training or skipped + memory.steps - steps_before == stream.steps
         framework.synchronise(model)
         if validation is not None and validates(epoch):
-            results = validation.evaluate(called, Progress(0))
+            results = validation.evaluate(callback_list, Progress(0))
             logs.update((f"val_{name}", value) for name, value in results.items())
         memory.epochs += 1
         progress.end(logs)
         journal.before_callbacks(logs)
-        called.on("epoch_end", epoch, logs)
-        journal.record(epoch, whole, called.all, history)
+        callback_list.on("epoch_end", epoch, logs)
+        journal.record(epoch, whole, callback_list.all, history)
         if model.stop_training:
             break
     if epochs.stop > 0 and journal.holds_optimizer:
         framework.finish(model)
-    called.on("train_end", logs)
+    callback_list.on("train_end", logs)
     return history

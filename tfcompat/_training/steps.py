@@ -14,7 +14,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Model
-from tfcompat._platform.runtime_base import Spec
+from tfcompat._platform.runtime_base import ArraySpec
 from tfcompat._platform.tf import nest, tf
 from tfcompat._portable import defaults, uncovered
 from tfcompat._steps.guards.guards import Identity
@@ -58,7 +58,7 @@ class ModelStep(Tracer):
         self,
         batch: Batch,
         loop: Hashable = None,
-        compiler: Callable[[list[Spec]], Compiler] = lambda _: one_step,
+        compiler: Callable[[list[ArraySpec]], Compiler] = lambda _: one_step,
     ) -> Traced:
         """Give a program that takes this batch.
 
@@ -80,7 +80,7 @@ class ModelStep(Tracer):
             ]
             if shapes == known:
                 return traced
-        specs = [Spec(tf.as_dtype(a.dtype), shape) for a, shape in zip(batch.arrays, shapes)]
+        specs = [ArraySpec(tf.as_dtype(a.dtype), shape) for a, shape in zip(batch.arrays, shapes)]
 
         def trace() -> Traced:
             if not framework.has_own(self.model, self.mode.step_method):

@@ -11,12 +11,7 @@ from tfcompat._errors import InputError
 from tfcompat._input.batch import Batch
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-    all_of,
-)
+from tfcompat._platform.patching import Applied, Patches, Span, all_of
 from tfcompat._platform.protocols import Layer, Model, Strategy, Tensor
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import flatten, nest, pack, tf

@@ -2,17 +2,21 @@
 
 import pytest
 
-from tests.no_tensorflow.tools.test_migrate_rules import cases
+from tests.no_tensorflow.tools.test_migrate_rules import cases, without_the_call
 from tests.support.eras import sides
 from tfcompat._releases import names
 from tfcompat._tools.migrate import documents, engine
-from tfcompat._tools.migrate.needs import NEEDS
 
 TOP = "import tensorflow as tf\nfrom tensorflow import keras\nfrom tensorflow.keras import layers\n"
 
 
-def migrate(code, oldest="1.13"):
+def with_all_rules(code, oldest="1.13"):
     return engine.migrate(documents.Document(code.encode()), names.one(oldest))
+
+
+def migrate(code, oldest="1.13"):
+    with without_the_call():
+        return with_all_rules(code, oldest)
 
 
 SPELLINGS = """
@@ -239,89 +243,64 @@ def test_look_alikes(title, code):
     assert migrate(code) == ([code], [], [])
 
 
-NEEDING = """
-== TensorFlow's ops on Keras inputs
-def double(x):
-    return tf.add(x, x)
-double(keras.Input((3,)) + 1)
-== add_loss and add_metric
-model.add_loss(penalty)
-== tf.Variable as a layer's weight
+WITH_A_MODEL = """
+== built from inputs
+start = keras.Input((3,))
+== built in a function, of layers alone
+def block(x):
+    return layers.Dense(size / 2)(x)
+== subclassed
 class Mine(layers.Layer):
-    def build(self, shape):
-        self.gains = [tf.Variable(1.0)]
-== add_weight's old order of arguments
-layer.add_weight("shift", [4])
-== a weight's ref()
-rates = {each.ref(): 1 for each in model.trainable_variables}
-== old arguments of layers
-layers.Dense(size / 2)
-== old arguments of layers
-layers.Dense(1, name="block/dense")
-== training as a positional argument
-class Mine(layers.Layer):
-    def call(self, x, training=None):
-        return self.blocks[0](x, training)
-== the inputs, outputs and shapes of layers
-print(model.layers[-1].output_shape)
-== build on a subclassed model
-model = Mine()
-model.build((None, 3))
-== an optimizer's decay
-keras.optimizers.SGD(0.1, decay=1e-6)
-== the learning rate as lr
-print(model.optimizer.lr)
-== optimizer.minimize
-keras.optimizers.SGD().minimize(loss, [w])
-== a schedule's step as a float
-class Warm(keras.optimizers.schedules.LearningRateSchedule):
-    def __call__(self, step): return tf.math.rsqrt(step)
-== an optimizer's get_weights and variables()
-model.optimizer.get_weights()
-== one optimizer for several models
-adam = keras.optimizers.Adam()
-critic.compile(adam), both.compile(optimizer=adam)
-== trainable as it stood at compile
+    pass
+== an application
+keras.applications.resnet50.ResNet50(weights=None)
+== loaded
+tfcompat.load_model(path)
+== an optimizer for another file's model
+train(keras.optimizers.SGD(0.1, decay=1e-6))
+== compiled, and frozen by a helper
+def freeze(model):
+    for layer in model.layers:
+        layer.trainable = False
 critic.compile("sgd")
-critic.trainable = False
-critic.fit(x, y)
-== reset_states
-keras.metrics.Mean().reset_states()
-== predict_classes
-loaded.predict_classes(x)
-== compiled_loss and compiled_metrics
-model.compiled_loss(y, guess)
-== the name of each metric in metrics_names
-print(model.metrics_names[1])
-== old arguments of compile
-model.compile("sgd", metrics="accuracy")
-== lists as data, and fractions as steps
-model.fit(flow, steps_per_epoch=rows / 32)
-== lists as data, and fractions as steps
-hours = 7
-model.predict([hours])
-== a callback's guess of min or max
-keras.callbacks.EarlyStopping("val_dice")
-== backend.function and set_value
-keras.backend.function([start], [end])
-== old names of weight files
-keras.callbacks.ModelCheckpoint(folder + "/best.h5", save_weights_only=True)
-== saving to a folder
-model.save(folder)
+freeze(critic)
+both.compile("sgd")
 """
+WITHOUT_A_MODEL = """
+== data only
+import tensorflow as tf
+tf.data.Dataset.range(3), tf.keras.utils.to_categorical(y)
+tf.keras.applications.vgg16.preprocess_input(x)
+== a pattern
+import re, tensorflow as tf
+re.compile("a")
+== written for Keras 3
+import keras
+keras.ops.sum(keras.Input((3,)))
+== it has the call
+import tensorflow as tf, tfcompat
+tfcompat.enable_keras2_behavior()
+tf.keras.Sequential()
+== told to
+import tensorflow as tf
+model = tf.keras.Sequential()  # tfcompat: ignore
+model.compile("sgd")
+"""
+CALL = "# Newer Keras dropped behaviour that Keras 2 code relies on.\n"
+CALL += "tfcompat.enable_keras2_behavior()\n"
 
 
-@pytest.mark.parametrize("need, code", cases(NEEDING))
-def test_the_old_behaviour_is_turned_on_with_its_reason(need, code):
-    outcome = migrate(TOP + code)
-    added = outcome.cells[0][len(TOP) : -len(code)].replace("\n# ", " ")
-    why = f"Newer Keras dropped what this file uses: {need}."
-    assert added == f"import tfcompat\n {why}\ntfcompat.enable_keras2_behavior()\n"
-    assert [need in notice.message for notice in outcome.before] == [True] and not outcome.after
+@pytest.mark.parametrize("title, code", cases(WITH_A_MODEL))
+def test_the_old_behaviour_is_turned_on_once(title, code):
+    top = TOP + "import tfcompat\n" * ("tfcompat" in code)
+    outcome = with_all_rules(top + code)
+    assert outcome.cells == [f"{TOP}import tfcompat\n\n{CALL}{code}"]
+    assert [notice.code for notice in outcome.before] == ["TFC120"] and not outcome.after
 
 
-def test_every_need_has_a_case():
-    assert list(dict.fromkeys(case.id for case in cases(NEEDING))) == list(NEEDS)
+@pytest.mark.parametrize("title, code", cases(WITHOUT_A_MODEL))
+def test_other_files_do_not_get_the_call(title, code):
+    assert with_all_rules(code) == ([code], [], [])
 
 
 def test_tensorflow_is_not_imported_earlier_than_before():
@@ -331,12 +310,12 @@ def test_tensorflow_is_not_imported_earlier_than_before():
  def main():
      os.environ["CUDA_VISIBLE_DEVICES"] = "1"
      import tensorflow as tf
-+    # Newer Keras dropped what this file uses: saving to a folder.
++    # Newer Keras dropped behaviour that Keras 2 code relies on.
 +    tfcompat.enable_keras2_behavior()
-     model.save("folder")
+     model.compile("sgd")
 """
     )
-    assert migrate(before).cells == [after]
+    assert with_all_rules(before).cells == [after]
 
 
 #: The title is the code, the line within the case, and a part of the message.

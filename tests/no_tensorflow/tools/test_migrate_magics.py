@@ -4,10 +4,17 @@ import json
 
 import pytest
 
+from tests.no_tensorflow.tools.test_migrate_rules import without_the_call
 from tfcompat._tools.migrate import documents, engine
 
 SET_UP = "import tensorflow as tf, tfcompat\nmodel = tf.keras.Sequential()"
 OLD, NEW = "model.fit_generator(g, 5)", "tfcompat.fit_dataset(model, g, steps_per_epoch=5)"
+
+
+@pytest.fixture(autouse=True)
+def other_rules_only():
+    with without_the_call():
+        yield
 
 
 def migrate(*cells):

@@ -1,15 +1,22 @@
 """``tfcompat migrate``'s rules. Each case is a diff, below ``import tensorflow as tf``."""
 
 import ast
+from unittest import mock
 
 import pytest
 
 from tests.support.eras import ERAS, era, sides
-from tfcompat._tools.migrate import documents, engine
+from tfcompat._tools.migrate import documents, engine, rules
+
+
+def without_the_call():
+    """Most cases build a model, and would each show the call of ``enable_keras2_behavior``."""
+    return mock.patch.dict(rules.RULES, {rules.KERAS2_BEHAVIOR: lambda script: ()})
 
 
 def migrate(code):
-    return engine.migrate(documents.Document(code.encode()))
+    with without_the_call():
+        return engine.migrate(documents.Document(code.encode()))
 
 
 def cases(text):
@@ -21,7 +28,7 @@ def cases(text):
 @pytest.mark.parametrize("name", ERAS)
 def test_each_era(name):
     before, after = era(name)
-    outcome = migrate(before)
+    outcome = engine.migrate(documents.Document(before.encode()))
     assert outcome.cells == [after] and not outcome.after
     assert all(notice.rewritten for notice in outcome.before)
 

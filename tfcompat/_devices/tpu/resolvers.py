@@ -7,10 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._errors import TpuError
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import tf
 
 _connecting = Patches(Span.CONNECTING)

@@ -6,21 +6,21 @@ import json
 from typing import Any, Callable
 
 from tfcompat._loading.context import NoEqual
-from tfcompat._loading.description import Call, Output, Spec, mapped
-from tfcompat._loading.layer_parts import is_keras_op, keras_op
+from tfcompat._loading.description import Call, Config, Output, mapped
 from tfcompat._loading.operations import functions, layer, plain, safety
+from tfcompat._loading.private import is_keras_op, keras_op
 from tfcompat._platform.tf import dims, nest, tf
 
 _OF_THE_LAYER = ("name", "function", "trainable", "dtype", "batch_input_shape")
 _KINDS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "Operation")
 
 
-def is_operation(spec: Spec) -> bool:
+def is_operation(spec: Config) -> bool:
     """Whether it is an op, not a layer."""
     return spec.kind in _KINDS or is_keras_op(spec.module)
 
 
-def check(spec: Spec) -> None:
+def check(spec: Config) -> None:
     """Raise ``NoEqual`` for an op that cannot be rebuilt."""
     name = _function(spec)
     op = spec.settings["node_def"]["op"] if name == "raw" else None
@@ -33,14 +33,14 @@ def check(spec: Spec) -> None:
             )
 
 
-def _function(spec: Spec) -> str:
+def _function(spec: Config) -> str:
     if spec.kind in _KINDS:
         name = spec.settings.get("function")
         return {"TensorFlowOpLayer": "raw", "Operation": str(name)}.get(spec.kind, f"tf.{name}")
     return f"keras.{spec.kind}"
 
 
-def _arguments(spec: Spec, call: Call) -> tuple[list[Any], dict[str, Any]]:
+def _arguments(spec: Config, call: Call) -> tuple[list[Any], dict[str, Any]]:
     if spec.kind == "TensorFlowOpLayer":
         inputs = list(nest.flatten(call.args))
         for at, value in sorted((int(at), v) for at, v in spec.settings["constants"].items()):
@@ -60,7 +60,7 @@ class Operations:
         self._wants_plain, self._graph = wants_plain, tf.Graph()
         self._tried: dict[Output, Any] = {}
 
-    def call(self, spec: Spec, at: int, tensor_of: Callable[[Any], Any], is_last: bool) -> Any:
+    def call(self, spec: Config, at: int, tensor_of: Callable[[Any], Any], is_last: bool) -> Any:
         """The result of one of its calls. That of the network's last ones has the saved name."""
         args, kwargs = _arguments(spec, spec.calls[at])
         own = keras_op(spec.module, spec.kind)
@@ -92,7 +92,7 @@ class Operations:
             return tf.compat.v1.placeholder(tensor.dtype, dims(tensor))
 
 
-def alone(spec: Spec) -> Any:
+def alone(spec: Config) -> Any:
     """The layer for an op that takes one tensor, as in a sequential model."""
     arguments = layer.encoded(list(_arguments(spec, Call([Output("", 0, 0)], {}))), [])
     return layer.StoredOperation(_function(spec), json.dumps(arguments), name=spec.name or None)

@@ -12,8 +12,15 @@ from typing import Callable
 
 from tfcompat._errors import ModelFileError
 from tfcompat._loading import limits
-from tfcompat._loading.description import Description, Network, Spec, State, Training, snake_case
-from tfcompat._loading.layer_parts import is_keras_op
+from tfcompat._loading.description import (
+    Config,
+    Description,
+    Network,
+    StoredState,
+    Training,
+    snake_case,
+)
+from tfcompat._loading.private import is_keras_op
 from tfcompat._loading.readers import configs, hdf5
 
 CONFIG, _METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
@@ -69,9 +76,9 @@ def _described(names: list[str], text: Callable[[str], bytes], file: hdf5.Conten
     return Description(root, str(configs.parsed(text(_METADATA))["keras_version"]), training)
 
 
-def tree_of(file: hdf5.Contents) -> State:
+def tree_of(file: hdf5.Contents) -> StoredState:
     """Each group is an attribute or an item, and has its variables in ``vars``."""
-    tree = State()
+    tree = StoredState()
     for path in file.groups:
         _grown(tree, [step for step in _steps(path) if step != "vars"])
     for path, array in file.arrays.items():
@@ -86,14 +93,14 @@ def _steps(path: str) -> list[str]:
     return [step.lstrip("_") for step in re.split(r"[/\\]", path) if step]
 
 
-def _grown(tree: State, steps: list[str]) -> State:
+def _grown(tree: StoredState, steps: list[str]) -> StoredState:
     limits.require(len(steps), limits.DEPTH, "levels of groups")
     for step in steps:
-        tree = tree.parts.setdefault(step, State())
+        tree = tree.parts.setdefault(step, StoredState())
     return tree
 
 
-def attach_weights(root: Spec, tree: State, training: Training | None) -> None:
+def attach_weights(root: Config, tree: StoredState, training: Training | None) -> None:
     """Give each layer of each network its branch of the tree."""
     optimizer = tree.at("optimizer/inner_optimizer") or tree.at("optimizer")
     if training and optimizer:
@@ -101,7 +108,7 @@ def attach_weights(root: Spec, tree: State, training: Training | None) -> None:
     _attach(root, tree, {})
 
 
-def _attach(spec: Spec, state: State, earlier: dict[tuple[str, str], Spec]) -> None:
+def _attach(spec: Config, state: StoredState, earlier: dict[tuple[str, str], Config]) -> None:
     spec.state = state
     for name in _OF_TRAINING:
         state.parts.pop(name, None)
@@ -110,13 +117,13 @@ def _attach(spec: Spec, state: State, earlier: dict[tuple[str, str], Spec]) -> N
         _attach(inner, state.parts["layer"], earlier)
     if not isinstance(spec, Network):
         return
-    by_class: dict[str, list[Spec]] = {}
+    by_class: dict[str, list[Config]] = {}
     for layer in spec.layers:
         if not is_keras_op(layer.module):
             by_class.setdefault(snake_case(layer.kind), []).append(layer)
     for name, layers in by_class.items():
         for layer, branch in zip(
-            layers, _branches(state.at("layers") or State(), name, len(layers))
+            layers, _branches(state.at("layers") or StoredState(), name, len(layers))
         ):
             twin = earlier.setdefault((layer.name, layer.kind), layer)
             if branch is not None:
@@ -125,7 +132,7 @@ def _attach(spec: Spec, state: State, earlier: dict[tuple[str, str], Spec]) -> N
                 layer.identity = twin.identity = twin.identity or twin
 
 
-def _branches(layers: State, name: str, count: int) -> list[State | None]:
+def _branches(layers: StoredState, name: str, count: int) -> list[StoredState | None]:
     """Layers are numbered within their class; up to 2.14 one with weights took two numbers."""
     matches = filter(None, (re.fullmatch(rf"{name}(?:_(\d+))?", key) for key in layers.parts))
     numbered = {int(match.group(1) or 0): layers.parts[match.group()] for match in matches}

@@ -12,10 +12,10 @@ from tfcompat._loading import limits
 from tfcompat._loading.description import (
     Bytecode,
     Call,
+    Config,
     Function,
     Network,
     Output,
-    Spec,
     Training,
     leaves,
     mapped,
@@ -67,10 +67,10 @@ def parsed(text: str | bytes) -> Any:
     return value
 
 
-def model(config: Any) -> Spec:
+def model(config: Any) -> Config:
     """The model at the root of a config."""
     root = decoded(config)
-    if not isinstance(root, Spec):
+    if not isinstance(root, Config):
         raise ModelFileError("Its JSON describes no Keras model.")
     return root
 
@@ -102,7 +102,7 @@ def decoded(value: Any) -> Any:
     if not isinstance(config, dict):
         config = {"value": config}
     is_network = "layers" in config and (kind == "Sequential" or "output_layers" in config)
-    spec = _network(kind, config) if is_network else Spec(kind, decoded(config))
+    spec = _network(kind, config) if is_network else Config(kind, decoded(config))
     spec.name = str(value.get("name") or config.get("name") or "")
     spec.module, spec.registered_as = module, value.get("registered_name") or ""
     spec.identity = value.get("shared_object_id")

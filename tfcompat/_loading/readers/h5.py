@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading.description import Array, Description, Network, Spec, State
+from tfcompat._loading.description import Array, Config, Description, Network, StoredState
 from tfcompat._loading.readers import configs
 from tfcompat._loading.readers.hdf5 import Contents
 
@@ -47,13 +47,13 @@ def weights_in(file: Contents) -> tuple[dict[str, list[Array]], list[Array]]:
     return lists, _listed(file, own) if own in file.groups else []
 
 
-def attach_weights(root: Spec, file: Contents) -> None:
+def attach_weights(root: Config, file: Contents) -> None:
     """Give each layer its list. What belongs to no layer goes to the root, and is missed there."""
     lists, rest = weights_in(file)
     for layer in root.layers if isinstance(root, Network) else ():
-        layer.state = State(listed=lists.pop(layer.name, []))
+        layer.state = StoredState(listed=lists.pop(layer.name, []))
     rest += [array for arrays in lists.values() for array in arrays]
-    root.state = State(own={array.name: array for array in rest})
+    root.state = StoredState(own={array.name: array for array in rest})
 
 
 def _home(file: Contents) -> str:

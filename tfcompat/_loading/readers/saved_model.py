@@ -11,10 +11,10 @@ import numpy as np
 from tfcompat._loading import limits, stored_graphs
 from tfcompat._loading.description import (
     Array,
+    Config,
     Description,
     Network,
-    Spec,
-    State,
+    StoredState,
     Training,
     size_of,
 )
@@ -91,7 +91,7 @@ class _Reader:
             for value in node.attributes
             if value.name == "VARIABLE_VALUE"
         }
-        self._states = [State() for _ in self._nodes]
+        self._states = [StoredState() for _ in self._nodes]
         for state, children in zip(self._states, self._children):
             for name, at in children.items():
                 if at in self._arrays:
@@ -101,7 +101,7 @@ class _Reader:
             if "lookup_table" in children or "table" in children:
                 self._read_tokens(state, children.get("lookup_table") or children["table"])
 
-    def _read_tokens(self, state: State, table: int) -> None:
+    def _read_tokens(self, state: StoredState, table: int) -> None:
         """A table is in the checkpoint up to 2.5, and later in the constants that fill it."""
         keys = [value.key for value in self._nodes[table].attributes]
         if keys:
@@ -115,7 +115,7 @@ class _Reader:
             state.tokens = tokens[np.argsort(indices)].tolist()
             state.first_token = int(indices.min())
 
-    def _attach(self, spec: Spec, at: int) -> None:
+    def _attach(self, spec: Config, at: int) -> None:
         spec.state, spec.identity = self._states[at], at
         children = self._children[at]
         if isinstance(spec.settings.get("layer"), Network):

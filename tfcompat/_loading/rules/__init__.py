@@ -6,7 +6,7 @@ A rule is called with each spec of one of Keras's own classes, and changes it in
 from __future__ import annotations
 
 from tfcompat._loading.context import Context
-from tfcompat._loading.description import Spec
+from tfcompat._loading.description import Config
 from tfcompat._loading.rules import meanings, preprocessing, recurrent, spellings
 
 RULES = (
@@ -35,7 +35,7 @@ RULES = (
 )
 
 
-def translate(spec: Spec, context: Context) -> None:
+def translate(spec: Config, context: Context) -> None:
     """Apply all rules to one spec."""
     for rule in RULES:
         rule(spec, context)

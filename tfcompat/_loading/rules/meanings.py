@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tfcompat._loading import layer_parts
+from tfcompat._loading import private
 from tfcompat._loading.activations import SLOPE_RATIO
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Function, Spec, leaves
+from tfcompat._loading.description import Config, Function, leaves
 from tfcompat._loading.operations.layer import AS_KERAS_3_16
 from tfcompat._platform.tf import has, tf
 
@@ -13,7 +13,7 @@ RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "Con
 MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
 
 
-def hard_sigmoid(spec: Spec, context: Context) -> None:
+def hard_sigmoid(spec: Config, context: Context) -> None:
     """Its slope was 1/5, and is 1/6 in Keras 3."""
     for key, value in spec.settings.items():
         name = value.name if isinstance(value, Function) else value
@@ -28,12 +28,12 @@ def hard_sigmoid(spec: Spec, context: Context) -> None:
                 and spec.kind == "Activation"
                 and hasattr(tf.keras.layers, "Rescaling")
             ):
-                spec.before = Spec("Rescaling", {"scale": SLOPE_RATIO})
+                spec.before = Config("Rescaling", {"scale": SLOPE_RATIO})
             else:
                 spec.settings[key] = ours
 
 
-def bilinear_upsampling(spec: Spec, context: Context) -> None:
+def bilinear_upsampling(spec: Config, context: Context) -> None:
     """The standalone Keras sampled at the pixels' corners, not at their centres."""
     if spec.kind != "UpSampling2D" or spec.settings.get("interpolation") != "bilinear":
         return
@@ -54,20 +54,20 @@ def bilinear_upsampling(spec: Spec, context: Context) -> None:
             spec.settings.pop(name, None)
 
 
-def masks_in_attention(spec: Spec, context: Context) -> None:
+def masks_in_attention(spec: Config, context: Context) -> None:
     """``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on."""
     if spec.kind != "MultiHeadAttention":
         return
     if context.has_masks and context.keras < (2, 10):
         spec.before = _unmasking()
-    elif context.has_masks and not layer_parts.attention_reads_masks():
+    elif context.has_masks and not private.attention_reads_masks():
         raise NoEqual("would not heed the masks of its inputs; use TensorFlow 2.10 or newer")
     for call in () if has.keras3 else spec.calls:  # Keras 2 takes them from the tensors.
         for name in ("query_mask", "key_mask", "value_mask"):
             call.kwargs.pop(name, None)
 
 
-def masks_after_recurrence(spec: Spec, context: Context) -> None:
+def masks_after_recurrence(spec: Config, context: Context) -> None:
     """From Keras 3.16, recurrent layers and their wrappers do not hand on a mask."""
     if spec.kind not in MASK_CARRIERS or not context.has_masks:
         return
@@ -79,11 +79,11 @@ def masks_after_recurrence(spec: Spec, context: Context) -> None:
         )
 
 
-def _unmasking(name: str = "") -> Spec:
-    return Spec("Operation", {"function": "tf.identity"}, name)
+def _unmasking(name: str = "") -> Config:
+    return Config("Operation", {"function": "tf.identity"}, name)
 
 
-def recorded_arguments(spec: Spec, context: Context) -> None:
+def recorded_arguments(spec: Config, context: Context) -> None:
     """Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces."""
     for call in spec.calls:
         if context.from_keras3 and context.keras < (3, 16) and call.kwargs.get("training") is False:
@@ -91,7 +91,7 @@ def recorded_arguments(spec: Spec, context: Context) -> None:
         for name in ("mask", "training"):
             if all(each is None for each in leaves(call.kwargs.get(name))):
                 call.kwargs.pop(name, None)
-        if "training" in call.kwargs and layer_parts.overrides_fixed_training():
+        if "training" in call.kwargs and private.overrides_fixed_training():
             context.notes.append(
                 f"{spec.label} is always called with training={call.kwargs['training']}, but "
                 f"Keras {has.keras} passes its own value in fit and predict. Use a newer Keras."

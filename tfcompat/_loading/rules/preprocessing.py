@@ -8,7 +8,7 @@ import numpy as np
 
 from tfcompat._loading import limits
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Spec, State
+from tfcompat._loading.description import Config, StoredState
 from tfcompat._platform.tf import has
 
 LOOKUPS = ("StringLookup", "IntegerLookup", "TextVectorization")
@@ -16,7 +16,7 @@ _SETTINGS = {"max_values": "max_tokens", "mask_value": "mask_token", "oov_value"
 _MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
 
-def vocabulary(spec: Spec, context: Context) -> None:
+def vocabulary(spec: Config, context: Context) -> None:
     if spec.kind not in LOOKUPS:
         return
     spec.settings = settings = {_SETTINGS.get(key, key): v for key, v in spec.settings.items()}
@@ -26,7 +26,7 @@ def vocabulary(spec: Spec, context: Context) -> None:
         limits.require(settings.get(name) or 0, limits.FREE_NUMBERS * 16, f"as {name}")
     for name in ("dtype", "vocabulary_size", "has_input_vocabulary", "has_static_table"):
         settings.pop(name, None)
-    state = spec.state or State()
+    state = spec.state or StoredState()
     state = state.at("lookup_layer") or state.at("index_lookup_layer") or state
     given = settings.get("vocabulary")
     if isinstance(given, str) and state.tokens is None:
@@ -44,7 +44,7 @@ def vocabulary(spec: Spec, context: Context) -> None:
         spec.state.own, spec.state.parts, spec.state.listed = {}, {}, None
 
 
-def _tokens(spec: Spec, state: State) -> list[Any]:
+def _tokens(spec: Config, state: StoredState) -> list[Any]:
     """With the mask and the unknown token in front, as ``get_vocabulary`` has them."""
     if not state.tokens:
         raise NoEqual("has no vocabulary in the file; pass an adapted layer in custom_objects")
@@ -58,14 +58,14 @@ def _tokens(spec: Spec, state: State) -> list[Any]:
     return [each.decode() if isinstance(each, bytes) else each for each in tokens]
 
 
-def shape_of_counts(spec: Spec, context: Context) -> None:
+def shape_of_counts(spec: Config, context: Context) -> None:
     """Keras 3 declares an axis too many for the counts of a column of strings."""
     is_counting = spec.kind == "TextVectorization" and spec.settings["output_mode"] != "int"
     if is_counting and has.keras3 and not context.from_keras3:
-        spec.after = Spec("Flatten", {})
+        spec.after = Config("Flatten", {})
 
 
-def bins(spec: Spec, _: Context) -> None:
+def bins(spec: Config, _: Context) -> None:
     """Keras 2 saves only the summary of the data, from which ``adapt`` took the quantiles."""
     if spec.kind != "Discretization":
         return
@@ -87,7 +87,7 @@ def bins(spec: Spec, _: Context) -> None:
         spec.state.own, spec.state.listed = {}, None
 
 
-def random_crop(spec: Spec, context: Context) -> None:
+def random_crop(spec: Config, context: Context) -> None:
     if spec.kind == "RandomCrop" and context.from_keras3 != has.keras3:
         raise NoEqual(
             "resizes in Keras 2's predictions, and crops in Keras 3's; pass the layer that you "

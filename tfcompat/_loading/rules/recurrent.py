@@ -9,27 +9,27 @@ from typing import Callable
 import numpy as np
 
 from tfcompat._loading.context import Context, NoEqual
-from tfcompat._loading.description import Array, Spec, specs
+from tfcompat._loading.description import Array, Config, specs
 from tfcompat._loading.rules.meanings import RECURRENT
 from tfcompat._platform.tf import tf
 
 _GATES = {"CuDNNLSTM": 4, "CuDNNGRU": 3}
 
 
-def reset_gate(spec: Spec, _: Context) -> None:
+def reset_gate(spec: Config, _: Context) -> None:
     """A file without ``reset_after`` is older than the choice."""
     if spec.kind in ("GRU", "GRUCell"):
         spec.settings.setdefault("reset_after", False)
 
 
-def initial_state(spec: Spec, _: Context) -> None:
+def initial_state(spec: Config, _: Context) -> None:
     """Keras 2 saves the initial state among the inputs."""
     for call in spec.calls if spec.kind in (*RECURRENT, "Bidirectional") else ():
         if isinstance(call.args[0] if call.args else None, list) and len(call.args[0]) > 1:
             call.args[0], *call.kwargs["initial_state"] = call.args[0]
 
 
-def mirrored_layer(spec: Spec, _: Context) -> None:
+def mirrored_layer(spec: Config, _: Context) -> None:
     """Keras 3 always saves the backward layer, which the oldest releases make themselves."""
     backward = spec.settings.get("backward_layer")
     if (
@@ -48,12 +48,12 @@ def mirrored_layer(spec: Spec, _: Context) -> None:
             del spec.settings["backward_layer"]
 
 
-def wrapped_constants(spec: Spec, _: Context) -> None:
+def wrapped_constants(spec: Config, _: Context) -> None:
     if spec.settings.pop("num_constants", None):
         raise NoEqual("passes constants to its cell; pass your own layer in custom_objects")
 
 
-def cudnn_layer(spec: Spec, _: Context) -> None:
+def cudnn_layer(spec: Config, _: Context) -> None:
     """cuDNN transposes each gate's kernels, and has two biases.
 
     This is called for the outermost layer first, which has the weights of all within it.
@@ -68,7 +68,7 @@ def cudnn_layer(spec: Spec, _: Context) -> None:
             each.kind = each.kind[len("CuDNN") :]
 
 
-def _convert_weights(listed: list[Array], kinds: set[str], spec: Spec) -> None:
+def _convert_weights(listed: list[Array], kinds: set[str], spec: Config) -> None:
     for kernel, recurrent, bias in zip(listed, listed[1:], listed[2:]):
         if "recurrent_kernel" not in recurrent.name or bias.shape != (2 * recurrent.shape[1],):
             continue

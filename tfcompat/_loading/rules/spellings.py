@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tfcompat._loading.context import Context
-from tfcompat._loading.description import Spec
-from tfcompat._loading.layer_parts import KERAS_OPS, keras_op
+from tfcompat._loading.description import Config
 from tfcompat._loading.operations import functions
+from tfcompat._loading.private import KERAS_OPS, keras_op
 from tfcompat._platform.tf import has, tf
 
 _CLASSES = {
@@ -28,20 +28,20 @@ _SCALINGS = {
 }
 
 
-def renamed_class(spec: Spec, _: Context) -> None:
+def renamed_class(spec: Config, _: Context) -> None:
     spec.kind = _CLASSES.get(spec.kind, spec.kind)
     if spec.kind == "SyncBatchNormalization":
         spec.kind, spec.settings["synchronized"] = "BatchNormalization", True
 
 
-def op_without_module(spec: Spec, context: Context) -> None:
+def op_without_module(spec: Config, context: Context) -> None:
     """Keras 3's ``.h5`` files do not say what is an op. Unlike a layer, it cannot be frozen."""
     if context.from_keras3 and spec.calls and not spec.module and "trainable" not in spec.settings:
         if functions.named(f"keras.{spec.kind}") or keras_op(KERAS_OPS, spec.kind):
             spec.module = KERAS_OPS
 
 
-def normal_initializer(spec: Spec, _: Context) -> None:
+def normal_initializer(spec: Config, _: Context) -> None:
     if spec.kind in _SCALINGS and not isinstance(
         getattr(tf.keras.initializers, spec.kind, 0), type
     ):
@@ -51,32 +51,32 @@ def normal_initializer(spec: Spec, _: Context) -> None:
         spec.settings["distribution"] = "truncated_normal"
 
 
-def leaky_slope(spec: Spec, _: Context) -> None:
+def leaky_slope(spec: Config, _: Context) -> None:
     old, new = ("alpha", "negative_slope") if has.keras3 else ("negative_slope", "alpha")
     if spec.kind == "LeakyReLU" and old in spec.settings:
         spec.settings[new] = spec.settings.pop(old)
 
 
-def single_axis(spec: Spec, _: Context) -> None:
+def single_axis(spec: Config, _: Context) -> None:
     """Keras 2 saves batch norm's axis in a list, which Keras 3 does not take."""
     axis = spec.settings.get("axis")
     if spec.kind == "BatchNormalization" and isinstance(axis, (list, tuple)) and len(axis) == 1:
         spec.settings["axis"] = axis[0]
 
 
-def thresholded_relu(spec: Spec, _: Context) -> None:
+def thresholded_relu(spec: Config, _: Context) -> None:
     if spec.kind == "ThresholdedReLU":
         spec.kind, spec.settings["threshold"] = "ReLU", spec.settings.pop("theta")
 
 
-def causal_attention(spec: Spec, _: Context) -> None:
+def causal_attention(spec: Config, _: Context) -> None:
     """The setting became an argument of the call."""
     if spec.kind.endswith("Attention") and has.keras3 and spec.settings.pop("causal", False):
         for call in spec.calls:
             call.kwargs["use_causal_mask"] = True
 
 
-def plain_regularizer(spec: Spec, _: Context) -> None:
+def plain_regularizer(spec: Config, _: Context) -> None:
     """``L1`` and ``L2`` are younger than ``L1L2``."""
     if spec.kind in ("L1", "L2") and not hasattr(tf.keras.regularizers, spec.kind):
         spec.kind = "L1L2"

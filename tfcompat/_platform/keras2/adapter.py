@@ -13,11 +13,7 @@ from tfcompat._platform import internals
 from tfcompat._platform.by_name import Places
 from tfcompat._platform.keras2 import listed_metrics, newer_methods
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Metric, Model, Optimizer, Tensor
 from tfcompat._platform.tf import nest, tf
 

@@ -11,10 +11,7 @@ from typing import Any, Callable
 from tfcompat._common.state import temporarily
 from tfcompat._platform import replica_context
 from tfcompat._platform.keras2 import metric_choice
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Metric, Model
 
 patches = Patches(Span.TRACE, when="train_step and not keras3")

@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfcompat._platform.autograph import unconverted
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Model
 
 patches = Patches(Span.TRACE, when="not compute_loss")

@@ -13,12 +13,7 @@ from tfcompat._platform import kernels, recurrent_masks, replica_context, traina
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.keras3 import masked_metrics, output_losses, outputs_by_name, variables
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import Layer, Metric, Model, Variable
 from tfcompat._platform.tf import has, nest, tf
 

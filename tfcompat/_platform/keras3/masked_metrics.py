@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._platform import internals, seeds
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Metric, Tensor
 from tfcompat._platform.tf import dims, is_tensor, masked_weight, tf
 

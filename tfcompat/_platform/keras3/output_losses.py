@@ -9,10 +9,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context, seeds
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Metric, Model, Tensor
 from tfcompat._platform.tf import has, nest, tf
 

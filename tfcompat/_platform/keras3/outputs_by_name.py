@@ -8,10 +8,7 @@ from typing import Any, Callable
 from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._platform.by_name import Places
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import has
 
 patches = Patches(Span.TRACE, when="keras3")

@@ -6,10 +6,7 @@ import contextlib
 from typing import Any, Callable
 
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Variable
 from tfcompat._platform.runtime_base import Runtime
 from tfcompat._platform.tf import is_tensor, tf

@@ -17,11 +17,7 @@ from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.keras2 import newer_methods
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.stepless.compiled import CompiledLoss
 from tfcompat._platform.stepless.nesting import layers_within

@@ -13,10 +13,7 @@ from typing import Any, Callable
 
 from tfcompat._platform.autograph import ORIGINAL
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import private, tf
 
 _converting = Patches(Span.TRACE, when="not keras_knows_strategies")

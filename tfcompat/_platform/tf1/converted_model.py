@@ -13,10 +13,7 @@ from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform.keras_base import Keras
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Model, Optimizer
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import is_variable, private, tf

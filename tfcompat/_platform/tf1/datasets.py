@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from tfcompat._platform.protocols import Dataset
-from tfcompat._platform.runtime_base import Reading, Run, Spec, outputs_of
+from tfcompat._platform.runtime_base import ArraySpec, Reading, Run, outputs_of
 from tfcompat._platform.tf import default_graph, nest, private, tf
 from tfcompat._platform.tf1.callables import GraphCall
 
@@ -60,7 +60,7 @@ def element_spec(dataset: Dataset) -> Any:
 class HeldBatch:
     """Variables that hold one batch at a time, and a step that takes it from them."""
 
-    def __init__(self, reading: Reading, specs: Sequence[Spec]) -> None:
+    def __init__(self, reading: Reading, specs: Sequence[ArraySpec]) -> None:
         self._reading, self._size = reading, len(reading.specs)
         self._variables, self._held = [], []
         with tf.device(_HOST):

@@ -9,11 +9,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._common.state import Part, state
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import seeds
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Metric, Model, Optimizer, Strategy, Tensor
 from tfcompat._platform.slots import SlotStorage
 from tfcompat._platform.stepless.compiled import CompiledLoss, Output

@@ -7,9 +7,7 @@ from typing import Any, Iterator
 from tfcompat._common.mode import Mode
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import (
-    Applied,
-)
+from tfcompat._platform.patching import Applied
 from tfcompat._platform.protocols import Callback, Model
 from tfcompat._platform.stepless.adapter import SteplessKeras
 from tfcompat._platform.tf import is_tensor, tf

@@ -11,13 +11,7 @@ from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform import replica_context
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-    all_of,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span, all_of
 from tfcompat._platform.protocols import Layer, Variable
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import default_graph, nest, private, tf

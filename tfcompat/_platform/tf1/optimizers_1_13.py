@@ -15,12 +15,7 @@ import numpy as np
 from tfcompat._common.state import Part, state, temporarily
 from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.autograph import unconverted
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import Optimizer, Strategy, Variable
 from tfcompat._platform.slots import SLOTS, SlotStorage
 from tfcompat._platform.tf import tf

@@ -13,19 +13,15 @@ import numpy as np
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import seeds, tpu_hosts
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Dataset, Layer, Metric, Resolver, Strategy, Variable
 from tfcompat._platform.runtime_base import (
+    ArraySpec,
     FlatFunction,
     Looping,
     Reading,
     Rehearsal,
     Runtime,
-    Spec,
     too_late,
 )
 from tfcompat._platform.tf import default_graph, has, is_tensor, private, tf
@@ -157,11 +153,11 @@ class SessionRuntime(Runtime):
             new.run([variable.initializer for variable in variables], dict(values))
         backend.set_session(new)
 
-    def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
+    def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
         inputs = [tf.compat.v1.placeholder(dtype, shape) for dtype, shape in specs]
         return GraphCall(inputs, *self._ready(ordering.in_program_order, function, inputs))
 
-    def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
+    def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
         inputs = [tf.compat.v1.placeholder(dtype, [None, *shape]) for dtype, shape in specs]
         return Looping(GraphCall(inputs, *self._ready(_looped, function, inputs)))
 
@@ -170,7 +166,7 @@ class SessionRuntime(Runtime):
         return None if session is not None and session.sess_str else datasets.element_spec(dataset)
 
     def compile_reading(
-        self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
+        self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
         batch = datasets.HeldBatch(reading, specs)
         step = self._ready(ordering.in_program_order, function, batch.inputs)

@@ -6,10 +6,7 @@ import ast
 import textwrap
 from typing import Any, Callable
 
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf2.source import parseable, unparse
 
 patches = Patches(Span.TRACE)

@@ -8,10 +8,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Operation, Tape
 from tfcompat._platform.tf import default_graph, nest, tf
 

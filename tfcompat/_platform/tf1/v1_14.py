@@ -6,11 +6,7 @@ import contextlib
 import functools
 from typing import Any, Callable, Iterator
 
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Strategy, Variable
 from tfcompat._platform.tf import private, tf
 from tfcompat._platform.tf1.sessions import SessionRuntime

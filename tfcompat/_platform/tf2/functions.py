@@ -15,20 +15,16 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import collectives, replica_context, seeds
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Dataset, Model, Resolver, Strategy
 from tfcompat._platform.runtime_base import (
+    ArraySpec,
     FlatFunction,
     Looping,
     Reading,
     Rehearsal,
     Run,
     Runtime,
-    Spec,
     TensorView,
     too_late,
 )
@@ -104,21 +100,24 @@ class FunctionRuntime(Runtime):
         """Devices and the seed outlive ``clear_session()`` here."""
         collectives.give_own_keys(strategy)
 
-    def compile(self, function: FlatFunction, specs: Sequence[Spec]) -> FlatFunction:
+    def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
         return _flat_call(_trace(function, specs))
 
-    def compile_stacked(self, function: FlatFunction, specs: Sequence[Spec]) -> Looping:
+    def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
         step = _trace(function, specs)
-        stacked = [Spec(dtype, (None, *shape)) for dtype, shape in specs]
+        stacked = [ArraySpec(dtype, (None, *shape)) for dtype, shape in specs]
         return _looping(self.compile(loops.over_stacks(step), stacked), step)
 
     def spec_for_loops(self, dataset: Dataset) -> Any:
         return dataset.element_spec if _is_local(dataset) else None
 
     def compile_reading(
-        self, function: FlatFunction, specs: Sequence[Spec], reading: Reading
+        self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
-        step, controls = _trace(function, specs), [Spec(tf.resource, ()), Spec(tf.int32, ())]
+        step, controls = (
+            _trace(function, specs),
+            [ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ())],
+        )
         call = self.compile(loops.over_iterator(step, reading), [*controls, *specs])
         reading = reading._replace(read=None)  # It refers to the model.
 
@@ -164,7 +163,7 @@ class FunctionRuntime(Runtime):
         return super().xla(step)
 
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
-        step = _trace(function, [Spec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
+        step = _trace(function, [ArraySpec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
 
         def run() -> None:
             with tf.device(tpu.HERE):
@@ -344,7 +343,7 @@ def _calls_python(dataset: Dataset) -> bool:
     )
 
 
-def _trace(function: FlatFunction, specs: Sequence[Spec]) -> Any:
+def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
     held = [function]
 
     def step(*inputs: Any) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.

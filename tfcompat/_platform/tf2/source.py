@@ -8,10 +8,7 @@ import linecache
 import types
 from typing import Any, Callable
 
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 
 patches = Patches(Span.TRACE)
 

@@ -7,10 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import Part, state
 from tfcompat._platform import tpu_hosts
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Resolver, Strategy
 from tfcompat._platform.tf import has, tf
 

@@ -15,7 +15,7 @@ from tfcompat._model_state import keras_settings, reach
 from tfcompat._platform.libraries import Origin, origin_of
 from tfcompat._platform.tf import is_tensor
 from tfcompat._steps.guards import probes
-from tfcompat._steps.guards.ledger import UNKNOWN, Ledger, Shadow, View
+from tfcompat._steps.guards.ledger import UNKNOWN, ReadLedger, Shadow, View
 from tfcompat._steps.guards.probes import ABSENT, Lookup, is_scalar, member
 
 #: The attributes of an array that say nothing of its values.
@@ -55,7 +55,7 @@ def is_collection(value: object) -> bool:
 class Accesses:
     """Notes them in a ledger."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: ReadLedger) -> None:
         self.ledger, self._is_watched = ledger, ledger.watched.function
         #: The items of opened collections that have items themselves, by length and ``id``.
         self._items: dict[int, dict[int, object]] = {}

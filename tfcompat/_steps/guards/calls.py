@@ -21,7 +21,7 @@ from tfcompat._platform.libraries import Origin, is_library, origin_of, origin_o
 from tfcompat._platform.tf import is_tensor
 from tfcompat._steps.guards import probes
 from tfcompat._steps.guards.accesses import Accesses, Awaited, is_collection, is_key, is_known
-from tfcompat._steps.guards.ledger import UNKNOWN, Ledger, Shadow, Use, View
+from tfcompat._steps.guards.ledger import UNKNOWN, ReadLedger, Shadow, Use, View
 from tfcompat._steps.guards.probes import ABSENT, Lookup, member
 
 _BOUND_IN_C = (types.BuiltinFunctionType, types.MethodWrapperType)
@@ -55,7 +55,7 @@ class Call(NamedTuple):
 class Calls(Accesses):
     """Notes them in a ledger."""
 
-    def __init__(self, ledger: Ledger, frames: Callable[[], list[types.FrameType]]) -> None:
+    def __init__(self, ledger: ReadLedger, frames: Callable[[], list[types.FrameType]]) -> None:
         """``frames`` gives those of watched code that this thread is in, the innermost last."""
         super().__init__(ledger)
         self._frames = frames

@@ -10,7 +10,7 @@ import types
 from typing import Any, NamedTuple
 
 from tfcompat._steps.guards import probes
-from tfcompat._steps.guards.ledger import Ledger, place_of
+from tfcompat._steps.guards.ledger import ReadLedger, place_of
 
 #: Python's and AutoGraph's own.
 _FIXED = ("__class__", "ag__")
@@ -54,7 +54,7 @@ class Closures:
         """What has been read so far."""
         return [(each.name, each.value) for each in self._accesses.values() if not each.is_write]
 
-    def enter_into(self, ledger: Ledger) -> set[int]:
+    def enter_into(self, ledger: ReadLedger) -> set[int]:
         """Add the accesses to the ledger. Returns the ``id``s of the step's own cells."""
         own = {id(cell) for frame in self._makers for cell in _cells(frame)[0]}
         for frame, name, value, is_write, is_whole in self._accesses.values():

@@ -29,7 +29,7 @@ from tfcompat._steps.guards.guards import (
     Scalar,
     summary,
 )
-from tfcompat._steps.guards.ledger import Ledger, Notes, Place, is_array_like, place_of
+from tfcompat._steps.guards.ledger import Notes, Place, ReadLedger, is_array_like, place_of
 from tfcompat._steps.guards.probes import Lookup, Parts
 
 #: The names that lead from the step to a value; ``None`` if it came by way of a library.
@@ -50,7 +50,7 @@ class _Rewritten(Part):
         self.places: Any = weakref.WeakValueDictionary()
 
 
-def conclude(ledger: Ledger, given: object, own_cells: set[int]) -> Reads:
+def conclude(ledger: ReadLedger, given: object, own_cells: set[int]) -> Reads:
     """``own_cells`` are the ``id``s of the variables that the step has made for itself."""
     ledger.close()
     with state.lock:
@@ -58,7 +58,7 @@ def conclude(ledger: Ledger, given: object, own_cells: set[int]) -> Reads:
 
 
 class _Conclusions:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: ReadLedger) -> None:
         self._ledger, self._rewritten = ledger, state.of(_Rewritten).places
         self._alike: dict[int, tuple[Alike, object]] = {}
         #: The ``id`` of each object whose guards are made, or waiting to be.

@@ -12,10 +12,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._common.state import Part, state
 from tfcompat._platform import internals
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 
 _monitoring: Any = getattr(sys, "monitoring", None)
 

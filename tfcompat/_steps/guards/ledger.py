@@ -83,7 +83,7 @@ def is_array_like(value: object) -> bool:
     return not (convert is ABSENT or is_own or keras_settings.is_frameworks(value))
 
 
-class Ledger:
+class ReadLedger:
     """It holds on to every object that it has notes of, so that their ``id``s stay their own."""
 
     def __init__(self, watched: Watched) -> None:

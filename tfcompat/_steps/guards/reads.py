@@ -19,7 +19,7 @@ from tfcompat._steps.guards.closures import Closures
 from tfcompat._steps.guards.conclusions import conclude
 from tfcompat._steps.guards.frames import KNOWS_THIS_PYTHON, Frame
 from tfcompat._steps.guards.guards import Reads, Scalar
-from tfcompat._steps.guards.ledger import Ledger, Use
+from tfcompat._steps.guards.ledger import ReadLedger, Use
 from tfcompat._steps.guards.watched import Watched
 
 logger = logging.getLogger("tfcompat")
@@ -30,24 +30,24 @@ MOST_INSTRUCTIONS = 100_000
 _ASIDE = ("__bool__", "__len__", "__del__")
 
 
-class Recorder:
+class ReadTracker:
     """Inside its ``with``, it watches this thread and those of its replicas."""
 
     def __init__(self) -> None:
-        self.ledger, self.closures = Ledger(Watched()), Closures()
+        self.ledger, self.closures = ReadLedger(Watched()), Closures()
         self.instructions: collections.Counter[int] = collections.Counter()
         #: Why not all reads were seen, if that is so.
         self.interruption: str | None = None
         self._given: object = None
         self._hooks = contextlib.ExitStack()
 
-    def __enter__(self) -> Recorder:
+    def __enter__(self) -> ReadTracker:
         def entry() -> Any:
             return hooks.reporting_to(_Thread(self))
 
         self._hooks.enter_context(thread_entry.set_to(entry))
         self._hooks.enter_context(hooks.shortcuts.applied())
-        self._hooks.enter_context(_recording.set_to(self))
+        self._hooks.enter_context(_tracking.set_to(self))
         self._hooks.enter_context(entry())
         return self
 
@@ -87,37 +87,37 @@ class Recorder:
         return Reads(Scalar(probes.ABSENT), [], [])
 
 
-_recording: PerThread[Recorder | None] = PerThread(None)
+_tracking: PerThread[ReadTracker | None] = PerThread(None)
 
 
 def numbers_read() -> list[tuple[str, Any]]:
     """The numbers that the step being recorded has read so far, with their names or ``""``."""
-    recorder = _recording.get()
-    found = [*recorder.ledger.named_values(), *recorder.closures.named_values()] if recorder else []
+    tracker = _tracking.get()
+    found = [*tracker.ledger.named_values(), *tracker.closures.named_values()] if tracker else []
     return [(name, value) for name, value in found if isinstance(value, (int, float, np.number))]
 
 
 class _Thread(hooks.Observer):
     """Keeps the frames of watched code that one thread is in."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, tracker: ReadTracker) -> None:
+        self._recorder = tracker
         frames: list[Frame] = []
         self._frames = frames
-        self._calls = Calls(recorder.ledger, lambda: [each.frame for each in frames])
+        self._calls = Calls(tracker.ledger, lambda: [each.frame for each in frames])
 
     def enter(self, frame: types.FrameType) -> bool | None:
-        recorder, code = self._recorder, frame.f_code
+        tracker, code = self._recorder, frame.f_code
         is_import = code.co_name == "<module>" and code.co_filename == frame.f_globals.get(
             "__file__"
         )
         try:
-            if is_import or not recorder.ledger.watched.namespace(frame.f_globals):
+            if is_import or not tracker.ledger.watched.namespace(frame.f_globals):
                 return None
-            followed = Frame(frame, self._calls, recorder.closures)
-            recorder.closures.enter(frame)
+            followed = Frame(frame, self._calls, tracker.closures)
+            tracker.closures.enter(frame)
             is_function = KNOWS_THIS_PYTHON and code.co_flags & inspect.CO_OPTIMIZED
-            if not is_function or recorder.instructions[id(code)] > MOST_INSTRUCTIONS:
+            if not is_function or tracker.instructions[id(code)] > MOST_INSTRUCTIONS:
                 followed.skim()
         except Exception as error:
             self._recorder.fail(error)

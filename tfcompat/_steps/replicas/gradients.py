@@ -10,9 +10,7 @@ from tfcompat._devices.strategies import is_default
 from tfcompat._errors import InputError
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-)
+from tfcompat._platform.patching import Applied
 from tfcompat._platform.protocols import Optimizer, Strategy, Variable
 from tfcompat._platform.replica_context import Sharding
 from tfcompat._platform.tf import has, tf

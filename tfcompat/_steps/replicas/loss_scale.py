@@ -13,12 +13,7 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import Model, Optimizer, Tape
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import has, is_variable, nest, tf

@@ -12,10 +12,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._input import generators
 from tfcompat._model_state import reach
 from tfcompat._platform import replica_context, seeds
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 
 patches = Patches(Span.TRACE)
 

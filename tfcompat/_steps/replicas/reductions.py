@@ -13,12 +13,7 @@ from typing import Any, Callable, Iterable, List, Tuple
 from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Classes, Patches, Span, Target
 from tfcompat._platform.protocols import Strategy, Tensor, Variable
 from tfcompat._platform.replica_context import Replica, merging
 from tfcompat._platform.tf import default_graph, is_variable, tf

@@ -1,10 +1,13 @@
-"""What a step returned on each replica, and the ways to combine it."""
+"""Combine what a step has returned on each replica, also across the workers of a cluster."""
 
 from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
 from tfcompat._errors import InputError
+from tfcompat._input import composites
+from tfcompat._input.cluster_sync import stacked
+from tfcompat._platform.collectives import wire_dtype
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import dims, tf
 from tfcompat._steps.replicas import splitting
@@ -65,3 +68,25 @@ def _concat(column: Sequence[Any]) -> Any:
 def _nothing_like(value: Tensor) -> Any:
     """What a replica without rows contributes: zero for a scalar, else no rows."""
     return tf.zeros_like(value) if dims(value) == [] else value[:0]
+
+
+def gather(leaves: Sequence[Any], index: int, size: int) -> list[list[Any]]:
+    """In replica ``index``: the value of each leaf on all ``size`` replicas."""
+    columns = []
+    for leaf in leaves:
+        if composites.is_composite(leaf):
+            raise InputError(
+                "Ragged and sparse results cannot travel between workers. Return dense tensors."
+            )
+        if leaf.dtype == tf.string:
+            raise InputError("Strings cannot travel between workers. Return numbers from the step.")
+        value = tf.cast(leaf, wire_dtype(leaf.dtype))
+        if dims(leaf) == []:
+            parts = tf.unstack(stacked(value, index, size), size)
+        else:
+            rows = stacked(tf.shape(value)[0], index, size)
+            shape = tf.concat([[tf.reduce_max(rows) - rows[index]], tf.shape(value)[1:]], 0)
+            padded = stacked(tf.concat([value, tf.zeros(shape, value.dtype)], 0), index, size)
+            parts = [padded[each, : rows[each]] for each in range(size)]
+        columns.append([tf.cast(part, leaf.dtype) for part in parts])
+    return columns

@@ -12,11 +12,7 @@ from tfcompat._common.state import PerThread, temporarily
 from tfcompat._errors import InputError
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Loss
 from tfcompat._platform.replica_context import merging
 from tfcompat._platform.tf import dims, tf

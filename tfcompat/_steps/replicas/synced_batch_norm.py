@@ -9,12 +9,7 @@ from tfcompat._common.notices import warn_once
 from tfcompat._common.state import changes_lifted
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import Layer, Strategy
 from tfcompat._platform.tf import default_graph, is_tensor, nest, tf
 from tfcompat._portable.draws import is_training

@@ -4,16 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import (
-    Any,
-    Callable,
-    ContextManager,
-    Iterator,
-    List,
-    NamedTuple,
-    Sequence,
-    Tuple,
-)
+from typing import Any, Callable, ContextManager, Iterator, List, NamedTuple, Sequence, Tuple
 
 from tfcompat._common.state import Part, liftable_changes, state, with_thread_values
 from tfcompat._devices.strategies import is_default, scope
@@ -22,10 +13,7 @@ from tfcompat._input import composites
 from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-    all_of,
-)
+from tfcompat._platform.patching import Applied, all_of
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.replica_context import Replica, Sharding
 from tfcompat._platform.tf import default_graph, dims, flatten, is_tensor, is_variable, nest, tf
@@ -33,12 +21,12 @@ from tfcompat._portable import mode
 from tfcompat._portable.draws import ReplicaDraws, TracedStep
 from tfcompat._steps.replicas import (
     cores,
-    gathering,
     gradients,
     loss_scale,
     metrics,
     python_draws,
     reductions,
+    results,
     scaling,
     splitting,
     synced_batch_norm,
@@ -196,7 +184,7 @@ def _on_devices(
     def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
         index = next(indices)
         leaves = step(index, share, sizes, rows, parts)
-        return leaves if len(here) == size else gathering.gather(leaves, index % count, count)
+        return leaves if len(here) == size else results.gather(leaves, index % count, count)
 
     rows = [ours(column) for column in zip(*shards)]
     share = ours(shares) if batch and count > 1 else None
@@ -222,12 +210,6 @@ def _on_cores(
 
     dtypes = [value.dtype for value in (*batch, *(each[0] for each in parts))]
     return cores.run(strategy, on_core, columns, dtypes), [1 / count] * count
-
-
-def refuse_nesting(name: str) -> None:
-    """Refuse a call that makes sense only outside a step."""
-    if replica_context.current() is not None:
-        raise InputError(f"{name} was called inside a step. Call it from the loop around the step.")
 
 
 def _as_tensor(leaf: object) -> Any:

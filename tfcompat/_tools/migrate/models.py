@@ -81,16 +81,6 @@ def is_compiled(script: Script, model: Node) -> bool:
     return any(method_of(script.call_on(use)) == "compile" for use in script.uses(model))
 
 
-def is_likely_model(script: Script, node: Node) -> bool:
-    """Whether the script shows it to be a model, compiles it, or at least calls it one."""
-    known = is_model(script, node)
-    if known is None and re.search(
-        r"(?i)(model|net|coder|generator|critic)\w*$", script.text(node)
-    ):
-        return not script.name(node) or is_compiled(script, node)
-    return bool(known) or is_compiled(script, node)
-
-
 def is_metric(script: Script, node: Node) -> bool:
     """Whether it is always one of Keras's own metrics."""
     return all(script.is_call(each, r"tf\.(keras\.)?metrics\.\w+") for each in script.values(node))

@@ -6,7 +6,7 @@ from tfcompat._common.mode import Mode
 from tfcompat._input.stream import Stream
 from tfcompat._platform.generations import runtime
 from tfcompat._training.feeders.converted import ConvertedFeeder
-from tfcompat._training.feeders.host import EagerFeeder, Feeder, StackingFeeder, WorkerFeeder
+from tfcompat._training.feeders.host import ClusterFeeder, EagerFeeder, Feeder, StackingFeeder
 from tfcompat._training.feeders.iterator import IteratorFeeder
 from tfcompat._training.steps import ModelStep
 
@@ -20,7 +20,7 @@ def feeder_for(step: ModelStep, stream: Stream) -> Feeder:
     choices: list[tuple[object, type[Feeder]]] = [
         (hasattr(step.strategy, "convert"), ConvertedFeeder),
         (step.is_eager, EagerFeeder),
-        (runtime.spans_workers(step.strategy), WorkerFeeder),
+        (runtime.spans_workers(step.strategy), ClusterFeeder),
         (stream.element_spec is not None and not step.tpu, IteratorFeeder),
         (
             is_long and runtime.loops(step.strategy) and step.mode is not Mode.PREDICT,

@@ -17,7 +17,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Tensor
-from tfcompat._platform.runtime_base import Feature, Spec
+from tfcompat._platform.runtime_base import ArraySpec, Feature
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import flatten, nest, pack, tf
 from tfcompat._steps.program import Program
@@ -68,9 +68,9 @@ class ConvertedFeeder(Feeder):
     def _logs(self, batch: Batch, y_pred: object, penalty: float) -> Any:
         _, y, weight = inputs.in_order(self.step.model, *batch.parts())
         structure, arrays = flatten((y, y_pred, weight, np.float32(penalty)))
-        specs = [Spec(tf.as_dtype(array.dtype), (None,) * array.ndim) for array in arrays]
+        specs = [ArraySpec(tf.as_dtype(array.dtype), (None,) * array.ndim) for array in arrays]
         for index, output in enumerate(nest.flatten(y_pred), len(flatten(y)[1])):
-            specs[index] = Spec(specs[index].dtype, (None, *output.shape[1:]))
+            specs[index] = ArraySpec(specs[index].dtype, (None, *output.shape[1:]))
 
         def score(_: object, values: Sequence[Any]) -> Any:
             y, y_pred, weight, penalty = pack(structure, values)

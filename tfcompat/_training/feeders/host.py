@@ -10,7 +10,7 @@ from typing import Any, Callable, ContextManager, Iterator, List, Sequence, Tupl
 import numpy as np
 
 from tfcompat._common.mode import Mode
-from tfcompat._input import composites, workers
+from tfcompat._input import cluster_sync, composites
 from tfcompat._input.ahead import ReadAhead
 from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
@@ -156,21 +156,21 @@ class StackingFeeder(Feeder):
         return self._call(traced, traced.program.run, columns, call, len(batches))
 
 
-class WorkerFeeder(Feeder):
+class ClusterFeeder(Feeder):
     """Runs one batch in each call, in step with the other workers of a cluster."""
 
     def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
         (batch,), source = batches, self.stream.source
         if source.same_on_all_workers:
             x, y, _ = batch.parts()  # The targets tell the examples, however x was augmented.
-            workers.require_same_batch(self.step.strategy, flatten(x if y is None else y)[1])
+            cluster_sync.require_same_batch(self.step.strategy, flatten(x if y is None else y)[1])
         traced = self._traced_for(batch)
         batch = source.completed(batch) if traced.runs_whole else batch
         return self._call(traced, traced.program.run, batch.arrays, call)
 
     def end_pass(self) -> None:
         """Make sure that no other worker has batches left."""
-        workers.require_same_batch(self.step.strategy, [])
+        cluster_sync.require_same_batch(self.step.strategy, [])
 
 
 class EagerFeeder(Feeder):

@@ -20,7 +20,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
 from tfcompat._platform import kernels
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.runtime_base import Reading, Spec
+from tfcompat._platform.runtime_base import ArraySpec, Reading
 from tfcompat._platform.tf import dims, flatten, nest, tf
 from tfcompat._steps.program import Compiler
 from tfcompat._training.feeders.host import Caller, Calls, Feeder
@@ -96,7 +96,7 @@ class IteratorFeeder(Feeder):
     def _traced_for(self, batch: Batch) -> Traced:
         return self.step.traced_for(batch, self._loop, lambda specs: self._compiler(batch, specs))
 
-    def _compiler(self, batch: Batch, specs: list[Spec]) -> Compiler:
+    def _compiler(self, batch: Batch, specs: list[ArraySpec]) -> Compiler:
         step, element_spec = self.step, self._source.element_spec
         rows = (step.replicas, None) if step.can_split(batch) else (1, step.replicas - 1)
 
@@ -112,7 +112,7 @@ class IteratorFeeder(Feeder):
 
 def _fits(
     columns: Sequence[Any],
-    specs: Sequence[Spec],
+    specs: Sequence[ArraySpec],
     rows: tuple[int, int | None],
     casts: Sequence[tuple[int, Any]],
 ) -> Any:
@@ -136,7 +136,7 @@ def _fits(
     return tf.convert_to_tensor(functools.reduce(tf.logical_and, conditions))
 
 
-def _loosened(specs: Sequence[Spec], element_spec: Any) -> list[Spec]:
+def _loosened(specs: Sequence[ArraySpec], element_spec: Any) -> list[ArraySpec]:
     """Keep only those sizes of the specs that hold for all of a Dataset's elements."""
     described = [each for each in nest.flatten(element_spec) if "None" not in type(each).__name__]
     found = []
@@ -144,7 +144,7 @@ def _loosened(specs: Sequence[Spec], element_spec: Any) -> list[Spec]:
         shape: Any = dims(each) if hasattr(each, "shape") else None
         if shape is None and not isinstance(each, tf.TensorSpec):
             shape = [None] * len(spec.shape)
-        found.append(Spec(spec.dtype, shape and tuple(shape)))
+        found.append(ArraySpec(spec.dtype, shape and tuple(shape)))
     return found
 
 

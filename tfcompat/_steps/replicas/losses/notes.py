@@ -8,11 +8,7 @@ from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence, Typ
 
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Operation, Optimizer, Tensor, Variable
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import dims, is_tensor, is_variable, nest, tf

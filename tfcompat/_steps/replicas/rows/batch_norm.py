@@ -8,12 +8,7 @@ from typing import Any, Callable, Iterator
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    Applied,
-    Classes,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import Layer, Strategy, Tensor
 from tfcompat._platform.tf import is_tensor, tf
 from tfcompat._steps.replicas.rows.follower import active

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._platform import graphs
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Patches, Span, Target
 from tfcompat._platform.protocols import Layer, Operation
 from tfcompat._platform.tf import is_tensor, nest, tf
 from tfcompat._steps.replicas.rows import sameness

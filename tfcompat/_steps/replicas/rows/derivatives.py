@@ -13,10 +13,7 @@ from typing import Any, Callable, Sequence
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Tape, Tensor
 from tfcompat._platform.tf import default_graph, dense, is_tensor, is_variable, nest, tf
 from tfcompat._steps.replicas.rows import sparse_gradients

@@ -7,10 +7,7 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Operation, Tensor, Variable
 from tfcompat._platform.replica_context import Replica
 from tfcompat._platform.tf import default_graph, dims, is_tensor, tf

@@ -7,12 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._platform import graphs, replica_context
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.patching import (
-    Classes,
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Classes, Patches, Span, Target
 from tfcompat._platform.protocols import Strategy, Tensor, Variable
 from tfcompat._platform.replica_context import merging
 from tfcompat._platform.tf import is_tensor, is_variable, nest, tf

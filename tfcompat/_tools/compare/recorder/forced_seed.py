@@ -11,11 +11,7 @@ import numpy as np
 import tfcompat
 from tfcompat._common.state import state
 from tfcompat._platform import seeds
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-)
+from tfcompat._platform.patching import Patches, Span, Target
 from tfcompat._steps import events
 from tfcompat._tools.compare.assumptions import SEED
 

@@ -12,12 +12,7 @@ import runpy
 import sys
 from typing import Any, Callable
 
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-    lasting,
-)
+from tfcompat._platform.patching import Applied, Patches, Span, lasting
 from tfcompat._tools import children
 
 _patches = Patches(Span.RECORDING)

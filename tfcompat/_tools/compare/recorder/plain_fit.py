@@ -10,11 +10,7 @@ import numpy as np
 from tfcompat._common.state import temporarily
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.generations import framework
-from tfcompat._platform.patching import (
-    Applied,
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Model, Tensor
 from tfcompat._platform.tf import has, is_tensor, nest, tf
 from tfcompat._tools.compare.recorder import digests
@@ -23,7 +19,7 @@ from tfcompat._tools.compare.recorder.training import Totals, Training, totals_o
 _patches = Patches(Span.RECORDING)
 
 
-class Watcher(tf.keras.callbacks.Callback):
+class RecordingCallback(tf.keras.callbacks.Callback):
     """Records one model's steps. It lives as long as the functions that Keras traced for it."""
 
     def __init__(self, training: Training) -> None:

@@ -19,17 +19,12 @@ from tfcompat._input.batch import Batch
 from tfcompat._model_state import layer_paths
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-    Target,
-    lasting,
-)
+from tfcompat._platform.patching import Patches, Span, Target, lasting
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import flatten, has, is_variable, tf
 from tfcompat._steps import events
 from tfcompat._tools.compare.recorder import digests
-from tfcompat._tools.compare.recorder.plain_fit import Watcher
+from tfcompat._tools.compare.recorder.plain_fit import RecordingCallback
 from tfcompat._tools.compare.recorder.training import Totals, Training, totals_of
 from tfcompat._tools.compare.recorder.unseen import UnseenTraining
 
@@ -46,7 +41,7 @@ class Recorder(events.Listener):
         self._records: list[dict[str, Any]] = []
         #: By the model, or by a step and what it captures. Each holds on to those.
         self._open: dict[Any, Training] = {}
-        self._watchers: dict[Training, Watcher] = {}
+        self._callbacks: dict[Training, RecordingCallback] = {}
         self._of_program: dict[int, tuple[Any, Training]] = {}
         self._fitting: set[int] = set()
         self._totals_before: dict[int, Totals] = {}
@@ -109,7 +104,7 @@ class Recorder(events.Listener):
         for training in self._open.values():
             if training.record["through"] == "run_replica":
                 training.end()
-        self._open, self._watchers, self._of_program = {}, {}, {}
+        self._open, self._callbacks, self._of_program = {}, {}, {}
 
     @contextlib.contextmanager
     def _fit(self, model: Model, through: str) -> Iterator[Training]:
@@ -159,9 +154,9 @@ class Recorder(events.Listener):
             return self._as_fit_dataset(model, call)
         with self._fit(model, "model.fit") as training:
             training.note({n: call.arguments[n] for n in _OF_THE_DATA if n in call.arguments})
-            if training not in self._watchers:
-                self._watchers[training] = Watcher(training)
-            with self._watchers[training].watching(call.arguments):
+            if training not in self._callbacks:
+                self._callbacks[training] = RecordingCallback(training)
+            with self._callbacks[training].watching(call.arguments):
                 return run(*call.args, **call.kwargs)
 
     def _as_fit_dataset(self, model: Model, call: inspect.BoundArguments) -> Any:

@@ -8,9 +8,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.patching import (
-    Applied,
-)
+from tfcompat._platform.patching import Applied
 from tfcompat._platform.protocols import Model, Optimizer
 from tfcompat._platform.tf import has, is_variable, tf
 

@@ -21,7 +21,7 @@ from tests.support.marks import only_on
 from tests.support.op_cases import CASES, N
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.runtime_base import Spec
+from tfcompat._platform.runtime_base import ArraySpec
 from tfcompat._platform.tf import has, nest
 from tfcompat._steps.replicas.rows import follower, nested
 from tfcompat._steps.replicas.rows.layouts import WHOLE, CannotSplit, Rows
@@ -117,7 +117,7 @@ def run(function):
         structures.append(function(*inputs))
         return nest.flatten(structures[-1])
 
-    values = runtime.compile(flat, [Spec(tf.float32, (None,))])([ONES])
+    values = runtime.compile(flat, [ArraySpec(tf.float32, (None,))])([ONES])
     return nest.pack_sequence_as(structures[-1], runtime.arrays(values))
 
 
@@ -220,7 +220,7 @@ def trace_only(check):
         raise StopIteration  # The function is never finished, so nothing needs a kernel.
 
     with scope(2) as strategy, pytest.raises(StopIteration):
-        runtime.compile(trace, [Spec(tf.float32, (None,))])
+        runtime.compile(trace, [ArraySpec(tf.float32, (None,))])
 
 
 @pytest.mark.parametrize("kind", op_cases.ONLY_TRACED)

@@ -10,7 +10,7 @@ from tfcompat._platform.protocols import Callback
 from tfcompat._platform.tf import tf
 
 _keras = tf.keras.callbacks
-_WATCHERS = (_keras.EarlyStopping, _keras.ReduceLROnPlateau, _keras.ModelCheckpoint)
+_MONITORS = (_keras.EarlyStopping, _keras.ReduceLROnPlateau, _keras.ModelCheckpoint)
 #: The attributes in which they do.
 _MEMORY = ("best", "best_epoch", "wait", "cooldown_counter", "stopped_epoch")
 
@@ -63,8 +63,8 @@ def stopped_early(callbacks: list[Callback], epoch: int) -> bool:
 
 
 def _among(callbacks: list[Callback]) -> list[Any]:
-    return [callback for callback in callbacks if isinstance(callback, _WATCHERS)]
+    return [callback for callback in callbacks if isinstance(callback, _MONITORS)]
 
 
 def _class_of(callback: Callback) -> str:
-    return next(cls.__name__ for cls in _WATCHERS if isinstance(callback, cls))
+    return next(cls.__name__ for cls in _MONITORS if isinstance(callback, cls))

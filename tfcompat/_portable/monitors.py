@@ -9,10 +9,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import (
-    Patches,
-    Span,
-)
+from tfcompat._platform.patching import Patches, Span
 
 _RISING = re.compile(
     r"(?i)acc(urac|\b|_)|auc\b|auc_|precision|recall|sensitivity|specificity|iou\b|io_u|f1|f_?beta"

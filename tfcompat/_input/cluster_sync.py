@@ -14,7 +14,7 @@ from tfcompat._input import composites
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy, Tensor
-from tfcompat._platform.runtime_base import Spec
+from tfcompat._platform.runtime_base import ArraySpec
 from tfcompat._platform.tf import default_graph, tf
 
 _PIECE = 1 << 18
@@ -104,6 +104,6 @@ def _exchanging(strategy: Strategy, length: int) -> Any:
         def compare(inputs: Sequence[Any]) -> list[Any]:
             return list(runtime.components(strategy, runtime.run(strategy, share, tuple(inputs))))
 
-        run = runtime.compile(compare, [Spec(tf.int64, (length,))])
+        run = runtime.compile(compare, [ArraySpec(tf.int64, (length,))])
         programs[strategy, length] = lambda values: run(values)[:1]
     return programs[strategy, length]

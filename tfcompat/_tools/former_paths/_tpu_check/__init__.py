@@ -1,1 +1,0 @@
-"""Named in pickles of a ``TpuReport``."""
