@@ -57,7 +57,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """``tfcompat.layers`` needs TensorFlow, so it is imported on first use."""
+    """Import ``tfcompat.layers`` on first use, since it needs TensorFlow."""
     if name != "layers":
         raise AttributeError(f"module 'tfcompat' has no attribute {name!r}")
     import importlib

@@ -88,7 +88,7 @@ def set_deterministic(
 
 @functools.lru_cache(maxsize=None)
 def _hashes_are_fixed() -> bool:
-    """Scripts often set the variable themselves, too late, so Linux is asked how we started."""
+    # Scripts often set the variable themselves, too late, so Linux is asked how we started.
     if not sys.flags.hash_randomization:
         return True
     try:

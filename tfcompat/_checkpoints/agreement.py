@@ -32,7 +32,10 @@ def digest(file: Archive) -> int:
 def open_together(
     strategy: Strategy, open_file: Callable[[], tuple[Archive | None, int]]
 ) -> Archive | None:
-    """``open_file`` gives a worker's file with its epoch. If they differ, all workers raise."""
+    """Open each worker's file, and have all agree on one.
+
+    ``open_file`` gives a worker's file with its epoch. If they differ, all workers raise.
+    """
     if not runtime.spans_workers(strategy):
         return open_file()[0]
     file, failure = None, None

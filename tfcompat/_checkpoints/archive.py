@@ -81,7 +81,7 @@ class Archive:
         self._shapes = {n[:-4]: self._checked_shape(n[:-4]) for n in self._zip.namelist()}
 
     def _checked_shape(self, name: str) -> tuple[int, ...]:
-        """Reading a member to its end has its checksum tested before we believe its header."""
+        # Reading a member to its end has its checksum tested before we believe its header.
         with self._zip.open(f"{name}.npy") as member:
             while member.read(_CHECK_BYTES):
                 pass
@@ -116,7 +116,7 @@ class Archive:
 
     @contextlib.contextmanager
     def expecting_damage(self, kinds: tuple[Any, ...] = (*_DAMAGE, OSError)) -> Iterator[None]:
-        """Inside a ``with``, these errors mean that the file is not as it was written."""
+        """Report these errors, inside a ``with``, as damage to the file."""
         try:
             yield
         except CheckpointError:

@@ -37,7 +37,10 @@ class Continued:
                 self._columns.append((each, next(csv.reader([header], delimiter=each.sep), [])[1:]))
 
     def before_epoch_end(self, logs: dict[str, Any], is_same_stage: bool) -> None:
-        """Older loggers leave the validation out for good if their first epoch had none."""
+        """Keep the columns of a log that is continued.
+
+        Older loggers leave the validation out for good if their first epoch had none.
+        """
         for each, columns in self._columns:
             if is_same_stage and _has_validation(logs) and not _has_validation(columns):
                 each.keys = columns

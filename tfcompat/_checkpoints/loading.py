@@ -51,7 +51,7 @@ class LoadPlan:
         return self._numbers
 
     def _assign(self) -> None:
-        """Only a few small values, or one large one, are in memory at a time."""
+        # Only a few small values, or one large one, are in memory at a time.
         waiting: list[tuple[Any, np.ndarray]] = []
         numbers = 0
         for variable, source in self._values:

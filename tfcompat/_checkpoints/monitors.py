@@ -45,7 +45,10 @@ class Restored:
                 self._states.append((callback, state))
 
     def before_epoch_end(self) -> None:
-        """Keras 3 chooses a callback's direction at the first epoch's end, and forgets its best."""
+        """Give the callbacks their memory once more.
+
+        Keras 3 chooses a callback's direction at the first epoch's end, and forgets its best.
+        """
         while self._states:
             callback, state = self._states.pop()
             if getattr(callback, "monitor_op", True) is None:

@@ -51,7 +51,10 @@ class OptimizerPlan:
         trainable: Sequence[Variable] = (),
         outer: tuple[OptimizerState, ...] = (),
     ) -> None:
-        """``trainable`` are the weights of the model that it was compiled into, if any."""
+        """Plan one optimizer.
+
+        ``trainable`` are the weights of the model that it was compiled into, if any.
+        """
         settings.observe(state)
         self.then.append(functools.partial(settings.observe, state, by_user=False))
         extras = self._built(state, saved, trainable, outer)

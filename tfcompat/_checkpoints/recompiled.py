@@ -54,7 +54,7 @@ def goes_on(
 
 
 def _doubt_rate(name: str, own: float, saved: float, trusts: bool, file: Archive) -> None:
-    """The file does not say which rate its optimizer started with."""
+    # The file does not say which rate its optimizer started with.
     problem = (
         f"the optimizer {name!r} has the learning rate {own:.7g} and the file {saved:.7g}, which "
         "may mean a new stage, or that the rate was moved during training"

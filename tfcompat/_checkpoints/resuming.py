@@ -212,7 +212,7 @@ def _entry(file: Archive) -> dict[str, Any]:
 
 
 def _is_numbers(values: list[Any]) -> bool:
-    """A callback can put anything in the logs."""
+    # A callback can put anything in the logs.
     numeric = all(isinstance(value, (int, float, np.ndarray)) for value in values)
     is_regular = numeric and len(set(map(np.shape, values))) == 1
     return is_regular and np.asarray(values).dtype.kind in "biuf"

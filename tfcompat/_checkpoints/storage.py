@@ -38,7 +38,7 @@ def _set_aside(path: str) -> str:
 
 
 def _is_file(path: str) -> bool:
-    """On ``ram://``, the start of another file's name exists too, as a folder."""
+    # On ``ram://``, the start of another file's name exists too, as a folder.
     return bool(tf.io.gfile.exists(path) and not tf.io.gfile.isdir(path))
 
 
@@ -106,7 +106,7 @@ def _upload(file: IO[bytes], path: str) -> None:
 
 
 def _swap(draft: str, path: str) -> None:
-    """HDFS deletes the target of a rename first, so the old file is moved out of the way."""
+    # HDFS deletes the target of a rename first, so the old file is moved out of the way.
     gfile = tf.io.gfile
     try:
         if _is_file(path):

@@ -40,7 +40,10 @@ def save(arrays: dict[str, np.ndarray]) -> dict[str, Any] | None:
 
 
 def warn_of_lost_draws(model: Model) -> None:
-    """Outside portable mode, random layers draw from TensorFlow's generators, which start anew."""
+    """Warn if a resumed run cannot repeat the draws of its random layers.
+
+    Outside portable mode, random layers draw from TensorFlow's generators, which start anew.
+    """
     if seeds.current() is None or seeds.is_portable():
         return
     for _, layer in layer_paths.layers(model):

@@ -36,7 +36,7 @@ def upgrade(file: Archive, named: Mapping[str, Any]) -> dict[str, Rest]:
 
 
 def _upgrade_model(entry: dict[str, Any], model: Model) -> Rest:
-    """It has no vocabularies, but the weights of their layers, which also shift other paths."""
+    # It has no vocabularies, but the weights of their layers, which also shift other paths.
     today = {id(each.variable): each.path for each in layer_paths.weights(model)}
     then = layer_paths.weights(model, into_vocabularies=True)
     paths = {each.path: today.get(id(each.variable), f"vocabularies/{each.path}") for each in then}

@@ -43,7 +43,7 @@ def require_trainer(action: str) -> None:
 
 
 def _role() -> object:
-    """A faulty ``TF_CONFIG`` has none. It is refused only where it chooses the devices."""
+    # A faulty ``TF_CONFIG`` has none. It is refused only where it chooses the devices.
     try:
         return json.loads(os.environ["TF_CONFIG"])["task"]["type"]
     except (KeyError, TypeError, ValueError):

@@ -18,7 +18,7 @@ class ReplicaCount(int):
         return int, (int(self),)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        """NumPy 2 would take a subclass for an int64, and widen float32 for it."""
+        # NumPy 2 would take a subclass for an int64, and widen float32 for it.
         plain = (int(each) if isinstance(each, ReplicaCount) else each for each in inputs)
         return getattr(ufunc, method)(*plain, **options)
 

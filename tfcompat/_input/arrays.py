@@ -69,7 +69,7 @@ def _as_array(value: Any, name: str) -> Any:
 
 
 def _usual(array: np.ndarray) -> np.ndarray:
-    """NumPy has a second, equal type for 64-bit integers, which older releases cannot convert."""
+    # NumPy has a second, equal type for 64-bit integers, which older releases cannot convert.
     return array.view(array.dtype.str) if array.dtype.char in "qQ" else array
 
 

@@ -64,7 +64,7 @@ def _numbers_in(array: np.ndarray) -> np.ndarray:
 
 
 def _reads_as_number(cell: Any) -> bool:
-    """NaN does not count: in a column of text, pandas puts it for what is missing."""
+    # NaN does not count: in a column of text, pandas puts it for what is missing.
     try:
         return not np.isnan(float(cell))
     except (TypeError, ValueError):

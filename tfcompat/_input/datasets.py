@@ -22,7 +22,7 @@ def is_dataset(x: Any) -> bool:
 
 
 def _free_later(spent: Iterator[Any]) -> None:
-    """Freeing an iterator that has just been busy waits for its autotuner, for up to 0.1 s."""
+    # Freeing an iterator that has just been busy waits for its autotuner, for up to 0.1 s.
     timer = threading.Timer(0.25, id, [spent])
     timer.daemon = True
     timer.start()
@@ -60,7 +60,7 @@ class Dataset(Source):
             feed.iterator = None
 
     def _batches_of(self, elements: Iterator[Any]) -> Batches:
-        """All elements have one structure, so dense ones are taken apart only once."""
+        # All elements have one structure, so dense ones are taken apart only once.
         for element in elements:
             batch = Batch.of_element(element, self._name, owned=True)
             yield batch

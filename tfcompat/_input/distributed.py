@@ -97,7 +97,7 @@ class Shared(Source):
         return cluster_sync.exchange(self._strategy, one, other)[:: len(self._here)]
 
     def _whole(self, own: Batch | None) -> Batch | None:
-        """Rows travel only where the shares differ in size, which is mostly at their ends."""
+        # Rows travel only where the shares differ in size, which is mostly at their ends.
         rows = _ENDED if own is None else own.rows if own.arrays else 0
         own = own or NO_ROWS
         layout = [(column.dtype, column.shape) for column in own.arrays]
@@ -117,7 +117,7 @@ class Shared(Source):
         return _joined([pickle.loads(each) for each in sent[:: len(self._here)]], self._name)
 
     def _among_blanks(self, own: Batch, count: int) -> Batch:
-        """This worker's replicas take only their own rows, so the others need not be here."""
+        # This worker's replicas take only their own rows, so the others need not be here.
         start, columns = own.rows * (self._here.start // len(self._here)), []
         for column in own.arrays:
             shape = (own.rows * count, *column.shape[1:])

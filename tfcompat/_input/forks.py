@@ -202,7 +202,7 @@ def _failure(error: BaseException, where: str) -> bytes:
 
 
 def _bar_tensorflow(pipe: Any) -> None:
-    """TensorFlow's threads are not copied, so an op would wait for ever. Give up before it."""
+    # TensorFlow's threads are not copied, so an op would wait for ever. Give up before it.
 
     def give_up(*_: Any, **__: Any) -> NoReturn:  # An exception would be the loader's to catch.
         _refuse_all(pipe, "The loader calls TensorFlow, which hangs in a forked process")

@@ -57,7 +57,7 @@ def state_of(generator: Any) -> Any:
 
 
 def set_state(generator: Any, state: Any) -> None:
-    """It also takes a state that has been through ``plain``."""
+    """Set a generator's state, also one that has been through ``plain``."""
     if isinstance(generator, random.Random):
         generator.setstate((state[0], tuple(state[1]), state[2]))
     elif _spawns(generator):
@@ -90,7 +90,7 @@ def checksum(generator: Any) -> int:
 
 @contextlib.contextmanager
 def seeded(generator: Any, words: Sequence[int]) -> Iterator[None]:
-    """Inside a ``with``, the generator gives what depends on these words alone."""
+    """Have the generator depend on these words alone, inside a ``with``."""
     state = state_of(generator)
     if isinstance(generator, random.Random):
         generator.seed(as_number(words))

@@ -30,7 +30,10 @@ def read_positions() -> dict[int, int]:
 
 
 def open_anew(positions: dict[int, int]) -> None:
-    """Copies of a descriptor share one position, and would read each other's bytes."""
+    """Open inherited files again.
+
+    Copies of a descriptor share one position, and would read each other's bytes.
+    """
     for descriptor, position in positions.items():
         with contextlib.suppress(FileNotFoundError):  # It was closed before the fork.
             own = os.open(f"{_DESCRIPTORS}/{descriptor}", _flags(descriptor) & os.O_ACCMODE)

@@ -70,7 +70,10 @@ def is_distributed(x: object) -> bool:
 
 
 def parts_of(x: Any) -> Parts:
-    """Up to 2.2, a function is called anew for each iterator."""
+    """List the parts of a distributed dataset.
+
+    Up to 2.2, a function is called anew for each iterator.
+    """
     datasets = getattr(x, "_cloned_datasets", None) or getattr(x, "_datasets", None)
     datasets = datasets or [x._dataset_fn(context) for context in _contexts(x)]
     devices = map(x._input_workers.compute_devices_for_worker, range(len(datasets)))

@@ -81,7 +81,7 @@ class Generated(Source):
 
 
 def _is_sequence(x: Any) -> bool:
-    """By name, so that the Sequences of ``keras`` and ``keras_preprocessing`` count as well."""
+    # By name, so that the Sequences of ``keras`` and ``keras_preprocessing`` count as well.
     names = {cls.__name__ for cls in type(x).__mro__}
     return bool(names & {"Sequence", "PyDataset", "Iterator"}) and hasattr(x, "on_epoch_end")
 

@@ -108,7 +108,7 @@ class Stream:
         return None if self._transform else self.source.element_spec
 
     def put_back(self, batches: Iterable[Batch]) -> None:
-        """Batches that were loaded ahead, when an epoch was stopped before them."""
+        """Keep the batches that were loaded ahead when an epoch was stopped."""
         self._peeked[:0] = batches
 
     def count_taken(self, count: int, last: Batch) -> None:

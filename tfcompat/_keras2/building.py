@@ -27,7 +27,10 @@ def when_built(layer: Any, action: Callable[[], object]) -> None:
 
 
 def set_weights(layer: Any, values: Sequence[Any]) -> None:
-    """While Keras works out shapes, a weight has no storage yet, but only its initializer."""
+    """Give a layer its weights.
+
+    While Keras works out shapes, a weight has no storage yet, but only its initializer.
+    """
     shapes = [tuple(weight.shape) for weight in layer.weights]
     if shapes != list(map(np.shape, values)):
         raise InputError(f"weights= must have the shapes of {layer.name}'s weights, {shapes}.")
@@ -57,7 +60,7 @@ def _build_outside_graphs(build: Callable[..., None], layer: Any, call_spec: Any
     "tf.keras.layers.Layer.build", reason="`build` on a subclassed model builds its layers."
 )
 def _build_inner_layers(build: Callable[..., None], layer: Any, input_shape: Any) -> None:
-    """Keras 3 would only mark the model as built, so that it had no weights yet."""
+    # Keras 3 would only mark the model as built, so that it had no weights yet.
     is_by_hand = _being_built.get() is not layer and isinstance(layer, tf.keras.Model)
     if is_by_hand and is_library(type(layer).build.__module__) and input_shape is not None:
         with _being_built.set_to(layer):

@@ -45,7 +45,7 @@ def _as_data(value: Any) -> Any:
 
 
 def _as_tuples(batch: Any) -> Any:
-    """``tf.data`` would take a list of inputs for one tensor."""
+    # ``tf.data`` would take a list of inputs for one tensor.
     if type(batch) not in (list, tuple):
         return batch
     is_numbers = batch and np.isscalar(nest.flatten(batch)[0]) and isinstance(batch, list)
@@ -60,7 +60,7 @@ def _as_tuples(batch: Any) -> Any:
 def _logs_of_one_batch(
     method: Callable[..., Any], model: Any, *args: Any, reset_metrics: bool = True, **kwargs: Any
 ) -> Any:
-    """Some versions of Keras 3 always reset the metrics, and others never do."""
+    # Some versions of Keras 3 always reset the metrics, and others never do.
     if reset_metrics:
         model.reset_metrics()
     with temporarily(model, reset_metrics=lambda: None):

@@ -86,7 +86,7 @@ def _remove_keras_files(folder: str) -> None:
 
 
 def _copy(draft: str, folder: str) -> None:
-    """The folder may be remote."""
+    # The folder may be remote.
     for parent, _, names in os.walk(draft):
         target = folder + parent[len(draft) :]
         tf.io.gfile.makedirs(target)

@@ -47,7 +47,7 @@ def _old_layer_arguments(init: Callable[..., None], layer: Any, **kwargs: Any) -
 
 
 def _give_defaults(call: Any) -> None:
-    """Keras 2 passed ``training`` and ``mask`` whether or not it had values for them."""
+    # Keras 2 passed ``training`` and ``mask`` whether or not it had values for them.
     if inspect.isfunction(call):
         names, defaults = inspect.getfullargspec(call).args, call.__defaults__ or ()
         required = names[: len(names) - len(defaults)]

@@ -22,7 +22,7 @@ class _Pending:
 
 
 def write(model: Any, prefix: str, options: Any) -> None:
-    """Also name it as the latest in its folder."""
+    """Write a checkpoint, and name it as the latest in its folder."""
     _mirror(model).write(prefix, options=options)
     tf.__internal__.train.update_checkpoint_state(
         os.path.dirname(prefix), prefix, [prefix], save_relative_paths=True

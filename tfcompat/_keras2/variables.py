@@ -19,7 +19,7 @@ patches = Patches(Span.KERAS2, when="keras3")
 
 
 def without_slash(name: Any) -> Any:
-    """Keras 3 keeps the slash for paths."""
+    """Replace the slashes in a name, since Keras 3 keeps them for paths."""
     return name.replace("/", "_") if isinstance(name, str) else name
 
 

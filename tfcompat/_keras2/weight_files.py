@@ -35,7 +35,7 @@ def legacy_format() -> Any:
 
 
 def may_write(path: str, overwrite: bool) -> bool:
-    """Without ``overwrite``, Keras asks."""
+    """Tell whether a file may be written. Without ``overwrite``, Keras asks the user."""
     if overwrite or not tf.io.gfile.exists(path):
         return True
     return importlib.import_module("keras.src.utils.io_utils").ask_to_proceed_with_overwrite(path)
@@ -65,7 +65,7 @@ def _save_old_weights(
 
 
 def _write_hdf5(model: Any, path: str) -> None:
-    """Keras 3's own writer fails on two weights of one name."""
+    # Keras 3's own writer fails on two weights of one name.
     groups, own = _by_layer(model), _own_weights(model)
     contents = io.BytesIO()
     with h5py.File(contents, "w") as file:

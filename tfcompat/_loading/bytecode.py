@@ -30,7 +30,7 @@ def loads(data: bytes) -> CodeType | None:
 
 
 def _has_our_instructions(raw: bytes) -> bool:
-    """From 3.11 each instruction is followed by as many empty ones as its version needs."""
+    # From 3.11 each instruction is followed by as many empty ones as its version needs.
     caches, names, at = getattr(opcode, "_inline_cache_entries", {}), [], 0
     while at < len(raw):
         name = dis.opname[raw[at]]
@@ -44,14 +44,14 @@ def _has_our_instructions(raw: bytes) -> bool:
 
 
 def _has_our_lines(code: CodeType) -> bool:
-    """3.10 counts jumps in another unit than 3.9, and only its table of lines covers all code."""
+    # 3.10 counts jumps in another unit than 3.9, and only its table of lines covers all code.
     if sys.version_info[:2] == (3, 10):
         return sum(code.co_linetable[::2]) == len(code.co_code)
     return sys.version_info > (3, 10) or sum(code.co_lnotab[::2]) < len(code.co_code)
 
 
 def _has_our_operands(code: CodeType) -> bool:
-    """Without jumps, the stack must end with the one value that is returned."""
+    # Without jumps, the stack must end with the one value that is returned.
     instructions, depth = list(dis.get_instructions(code)), 0
     if any(each.opcode in (*dis.hasjrel, *dis.hasjabs) for each in instructions):
         return all(

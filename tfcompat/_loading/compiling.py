@@ -55,7 +55,7 @@ class Compiler:
             notes.append(f"The optimizer starts without its saved state: {error}.")
 
     def _by_output(self, value: Any, missing: Any = None) -> Any:
-        """Keras 3 takes a dict only for outputs that are one."""
+        # Keras 3 takes a dict only for outputs that are one.
         if has.keras3 and isinstance(value, dict) and not isinstance(self._model.output, dict):
             value = [value.get(name, missing) for name in self._outputs]
         is_wrapped = isinstance(value, (list, tuple)) and len(value) == len(self._outputs) == 1
@@ -127,7 +127,7 @@ class Compiler:
 
 
 def _is_known(name: str, home: str) -> bool:
-    """Keras 2 would find any global of its module."""
+    # Keras 2 would find any global of its module.
     if not name.isidentifier() or name.startswith(("_", "get", "serialize", "deserialize")):
         return False
     try:

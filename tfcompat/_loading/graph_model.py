@@ -39,7 +39,7 @@ class StoredGraph(tf.keras.layers.Layer):
 
 
 def _run(loaded: Any, signature: Any, names: list[str], inputs: list[Any]) -> Any:
-    """The signature needs ``loaded`` to stay alive."""
+    # The signature needs ``loaded`` to stay alive.
     return signature(**dict(zip(names, inputs)))
 
 

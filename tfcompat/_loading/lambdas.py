@@ -29,7 +29,10 @@ def of_applications(settings: Mapping[str, Any]) -> Callable[..., Any] | None:
 
 
 def revived(stored: Bytecode, names: Mapping[str, Any]) -> Callable[..., Any]:
-    """It sees the modules that scripts usually import, and ``names``."""
+    """Make the function that the file holds.
+
+    It sees the modules that scripts usually import, and ``names``.
+    """
     try:
         data = base64.b64decode(stored.code.replace("\n", ""), validate=True)
     except (binascii.Error, ValueError):  # Keras 2.0 wrote the bytes as they were.

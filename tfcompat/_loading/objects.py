@@ -147,7 +147,7 @@ class Objects:
         return tf.keras.layers.Lambda(function, **{k: self._setting(k, v) for k, v in own.items()})
 
     def _make_users(self, cls: Any, spec: Config) -> Any:
-        """Its ``from_config`` gets what the running Keras would have saved."""
+        # Its ``from_config`` gets what the running Keras would have saved.
 
         def saved(each: Any) -> Any:
             made = self._leaf(each)
@@ -169,7 +169,7 @@ class Objects:
 
 
 def _policy(saved: Any) -> Any:
-    """Old files give some layers the dtype of their input, which says nothing of their weights."""
+    # Old files give some layers the dtype of their input, which says nothing of their weights.
     name = saved.settings["name"] if isinstance(saved, Config) else saved
     if not isinstance(name, str) or "float" not in name:
         return None

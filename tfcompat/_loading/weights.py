@@ -159,7 +159,7 @@ class Pairing:
 
 
 def assign(pairs: list[tuple[Any, Array]]) -> None:
-    """Only a few megabytes, or one large value, are in memory at a time."""
+    """Give variables their values, with only a few megabytes or one large value in memory."""
     waiting, size = [], 0
     for variable, array in pairs:
         dtype = tf.as_dtype(variable.dtype).base_dtype.as_numpy_dtype

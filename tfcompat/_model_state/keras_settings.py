@@ -132,7 +132,7 @@ def _known_to(cls: type) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=None)
 def _mentioned_by(classes: tuple[type, ...]) -> frozenset[str]:
-    """Every name in the code of these classes. They cannot read an attribute by another."""
+    # Every name in the code of these classes. They cannot read an attribute by another.
     names: set[str] = set()
     for cls in classes:
         for name, member in vars(cls).items():

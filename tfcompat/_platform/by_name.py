@@ -25,7 +25,10 @@ class Places(NamedTuple):
 
     @classmethod
     def of(cls, tensors: Any, layer_names: Sequence[str] | None) -> Places | None:
-        """``layer_names`` are in the order in which this release flattens the tensors."""
+        """Pair a structure with its names.
+
+        ``layer_names`` are in the order in which this release flattens the tensors.
+        """
         is_dict, is_list = isinstance(tensors, Mapping), isinstance(tensors, (list, tuple))
         items = list(tensors.values()) if is_dict else list(tensors) if is_list else [tensors]
         if hasattr(tensors, "_fields") or any(isinstance(v, (Mapping, list, tuple)) for v in items):

@@ -174,7 +174,7 @@ def _gradient_of_link(op: Any, *gradients: Any) -> list[Any]:
 
 
 def unlinked() -> ContextManager[None]:
-    """Inside, gradients pass a link without its ``backward``."""
+    """Let gradients pass a link without its ``backward``, inside a ``with``."""
     return _unlinked.set_to(True)
 
 

@@ -234,7 +234,7 @@ class Keras(abc.ABC):
         return [callback]
 
     def count_step(self, model: Model, mode: Mode) -> None:
-        """Traced after each step."""
+        """Count a step. It is traced after each one."""
 
     def begin(self, model: Model, mode: Mode) -> None:
         """What ``fit`` and ``evaluate`` do before they call the callbacks."""
@@ -331,9 +331,10 @@ class Keras(abc.ABC):
         return True
 
     def with_plain_variance(self, layer: Layer, several_values: bool) -> Applied:
-        """Batch norm's fused kernel has a factor n / (n - 1) in its variance.
+        """Have batch norm keep the plain variance, inside a ``with``.
 
-        It can be undone only if each row has ``several_values`` for a channel, so that n is not 1.
+        Batch norm's fused kernel has a factor n / (n - 1) in its variance. It can be undone only if
+        each row has ``several_values`` for a channel, so that n is not 1.
         """
         fused = layer.fused and several_values
         return temporarily(layer, _bessels_correction_test_only=False, fused=fused)
@@ -346,7 +347,7 @@ class _LazyStepFunction:
         self._model, self._name = weakref.ref(model), name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Plain Keras wants its function after all."""
+        # Plain Keras wants its function after all.
         model = self._model()
         if getattr(model, self._name) is self:
             vars(model)[self._name] = None
@@ -364,14 +365,14 @@ class _LazyStepFunction:
     on=lambda self: [self.loss_class()],
 )
 def _allow_mean_loss(get_reduction: Callable[[Any], str], loss: Loss) -> str:
-    """We scale a mean ourselves."""
+    # We scale a mean ourselves.
     mean = "sum_over_batch_size"
     return mean if loss.reduction in ("auto", mean) else get_reduction(loss)
 
 
 @contextlib.contextmanager
 def _trainable_as_compiled(model: Model) -> Iterator[None]:
-    """Keras 2 trains what was trainable at ``compile``; a GAN's combined model relies on it."""
+    # Keras 2 trains what was trainable at ``compile``; a GAN's combined model relies on it.
     current = model._get_trainable_state()
     model._set_trainable_state(model._compiled_trainable_state)
     try:

@@ -36,7 +36,7 @@ def _pass_masks_on(layer: Layer) -> bool:
     when="keras3",
 )
 def _mask_beside_state(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
-    """The arguments are the sequences, the initial state and the mask."""
+    # The arguments are the sequences, the initial state and the mask.
     mask = mask_of(args[0]) if 0 < len(args) < 3 and layer._call_has_mask_arg else None
     if mask is not None and kwargs.get("mask") is None:
         kwargs["mask"] = mask
@@ -50,7 +50,7 @@ def _mask_beside_state(call: Callable[..., Any], layer: Layer, *args: Any, **kwa
 def _mark_passed_masks(
     attach: Callable[..., None], layer: Layer, inputs: Any, outputs: Any, masks: Any
 ) -> None:
-    """Only the first outputs get a mask. ``Bidirectional`` can fail over those of its states."""
+    # Only the first outputs get a mask. ``Bidirectional`` can fail over those of its states.
     with temporarily(layer, return_state=False):
         attach(layer, inputs, outputs, masks)
     for mask in filter(is_tensor, nest.flatten(masks)):
@@ -62,8 +62,9 @@ def _mark_passed_masks(
     reason="A functional model would keep the masks that it found while they were being dropped.",
 )
 def _renew_recorded_masks(fill_in: Callable[..., Any], recorded: Any, values: Any) -> Any:
-    """Keras records the masks that a call had when the model was built. Give it those of now.
+    """Give a call the masks of now.
 
+    Keras records the masks that a call had when the model was built. Give it those of now.
     ``values`` lasts for one run of the model. It holds each tensor by the ``id`` of its symbol.
     """
     args, kwargs = fill_in(recorded, values)

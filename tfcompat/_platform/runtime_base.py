@@ -358,7 +358,7 @@ class Runtime(abc.ABC):
         return collectives.all_sum(values, summing, tpu) if collective else list(summing(values)[0])
 
     def _sum_destination(self, strategy: Strategy, value: object) -> Any:
-        """A worker with one replica has plain values, and 2.4 refuses slices as a destination."""
+        # A worker with one replica has plain values, and 2.4 refuses slices as a destination.
         is_slices = isinstance(value, tf.IndexedSlices)
         return value.values if is_slices and self.spans_workers(strategy) else value
 
@@ -449,7 +449,7 @@ class Runtime(abc.ABC):
         return False
 
     def compiling_functions(self) -> Applied:
-        """Inside a ``with``, a request to run all functions eagerly is lifted."""
+        """Lift a request to run all functions eagerly, inside a ``with``."""
         return contextlib.nullcontext()
 
     def scope_patches(self, strategy: Strategy) -> Iterator[Applied]:
@@ -465,7 +465,7 @@ class Runtime(abc.ABC):
         reason="A layer with a seed of its own would draw the same mask on every replica.",
     )
     def _seed_per_replica(self, get_seed: Callable[..., Any], op_seed: Any) -> Any:
-        """Workers count their ops alike, so there layers without a seed need an offset too."""
+        # Workers count their ops alike, so there layers without a seed need an offset too.
         replica = replica_context.current()
         if replica is None or not isinstance(replica.index, int):  # A TPU's cores ignore seeds.
             return get_seed(op_seed)

@@ -143,7 +143,10 @@ def for_layer() -> int:
 
 
 def global_generators_lock() -> ContextManager[object]:
-    """Held while we have seeded Python's and NumPy's global generators for one purpose."""
+    """Give the lock on Python's and NumPy's global generators.
+
+    Held while we have seeded Python's and NumPy's global generators for one purpose.
+    """
     return state.of(_GlobalGenerators).lock
 
 

@@ -22,7 +22,7 @@ def note(model: Any) -> None:
 
 @contextlib.contextmanager
 def as_compiled(model: Any) -> Iterator[None]:
-    """Inside the ``with``, they are so again. A model without a ``note`` stays as it is."""
+    """Make the layers as trainable as their ``note`` says, inside a ``with``."""
     noted = vars(model)[_NOTED].flags if _NOTED in vars(model) else []
     changed = [(layer, flag) for layer, flag in noted if layer.trainable != flag]
     for layer, flag in changed:
@@ -35,7 +35,7 @@ def as_compiled(model: Any) -> Iterator[None]:
 
 
 def _set(layer: Any, flag: bool) -> None:
-    """Keras's own setter would reach the inner layers too."""
+    # Keras's own setter would reach the inner layers too.
     layer._trainable = flag
     for variable in layer._trainable_variables:
         variable.trainable = flag

@@ -83,7 +83,10 @@ class ReplicaDraws:
         self._calls.clear()
 
     def take(self, layer: object, seed: int | None) -> Noise | None:
-        """Nothing in a loop, whose rounds would all get the same draws."""
+        """Take a layer's next draws.
+
+        Nothing in a loop, whose rounds would all get the same draws.
+        """
         if len(runtime.enclosing_loops()) > self._loops:
             return None
         self._traced_step.drew = True

@@ -81,7 +81,7 @@ def _brightness(settings: Settings, images: Tensor, noise: Noise) -> Any:
 
 
 def _crop(settings: Settings, images: Tensor, noise: Noise | None) -> Any:
-    """Out of training, or if the images are too small, their middle is resized."""
+    # Out of training, or if the images are too small, their middle is resized.
     wanted, size = [settings["height"], settings["width"]], tf.shape(images)[1:3]
 
     def cut(start: Any, extent: Any) -> Any:

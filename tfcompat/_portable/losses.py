@@ -25,7 +25,7 @@ patches = Patches(Span.PORTABLE_TRACE)
 def _mean_over_unmasked(
     call: Callable[..., Any], loss: Loss, y_true: Any, y_pred: Tensor, sample_weight: Any = None
 ) -> Any:
-    """A mean is over the whole batch's unmasked steps. Older releases count the masked ones too."""
+    # A mean is over the whole batch's unmasked steps. Older releases count the masked ones too.
     mask, replica = internals.mask_of(y_pred), replica_context.current()
     if replica is None or not is_tensor(mask) or loss.reduction not in (*_MEANS, "sum", "none"):
         return call(loss, y_true, y_pred, sample_weight)

@@ -100,7 +100,7 @@ def _portable_noise(
 def _portable_time_steps(
     call: Callable[..., Any], wrapper: Any, inputs: Any, training: Any = None, mask: Any = None
 ) -> Any:
-    """Some releases fold the time steps into the rows; others call the layer for each."""
+    # Some releases fold the time steps into the rows; others call the layer for each.
     inner = [layer for _, layer in layer_paths.layers(wrapper.layer)]
     draws = any(isinstance(layer, _RANDOM) for layer in inner)
     if not (draws and replica_context.current() and is_tensor(inputs)):

@@ -46,9 +46,10 @@ def _portable_batch_norm(
 
 
 def _with_idle_bias(inputs: Any, axes: list[int]) -> Any:
-    """Batch norm takes off again a bias that was just added, so that its gradient is zero.
+    """Stop the gradient of a bias that was just added.
 
-    Computed, it is rounding noise instead, which Adam and RMSprop scale up to real steps.
+    Batch norm takes off again a bias that was just added, so that its gradient is zero. Computed,
+    it is rounding noise instead, which Adam and RMSprop scale up to real steps.
     """
     op = inputs.op
     while op.type == "Identity":

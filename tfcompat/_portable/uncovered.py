@@ -62,7 +62,10 @@ def unused_draws() -> ContextManager[None]:
 
 @contextlib.contextmanager
 def left_to_keras(layer: Layer) -> Iterator[None]:
-    """Outside a step, Keras traces a layer to build or to export it, and never uses its draws."""
+    """Let Keras make a layer's draws, inside a ``with``.
+
+    Outside a step, Keras traces a layer to build or to export it, and never uses its draws.
+    """
     with _draws_are_unused.set_to(replica_context.current() is None):
         with _drawing.set_to(type(layer).__name__):
             yield
@@ -103,7 +106,7 @@ def _warn_of_draws(get_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> A
     reason="The warning about a draw names the layer that makes it.",
 )
 def _name_drawing_layer(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
-    """Within the user's own code, the function that it calls is the better name."""
+    # Within the user's own code, the function that it calls is the better name.
     runs_users_code = isinstance(layer, tf.keras.layers.Lambda) or framework.has_own(layer, "call")
     with _drawing.set_to(None if runs_users_code else type(layer).__name__):
         return call(layer, *args, **kwargs)

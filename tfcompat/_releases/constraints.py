@@ -9,7 +9,10 @@ PLATFORM = "Linux x86-64"
 
 
 def text_of(release: Release, cpu: bool = False) -> str:
-    """Good for ``pip install -r FILE`` and for ``pip install -c FILE tensorflow``."""
+    """Write a release's pins as text.
+
+    Good for ``pip install -r FILE`` and for ``pip install -c FILE tensorflow``.
+    """
     pins = release.pinned()
     (tested,) = [name for name in pins if name in DISTRIBUTIONS]
     wheel = tested if cpu else "tensorflow"

@@ -91,7 +91,7 @@ class Attempts:
         )
 
     def _give_up_splitting(self, error: Exception) -> Any:
-        """If the step itself is at fault, it fails again when it runs whole."""
+        # If the step itself is at fault, it fails again when it runs whole.
         if self.split is None:
             raise error
         self.split.note_error(error)

@@ -122,7 +122,7 @@ def run(
 
 
 def _run_inline(call: _Call) -> Any:
-    """Inside the user's ``tf.function``, the step becomes part of their graph."""
+    # Inside the user's ``tf.function``, the step becomes part of their graph.
     batch, shared = (list(map(composites.in_graph, each)) for each in (call.batch, call.shared))
     replicas, structures = call.strategy.num_replicas_in_sync, []
     numbered = seeds.numbers_steps()

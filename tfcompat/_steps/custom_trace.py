@@ -78,7 +78,7 @@ class CustomTrace:
     def _right_trace(
         self, whole: bool, compile: Callable[[Body], Traced]
     ) -> tuple[Traced, Attempts, _Rows]:
-        """If the batch is to stay ``whole``, both kinds of step mean the same."""
+        # If the batch is to stay ``whole``, both kinds of step mean the same.
 
         def tracing(attempts: Attempts, rows: _Rows) -> Callable[[], Traced]:
             return lambda: compile(functools.partial(self._trace, attempts, rows))

@@ -134,7 +134,7 @@ def _dumped_frames(folder: Path) -> list[tuple[str, int]]:
 
 
 def _unescaped(name: str) -> str:
-    """``faulthandler`` writes ASCII."""
+    # ``faulthandler`` writes ASCII.
     escape = r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})"
     return re.sub(escape, lambda match: chr(int(match.group(1)[1:], 16)), name)
 

@@ -63,7 +63,7 @@ class Origins:
 
 
 def _innermost(layer: Layer | None, op_name: str) -> Any:
-    """1.13's models bypass their layers' ``__call__``, but name their ops after them."""
+    # 1.13's models bypass their layers' ``__call__``, but name their ops after them.
     for inner in getattr(layer, "layers", ()):
         if re.search(rf"/{re.escape(inner.name)}(_\d+)?/", op_name):
             return _innermost(inner, op_name)

@@ -105,7 +105,7 @@ class _Trial(ModelStep):
 
 
 def _opaque(value: object) -> Any:
-    """On the CPU, XLA would compile for the very values of an input that a shape depends on."""
+    # On the CPU, XLA would compile for the very values of an input that a shape depends on.
     if value is None:
         return None
     with uncovered.unused_draws():

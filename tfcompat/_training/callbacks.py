@@ -103,7 +103,7 @@ def _has_batch_hooks(callback: Callback, mode: Mode) -> bool:
 
 
 def _hooks_are_idle(callback: Callback, hooks: list[Any]) -> bool:
-    """Some of Keras's callbacks have batch hooks that do nothing unless they are asked to."""
+    # Some of Keras's callbacks have batch hooks that do nothing unless they are asked to.
     if isinstance(callback, _keras.LambdaCallback):
         return all(getattr(hook, "__name__", None) == "<lambda>" for hook in hooks)
     if isinstance(callback, _keras.TensorBoard):

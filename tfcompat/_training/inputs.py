@@ -49,7 +49,7 @@ def check(model: Model, batch: Batch, mode: Mode) -> None:
 
 
 def _fits(given: list[int], wanted: list[int | None]) -> bool:
-    """Keras adds or drops a last axis of one."""
+    # Keras adds or drops a last axis of one.
     if len(given) == len(wanted) + 1 and given[-1] == 1:
         given = given[:-1]
     elif len(given) == len(wanted) - 1 and wanted[-1] == 1:
@@ -61,7 +61,7 @@ def _fits(given: list[int], wanted: list[int | None]) -> bool:
 
 @contextlib.contextmanager
 def text_explained(model: Model, data: Batch) -> Iterator[None]:
-    """When TensorFlow fails on a string, name the text that stands where numbers belong."""
+    """Name the text that stands where numbers belong, if TensorFlow fails on a string."""
     try:
         yield
     except TfCompatError:
@@ -153,7 +153,7 @@ def _is_sparse_input(declared: Any) -> bool:
 
 
 def _in_order_of(x: Any, model: Model, declared: list[Any]) -> list[Any]:
-    """``nest`` sorts a dict."""
+    # ``nest`` sorts a dict.
     places = framework.input_places(model) if isinstance(x, dict) else None
     if places is None:
         return declared

@@ -66,7 +66,7 @@ class Tracer:
             return attempts.until_right(lambda: self._with_floats_if_needed(batch, trace))
 
     def _with_floats_if_needed(self, batch: Batch, trace: Callable[[], Traced]) -> Traced:
-        """Integer inputs stay as they are if the model can take them, and become floats if not."""
+        # Integer inputs stay as they are if the model can take them, and become floats if not.
         x = nest.flatten(batch.parts()[0])
         narrow = any(inputs.is_narrow(tf.as_dtype(array.dtype)) for array in x if array is not None)
         if not narrow or self.memory.needs_floats:
@@ -162,7 +162,7 @@ class Tracer:
 
 
 def _flat(logs: dict[str, Any]) -> dict[str, Any]:
-    """Keras 3 holds the compiled metrics in one metric, whose result is a dict."""
+    # Keras 3 holds the compiled metrics in one metric, whose result is a dict.
     flat = {}
     for name, value in logs.items():
         flat.update(_flat(value) if isinstance(value, dict) else {name: value})

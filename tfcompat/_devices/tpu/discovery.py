@@ -82,7 +82,7 @@ def _from_environment() -> Target | None:
 
 
 def _configured() -> Target | None:
-    """Google's training service describes the TPU in JSON."""
+    # Google's training service describes the TPU in JSON.
     if not setting("TPU_CONFIG"):
         return None
     try:

@@ -52,7 +52,7 @@ REDUCING = {
 
 
 def _promoted(function: Callable[..., Any], x1: Any, x2: Any) -> Tensor:
-    """``keras.ops`` mixes dtypes. Floats win, then the widest; Python's numbers give way."""
+    # ``keras.ops`` mixes dtypes. Floats win, then the widest; Python's numbers give way.
     typed = [tf.as_dtype(each.dtype) for each in (x1, x2) if hasattr(each, "dtype")]
     dtype = max(typed, key=lambda each: (each.is_floating, each.size))
     is_float = any(isinstance(each, float) for each in (x1, x2)) or function is tf.math.truediv

@@ -30,7 +30,7 @@ _OF_TRAINING = ("optimizer", "metrics", "compile_metrics", "loss_tracker", "comp
 
 
 def read(path: Path, stack: contextlib.ExitStack) -> Description:
-    """Nothing is unpacked under a name that the archive chooses."""
+    """Describe a ``.keras`` file, and unpack nothing under a name that it chooses."""
     archive = stack.enter_context(zipfile.ZipFile(path))
     entries = archive.infolist()
     limits.require(len(entries), limits.ENTRIES, "entries")
@@ -88,7 +88,7 @@ def tree_of(file: hdf5.Contents) -> StoredState:
 
 
 def _steps(path: str) -> list[str]:
-    """Windows wrote backslashes, and up to 2.14 the layers had another attribute."""
+    # Windows wrote backslashes, and up to 2.14 the layers had another attribute.
     path = path.replace("_layer_checkpoint_dependencies", "layers")
     return [step.lstrip("_") for step in re.split(r"[/\\]", path) if step]
 
@@ -133,7 +133,7 @@ def _attach(spec: Config, state: StoredState, earlier: dict[tuple[str, str], Con
 
 
 def _branches(layers: StoredState, name: str, count: int) -> list[StoredState | None]:
-    """Layers are numbered within their class; up to 2.14 one with weights took two numbers."""
+    # Layers are numbered within their class; up to 2.14 one with weights took two numbers.
     matches = filter(None, (re.fullmatch(rf"{name}(?:_(\d+))?", key) for key in layers.parts))
     numbered = {int(match.group(1) or 0): layers.parts[match.group()] for match in matches}
     return [

@@ -150,7 +150,7 @@ def _is_output(value: Any, names: set[str]) -> bool:
 
 
 def _with_outputs(value: Any, names: set[str], kwargs: dict[str, Any] | None = None) -> Any:
-    """Keras 2 writes a tensor as a list, whose fourth item holds the call's other arguments."""
+    # Keras 2 writes a tensor as a list, whose fourth item holds the call's other arguments.
     if _is_output(value, names):
         if len(value) == 4 and kwargs is not None:
             kwargs.update(_with_outputs(value[3] or {}, names))
@@ -170,7 +170,7 @@ def _listed_call(node: Any, names: set[str], keeps_list: bool) -> Call:
 
 
 def _count_calls_from_zero(network: Network) -> None:
-    """Releases differ in the calls that they count but leave out. Those that are left are used."""
+    # Releases differ in the calls that they count but leave out. Those that are left are used.
     calls = [call for layer in network.layers for call in layer.calls]
     used: dict[str, set[int]] = {}
     for each in leaves([network.outputs, [(call.args, call.kwargs) for call in calls]]):

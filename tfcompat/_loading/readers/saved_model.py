@@ -31,7 +31,7 @@ _NO_WEIGHTS = (
 
 
 def read(folder: Path) -> Description:
-    """No part of its graph is run."""
+    """Describe a SavedModel without running any part of its graph."""
     reader = _Reader(folder)
     about = reader.metadata.get(0, {})
     if "class_name" not in about:
@@ -102,7 +102,7 @@ class _Reader:
                 self._read_tokens(state, children.get("lookup_table") or children["table"])
 
     def _read_tokens(self, state: StoredState, table: int) -> None:
-        """A table is in the checkpoint up to 2.5, and later in the constants that fill it."""
+        # A table is in the checkpoint up to 2.5, and later in the constants that fill it.
         keys = [value.key for value in self._nodes[table].attributes]
         if keys:
             columns = [self._checkpoint.get_tensor(f"{keys[0]}-{c}") for c in ("keys", "values")]

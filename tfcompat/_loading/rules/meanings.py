@@ -55,7 +55,10 @@ def bilinear_upsampling(spec: Config, context: Context) -> None:
 
 
 def masks_in_attention(spec: Config, context: Context) -> None:
-    """``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on."""
+    """Keep how attention treats masks.
+
+    ``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on.
+    """
     if spec.kind != "MultiHeadAttention":
         return
     if context.has_masks and context.keras < (2, 10):
@@ -84,7 +87,10 @@ def _unmasking(name: str = "") -> Config:
 
 
 def recorded_arguments(spec: Config, context: Context) -> None:
-    """Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces."""
+    """Drop the arguments that Keras has recorded by itself.
+
+    Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces.
+    """
     for call in spec.calls:
         if context.from_keras3 and context.keras < (3, 16) and call.kwargs.get("training") is False:
             del call.kwargs["training"]

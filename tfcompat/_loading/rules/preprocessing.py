@@ -59,14 +59,20 @@ def _tokens(spec: Config, state: StoredState) -> list[Any]:
 
 
 def shape_of_counts(spec: Config, context: Context) -> None:
-    """Keras 3 declares an axis too many for the counts of a column of strings."""
+    """Correct the shape of a layer's counts.
+
+    Keras 3 declares an axis too many for the counts of a column of strings.
+    """
     is_counting = spec.kind == "TextVectorization" and spec.settings["output_mode"] != "int"
     if is_counting and has.keras3 and not context.from_keras3:
         spec.after = Config("Flatten", {})
 
 
 def bins(spec: Config, _: Context) -> None:
-    """Keras 2 saves only the summary of the data, from which ``adapt`` took the quantiles."""
+    """Restore a layer's bins.
+
+    Keras 2 saves only the summary of the data, from which ``adapt`` took the quantiles.
+    """
     if spec.kind != "Discretization":
         return
     settings, summaries = spec.settings, spec.state.arrays() if spec.state else []

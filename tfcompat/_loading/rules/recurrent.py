@@ -23,14 +23,17 @@ def reset_gate(spec: Config, _: Context) -> None:
 
 
 def initial_state(spec: Config, _: Context) -> None:
-    """Keras 2 saves the initial state among the inputs."""
+    """Take the initial state out of the inputs, where Keras 2 saves it."""
     for call in spec.calls if spec.kind in (*RECURRENT, "Bidirectional") else ():
         if isinstance(call.args[0] if call.args else None, list) and len(call.args[0]) > 1:
             call.args[0], *call.kwargs["initial_state"] = call.args[0]
 
 
 def mirrored_layer(spec: Config, _: Context) -> None:
-    """Keras 3 always saves the backward layer, which the oldest releases make themselves."""
+    """Translate the backward layer of a ``Bidirectional``.
+
+    Keras 3 always saves the backward layer, which the oldest releases make themselves.
+    """
     backward = spec.settings.get("backward_layer")
     if (
         backward
@@ -54,9 +57,10 @@ def wrapped_constants(spec: Config, _: Context) -> None:
 
 
 def cudnn_layer(spec: Config, _: Context) -> None:
-    """cuDNN transposes each gate's kernels, and has two biases.
+    """Translate a cuDNN layer into a plain one.
 
-    This is called for the outermost layer first, which has the weights of all within it.
+    cuDNN transposes each gate's kernels, and has two biases. This is called for the outermost layer
+    first, which has the weights of all within it.
     """
     within = [each for each in specs(spec) if each.kind in _GATES]
     listed = spec.state.listed if spec.state else None

@@ -35,7 +35,10 @@ def renamed_class(spec: Config, _: Context) -> None:
 
 
 def op_without_module(spec: Config, context: Context) -> None:
-    """Keras 3's ``.h5`` files do not say what is an op. Unlike a layer, it cannot be frozen."""
+    """Recognise an op that has no module.
+
+    Keras 3's ``.h5`` files do not say what is an op. Unlike a layer, it cannot be frozen.
+    """
     if context.from_keras3 and spec.calls and not spec.module and "trainable" not in spec.settings:
         if functions.named(f"keras.{spec.kind}") or keras_op(KERAS_OPS, spec.kind):
             spec.module = KERAS_OPS
@@ -58,7 +61,7 @@ def leaky_slope(spec: Config, _: Context) -> None:
 
 
 def single_axis(spec: Config, _: Context) -> None:
-    """Keras 2 saves batch norm's axis in a list, which Keras 3 does not take."""
+    """Take batch norm's axis out of the list that Keras 2 saves. Keras 3 refuses that."""
     axis = spec.settings.get("axis")
     if spec.kind == "BatchNormalization" and isinstance(axis, (list, tuple)) and len(axis) == 1:
         spec.settings["axis"] = axis[0]
@@ -77,6 +80,6 @@ def causal_attention(spec: Config, _: Context) -> None:
 
 
 def plain_regularizer(spec: Config, _: Context) -> None:
-    """``L1`` and ``L2`` are younger than ``L1L2``."""
+    """Spell ``L1`` and ``L2`` as the older ``L1L2``."""
     if spec.kind in ("L1", "L2") and not hasattr(tf.keras.regularizers, spec.kind):
         spec.kind = "L1L2"

@@ -63,7 +63,7 @@ class Keras3(Keras):
         yield trainable.as_compiled(model)
 
     def metric_names(self, model: Model) -> list[str]:
-        """Most versions sort the logs. All compiled metrics are one, whose result is a dict."""
+        # Most versions sort the logs. All compiled metrics are one, whose result is a dict.
         names = []
         for metric in model.metrics:
             is_compiled = metric is model._compile_metrics and metric.built
@@ -119,7 +119,7 @@ class Keras3(Keras):
     descriptor=property,
 )
 def _losses_per_replica(layer: Layer) -> list[Any]:
-    """Replicas take turns wherever they meet, and would clear and read each other's losses."""
+    # Replicas take turns wherever they meet, and would clear and read each other's losses.
     replica = replica_context.current()
     if "_losses" not in vars(layer):  # It is just being made.
         raise AttributeError("_losses")

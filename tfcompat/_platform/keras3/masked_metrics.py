@@ -32,7 +32,7 @@ def _mask_as_weight(
 def _mean_over_tokens(
     update: Callable[..., None], mean: Metric, values: Any, sample_weight: Any = None
 ) -> None:
-    """Keras averages each row before it adds it, which a weight times the row's size undoes."""
+    # Keras averages each row before it adds it, which a weight times the row's size undoes.
     if (
         sample_weight is None
         and seeds.is_portable()

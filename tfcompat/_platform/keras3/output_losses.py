@@ -47,7 +47,7 @@ def _rows(y_pred: Any) -> Any:
 def _track_output_losses(
     call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
 ) -> Any:
-    """Keras 3.0 to 3.4 report only the total."""
+    # Keras 3.0 to 3.4 report only the total.
     if not compiled.built:
         compiled.build(y, y_pred)
     losses, trackers = (

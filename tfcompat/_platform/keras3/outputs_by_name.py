@@ -37,7 +37,7 @@ def _keyed(outputs: Places, given: Any) -> Any:
 
 
 def _is_first_use(compiled: Any, outputs: Places) -> bool:
-    """Plain Keras may have built it by then, with its own pairing."""
+    # Plain Keras may have built it by then, with its own pairing.
     first = not vars(compiled).get("_matched_by_name")
     vars(compiled)["_matched_by_name"] = True
     if first and not outputs.is_single:

@@ -42,7 +42,7 @@ class Span(enum.Enum):
 
     @property
     def reaches_all_threads(self) -> bool:
-        """If not, it reaches the thread that applies it, and that thread's replicas."""
+        """Whether it reaches more than the thread that applies it and that thread's replicas."""
         return self.name not in ("TRACE", "PORTABLE_TRACE", "CHECK", "LOADING", "CONNECTING")
 
 

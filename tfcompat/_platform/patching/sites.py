@@ -50,7 +50,10 @@ class _Site:
         self._own = getattr(owner, name, _ABSENT) if is_module else vars(owner).get(name, _ABSENT)
 
     def install(self, as_property: bool) -> None:
-        """``as_property`` says what an attribute is that the owner does not have."""
+        """Put the router in place.
+
+        ``as_property`` says what an attribute is that the owner does not have.
+        """
         original = self._original()
 
         @unconverted

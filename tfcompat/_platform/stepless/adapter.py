@@ -91,7 +91,7 @@ class SteplessKeras(Keras):
             metric.reset_states()
 
     def step_function_mark(self, model: Model, mode: Mode) -> object:
-        """These releases read more of such a function than that it is there."""
+        # These releases read more of such a function than that it is there.
         return None
 
     def build(self, model: Model, x: Any) -> None:
@@ -184,7 +184,7 @@ def _unpack(data: Any) -> tuple[Any, ...]:
     "tf.keras.Model.compile", reason="It demands a loss, although a `train_step` may have its own."
 )
 def _allow_no_loss(compile: Callable[..., None], model: Model, *args: Any, **kwargs: Any) -> None:
-    """``compile`` demands a loss, unless the model is not built; a step may have its own."""
+    # ``compile`` demands a loss, unless the model is not built; a step may have its own.
     loss = args[1] if len(args) > 1 else kwargs.get("loss")
     built = model.built
     if not args:  # Before 1.15 there is no default, which ``super().compile()`` relies on.

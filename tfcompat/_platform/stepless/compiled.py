@@ -218,7 +218,7 @@ def _is_binary(loss: Any) -> bool:
 
 
 def _ranked(y: Any, y_pred: Any) -> Any:
-    """Keras gives targets their last axis before a loss or a metric sees them."""
+    # Keras gives targets their last axis before a loss or a metric sees them.
     if y is None or y.shape.ndims is None or y.shape.ndims + 1 != y_pred.shape.ndims:
         return y
     return y[..., None]

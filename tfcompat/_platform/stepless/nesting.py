@@ -21,7 +21,7 @@ def layers_within(layer: Layer) -> list[Any]:
 
 
 def _wrapped(layer: Layer) -> list[Any]:
-    """1.13 does not track the layers inside an RNN or a wrapper."""
+    # 1.13 does not track the layers inside an RNN or a wrapper.
     names = ("cell", "layer", "forward_layer", "backward_layer")
     inner = [vars(layer).get(name) for name in names] + list(vars(layer).get("cells", ()))
     return [each for each in inner if isinstance(each, _Layer)]

@@ -41,7 +41,7 @@ class ConversionStrategy:
         return _for_cluster(config, self._tpu_cluster_resolver)
 
     def scope(self) -> Any:
-        """Models are built for the CPU."""
+        """Enter no strategy, since models are built for the CPU."""
         return contextlib.nullcontext()
 
     def require_convertible(

@@ -95,7 +95,7 @@ class OldestKeras(SessionKeras):
         return self._forward_with_added_losses(model, x, training)
 
     def _forward_with_added_losses(self, model: Model, x: Any, training: bool) -> Any:
-        """``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours."""
+        # ``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours.
         used = _layer_outputs_behind(model._losses)
         probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
         results = nest.flatten(super().forward(probe, x, training))

@@ -38,7 +38,7 @@ class SessionKeras(SteplessKeras):
 
 
 def _require_writable(callback: Callback) -> None:
-    """A 1.x session cannot reach back to this process, so only h5py can write a local file."""
+    # A 1.x session cannot reach back to this process, so only h5py can write a local file.
     path, session = str(callback.filepath), tf.keras.backend.get_session()
     by_ops = callback.save_weights_only and not path.endswith((".h5", ".hdf5", ".keras"))
     on_tpu = session.sess_str and any(d.device_type == "TPU" for d in session.list_devices())

@@ -134,7 +134,7 @@ def _add_metric_at_once(add: Callable[..., None], layer: Layer, *args: Any, **kw
 def _skip_frozen_statistics(
     assign: Callable[..., Any], layer: Layer, variable: Variable, *args: Any
 ) -> Any:
-    """Batch norm builds its updates even when frozen, and leaves it to the model to drop them."""
+    # Batch norm builds its updates even when frozen, and leaves it to the model to drop them.
     return tf.identity(variable) if _is_frozen(layer) else assign(layer, variable, *args)
 
 

@@ -62,7 +62,7 @@ class SessionRuntime(Runtime):
         return state.of(_SessionSettings)
 
     def loops(self, strategy: Strategy) -> bool:
-        """Only on a TPU, where each call crosses the network."""
+        # Only on a TPU, where each call crosses the network.
         return self.is_tpu(strategy)
 
     def check_mode(self) -> None:
@@ -332,7 +332,7 @@ def _cpus_of(session: Any) -> int:
 
 
 def _initialise_variables() -> None:
-    """Keras initialises only the variables that it made; a step may use any."""
+    # Keras initialises only the variables that it made; a step may use any.
     for variable in tf.compat.v1.global_variables() + tf.compat.v1.local_variables():
         backend.track_variable(variable)
     backend.get_session()

@@ -20,7 +20,7 @@ patches = Patches(Span.TRACE, when="sessions")
     reason="The gradient from the graph must stop where the tape did not record.",
 )
 def _note_tape_switches(switch: Callable[..., None], tape: Tape, *args: Any, **kwargs: Any) -> None:
-    """Recording starts and stops by turns; note the graph's size each time."""
+    # Recording starts and stops by turns; note the graph's size each time.
     switch(tape, *args, **kwargs)
     vars(tape).setdefault("_switches", []).append(default_graph().version)
 
@@ -65,5 +65,5 @@ def _unrecorded_inputs(tape: Tape, targets: list[Any]) -> list[Any]:
 
 
 def _is_snapshot(op: Operation) -> bool:
-    """A reference variable is read through an op that is as old as the variable."""
+    # A reference variable is read through an op that is as old as the variable.
     return bool(op.type == "Identity" and op.inputs[0].op.type == "VariableV2")

@@ -23,7 +23,7 @@ class EarlyRuntime(SessionRuntime):
         yield _in_scope.applied(self)
 
     def _sum_destination(self, strategy: Strategy, value: object) -> Any:
-        """Workers refuse a tensor as a destination."""
+        # Workers refuse a tensor as a destination.
         if isinstance(value, tf.Tensor) and self.spans_workers(strategy):
             return value.device or strategy.extended.worker_devices[0]
         return super()._sum_destination(strategy, value)

@@ -97,7 +97,7 @@ class FunctionRuntime(Runtime):
         tf.random.set_seed(seed)
 
     def prepare(self, strategy: Strategy) -> None:
-        """Devices and the seed outlive ``clear_session()`` here."""
+        # Devices and the seed outlive ``clear_session()`` here.
         collectives.give_own_keys(strategy)
 
     def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
@@ -365,7 +365,7 @@ def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
 
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """AutoGraph is off for our own code around the step, and on from here."""
+    # AutoGraph is off for our own code around the step, and on from here.
     convert, status = private("autograph.impl.api").convert, private("autograph.core.ag_ctx")
 
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -30,7 +30,7 @@ def parseable(get_source: Callable[[Any], str], function: Any) -> str:
 
 
 def _lambda_alone(function: types.FunctionType) -> str | None:
-    """Python gives a lambda's whole line, which is often a part of a statement, or holds two."""
+    # Python gives a lambda's whole line, which is often a part of a statement, or holds two.
     code = function.__code__
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename, function.__globals__)))

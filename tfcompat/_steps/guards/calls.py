@@ -114,7 +114,7 @@ class Calls(Accesses):
         return self.used(callee, *call.values())
 
     def _of_autograph(self, callee: Any, call: Call) -> Any:
-        """AutoGraph has rewritten the step's calls, conditions and loops into calls of its own."""
+        # AutoGraph has rewritten the step's calls, conditions and loops into calls of its own.
         name, args = autograph.operator_name(callee), call.args
         if name is None or not args:
             return NotImplemented
@@ -145,7 +145,7 @@ class Calls(Accesses):
         return NotImplemented
 
     def _of_branches(self, returned: list[Any]) -> Any:
-        """If a tensor decides, both branches run, and their values become tensors."""
+        # If a tensor decides, both branches run, and their values become tensors.
         return self.used(*returned) if returned[1:] else returned[0]
 
     def _of_operands(self, returned: list[Any]) -> Any:
@@ -286,7 +286,7 @@ class Calls(Accesses):
 
 
 def _method_in_c(cls: type, name: str) -> Any:
-    """The user's subclass may override it, and have come here by way of ``super``."""
+    # The user's subclass may override it, and have come here by way of ``super``.
     members = (vars(base).get(name) for base in cls.__mro__)
     return next((each for each in members if type(each) in _UNBOUND_IN_C), None)
 

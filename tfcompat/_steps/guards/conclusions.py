@@ -51,7 +51,10 @@ class _Rewritten(Part):
 
 
 def conclude(ledger: ReadLedger, given: object, own_cells: set[int]) -> Reads:
-    """``own_cells`` are the ``id``s of the variables that the step has made for itself."""
+    """Turn the notes of a trace into guards.
+
+    ``own_cells`` are the ``id``s of the variables that the step has made for itself.
+    """
     ledger.close()
     with state.lock:
         return _Conclusions(ledger).reads(given, own_cells)
@@ -102,7 +105,7 @@ class _Conclusions:
         return is_new
 
     def _anchor_cells(self, cells: dict[int, Any]) -> None:
-        """A cell would keep its value alive, so it is guarded by way of its functions."""
+        # A cell would keep its value alive, so it is guarded by way of its functions.
         for each in gc.get_objects() if cells else ():
             if type(each) is types.FunctionType and each.__closure__:
                 if not cells.keys().isdisjoint(map(id, each.__closure__)):

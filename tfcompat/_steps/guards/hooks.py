@@ -34,7 +34,7 @@ class Observer(abc.ABC):
 
     @abc.abstractmethod
     def interrupt(self, cause: str) -> None:
-        """Some code may have run unreported."""
+        """Note that some code may have run unreported."""
 
 
 class _Observers(Part):
@@ -49,7 +49,7 @@ class _Observers(Part):
 
 @contextlib.contextmanager
 def reporting_to(observer: Observer) -> Iterator[None]:
-    """Inside a ``with``, this thread reports to the observer, unless it has one already."""
+    """Have this thread report to the observer inside a ``with``, unless it has one."""
     observers, thread = state.of(_Observers), threading.get_ident()
     if thread in observers.by_thread:
         yield

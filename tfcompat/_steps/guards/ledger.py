@@ -70,7 +70,7 @@ class Notes:
 
 
 def place_of(probe: Probe, key: Any) -> Place:
-    """Keys are scalars, but not all can be hashed."""
+    """Name the place of a read. Keys are scalars, but not all can be hashed."""
     return probe, key if type(key) is str else (repr(key),)
 
 
@@ -255,7 +255,7 @@ class ReadLedger:
                     self.use(*self._read_whole(value), how=self.of(value).use)
 
     def _read_strays(self, value: object) -> Iterator[Any]:
-        """Such an object came from one that is used. Of other objects, all is read anyway."""
+        # Such an object came from one that is used. Of other objects, all is read anyway.
         is_unread = _may_hold_settings(value) or self._is_only_passed_on(value)
         for name, optional in self._stray_names.items() if is_unread else ():
             is_there = optional or probes.attribute(value, name) is not ABSENT
@@ -270,7 +270,7 @@ def _may_hold_settings(value: object) -> bool:
 
 
 def _settings_of_class(cls: type) -> list[str]:
-    """An installed class may also keep lists of its instances, and the like."""
+    # An installed class may also keep lists of its instances, and the like.
     return [
         name
         for base in cls.__mro__

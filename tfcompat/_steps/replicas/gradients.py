@@ -42,7 +42,7 @@ def _apply(
 
 
 def _require_made_under(strategy: Strategy, variables: list[Variable]) -> None:
-    """Depending on the release, a foreign variable would get a part of its update, or several."""
+    # Depending on the release, a foreign variable would get a part of its update, or several.
     for variable in map(framework.tf_variable, variables):
         if runtime.is_distributed(variable):
             foreign = runtime.strategy_of(variable) not in (None, strategy)
@@ -74,7 +74,7 @@ def all_sum(gradients: Sequence[Any]) -> list[Any]:
 
 
 def _sum_as_dense(gradient: Any) -> Any:
-    """Early workers cannot exchange slices of different lengths. Optimizers still get slices."""
+    # Early workers cannot exchange slices of different lengths. Optimizers still get slices.
     if not isinstance(gradient, tf.IndexedSlices):
         return runtime.all_sum([gradient])[0]
     ones, shape = tf.ones_like(gradient.indices, tf.float32), gradient.dense_shape

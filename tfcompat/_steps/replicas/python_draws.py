@@ -86,6 +86,6 @@ class PythonDraws:
 
 
 def _comparable(state: Any) -> Any:
-    """Python's own state is a tuple of hundreds of integers, which needs no second look."""
+    # Python's own state is a tuple of hundreds of integers, which needs no second look.
     is_pythons = isinstance(state, tuple) and isinstance(state[1], tuple)
     return state if is_pythons else generators.plain(state)

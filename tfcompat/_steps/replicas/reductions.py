@@ -136,7 +136,7 @@ class FirstOnly(Reductions):
         return False
 
     def reduce(self, original: Original, op: object, value: object, *args: Any, **kw: Any) -> Any:
-        """Only values that exist on every replica, such as a metric's state, have parts."""
+        # Only values that exist on every replica, such as a metric's state, have parts.
         return original(op, value, *args, **kw) if runtime.is_distributed(value) else value
 
     def reduce_all(

@@ -75,7 +75,10 @@ class _Tracing(Part):
 
 
 def one_trace_at_a_time() -> ContextManager[object]:
-    """Threads take turns to trace, since their models may share layers, or a 1.x graph."""
+    """Give the lock with which threads take turns to trace.
+
+    Threads take turns to trace, since their models may share layers, or a 1.x graph.
+    """
     return state.of(_Tracing).lock
 
 

@@ -99,7 +99,7 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _runs(options: argparse.Namespace) -> Iterator[runs.Run]:
-    """All environments are made first, so that one that fails wastes no run."""
+    # All environments are made first, so that one that fails wastes no run.
     wanted = requirements.read(options.requirement)
     places: list[tuple[str, str, dict[str, str]]] = [
         (given, children.interpreter(given), {}) for given in options.python

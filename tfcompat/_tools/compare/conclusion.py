@@ -38,7 +38,10 @@ class Conclusion(NamedTuple):
 
 
 def draw(verdicts: Sequence[Verdict]) -> Conclusion:
-    """Only runs that needed no change and leave no doubt get a plain "All runs agree"."""
+    """Draw the conclusion.
+
+    Only runs that needed no change and leave no doubt get a plain "All runs agree".
+    """
     assumed = _runs_by_entry((v, v.run.assumed) for v in verdicts if not v.run.saved)
     doubts = _runs_by_entry((verdict, verdict.doubts) for verdict in verdicts)
     failed = {verdict.word for verdict in verdicts if not verdict.ok}

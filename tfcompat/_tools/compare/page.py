@@ -112,7 +112,7 @@ def _chart(parent: Element, title: str, curves: dict[int, list[Point]]) -> None:
 
 
 def _line(svg: Element, points: Sequence[Point], index: int) -> None:
-    """The first run is drawn wide, so that it shows beneath those that agree with it."""
+    # The first run is drawn wide, so that it shows beneath those that agree with it.
     colour = _COLOURS[index % len(_COLOURS)]
     if len(points) == 1:
         _add(svg, "circle", cx=points[0][0], cy=points[0][1], r=3 if index else 5, fill=colour)

@@ -31,7 +31,7 @@ class Conversion(NamedTuple):
     old_python: str | None
 
     def require_paths(self) -> None:
-        """Before any environment is built."""
+        """Refuse paths that do not exist, before any environment is built."""
         for path in filter(None, (str(self.old), self.custom)):
             if not os.path.exists(path):
                 raise InputError(f"There is no file or folder {path}.")

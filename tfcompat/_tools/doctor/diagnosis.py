@@ -125,7 +125,7 @@ class _Case:
         yield from self._mismatched_keras(declared)
 
     def _mismatched_keras(self, declared: dict[str, str]) -> Iterator[tuple[str, str, str]]:
-        """Keras 2 belongs to one line of TensorFlow, and beside another fails in odd places."""
+        # Keras 2 belongs to one line of TensorFlow, and beside another fails in odd places.
         line, keras = line_of(self.version), self.packages.get("keras")
         legacy = self.packages.get("tf-keras")
         if self.facts["legacy_keras"] and satisfies(line, ">=2.16"):
@@ -177,7 +177,7 @@ class _Case:
         return name + (specifiers if has_ceiling else f"{specifiers},<={tested}".lstrip(","))
 
     def _first_install(self) -> str:
-        """An old Python gets an old TensorFlow, which pip would pair with too new a protobuf."""
+        # An old Python gets an old TensorFlow, which pip would pair with too new a protobuf.
         fitting = [r for r in RELEASES if r.python == self.python and not r.legacy_keras]
         if not fitting or fitting[-1].line == RELEASES[-1].line:
             return self._install(["--upgrade", "tensorflow"])
@@ -204,5 +204,5 @@ def on_windows(facts: dict[str, Any]) -> bool:
 
 
 def _for_cmd(word: str) -> str:
-    """``subprocess.list2cmdline`` would leave ``numpy<2`` bare, which redirects the input."""
+    # ``subprocess.list2cmdline`` would leave ``numpy<2`` bare, which redirects the input.
     return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'

@@ -125,7 +125,10 @@ class Trials:
         return _within(_difference(epoch(loaded), expected), chosen, 0)
 
     def speed(self) -> Verdict:
-        """On one device, since plain ``fit`` fails on several in many releases."""
+        """Time training against plain ``fit``.
+
+        On one device, since plain ``fit`` fails on several in many releases.
+        """
         one = self._hardware.one
         x, y = _rows(32 * _TIMED_STEPS)
         theirs, ours = (_dense(one, tf.keras.optimizers.SGD, 0.01) for _ in range(2))
@@ -190,7 +193,7 @@ def _fit(devices: Devices, model: Any, *data: Any, **options: Any) -> Any:
 
 
 def _plain_fit(model: Any, *data: Any, **options: Any) -> Any:
-    """Early releases would take ``TF_CONFIG`` as an order to train with the other workers."""
+    # Early releases would take ``TF_CONFIG`` as an order to train with the other workers.
     with mock.patch.dict(os.environ):
         os.environ.pop("TF_CONFIG", None)
         return model.fit(*data, verbose=0, **options)

@@ -32,7 +32,7 @@ def as_text(path: Path, document: Document, cells: Sequence[str]) -> str:
 
 
 def _hunks(old: bytes, new: bytes) -> bytes:
-    """Only a line feed ends a line for ``patch``."""
+    # Only a line feed ends a line for ``patch``.
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
     lines = list(difflib.diff_bytes(difflib.unified_diff, before, after))[2:]
     return b"".join(

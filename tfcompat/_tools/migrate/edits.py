@@ -47,7 +47,7 @@ def rewrite(script: Script, node: Node, remedy: str, plan: Callable[[], Iterable
 
 
 def replace(script: Script, node: Node, text: str) -> Edit:
-    """Parentheses around the node stay."""
+    """Replace a node, and keep the parentheses around it."""
     return Edit(*script.span(node), text)
 
 
@@ -162,7 +162,7 @@ def _imports(script: Script, statement: Node) -> dict[str, str]:
 
 
 def applied(source: str, edits: Iterable[Edit]) -> str:
-    """Insertions at one place keep their order."""
+    """Apply the edits. Insertions at one place keep their order."""
     parts, done = [], 0
     for edit in sorted(edits, key=lambda edit: edit[:2]):
         parts += [source[done : edit.start], edit.text]

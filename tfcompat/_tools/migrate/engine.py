@@ -133,7 +133,7 @@ def _unreadable(what: str, cell: int | None, line: int, error: SyntaxError) -> N
 def _reports_in(
     asides: Sequence[_Placed], python: Sequence[str], oldest: Release
 ) -> Iterator[Notice]:
-    """Asides are read as further cells, so that the document's names hold in them."""
+    # Asides are read as further cells, so that the document's names hold in them.
     if not asides:
         return
     cells = [*python, *(each.aside.python for each in asides)]

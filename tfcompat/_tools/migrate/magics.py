@@ -81,7 +81,7 @@ def read(cell: str) -> Reading:
 
 
 def _read_lines(original: list[str]) -> Reading:
-    """Only a line at which Python stops is a magic: a ``%`` may also continue an expression."""
+    # Only a line at which Python stops is a magic: a ``%`` may also continue an expression.
     lines = list(original)
     asides: list[Aside] = []
     while True:

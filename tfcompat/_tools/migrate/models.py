@@ -162,7 +162,7 @@ def as_plain_method(script: Script, call: Node) -> Iterator[Edit]:
 
 
 def _as_list(script: Script, call: Node) -> tuple[str, str]:
-    """Keras gives one number or a list, and we give a dict."""
+    # Keras gives one number or a list, and we give a dict.
     if isinstance(script.parent(call), cst.Expr):
         return "", ""
     target = script.target_of(call)

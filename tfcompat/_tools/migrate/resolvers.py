@@ -39,7 +39,7 @@ def as_connection(script: Script, resolver: Node) -> Iterator[Edit]:
 
 
 def _may_be_empty(script: Script, node: Node) -> bool:
-    """To TensorFlow, an empty name means the TPU that is at hand."""
+    # To TensorFlow, an empty name means the TPU that is at hand.
     return not all(
         is_none(value)
         or literal(value)

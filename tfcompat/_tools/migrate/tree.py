@@ -87,7 +87,7 @@ class Tree:
         return self.source[slice(*self.span(node))]
 
     def in_one_cell(self, first: Node, last: Node) -> bool:
-        """Always so in a script."""
+        """Tell whether the nodes stand in one cell, as they always do in a script."""
         return CELL_BREAK not in self.source[self.span(first)[0] : self.span(last)[1]]
 
 

@@ -177,7 +177,7 @@ class EagerFeeder(Feeder):
     """Runs the step as plain Python, for debugging."""
 
     def prepare(self, batch: Batch) -> None:
-        """Nothing is traced."""
+        """Do nothing, since nothing is traced."""
 
     def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
         (batch,), step = batches, self.step
@@ -197,7 +197,7 @@ def _shape(batch: Batch) -> object:
 
 
 def _is_stackable(column: Any) -> bool:
-    """A large tensor is fed as it is, which takes less time than its copy would."""
+    # A large tensor is fed as it is, which takes less time than its copy would.
     if isinstance(column, TensorView):
         return column.nbytes <= STACKED_BYTES
     return isinstance(column, np.ndarray)

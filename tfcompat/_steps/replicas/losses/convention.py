@@ -38,7 +38,10 @@ class ForOneDevice(NamedTuple):
 
 
 def judge(counts: Counts, trace_alone: Callable[[], Alone]) -> ForOneDevice | None:
-    """``None`` if the step follows the rule. ``counts`` is of its trace on the replicas."""
+    """Find what shows that a step is written for one device.
+
+    ``None`` if the step follows the rule. ``counts`` is of its trace on the replicas.
+    """
     notes = counts.notes
     terms, lookups = notes.losses(), _lookups_without_rows(notes)
     assigned = [each for each in notes.assigned if notes.graph.stems_from_batch([each])]

@@ -67,7 +67,7 @@ def _vectorize_own_texts(call: Callable[..., Any], layer: Layer, inputs: Any) ->
     reason="Any other vectorized loop would rewrite our exchanges, so such a step runs whole.",
 )
 def _no_split_pfor(pfor: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """It rewrites the ops of its body, and would rewrite our exchanges too."""
+    # It rewrites the ops of its body, and would rewrite our exchanges too.
     follower = active()
     if follower is None:
         return pfor(*args, **kwargs)

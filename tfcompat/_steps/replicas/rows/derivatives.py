@@ -202,7 +202,7 @@ def _jacobian_by_rows(
     *args: Any,
     **kwargs: Any,
 ) -> Any:
-    """It is taken in a loop, so it stays split only where no exchange lies on its way."""
+    # It is taken in a loop, so it stays split only where no exchange lies on its way.
     follower = active()
     if follower is None or not follower.at_top:
         return jacobian(tape, target, *args, **kwargs)
@@ -228,7 +228,7 @@ def _jacobian_by_rows(
 def _follow_custom_gradient(
     decorate: Callable[..., Any], function: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    """The user's backward function may couple rows too, so it is followed like the forward one."""
+    # The user's backward function may couple rows too, so it is followed like the forward one.
     follower = active()
     if follower is None or not follower.at_top:
         if follower and not is_library(getattr(function, "__module__", None)):

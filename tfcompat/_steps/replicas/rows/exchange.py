@@ -55,7 +55,10 @@ class Exchange:
         self._any_shape = not (runtime.is_tpu(strategy) or early_cluster)
 
     def converted(self, tensor: Tensor, layout: Layout, wanted: Layout) -> Tensor:
-        """``wanted`` is whole, a sum, a mean or a replica's rows."""
+        """Convert a tensor to another layout.
+
+        ``wanted`` is whole, a sum, a mean or a replica's rows.
+        """
         if serves_as(layout, wanted):
             return tensor
         if (layout, wanted) == (MEAN, SUM):
@@ -71,7 +74,7 @@ class Exchange:
         return tensor * tf.cast(self._replica.share, tensor.dtype)
 
     def if_first(self, tensor: Tensor) -> Any:
-        """Zeros on all other replicas, also in place of an infinity."""
+        """Keep a value on the first replica, and give the others zeros, even for an infinity."""
         index = self._replica.index
         is_first = index == 0 if isinstance(index, int) else tf.equal(index, 0)
         return tf.compat.v1.where(is_first, tensor, tf.zeros_like(tensor))
@@ -199,7 +202,7 @@ def _with_rows_back(leading: Tensor, like: Tensor, rows: Rows, blocks: Any) -> A
 
 
 def _of_unknown_length(result: Tensor, like: Tensor, rows: Rows) -> Any:
-    """Ops that were planned for the one tensor must accept the other."""
+    # Ops that were planned for the one tensor must accept the other.
     known = dims(like)
     shape = known and [*known[: rows.axis], None, *known[rows.axis + 1 :]]
     return result if dims(result) == shape else tf.compat.v1.placeholder_with_default(result, shape)

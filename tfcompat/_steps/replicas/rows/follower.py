@@ -89,7 +89,7 @@ class Follower:
     def looking(
         self, away: bool, watch: Callable[[Node, Operation], None] | None = None
     ) -> Iterator[None]:
-        """While it looks away, ops are made as they are written."""
+        """Look away or back, inside a ``with``. While it looks away, ops are made as written."""
         before, self.is_away, self._watch = (self.is_away, self._watch), away, watch
         try:
             yield
@@ -97,7 +97,7 @@ class Follower:
             self.is_away, self._watch = before
 
     def layout_of(self, value: object) -> Layout:
-        """Of a tensor in the step's own graph. Numbers and variables are whole."""
+        """Give the layout of a tensor in the step's graph. Numbers and variables are whole."""
         return self.ledger.layout_of(value) if is_tensor(value) else WHOLE  # type: ignore[arg-type]
 
     def declare(self, tensor: Tensor, layout: Layout | Tensor) -> None:
@@ -199,7 +199,7 @@ class Follower:
         return self._followed(make, node, attributes, stateful)
 
     def _without_replica_id(self, tensor: Tensor) -> Any:
-        """This conversion needs no other replica, so a branch or a loop can make it."""
+        # This conversion needs no other replica, so a branch or a loop can make it.
         _, layout = self.ledger.given.get(id(tensor), (None, None))
         return tf.zeros([], tensor.dtype) if layout is Spread.ZERO else tensor
 

@@ -75,7 +75,7 @@ class Node:
         return Plan([given.get(at, WHOLE) for at in range(len(self.inputs))], outputs)
 
     def as_it_is(self, *outputs: Layout) -> Plan:
-        """No input is converted."""
+        """Plan to convert no input."""
         return Plan([None] * len(self.inputs), outputs)
 
     def along(self, rows: Rows, axes: Mapping[int, int], *outputs: Layout) -> Plan | None:

@@ -26,7 +26,7 @@ class Split(Reductions):
         return False
 
     def reduce(self, original: Original, op: object, value: object, *args: Any, **kw: Any) -> Any:
-        """Only a variable, such as a metric's, has parts to reduce."""
+        # Only a variable, such as a metric's, has parts to reduce.
         if merging.get() and not (is_variable(value) and replica_context.current() is None):
             return _mirrored(value)
         return original(op, value, *args, **kw)
@@ -113,7 +113,7 @@ def _update_own_copy(
     reason="The one replica that such a step sees has the number 0.",
 )
 def _first_replica_id(get: Callable[..., Any], context: object) -> Any:
-    """TensorFlow still reads the true number, to pick this replica's copies of the variables."""
+    # TensorFlow still reads the true number, to pick this replica's copies of the variables.
     number, follower = get(context), active()
     if follower and is_tensor(number) and not tf.executing_eagerly():
         follower.declare(number, Spread.ZERO)
@@ -143,7 +143,7 @@ def _whole(follower: Follower, value: Any) -> Any:
 
 
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    """Only through plain containers, which is also as far as a merge call looks."""
+    # Only through plain containers, which is also as far as a merge call looks.
     if type(value) in (list, tuple):
         return type(value)(_mapped(function, each) for each in value)
     if type(value) is dict:

@@ -45,7 +45,7 @@ def put_together(follower: Follower, gradient: Any, totals: Sequence[Any]) -> An
 
 
 def _lacks_rows(follower: Follower, indices: Tensor) -> bool:
-    """Early releases write a dense gradient as the slices of a range, to add it to sparse ones."""
+    # Early releases write a dense gradient as the slices of a range, to add it to sparse ones.
     layout = follower.layout_of(indices)
     return is_whole(layout) or (isinstance(layout, Unknown) and indices.op.type == "Range")
 

@@ -122,7 +122,7 @@ class SplitStep:
 
 
 def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: Any) -> Any:
-    """Only the first replica makes a variable, so its initial value cannot wait for the others."""
+    # Only the first replica makes a variable, so its initial value cannot wait for the others.
     with follower.looking(away=True):
         return create(**options)
 

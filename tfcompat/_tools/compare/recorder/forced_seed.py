@@ -39,7 +39,10 @@ class ForcedSeed:
             yield
 
     def importing(self) -> ContextManager[None]:
-        """Some releases draw while they are imported, which ``set_deterministic`` does first."""
+        """Keep the global generators as they are during an import.
+
+        Some releases draw while they are imported, which ``set_deterministic`` does first.
+        """
         return seeds.global_generators_preserved()
 
     def start_portable_mode(self) -> None:

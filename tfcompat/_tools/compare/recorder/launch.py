@@ -21,7 +21,10 @@ _WATCHED = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "tfcompat")
 
 
 def main(folder: str, mode: str, script: str, *arguments: str) -> None:
-    """``mode`` is ``plain`` or ``portable``. The results go into ``folder``."""
+    """Run a script and record it.
+
+    ``mode`` is ``plain`` or ``portable``. The results go into ``folder``.
+    """
     process, forced = os.getpid(), None
     recorders: list[Any] = []
 

@@ -48,7 +48,7 @@ def _configured(owner: Any) -> Iterator[tuple[str, str]]:
 
 
 def _initializer(initializer: Any) -> str:
-    """Releases disagree on which of Keras's named initializers is a class of its own."""
+    # Releases disagree on which of Keras's named initializers is a class of its own.
     if hasattr(initializer, "scale") and hasattr(initializer, "mode"):
         scale, mode = initializer.scale, initializer.mode
         family = _SCALINGS.get((scale, mode), f"variance_scaling({scale:g}, {mode})")

@@ -94,7 +94,7 @@ class Recorder(events.Listener):
         "tf.keras.backend.clear_session", reason="The final weights must be read while they exist."
     )
     def _record_before_clearing(self, clear: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """On 1.x the weights go with the session, and on 2.x the script wants its memory back."""
+        # On 1.x the weights go with the session, and on 2.x the script wants its memory back.
         if not self._fitting:
             self._close()
         return clear(*args, **kwargs)
@@ -160,7 +160,7 @@ class Recorder(events.Listener):
                 return run(*call.args, **call.kwargs)
 
     def _as_fit_dataset(self, model: Model, call: inspect.BoundArguments) -> Any:
-        """Keras's own loop has no portable mode."""
+        # Keras's own loop has no portable mode.
         _, *given = call.arguments.items()
         arguments = {"x" if name == "generator" else name: value for name, value in given}
         more = arguments.pop("kwargs", {})
@@ -169,7 +169,7 @@ class Recorder(events.Listener):
     def before_custom_step(
         self, program: object, code: Any, captured: Callable[[], list[object]]
     ) -> None:
-        """Between a step's trace and its first run, its weights exist and are untouched."""
+        # Between a step's trace and its first run, its weights exist and are untouched.
         self._unseen.read_counts()
         if id(program) not in self._of_program:
             self._note_said()

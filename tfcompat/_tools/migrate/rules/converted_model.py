@@ -107,7 +107,7 @@ def _condition(script: Script, call: Node) -> Node:
 
 
 def _otherwise(script: Script, test: Node, first: Node) -> str:
-    """Without the TPU, the model stays on the one device that it was on."""
+    # Without the TPU, the model stays on the one device that it was on.
     roots = [name.value for name in script.all(cst.Name) if script.name(name) == "tf"]
     if not (roots and is_plain(test) and _is_known(script, test, first)):
         raise UnsafeError("whether the TPU is used is not known before the model is built")

@@ -41,6 +41,6 @@ def _plan(script: Script, call: Node) -> Iterator[Edit]:
 
 
 def _loads_its_own_lambdas(script: Script) -> bool:
-    """A ``Lambda`` is stored as bytecode, which Keras 2 ran without asking."""
+    # A ``Lambda`` is stored as bytecode, which Keras 2 ran without asking.
     saves = script.method_calls("save") or script.calls(r".*\.(ModelCheckpoint|save_model)")
     return bool(saves and script.calls(r"tf\.keras\.layers\.Lambda"))

@@ -109,7 +109,7 @@ def _require_valid(script: Script, call: Node, seed: Node, run: _Run) -> None:
 
 
 def _require_undisturbed(script: Script, call: Node, seeders: Sequence[Node], library: str) -> None:
-    """Ours seeds that library too, which must not start a stream again that is in use."""
+    # Ours seeds that library too, which must not start a stream again that is in use.
     seeding = rf"{library}\.seed|(tf\.)?keras\.utils\.set_random_seed"
     if any(script.is_call(each, seeding) for each in seeders):
         return

@@ -81,7 +81,7 @@ def _plan(script: Script, made: Sequence[Node], steps: Sequence[Node]) -> Iterat
 
 
 def _require_set_up(script: Script, resolver: Node, steps: Sequence[Node]) -> None:
-    """``connect_tpu`` initialises at once, so the script must have been sure to do that too."""
+    # ``connect_tpu`` initialises at once, so the script must have been sure to do that too.
     variable = script.target_of(resolver)
     values = script.values(variable) if variable else []
     if not all(is_none(value) or script.is_call(value, RESOLVER) for value in values):
@@ -116,7 +116,7 @@ def _follows(script: Script, step: Node, resolver: Node) -> bool:
 
 
 def _is_first(script: Script, step: Node, made: Sequence[Node], steps: Sequence[Node]) -> bool:
-    """Later initialisations are there to free the TPU's memory."""
+    # Later initialisations are there to free the TPU's memory.
     earlier = [n for n in [*made, *steps] if script.span(n) < script.span(step)]
     earlier = [node for node in earlier if not script.is_call(node, _CONNECT)]
     last = max(earlier, key=script.span, default=None)

@@ -15,7 +15,7 @@ def _moved(node: Node, rows: Rows, axis: int) -> Plan:
 
 
 def _reordered(node: Node, rows: Rows) -> Plan | None:
-    """The op needs all rows, and each replica goes on with its part of the result."""
+    # The op needs all rows, and each replica goes on with its part of the result.
     return None if rows.extent.mask else node.plan({}, replace(rows, uncut=WHOLE))
 
 

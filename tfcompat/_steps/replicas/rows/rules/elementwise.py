@@ -119,7 +119,7 @@ def _bias_add(node: Node) -> Plan | None:
 
 
 def _look_up(node: Node) -> Plan | None:
-    """The second input has the keys, and the others are a table and its default."""
+    # The second input has the keys, and the others are a table and its default.
     rows = node.rows(1)
     return node.plan({1: rows}, rows) if rows else None
 

@@ -20,7 +20,7 @@ from tfcompat._steps.replicas.rows.node import Node, Plan, table
 
 
 def _shapes_as_they_are(node: Node, *positions: int) -> dict[int, Layout | None]:
-    """An element's shape is a hint, which must fit the replica's own elements."""
+    # An element's shape is a hint, which must fit the replica's own elements.
     return {at: None for at in positions if isinstance(node.layouts[at], Sizes)}
 
 

@@ -9,7 +9,7 @@ from tfcompat._steps.replicas.rows.rules.reshaping import rows_in_shape
 
 
 def _batch_first(count: int) -> Rule:
-    """So many inputs, and all outputs, have a batch as their first axis."""
+    # So many inputs, and all outputs, have a batch as their first axis.
 
     def rule(node: Node) -> Plan | None:
         rows = next(filter(None, map(node.rows, range(count))), None)
@@ -22,7 +22,7 @@ def _batch_first(count: int) -> Rule:
 
 
 def _within_last(axes: int, count: int = 1) -> Rule:
-    """So many inputs are batches of things that fill their last ``axes``."""
+    # So many inputs are batches of things that fill their last ``axes``.
 
     def rule(node: Node) -> Plan | None:
         rows, rank = node.rows(), node.rank(0)

@@ -24,7 +24,7 @@ def _where(node: Node) -> Plan | None:
 
 
 def _picked(node: Node, axis: int) -> Plan | None:
-    """A replica's picks are positions in its own rows."""
+    # A replica's picks are positions in its own rows.
     rows, picks = node.rows(), node.layouts[1]
     if rows is None or rows.axis != axis or rows.extent != picks.source:
         return None

@@ -64,7 +64,7 @@ def _reshape(node: Node) -> Plan | None:
 
 
 def _counted(given: Extent, blocks: int, source: Extent) -> Extent | None:
-    """The new axis is a multiple of the rows, so each replica's elements fill its part of it."""
+    # The new axis is a multiple of the rows, so each replica's elements fill its part of it.
     if given.mask != source.mask:
         return None
     if given.per_row is None:
@@ -121,7 +121,7 @@ def _draw(node: Node) -> Plan:
 
 
 def _draw_from_seed(node: Node) -> Plan | None:
-    """Keras 3 gives each replica a seed of its own. Any other seed stands for the whole batch."""
+    # Keras 3 gives each replica a seed of its own. Any other seed stands for the whole batch.
     rows, seed = rows_in_shape(node, 0), node.layouts[1]
     if seed is not FIRST:
         uncut = rows and not rows.extent.mask

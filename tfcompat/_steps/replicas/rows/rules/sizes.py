@@ -195,7 +195,7 @@ def plan(node: Node) -> Plan | None:
 
 
 def _compare(node: Node) -> Plan | None:
-    """Two multiples of the rows are equal on a replica if they are equal on one device."""
+    # Two multiples of the rows are equal on a replica if they are equal on one device.
     masks = [
         [(at, extent.mask) for at, extent in extents_in(values_of(node, index) or ())]
         for index in (0, 1)
