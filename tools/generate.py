@@ -13,7 +13,7 @@ from tfcompat._releases import NEWEST, RELEASES
 from tools import patch_table
 
 ROOT = Path(__file__).resolve().parent.parent
-#: What the whole suite last showed on each line. ``tools.outcomes`` writes it.
+#: What the tests last showed on each line. ``tools.outcomes`` writes it.
 OUTCOMES = ROOT / "tests" / "outcomes.json"
 #: The environments that belong to no line: those of ``make test``, and of ``make test-wide``.
 QUICK_CHECKS = ["lint", "types", "no-tensorflow"]
@@ -44,7 +44,7 @@ def _workflow() -> list[str]:
 
 def _support() -> list[str]:
     outcomes = json.loads(OUTCOMES.read_text())
-    heads = ("Line", "TensorFlow", "Python", "Keras", "NumPy", "Run by", "The whole suite")
+    heads = ("Line", "TensorFlow", "Python", "Keras", "NumPy", "Run by", "What last ran")
     rows = [heads, ("---",) * len(heads)]
     targets = dict.fromkeys(QUICK_LINES, "`make test`")
     targets.update(dict.fromkeys(WIDE_LINES, "`make test-wide`"))
@@ -53,11 +53,19 @@ def _support() -> list[str]:
         keras = pins.get("keras", "bundled")
         if release.legacy_keras:
             keras = f"`tf_keras` {pins['tf-keras']}"
-        counts = outcomes.get(release.name, {}).items()
-        shown = ", ".join(f"{count} {word}" for word, count in counts if count) or "not run"
+        shown = _what_ran(**outcomes[release.name]) if release.name in outcomes else "nothing"
         versions = (release.version, release.python, keras, pins["numpy"])
         rows.append((release.name, *versions, targets.get(release.name, ""), shown))
     return ["", *(f"| {' | '.join(row)} |" for row in rows), ""]
+
+
+def _what_ran(tfcompat: str, passed: int, failed: int, skipped: int, left_out: int | None) -> str:
+    """``left_out`` is ``None`` where a run has counted those among the skipped."""
+    total = passed + failed + skipped + (left_out or 0)
+    result = f"{failed} failed" if failed else "all passed"
+    missing = "most long tests" if left_out is None else f"{left_out} long tests"
+    without = "" if left_out == 0 else f", without {missing}"
+    return f"{passed + failed} of {total} tests of tfcompat {tfcompat}{without}; {result}"
 
 
 def between_markers(path: Path, source: str, lines: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Put what the whole suite showed in the support table: ``python -m tools.outcomes FILE ...``.
+"""Put what the tests have shown in the support table: ``python -m tools.outcomes FILE ...``.
 
 Each file is pytest's JUnit report for one line, named after it, as in ``2.8.xml``.
 """
@@ -11,15 +11,24 @@ from pathlib import Path
 from typing import Iterable
 from xml.etree import ElementTree
 
+import tfcompat
 from tfcompat._releases import RELEASES
 from tools import generate
 
 
-def counts(report: Path) -> dict[str, int]:
-    """How many tests passed, were skipped and failed."""
-    suite = next(ElementTree.parse(report).iter("testsuite")).attrib
-    skipped, failed = int(suite["skipped"]), int(suite["failures"]) + int(suite["errors"])
-    return {"passed": int(suite["tests"]) - skipped - failed, "skipped": skipped, "failed": failed}
+def counts(report: Path) -> dict[str, object]:
+    """Count the tests that passed, failed or were skipped, and those left out for being long."""
+    root = ElementTree.parse(report)
+    skips = [each.get("message", "") for each in root.iter("skipped")]
+    failed = sum(1 for kind in ("failure", "error") for _ in root.iter(kind))
+    left_out = sum("TFCOMPAT_TEST_ALL" in reason for reason in skips)
+    return {
+        "tfcompat": tfcompat.__version__,
+        "passed": len(list(root.iter("testcase"))) - len(skips) - failed,
+        "failed": failed,
+        "skipped": len(skips) - left_out,
+        "left_out": left_out,
+    }
 
 
 def record(reports: Iterable[Path]) -> None:

@@ -16,26 +16,30 @@ def files_with(pattern):
     return sorted(name for name, text in SOURCES.items() if re.search(pattern, text, re.M))
 
 
-def test_the_root_stays_small():
-    assert len([path for path in PACKAGE.iterdir() if path.name != "__pycache__"]) <= 12
+def test_the_root_holds_only_the_entry_points_and_the_errors():
+    assert {path.name for path in PACKAGE.glob("*.py")} == {
+        "__init__.py",
+        "__main__.py",
+        "_errors.py",
+    }
 
 
-def test_only_the_backend_knows_private_names():
-    by_name = r"(?:get|set|has)attr\([\w.]+, \"_(?!_|fields\")"
-    knowing = files_with(rf"\bprivate\(|tensorflow\.python|keras\.src|{by_name}")
-    assert knowing and [name for name in knowing if not name.startswith("_platform/")] == []
+def test_a_feature_knows_private_names_only_in_patches_or_in_its_private_module():
+    by_name = r"(?:get|set|has)attr\([\w.]+, \"_(?!_|fields\"|inline_cache_entries)"
+    knowing = set(files_with(rf"\bprivate\(|tensorflow\.python|keras\.src|{by_name}"))
+    others = knowing - set(files_with(r"= Patches\("))
+    homes = r"_platform/|_model_state/|_keras2/|\w+/private\.py"
+    assert others and [name for name in others if not re.match(homes, name)] == []
 
 
-def test_tensorflow_1_is_its_package_and_its_rows():
+def test_tensorflow_1_is_its_package_its_patches_and_one_feeder():
     only_for_it = "sessions|keras_knows_strategies|variables_enter_scope|config_api"
     knowing = files_with(
-        rf"has\.({only_for_it})\b|\btf1[. ]|tf\.contrib|when=.*\b({only_for_it})\b"
+        rf"has\.({only_for_it})\b|\btf1[. ]|tf\.contrib|Converted[A-Z]|Conversion[A-Z]"
     )
-    outside = [
-        name for name in knowing if not name.startswith(("_platform/tf1/", "_tools/migrate/"))
-    ]
-    rows = [f"_platform/patching/{name}.py" for name in ("for_rows", "registry")]
-    assert outside == ["_platform/generations.py", *rows]
+    outside = [name for name in knowing if not name.startswith(("_platform/tf1/", "_tools/"))]
+    feeder = [f"_training/feeders/{name}.py" for name in ("__init__", "converted")]
+    assert outside == ["_platform/generations.py", *feeder]
 
 
 def test_nothing_inspects_its_callers_frame():

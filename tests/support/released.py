@@ -55,6 +55,20 @@ def write_model(folder):
     with_our_layers().save(str(folder / f"{os.environ['TFCOMPAT_RELEASE']}-layers.{suffix}"))
 
 
+def write_own_parts(folder):
+    """Models that hold a layer or a function from a private module, which has moved since."""
+    x = tf.keras.Input((2,))
+    if hasattr(tf.keras.Model, "predict_generator"):
+        tfcompat.set_deterministic(1, ops=False, portable=True)
+        name, y = "slope", layers.Dense(3, "hard_sigmoid")(x)
+    else:
+        tfcompat.enable_keras2_behavior()
+        name, y = "ops", tf.square(layers.Dense(3)(x))
+    model = tf.keras.Model(x, y)
+    model.set_weights([KERNEL, BIAS])
+    model.save(str(folder / f"{os.environ['TFCOMPAT_RELEASE']}-{name}.keras"))
+
+
 def write_checkpoint(folder):
     def stop(epoch, _):
         if epoch == FINISHED:

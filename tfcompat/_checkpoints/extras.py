@@ -67,7 +67,7 @@ class Extras:
                 path, place = self._names(key, at) if isinstance(value, Mapping) else (key, key)
                 self._visit(Extra(f"{found.path}/{path}", f"{found.place}/{place}", part))
 
-    def _names(self, key: Any, position: int) -> tuple[object, object]:
+    def _names(self, key: object, position: int) -> tuple[object, object]:
         weight = _referred_to(key)
         array = self._arrays.get(id(weight) if is_variable(weight) else key)
         if array is None:
@@ -76,7 +76,7 @@ class Extras:
         return f"[{array}]", f"[{array}]"
 
 
-def _parts(value: Any) -> list[tuple[Any, Any]]:
+def _parts(value: object) -> list[tuple[Any, Any]]:
     if isinstance(value, tf.keras.layers.Layer):
         return [(each.path, each.variable) for each in layer_paths.weights(value)]
     if keras_settings.is_frameworks(value):  # Most of these lead to a whole graph.
@@ -89,7 +89,7 @@ def _identity(value: Any) -> int:
     return id(framework.tf_variable(value))
 
 
-def _referred_to(value: Any) -> Any:
+def _referred_to(value: object) -> Any:
     return value.deref() if hasattr(value, "deref") else value
 
 

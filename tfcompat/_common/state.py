@@ -91,7 +91,7 @@ def with_thread_values(function: Callable[..., Value]) -> Callable[..., Value]:
     """The function, which in any thread sees the values that this thread has now."""
     inherited = dict(state.thread.values)
 
-    def call(*args: Any) -> Value:
+    def call(*args: object) -> Value:
         with temporarily(state.thread, values=dict(inherited)), thread_entry.get()():
             return function(*args)
 

@@ -17,7 +17,9 @@ class ReplicaCount(int):
     def __reduce__(self) -> Any:
         return int, (int(self),)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: object, method: str, *inputs: object, **options: object
+    ) -> Any:
         # NumPy 2 would take a subclass for an int64, and widen float32 for it.
         plain = (int(each) if isinstance(each, ReplicaCount) else each for each in inputs)
         return getattr(ufunc, method)(*plain, **options)

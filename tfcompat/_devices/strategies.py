@@ -138,7 +138,7 @@ def active() -> Any:
     return _entered.get()
 
 
-def given_or_in_use(given: Any) -> Any:
+def given_or_in_use(given: object) -> Any:
     """The strategy given, else the scope's, else the only one handed out, else the default."""
     strategy = active() if given is None else given
     if strategy is not None:

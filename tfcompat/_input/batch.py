@@ -20,7 +20,7 @@ class Batch(NamedTuple):
     arrays: list[Any]
 
     @classmethod
-    def of(cls, x: Any, y: Any, weight: Any, name: str) -> Batch:
+    def of(cls, x: object, y: object, weight: object, name: str) -> Batch:
         """Check and flatten what the user gave."""
         batch = cls._converted(x, y, weight, name)
         row_count(batch.arrays, name)
@@ -49,7 +49,7 @@ class Batch(NamedTuple):
         return cls.of_columns(structure, [column.copy() for column in columns], name)
 
     @classmethod
-    def of_columns(cls, structure: Any, columns: list[Any], name: str) -> Batch:
+    def of_columns(cls, structure: object, columns: list[Any], name: str) -> Batch:
         """From an element that is flat already."""
         if columns and all(column.shape[:1] == (0,) for column in columns):
             return NO_ROWS
@@ -65,7 +65,7 @@ class Batch(NamedTuple):
         """``(x, y, sample_weight)``, of this batch's arrays or of others in their place."""
         return pack(self.structure, self.arrays if arrays is None else arrays)
 
-    def take(self, rows: Any) -> Batch:
+    def take(self, rows: object) -> Batch:
         """Some of the rows, by a slice or an array of indices."""
         return Batch(self.structure, [array[rows] for array in self.arrays])
 

@@ -68,7 +68,7 @@ class Ragged(Composite):
 class Sparse(Composite):
     """Values and their places, in the order of the rows."""
 
-    def __init__(self, values: np.ndarray, indices: np.ndarray, dense_shape: Any) -> None:
+    def __init__(self, values: np.ndarray, indices: np.ndarray, dense_shape: object) -> None:
         if (indices[1:, :1] < indices[:-1, :1]).any():
             order = np.argsort(indices[:, 0], kind="stable")
             values, indices = values[order], indices[order]
@@ -84,7 +84,7 @@ class Sparse(Composite):
         cells = matrix.tocoo()
         return cls(cells.data, np.stack([cells.row, cells.col], 1), cells.shape)
 
-    def __getitem__(self, rows: Any) -> Sparse:
+    def __getitem__(self, rows: object) -> Sparse:
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         starts, stops = np.searchsorted(self.indices[:, 0], [rows, rows + 1])
         lengths = stops - starts
@@ -138,7 +138,7 @@ def pieces(columns: Iterable[Any]) -> list[Any]:
     return found
 
 
-def values_of(column: Any) -> Any:
+def values_of(column: object) -> Any:
     """The innermost values, which are dense."""
     return pieces([column])[0]
 
@@ -193,18 +193,18 @@ def assembled(
     return columns
 
 
-def sparse_tensor(values: Any, indices: Any, sizes: Sequence[Any]) -> Any:
+def sparse_tensor(values: object, indices: object, sizes: Sequence[Any]) -> Any:
     """One whose static shape has those of the sizes that are integers."""
     shape = tf.stack([tf.constant(s, tf.int64) if isinstance(s, int) else s for s in sizes])
     return tf.SparseTensor(indices, values, shape)
 
 
-def on_host(value: Any) -> Any:
+def on_host(value: object) -> Any:
     """TensorFlow's ragged or sparse object as ours."""
     return from_pieces([form_of(value)], runtime.arrays(pieces([value])))[0]
 
 
-def as_tensorflows(column: Any) -> Any:
+def as_tensorflows(column: object) -> Any:
     """What users get: TensorFlow's own object, or on 1.x its value. An array stays as it is."""
     if isinstance(column, Sparse):
         return runtime.sparse(column.indices, column.values, column.dense_shape)
@@ -213,7 +213,7 @@ def as_tensorflows(column: Any) -> Any:
     return column
 
 
-def in_graph(column: Any) -> Any:
+def in_graph(column: object) -> Any:
     """Any column as a tensor of its kind, where a function is traced or ops run eagerly."""
     if isinstance(column, Composite):
         tensors = map(tf.convert_to_tensor, pieces([column]))
@@ -221,7 +221,7 @@ def in_graph(column: Any) -> Any:
     return column if is_composite(column) else tf.convert_to_tensor(column)
 
 
-def with_values(column: Any, values: np.ndarray) -> Any:
+def with_values(column: object, values: np.ndarray) -> Any:
     """A column like this one, with other innermost values."""
     return from_pieces([form_of(column)], [values, *pieces([column])[1:]])[0]
 

@@ -16,7 +16,7 @@ from tfcompat._platform.tf import tf
 logger = logging.getLogger("tfcompat")
 
 
-def is_dataset(x: Any) -> bool:
+def is_dataset(x: object) -> bool:
     """Whether this is a ``tf.data.Dataset``, of either API."""
     return any(cls.__name__ == "DatasetV2" for cls in type(x).__mro__)
 

@@ -10,7 +10,7 @@ import contextlib
 import itertools
 import pickle
 import zlib
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from tfcompat._platform.seeds import Pass
 _ENDED = -1
 
 
-def source_of(x: Any, name: str) -> Source:
+def source_of(x: object, name: str) -> Source:
     """The Dataset of whole batches, where reading that costs no more."""
     strategy, whole, shards = private.parts_of(x)
     spans = runtime.spans_workers(strategy)

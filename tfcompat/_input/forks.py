@@ -62,7 +62,7 @@ class Forks:
     def __enter__(self) -> Forks:
         return self
 
-    def __exit__(self, *_: Any) -> None:
+    def __exit__(self, *_: object) -> None:
         self.kill()
         for worker in self._all:
             self._status(worker, wait=True)
@@ -201,10 +201,12 @@ def _failure(error: BaseException, where: str) -> bytes:
     return answer
 
 
-def _bar_tensorflow(pipe: Any) -> None:
+def _bar_tensorflow(pipe: object) -> None:
     # TensorFlow's threads are not copied, so an op would wait for ever. Give up before it.
 
-    def give_up(*_: Any, **__: Any) -> NoReturn:  # An exception would be the loader's to catch.
+    def give_up(
+        *_: object, **__: object
+    ) -> NoReturn:  # An exception would be the loader's to catch.
         _refuse_all(pipe, "The loader calls TensorFlow, which hangs in a forked process")
 
     private.bar_running_ops(give_up)

@@ -31,12 +31,12 @@ def all_in_process() -> list[Any]:
     return [each for each in objects if type(each) in kinds]
 
 
-def source_of(generator: Any) -> Any:
+def source_of(generator: object) -> Any:
     """The object that holds a generator's state, which several may share."""
     return getattr(generator, "bit_generator", generator)
 
 
-def kind_of(generator: Any) -> str:
+def kind_of(generator: object) -> str:
     """The name of its algorithm or class."""
     for cls in (random.Random, np.random.RandomState):
         if isinstance(generator, cls):
@@ -71,7 +71,7 @@ def set_state(generator: Any, state: Any) -> None:
         generator.set_state(state if isinstance(state, dict) else tuple(state))
 
 
-def plain(state: Any) -> Any:
+def plain(state: object) -> Any:
     """In a form that JSON takes."""
     if isinstance(state, dict):
         return {key: plain(each) for key, each in state.items()}
@@ -80,7 +80,7 @@ def plain(state: Any) -> Any:
     return state.tolist() if isinstance(state, (np.ndarray, np.generic)) else state
 
 
-def checksum(generator: Any) -> int:
+def checksum(generator: object) -> int:
     """Tells one state from another."""
     state = state_of(generator)
     if isinstance(generator, np.random.RandomState) and _twists(state):
@@ -89,7 +89,7 @@ def checksum(generator: Any) -> int:
 
 
 @contextlib.contextmanager
-def seeded(generator: Any, words: Sequence[int]) -> Iterator[None]:
+def seeded(generator: object, words: Sequence[int]) -> Iterator[None]:
     """Have the generator depend on these words alone, inside a ``with``."""
     state = state_of(generator)
     if isinstance(generator, random.Random):
@@ -114,7 +114,7 @@ def as_number(words: Sequence[int]) -> int:
     return int.from_bytes(np.array([*words, 1], "<u4").tobytes(), "little")
 
 
-def _twists(state: Any) -> bool:
+def _twists(state: object) -> bool:
     return not isinstance(state, dict) or state["bit_generator"] == "MT19937"
 
 

@@ -74,7 +74,7 @@ def _variables(
     yield from (("cell", id(namespace), name) for name in names if name in code.co_freevars)
 
 
-def _memory_of(view: Any) -> Hashable:
+def _memory_of(view: object) -> Hashable:
     """The same for all views of one array, and for all maps of one file."""
     while not isinstance(view, np.memmap) or view.filename is None:
         owner = view.obj if isinstance(view, memoryview) else getattr(view, "base", None)

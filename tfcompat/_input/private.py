@@ -70,10 +70,7 @@ def is_distributed(x: object) -> bool:
 
 
 def parts_of(x: Any) -> Parts:
-    """List the parts of a distributed dataset.
-
-    Up to 2.2, a function is called anew for each iterator.
-    """
+    """Take a distributed dataset apart. Up to 2.2, a function is called anew for each iterator."""
     datasets = getattr(x, "_cloned_datasets", None) or getattr(x, "_datasets", None)
     datasets = datasets or [x._dataset_fn(context) for context in _contexts(x)]
     devices = map(x._input_workers.compute_devices_for_worker, range(len(datasets)))
@@ -88,13 +85,13 @@ def _contexts(x: Any) -> list[Any]:
     return [extended._make_input_context()] if is_worker else x._input_contexts
 
 
-def is_sharded_by_batch(dataset: Any) -> bool:
+def is_sharded_by_batch(dataset: Dataset) -> bool:
     """Whether each worker would read all of it, and then drop the others' rows."""
     policy = dataset.options().experimental_distribute.auto_shard_policy.name
     return policy == "DATA" or (policy == "AUTO" and not _reads_files(dataset))
 
 
-def _reads_files(dataset: Any) -> bool:
+def _reads_files(dataset: Dataset) -> bool:
     graphs = (each.function.graph for each in dataset._functions())
     names = [type(dataset).__name__, *(op.type for g in graphs for op in g.get_operations())]
     return any(map(_READERS.search, names)) or any(map(_reads_files, dataset._inputs()))

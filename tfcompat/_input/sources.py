@@ -80,13 +80,13 @@ class Generated(Source):
         return (Batch.of_element(element, self._name, sparse=self._sparse) for element in elements)
 
 
-def _is_sequence(x: Any) -> bool:
+def _is_sequence(x: object) -> bool:
     # By name, so that the Sequences of ``keras`` and ``keras_preprocessing`` count as well.
     names = {cls.__name__ for cls in type(x).__mro__}
     return bool(names & {"Sequence", "PyDataset", "Iterator"}) and hasattr(x, "on_epoch_end")
 
 
-def is_arrays(x: Any) -> bool:
+def is_arrays(x: object) -> bool:
     """Whether this is read by rows, as opposed to giving batches itself."""
     if isinstance(x, (list, tuple, Mapping, str, bytes)) or hasattr(x, "shape"):
         return True

@@ -197,6 +197,6 @@ def one_pass(source: Source, shuffle: bool) -> Iterator[Any]:
     return elements()
 
 
-def _for_the_user(column: Any) -> Any:
+def _for_the_user(column: object) -> Any:
     own = np.array(column) if isinstance(column, TensorView) else column
     return composites.as_tensorflows(narrowed(own))

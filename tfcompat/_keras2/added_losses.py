@@ -8,6 +8,7 @@ from tfcompat._errors import InputError
 from tfcompat._loading.operations.live import is_symbolic
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Layer, Metric, Model, Tensor
 from tfcompat._platform.tf import nest, tf
 
 _ADDED, _LAZY = "_tfcompat_added", "_tfcompat_lazy_losses"
@@ -26,12 +27,12 @@ class _Added:
 patches = Patches(Span.KERAS2, when="keras3")
 
 
-def has_unsaved(model: Any) -> bool:
+def has_unsaved(model: Model) -> bool:
     """Whether it, or a model within it, has something that its config leaves out."""
     return any(_ADDED in vars(_graph_of(layer)) for layer in model._flatten_layers())
 
 
-def _graph_of(model: Any) -> Any:
+def _graph_of(model: Model) -> Any:
     return getattr(model, "_functional", None) or model
 
 
@@ -43,9 +44,9 @@ def _graph_of(model: Any) -> Any:
 def _add_loss(
     plain_add: Callable[..., None],
     layer: Any,
-    losses: Any = None,
-    inputs: Any = None,
-    loss: Any = None,
+    losses: object = None,
+    inputs: object = None,
+    loss: object = None,
 ) -> None:
     for each in nest.flatten([losses, loss]):
         if is_symbolic(each):
@@ -59,7 +60,7 @@ def _add_loss(
 @patches.wrap(
     "tf.keras.layers.Layer._get_own_losses", reason="Losses that were added as functions count too."
 )
-def _call_lazy_losses(own: Callable[[Any], list[Any]], layer: Any) -> list[Any]:
+def _call_lazy_losses(own: Callable[[Any], list[Any]], layer: Layer) -> list[Any]:
     values = (function() for function in vars(layer).get(_LAZY, ()))
     return own(layer) + [tf.convert_to_tensor(each) for each in values if each is not None]
 
@@ -68,7 +69,9 @@ def _call_lazy_losses(own: Callable[[Any], list[Any]], layer: Any) -> list[Any]:
     "tf.keras.metrics.Metric.__call__",
     reason="`add_metric` takes the result of a metric's call, and needs no name for it.",
 )
-def _result_names_metric(call: Callable[..., Any], metric: Any, *args: Any, **kwargs: Any) -> Any:
+def _result_names_metric(
+    call: Callable[..., Any], metric: Metric, *args: object, **kwargs: object
+) -> Any:
     result = call(metric, *args, **kwargs)
     if isinstance(result, tf.Tensor):
         setattr(result, _SOURCE, metric)
@@ -91,7 +94,7 @@ def _add_metric(layer: Any, value: Any, name: str | None = None, aggregation: An
             metric = tf.keras.metrics.Mean(name=name)
         layer._tracker.add_to_store("metrics", metric)
 
-    def update(values: Any) -> None:
+    def update(values: object) -> None:
         metric.update_state(tf.reshape(values, [-1]))
 
     if is_symbolic(value):
@@ -100,7 +103,7 @@ def _add_metric(layer: Any, value: Any, name: str | None = None, aggregation: An
         update(value)
 
 
-def _add_output(model: Any, tensor: Any, receiver: Callable[[Any], None]) -> None:
+def _add_output(model: Model, tensor: Tensor, receiver: Callable[[Any], None]) -> None:
     graph = _graph_of(model)
     if not isinstance(graph, tf.keras.Function):
         raise InputError(

@@ -56,7 +56,7 @@ def _batch_set_value(tuples: Any) -> None:
     on=_modules,
 )
 def _backend_function(
-    inputs: Any, outputs: Any, updates: Any = None, name: Any = None
+    inputs: object, outputs: object, updates: object = None, name: object = None
 ) -> Callable[..., Any]:
     if updates or not all(map(is_symbolic, nest.flatten([inputs, outputs]))):
         raise UnsupportedError(
@@ -65,7 +65,7 @@ def _backend_function(
         )
     model = tf.keras.Model(nest.flatten(inputs), nest.flatten(outputs))
 
-    def function(values: Any) -> Any:
+    def function(values: object) -> Any:
         results = nest.flatten(model(list(map(np.asarray, nest.flatten(values)))))
         return nest.pack_sequence_as(outputs, list(map(np.asarray, results)))
 

@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform.protocols import Callback
 
 _PERIOD, _EPOCHS = "_tfcompat_period", "_tfcompat_epochs"
 
@@ -19,7 +20,7 @@ patches = Patches(Span.KERAS2, when="keras3")
     reason="A metric that Keras does not know is to fall, unless its name says accuracy.",
     classes=Classes.DEFINING_BASE,
 )
-def _guess_direction(find: Callable[[Any], None], callback: Any) -> None:
+def _guess_direction(find: Callable[[Any], None], callback: Callback) -> None:
     try:
         find(callback)
     except ValueError:
@@ -32,7 +33,7 @@ def _guess_direction(find: Callable[[Any], None], callback: Any) -> None:
     "tf.keras.callbacks.{LearningRateScheduler,ReduceLROnPlateau}.on_epoch_end",
     reason='The rate is logged as `"lr"` too.',
 )
-def _log_lr(log: Callable[..., None], callback: Any, epoch: int, logs: Any = None) -> None:
+def _log_lr(log: Callable[..., None], callback: Callback, epoch: int, logs: Any = None) -> None:
     log(callback, epoch, logs)
     if logs and "learning_rate" in logs:
         logs["lr"] = logs["learning_rate"]
@@ -43,7 +44,7 @@ def _log_lr(log: Callable[..., None], callback: Any, epoch: int, logs: Any = Non
     reason="A schedule may return a tensor.",
 )
 def _any_scheduled_number(
-    begin: Callable[..., None], callback: Any, *args: Any, **kwargs: Any
+    begin: Callable[..., None], callback: Callback, *args: object, **kwargs: object
 ) -> None:
     schedule = callback.schedule
     with temporarily(callback, schedule=lambda *given: float(schedule(*given))):
@@ -55,11 +56,11 @@ def _any_scheduled_number(
 )
 def _any_checkpoint_name(
     init: Callable[..., None],
-    callback: Any,
+    callback: Callback,
     filepath: Any,
-    *args: Any,
+    *args: object,
     period: int = 1,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> None:
     only_weights = args[3] if args[3:] else kwargs.get("save_weights_only")
     init(callback, ".weights.h5" if only_weights else ".keras", *args, **kwargs)
@@ -70,7 +71,9 @@ def _any_checkpoint_name(
 @patches.wrap(
     "tf.keras.callbacks.ModelCheckpoint.on_epoch_end", reason="It saves once in `period` epochs."
 )
-def _checkpoint_period(save: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
+def _checkpoint_period(
+    save: Callable[..., None], callback: Callback, *args: object, **kwargs: object
+) -> None:
     own = vars(callback)
     own[_EPOCHS] = own.get(_EPOCHS, 0) + 1
     if own[_EPOCHS] % own.get(_PERIOD, 1) == 0:

@@ -8,6 +8,7 @@ from typing import Any, Callable
 from tfcompat._common.state import temporarily
 from tfcompat._platform import trainable
 from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform.protocols import Metric, Model
 from tfcompat._platform.tf import nest, tf
 
 _IDLE = ("sample_weight_mode", "experimental_run_tf_function")
@@ -22,7 +23,7 @@ patches = Patches(Span.KERAS2, when="keras3")
     when="not output_losses",
     classes=Classes.DEFINING_BASE,
 )
-def _own_metrics_only(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
+def _own_metrics_only(get: Callable[[Any], list[Any]], model: Model) -> list[Any]:
     inner = (vars(layer) for layer in model._flatten_layers(include_self=False))
     theirs = {
         id(each.get(name)) for each in inner for name in ("_loss_tracker", "_compile_metrics")
@@ -35,7 +36,7 @@ def _own_metrics_only(get: Callable[[Any], list[Any]], model: Any) -> list[Any]:
     reason="It names each value that `evaluate` returns, and not `compile_metrics` for all.",
     descriptor=property,
 )
-def _names_of_metrics(model: Any) -> list[str]:
+def _names_of_metrics(model: Model) -> list[str]:
     groups = (each.metrics if each is model._compile_metrics else [each] for each in model.metrics)
     return [metric.name for group in groups for metric in group]
 
@@ -46,7 +47,9 @@ def _names_of_metrics(model: Any) -> list[str]:
     "outputs.",
     classes=Classes.DEFINING_BASE,
 )
-def _old_compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs: Any) -> None:
+def _old_compile(
+    compile: Callable[..., None], model: Model, *args: object, **kwargs: object
+) -> None:
     if len(args) == 3 and _names_metrics(args[2]):  # Keras 3 has ``loss_weights`` third.
         kwargs["metrics"], args = args[2], args[:2]
     for name in ("metrics", "weighted_metrics"):
@@ -59,11 +62,11 @@ def _old_compile(compile: Callable[..., None], model: Any, *args: Any, **kwargs:
     trainable.note(model)
 
 
-def _names_metrics(value: Any) -> bool:
+def _names_metrics(value: object) -> bool:
     return any(isinstance(each, str) or callable(each) for each in nest.flatten(value))
 
 
-def _for_each_output(model: Any, metrics: Any) -> Any:
+def _for_each_output(model: Model, metrics: Any) -> Any:
     if isinstance(metrics, dict):
         return metrics
     metrics = list(metrics) if isinstance(metrics, (list, tuple)) else [metrics]
@@ -73,7 +76,7 @@ def _for_each_output(model: Any, metrics: Any) -> Any:
     return [list(map(_copy, metrics)) for _ in range(count)]
 
 
-def _copy(metric: Any) -> Any:
+def _copy(metric: Metric) -> Any:
     has_state = isinstance(metric, tf.keras.metrics.Metric)
     return type(metric).from_config(metric.get_config()) if has_state else metric
 
@@ -83,10 +86,10 @@ def _copy(metric: Any) -> Any:
     reason="It adds only the penalties that it is given, and logs the result.",
 )
 def _compiled_loss(
-    model: Any,
-    y_true: Any,
-    y_pred: Any,
-    sample_weight: Any = None,
+    model: Model,
+    y_true: object,
+    y_pred: object,
+    sample_weight: object = None,
     regularization_losses: Any = None,
 ) -> Any:
     terms = list(map(tf.reduce_sum, regularization_losses or ()))
@@ -102,8 +105,8 @@ def _compiled_loss(
     reason="It would add the predictions to the logged loss.",
     descriptor=property,
 )
-def _compiled_metrics(model: Any) -> Any:
-    def update_state(y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+def _compiled_metrics(model: Model) -> Any:
+    def update_state(y_true: object, y_pred: object, sample_weight: object = None) -> None:
         if model._compile_metrics is not None:
             model._compile_metrics.update_state(y_true, y_pred, sample_weight)
 
@@ -115,6 +118,8 @@ def _compiled_metrics(model: Any) -> Any:
     reason="A model trains the layers that were trainable when it was compiled.",
     classes=Classes.DEFINING_BASE,
 )
-def _trainable_as_compiled(train: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+def _trainable_as_compiled(
+    train: Callable[..., Any], model: Model, *args: object, **kwargs: object
+) -> Any:
     with trainable.as_compiled(model):
         return train(model, *args, **kwargs)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import nest, tf
 
 patches = Patches(Span.KERAS2, when="keras3")
@@ -21,7 +22,7 @@ patches = Patches(Span.KERAS2, when="keras3")
     reason="Data may be lists of numbers or any iterator, and a number of steps may be a fraction.",
     classes=Classes.DEFINING_BASE,
 )
-def _loose_data(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _loose_data(method: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     call = inspect.signature(method).bind(*args, **kwargs)
     for name, value in call.arguments.items():
         if name == "validation_data" and isinstance(value, (list, tuple)):
@@ -33,7 +34,7 @@ def _loose_data(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return method(*call.args, **call.kwargs)
 
 
-def _as_data(value: Any) -> Any:
+def _as_data(value: object) -> Any:
     if isinstance(value, (list, tuple)) and value:
         first = nest.flatten(value[0])[:1]
         if first and np.isscalar(first[0]):
@@ -58,7 +59,11 @@ def _as_tuples(batch: Any) -> Any:
     classes=Classes.DEFINING_BASE,
 )
 def _logs_of_one_batch(
-    method: Callable[..., Any], model: Any, *args: Any, reset_metrics: bool = True, **kwargs: Any
+    method: Callable[..., Any],
+    model: Model,
+    *args: object,
+    reset_metrics: bool = True,
+    **kwargs: object,
 ) -> Any:
     # Some versions of Keras 3 always reset the metrics, and others never do.
     if reset_metrics:
@@ -90,5 +95,5 @@ def _lists_in_all_batches(batches: Callable[..., Any], adapter: object) -> Any:
     when="not tidies_batches_and_logs",
     classes=Classes.DEFINING_BASE,
 )
-def _flat_logs(get: Callable[..., Any], model: Any, logs: object) -> Any:
+def _flat_logs(get: Callable[..., Any], model: Model, logs: object) -> Any:
     return get(model, model._pythonify_logs(logs))

@@ -12,6 +12,7 @@ from typing import Any, Callable
 from tfcompat._errors import UnsupportedError
 from tfcompat._keras2 import added_losses, weight_files
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import tf
 
 _KERAS_FILES = ("config.json", "metadata.json", "model.weights.h5")
@@ -28,7 +29,7 @@ patches = Patches(Span.KERAS2, when="keras3")
 )
 def _save_folder(
     save: Callable[..., Any],
-    model: Any,
+    model: Model,
     filepath: Any,
     overwrite: bool = True,
     include_optimizer: bool = True,
@@ -71,7 +72,7 @@ def _save_folder(
     return None
 
 
-def _write_graph(model: Any, folder: str, signatures: Any, options: Any) -> None:
+def _write_graph(model: Model, folder: str, signatures: object, options: object) -> None:
     if signatures is not None or options is not None:
         tf.saved_model.save(model, folder, signatures, options)
     else:

@@ -10,6 +10,7 @@ from tfcompat._common.checks import is_integer
 from tfcompat._keras2 import building, variables
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import nest, tf
 
 _BATCH_SHAPE = "_tfcompat_batch_shape"
@@ -24,7 +25,7 @@ patches = Patches(Span.KERAS2, when="keras3")
     reason="Layers take `batch_input_shape`, `weights` and a slash in their name, and `call` "
     "needs no default for `training`.",
 )
-def _old_layer_arguments(init: Callable[..., None], layer: Any, **kwargs: Any) -> None:
+def _old_layer_arguments(init: Callable[..., None], layer: Layer, **kwargs: Any) -> None:
     shape, rows = kwargs.pop("batch_input_shape", None), kwargs.pop("batch_size", None)
     if shape is None and rows is not None and kwargs.get("input_shape") is not None:
         shape = (rows, *kwargs.pop("input_shape"))
@@ -46,7 +47,7 @@ def _old_layer_arguments(init: Callable[..., None], layer: Any, **kwargs: Any) -
         building.when_built(layer, functools.partial(building.set_weights, layer, weights))
 
 
-def _give_defaults(call: Any) -> None:
+def _give_defaults(call: object) -> None:
     # Keras 2 passed ``training`` and ``mask`` whether or not it had values for them.
     if inspect.isfunction(call):
         names, defaults = inspect.getfullargspec(call).args, call.__defaults__ or ()
@@ -57,7 +58,9 @@ def _give_defaults(call: Any) -> None:
 
 
 @patches.wrap("tf.keras.layers.InputLayer.__init__", reason="An input's shape may be one number.")
-def _number_as_shape(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+def _number_as_shape(
+    init: Callable[..., None], layer: Layer, *args: object, **kwargs: object
+) -> None:
     if args and is_integer(args[0]):
         args = ((args[0],), *args[1:])
     kwargs.update({k: (v,) for k, v in kwargs.items() if k.endswith("shape") and is_integer(v)})
@@ -68,7 +71,7 @@ def _number_as_shape(init: Callable[..., None], layer: Any, *args: Any, **kwargs
     "tf.keras.layers.Dense.__init__", reason="A number of units may be a float, such as `size / 2`."
 )
 def _float_as_units(
-    init: Callable[..., None], layer: Any, units: Any, *args: Any, **kwargs: Any
+    init: Callable[..., None], layer: Layer, units: Any, *args: Any, **kwargs: Any
 ) -> None:
     init(layer, int(units), *args, **kwargs)
 
@@ -76,7 +79,7 @@ def _float_as_units(
 @patches.wrap(
     "tf.keras.layers.Embedding.__init__", reason="`input_length` gives a `Sequential` its shape."
 )
-def _input_length(init: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+def _input_length(init: Callable[..., None], layer: Layer, *args: object, **kwargs: object) -> None:
     length = kwargs.pop("input_length", None)
     if length is not None and not {"input_shape", "batch_input_shape"} & set(kwargs):
         kwargs["batch_input_shape"] = (kwargs.pop("batch_size", None), *nest.flatten(length))
@@ -87,7 +90,7 @@ def _input_length(init: Callable[..., None], layer: Any, *args: Any, **kwargs: A
     "tf.keras.Sequential.add", reason="`batch_input_shape` gives a `Sequential` its shape."
 )
 def _batch_input_shape(
-    add: Callable[..., None], model: Any, layer: Any, *args: Any, **kwargs: Any
+    add: Callable[..., None], model: Model, layer: Layer, *args: object, **kwargs: object
 ) -> None:
     shape = getattr(layer, _BATCH_SHAPE, None)
     if shape is not None and not model._layers:
@@ -96,7 +99,9 @@ def _batch_input_shape(
 
 
 @patches.wrap("tf.keras.Model.get_layer", reason="A layer is found by the name that it was given.")
-def _slash_in_name(get: Callable[..., Any], model: Any, name: Any = None, index: Any = None) -> Any:
+def _slash_in_name(
+    get: Callable[..., Any], model: Model, name: object = None, index: object = None
+) -> Any:
     return get(model, variables.without_slash(name), index)
 
 
@@ -104,7 +109,9 @@ def _slash_in_name(get: Callable[..., Any], model: Any, name: Any = None, index:
     "tf.keras.layers.Layer.__call__",
     reason="`training` and other values may be passed by position.",
 )
-def _positional_training(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+def _positional_training(
+    call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
+) -> Any:
     """From the first argument on that Keras 3 refuses by position, all go by name."""
     if args[1:]:
         parameters = list(layer._call_signature.parameters.values())[: len(args)]

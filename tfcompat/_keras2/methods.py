@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import PerThread
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Metric, Model
 from tfcompat._platform.tf import tf
 
 #: The metric whose own ``reset_states`` is running, and may call that of its base.
@@ -20,7 +21,7 @@ patches = Patches(Span.KERAS2, when="keras3")
     reason="What it returns depends on the number of outputs.",
     when="not predicts_classes",
 )
-def _predict_classes(model: Any, x: Any, batch_size: int = 32, verbose: int = 0) -> Any:
+def _predict_classes(model: Model, x: object, batch_size: int = 32, verbose: int = 0) -> Any:
     scores = model.predict(x, batch_size=batch_size, verbose=verbose)
     return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores > 0.5).astype("int32")
 
@@ -44,7 +45,7 @@ def _reset_states(owner: Any) -> None:
     "tf.keras.metrics.Metric.reset_state",
     reason="A metric of yours may define only `reset_states`.",
 )
-def _own_reset_states(reset: Callable[[Any], None], metric: Any) -> None:
+def _own_reset_states(reset: Callable[[Any], None], metric: Metric) -> None:
     if type(metric).reset_states is _reset_states or _resetting.get() is metric:
         reset(metric)
     else:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tfcompat._errors import CheckpointError
 from tfcompat._keras2 import building
+from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import is_variable, tf
 
 #: Keras 3's own lists of a layer's parts.
@@ -21,7 +22,7 @@ class _Pending:
         return self
 
 
-def write(model: Any, prefix: str, options: Any) -> None:
+def write(model: Model, prefix: str, options: object) -> None:
     """Write a checkpoint, and name it as the latest in its folder."""
     _mirror(model).write(prefix, options=options)
     tf.__internal__.train.update_checkpoint_state(
@@ -29,7 +30,7 @@ def write(model: Any, prefix: str, options: Any) -> None:
     )
 
 
-def read(model: Any, prefix: str, options: Any) -> Any:
+def read(model: Model, prefix: str, options: object) -> Any:
     """Returns the status of the reading."""
     if not model.built:
         building.when_built(model, lambda: read(model, prefix, options))
@@ -55,7 +56,7 @@ def read(model: Any, prefix: str, options: Any) -> Any:
     return status
 
 
-def _mirror(model: Any) -> Any:
+def _mirror(model: Model) -> Any:
     weights = {id(each.value) for each in model.weights}
     made: dict[int, Any] = {}
 
@@ -75,7 +76,7 @@ def _mirror(model: Any) -> Any:
         items = list(map(mirrored, value)) if isinstance(value, (list, tuple)) else []
         return items if any(each is not None for each in items) else None
 
-    def parts(layer: Any) -> dict[str, Any]:
+    def parts(layer: Layer) -> dict[str, Any]:
         own = layer._trainable_variables + layer._non_trainable_variables
         if isinstance(layer, (tf.keras.Sequential, tf.keras.Function)):
             weighty = [each for each in layer.layers if each.weights]

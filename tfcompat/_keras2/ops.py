@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from tfcompat._loading.operations.live import as_layer, is_symbolic
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import nest, tf
 
 
@@ -58,7 +59,7 @@ def _dtype_of_inputs(tensor: object) -> _DTypeName:
     "keras.src.backend:Variable.get_shape",
     reason="Ops and scripts ask Keras's inputs and weights for a `TensorShape`.",
 )
-def _get_shape(tensor: Any) -> Any:
+def _get_shape(tensor: Tensor) -> Any:
     return tf.TensorShape(tensor.shape)
 
 

@@ -12,6 +12,7 @@ from tfcompat._errors import InputError
 from tfcompat._keras2.ends import Fallback
 from tfcompat._model_state import decay as decaying
 from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform.protocols import Optimizer
 from tfcompat._platform.tf import nest, tf
 
 _DECAY = "_tfcompat_decay"
@@ -32,7 +33,7 @@ class _Variables(List[Any]):
     when="keras3",
     classes=Classes.DEFINING_BASE,
 )
-def _float_step(get: Callable[[Any], Any], optimizer: Any) -> Any:
+def _float_step(get: Callable[[Any], Any], optimizer: Optimizer) -> Any:
     try:
         return get(optimizer)
     except _WRONG_DTYPE:
@@ -48,7 +49,7 @@ def _float_step(get: Callable[[Any], Any], optimizer: Any) -> Any:
     when="optimizers_build_once and not keras3",
     classes=Classes.DEFINING_BASE,
 )
-def _early_float_step(compute: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
+def _early_float_step(compute: Callable[..., Any], optimizer: Optimizer, *args: object) -> Any:
     try:
         return compute(optimizer, *args)
     except _WRONG_DTYPE:
@@ -63,7 +64,7 @@ def _early_float_step(compute: Callable[..., Any], optimizer: Any, *args: Any) -
     link="https://github.com/tensorflow/tensorflow/issues/58831",
 )
 def _old_optimizer_arguments(
-    init: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any
+    init: Callable[..., None], optimizer: Optimizer, *args: object, **kwargs: Any
 ) -> None:
     decay = float(kwargs.pop("decay", None) or 0)
     if decay < 0:
@@ -78,7 +79,7 @@ def _old_optimizer_arguments(
         vars(optimizer)[_DECAY] = decay
 
 
-def _decay(optimizer: Any) -> float:
+def _decay(optimizer: Optimizer) -> float:
     return vars(optimizer).get(_DECAY, 0.0)
 
 
@@ -87,13 +88,15 @@ def _decay(optimizer: Any) -> float:
     reason="`decay` is one of the settings.",
     classes=Classes.DEFINING_BASE,
 )
-def _save_decay(get_config: Callable[[Any], dict[str, Any]], optimizer: Any) -> dict[str, Any]:
+def _save_decay(
+    get_config: Callable[[Any], dict[str, Any]], optimizer: Optimizer
+) -> dict[str, Any]:
     decay = _decay(optimizer)
     return {**get_config(optimizer), **({"decay": decay} if decay else {})}
 
 
 @patches.add("tf.keras.optimizers.Optimizer._decayed_lr", reason="Callbacks log it.")
-def _decayed_rate(optimizer: Any, var_dtype: Any) -> Any:
+def _decayed_rate(optimizer: Optimizer, var_dtype: object) -> Any:
     return decaying.decayed(optimizer, optimizer.decay, optimizer.learning_rate, var_dtype)
 
 
@@ -109,13 +112,13 @@ def _decayed_rate(optimizer: Any, var_dtype: Any) -> Any:
     when="optimizers_build_once and not keras3",
     classes=Classes.DEFINING_BASE,
 )
-def _decay_in_update(update: Callable[..., Any], optimizer: Any, *args: Any) -> Any:
+def _decay_in_update(update: Callable[..., Any], optimizer: Optimizer, *args: object) -> Any:
     return decaying.update(
         optimizer, _decay(optimizer), functools.partial(update, optimizer), *args
     )
 
 
-def _set_rate(optimizer: Any, rate: Any) -> None:
+def _set_rate(optimizer: Optimizer, rate: object) -> None:
     optimizer.learning_rate = rate
 
 
@@ -124,7 +127,7 @@ def _set_rate(optimizer: Any, rate: Any) -> None:
     reason="It computes the gradients and applies them.",
     when="keras3",
 )
-def _minimize(optimizer: Any, loss: Any, var_list: Any, tape: Any = None) -> Any:
+def _minimize(optimizer: Optimizer, loss: Any, var_list: Any, tape: Any = None) -> Any:
     if tape is None and not callable(loss):
         raise InputError("minimize needs the loss as a function, or the tape that recorded it.")
     tape = tape or tf.GradientTape()
@@ -138,7 +141,7 @@ def _minimize(optimizer: Any, loss: Any, var_list: Any, tape: Any = None) -> Any
 @patches.add(
     "tf.keras.optimizers.Optimizer.decay", reason="Callbacks read it.", descriptor=Fallback
 )
-def _read_decay(optimizer: Any) -> float:
+def _read_decay(optimizer: Optimizer) -> float:
     return _decay(optimizer)
 
 
@@ -148,14 +151,14 @@ def _read_decay(optimizer: Any) -> float:
     when="keras3",
     descriptor=functools.partial(property, fset=_set_rate),
 )
-def _rate_as_lr(optimizer: Any) -> Any:
+def _rate_as_lr(optimizer: Optimizer) -> Any:
     return optimizer.learning_rate
 
 
 @patches.add(
     "tf.keras.optimizers.Optimizer.get_weights", reason="It gives what `set_weights` takes."
 )
-def _optimizer_weights(optimizer: Any) -> list[Any]:
+def _optimizer_weights(optimizer: Optimizer) -> list[Any]:
     return [variable.numpy() for variable in optimizer._variables]
 
 
@@ -165,5 +168,5 @@ def _optimizer_weights(optimizer: Any) -> list[Any]:
     when="keras3",
     classes=Classes.DEFINING_BASE,
 )
-def _variables_as_method(get: Callable[[Any], list[Any]], optimizer: Any) -> _Variables:
+def _variables_as_method(get: Callable[[Any], list[Any]], optimizer: Optimizer) -> _Variables:
     return _Variables(get(optimizer))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Sequence
 
 from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform.protocols import Optimizer
 from tfcompat._platform.tf import has, is_variable, tf
 
 #: The attributes that say whether it is built, and where in its lists each variable's slots are.
@@ -22,7 +23,7 @@ patches = Patches(Span.KERAS2, when="keras3")
     classes=Classes.DEFINING_BASE,
 )
 def _meet_new_variables(
-    check: Callable[..., None], optimizer: Any, variables: Sequence[Any]
+    check: Callable[..., None], optimizer: Optimizer, variables: Sequence[Any]
 ) -> None:
     _meet(optimizer, variables)
     check(optimizer, variables)
@@ -34,7 +35,11 @@ def _meet_new_variables(
     when="optimizers_build_once and not keras3",
 )
 def _apply_to_new_variables(
-    apply: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
+    apply: Callable[..., Any],
+    optimizer: Optimizer,
+    grads_and_vars: Any,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     pairs = list(grads_and_vars)
     if getattr(optimizer, _BUILT, False):
@@ -42,7 +47,7 @@ def _apply_to_new_variables(
     return apply(optimizer, pairs, *args, **kwargs)
 
 
-def _meet(optimizer: Any, variables: Sequence[Any]) -> None:
+def _meet(optimizer: Optimizer, variables: Sequence[Any]) -> None:
     places = dict(getattr(optimizer, _PLACES))
     new = {optimizer._var_key(each): each for each in variables}
     new = {key: each for key, each in new.items() if key not in places}

@@ -8,6 +8,7 @@ from typing import Any, Callable
 from tfcompat._common.checks import is_integer
 from tfcompat._common.state import temporarily
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Layer, Variable
 from tfcompat._platform.tf import tf
 
 _ADOPTS, _WEIGHT = "tfcompat_adopts", "_tfcompat_weight"
@@ -18,12 +19,12 @@ _IDLE = ("use_resource", "synchronization", "caching_device", "experimental_auto
 patches = Patches(Span.KERAS2, when="keras3")
 
 
-def without_slash(name: Any) -> Any:
+def without_slash(name: object) -> Any:
     """Replace the slashes in a name, since Keras 3 keeps them for paths."""
     return name.replace("/", "_") if isinstance(name, str) else name
 
 
-def adopt_for(layer: Any) -> None:
+def adopt_for(layer: Layer) -> None:
     """Take this layer's ``tf.Variable`` attributes for weights. Keras's own layers mean none."""
     setattr(layer._tracker, _ADOPTS, True)
 
@@ -32,14 +33,14 @@ def adopt_for(layer: Any) -> None:
     "keras.src.utils.tracking:Tracker.track",
     reason="A `tf.Variable` in an attribute of your layer is one of its weights.",
 )
-def _track_variables(track: Callable[..., Any], tracker: Any, attr: Any) -> Any:
+def _track_variables(track: Callable[..., Any], tracker: object, attr: object) -> Any:
     if isinstance(attr, tf.Variable) and getattr(tracker, _ADOPTS, False):
         if attr.shape.is_fully_defined():
             track(tracker, vars(attr)[_WEIGHT] if _WEIGHT in vars(attr) else _as_weight(attr))
     return track(tracker, attr)
 
 
-def _as_weight(variable: Any) -> Any:
+def _as_weight(variable: Variable) -> Any:
     """A variable of Keras's with the same storage. The attribute stays a ``tf.Variable``."""
     state = importlib.import_module("keras.src.backend.common.global_state").GLOBAL_STATE_TRACKER
     name = without_slash(variable.name.partition(":")[0])
@@ -67,7 +68,7 @@ def _as_weight(variable: Any) -> Any:
     "tf.keras.metrics.Metric.add_weight",
     reason="A weight's name is the first argument.",
 )
-def _name_comes_first(add: Callable[..., Any], owner: Any, *args: Any, **kwargs: Any) -> Any:
+def _name_comes_first(add: Callable[..., Any], owner: Any, *args: Any, **kwargs: object) -> Any:
     is_metric = isinstance(owner, tf.keras.metrics.Metric)
     if args and (isinstance(args[0], str) or (args[0] is None and args[1:])):
         kwargs.update(zip(_OLD_ORDER[:2] if is_metric else _OLD_ORDER, args))

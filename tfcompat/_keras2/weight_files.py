@@ -20,7 +20,7 @@ from tfcompat._keras2.variables import without_slash
 from tfcompat._loading.readers import h5, hdf5
 from tfcompat._loading.weights import assign
 from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Variable
+from tfcompat._platform.protocols import Model, Variable
 from tfcompat._platform.tf import has, tf
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -47,12 +47,12 @@ def may_write(path: str, overwrite: bool) -> bool:
 )
 def _save_old_weights(
     save: Callable[..., None],
-    model: Any,
+    model: Model,
     filepath: Any,
     overwrite: bool = True,
     save_format: str | None = None,
-    options: Any = None,
-    **kwargs: Any,
+    options: object = None,
+    **kwargs: object,
 ) -> None:
     path = os.fspath(filepath)
     if kwargs or path.endswith((".weights.h5", ".weights.json")):
@@ -64,7 +64,7 @@ def _save_old_weights(
         object_graph.write(model, path, options)
 
 
-def _write_hdf5(model: Any, path: str) -> None:
+def _write_hdf5(model: Model, path: str) -> None:
     # Keras 3's own writer fails on two weights of one name.
     groups, own = _by_layer(model), _own_weights(model)
     contents = io.BytesIO()
@@ -85,7 +85,7 @@ def _write_hdf5(model: Any, path: str) -> None:
     "tf.keras.Model.load_weights", reason="Weights are read from both, and from a SavedModel."
 )
 def _load_old_weights(
-    load: Callable[..., None], model: Any, filepath: Any, *args: Any, **kwargs: Any
+    load: Callable[..., None], model: Model, filepath: Any, *args: Any, **kwargs: Any
 ) -> Any:
     path = str(filepath)
     inside = os.path.join(path, "model.weights.h5")
@@ -103,7 +103,7 @@ def _load_old_weights(
 
 
 def _read_hdf5(
-    model: Any,
+    model: Model,
     file: hdf5.Contents,
     by_name: bool = False,
     skip_mismatch: bool = False,
@@ -141,9 +141,9 @@ def _read_hdf5(
     assign(pairs)
 
 
-def _by_layer(model: Any) -> dict[str, list[Variable]]:
+def _by_layer(model: Model) -> dict[str, list[Variable]]:
     return {each.name: each.trainable_weights + each.non_trainable_weights for each in model.layers}
 
 
-def _own_weights(model: Any) -> list[Variable]:
+def _own_weights(model: Model) -> list[Variable]:
     return model._trainable_variables + model._non_trainable_variables

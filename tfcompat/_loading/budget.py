@@ -31,7 +31,7 @@ class Budget:
         reason="A small file could ask for weights that fill the memory.",
     )
     def _limit_weights(
-        self, add: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
+        self, add: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
     ) -> Any:
         given = (kwargs.get("shape"), *args[:2])
         shape = next(

@@ -173,7 +173,7 @@ class Builder:
         operations = calling.Operations(self._context.plain)
         last = {each.layer for each in leaves(spec.outputs)}
 
-        def tensor_of(value: Any) -> Any:
+        def tensor_of(value: object) -> Any:
             return tensors[value] if isinstance(value, Output) else value
 
         for each in spec.layers:
@@ -245,7 +245,7 @@ def _in_order(network: Network) -> list[tuple[Config, int]]:
     return order
 
 
-def _unwrapped(value: Any) -> Any:
+def _unwrapped(value: object) -> Any:
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 

@@ -11,6 +11,7 @@ from tfcompat._loading.description import Config, Function, Training, leaves, ma
 from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._loading.weights import Pairing
 from tfcompat._platform.generations import framework
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import has, tf
 
 #: Metrics that ``compile`` chooses by the loss and the shapes.
@@ -27,7 +28,7 @@ _PAIRS = [
 class Compiler:
     """Compiles one model."""
 
-    def __init__(self, model: Any, objects: Objects, context: Context) -> None:
+    def __init__(self, model: Model, objects: Objects, context: Context) -> None:
         self._model, self._objects, self._context = model, objects, context
         self._outputs = framework.output_names(model) or [""]
 
@@ -61,7 +62,7 @@ class Compiler:
         is_wrapped = isinstance(value, (list, tuple)) and len(value) == len(self._outputs) == 1
         return value[0] if is_wrapped and missing is None else value
 
-    def _loss(self, saved: Any) -> Any:
+    def _loss(self, saved: object) -> Any:
         return saved if saved is None else self._object(saved, "losses")
 
     def _metrics(self, saved: Any) -> Any:
@@ -84,7 +85,7 @@ class Compiler:
         )
         return lists if is_listed else {name: each for name, each in zip(names, lists) if each}
 
-    def _listed(self, saved: Any, output: str) -> list[Any]:
+    def _listed(self, saved: object, output: str) -> list[Any]:
         found = []
         for each in filter(None, leaves(saved)):
             try:
@@ -93,7 +94,7 @@ class Compiler:
                 self._context.notes.append(f"A metric is left out: it {_words(error)}.")
         return found
 
-    def _metric(self, saved: Any, output: str) -> Any:
+    def _metric(self, saved: object, output: str) -> Any:
         if (
             isinstance(saved, Config)
             and len(self._outputs) > 1

@@ -161,7 +161,7 @@ def size_of(shape: Iterable[int]) -> int:
     return functools.reduce(operator.mul, map(int, shape), 1)
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: object) -> Iterator[Any]:
     """All that stands in nested lists, tuples and dicts."""
     if isinstance(value, (dict, list, tuple)):
         for each in value.values() if isinstance(value, dict) else value:
@@ -170,7 +170,7 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+def mapped(change: Callable[[Any], Any], value: object) -> Any:
     """The same nesting, with each leaf changed."""
     if isinstance(value, dict):
         return {key: mapped(change, each) for key, each in value.items()}
@@ -179,7 +179,7 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     return change(value)
 
 
-def specs(value: Any) -> Iterator[Config]:
+def specs(value: object) -> Iterator[Config]:
     """All specs in a value, each before those within it."""
     for each in leaves(value):
         if isinstance(each, Config):

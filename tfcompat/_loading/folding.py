@@ -10,6 +10,7 @@ from tfcompat._loading import activations, private
 from tfcompat._model_state import layer_paths
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import tf
 
 _STAND_INS = (activations.hard_sigmoid_fifth, activations.hard_sigmoid_sixth)
@@ -17,7 +18,7 @@ _STAND_INS = (activations.hard_sigmoid_fifth, activations.hard_sigmoid_sixth)
 _GATES = {"LSTMCell": (1, 1, 0, 1), "GRUCell": (1, 1, 0)}
 
 
-def fold_hard_sigmoids(model: Any) -> bool:
+def fold_hard_sigmoids(model: Model) -> bool:
     """Returns whether any weight has changed."""
     layers = [layer for _, layer in layer_paths.layers(model) if is_library(type(layer).__module__)]
     return any([_fold(layer) for layer in layers])  # noqa: C419  Each must be folded.
@@ -38,7 +39,7 @@ def _fold(layer: Any) -> bool:
     return True
 
 
-def _scale(variables: list[Any], factor: Any) -> None:
+def _scale(variables: list[Any], factor: object) -> None:
     values = framework.values(variables)
     framework.assign(
         [(v, (value * factor).astype(value.dtype)) for v, value in zip(variables, values)]

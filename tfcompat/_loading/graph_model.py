@@ -22,7 +22,7 @@ _SIGNATURE = "serving_default"
 class StoredGraph(tf.keras.layers.Layer):
     """Calls one signature of a SavedModel, whose variables are its weights."""
 
-    def __init__(self, loaded: Any, signature: Any, names: list[str]) -> None:
+    def __init__(self, loaded: object, signature: Any, names: list[str]) -> None:
         super().__init__(
             name="stored_graph", **({"autocast": False} if has.mixed_precision else {})
         )
@@ -38,7 +38,7 @@ class StoredGraph(tf.keras.layers.Layer):
         raise UnsupportedError("A stored graph has no config. Keep its SavedModel folder.")
 
 
-def _run(loaded: Any, signature: Any, names: list[str], inputs: list[Any]) -> Any:
+def _run(loaded: object, signature: Any, names: list[str], inputs: list[Any]) -> Any:
     # The signature needs ``loaded`` to stay alive.
     return signature(**dict(zip(names, inputs)))
 
@@ -71,7 +71,7 @@ def _input(name: str, info: Any) -> Any:
     return tf.keras.Input(tuple(shape.as_list()[1:]), dtype=tf.as_dtype(info.dtype).name, name=name)
 
 
-def _arranged(tensors: dict[str, Any], saved: Any) -> Any:
+def _arranged(tensors: dict[str, Any], saved: object) -> Any:
     order = [each.layer for each in leaves(saved)] if isinstance(saved, list) else []
     if len(tensors) == 1:
         return next(iter(tensors.values()))

@@ -47,5 +47,5 @@ def revived(stored: Bytecode, names: Mapping[str, Any]) -> Callable[..., Any]:
     return FunctionType(code, {**modules, **names}, None, tuple(stored.defaults or ()), cells)
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Any:
     return (lambda: value).__closure__[0]  # type: ignore[index]

@@ -105,7 +105,7 @@ class Objects:
         made = {key: self._setting(key, value) for key, value in taken.items()}
         return cls(**{key: value for key, value in made.items() if key != "dtype" or value})
 
-    def _setting(self, key: str, value: Any) -> Any:
+    def _setting(self, key: str, value: object) -> Any:
         if key == "dtype":
             return _policy(value)
         if key == "name" and isinstance(value, str):
@@ -116,7 +116,7 @@ class Objects:
             return self.users(value) or value
         return mapped(self._leaf, value)
 
-    def _leaf(self, value: Any) -> Any:
+    def _leaf(self, value: object) -> Any:
         if isinstance(value, Function):
             return self.function(value)
         if isinstance(value, Bytecode):
@@ -141,7 +141,7 @@ class Objects:
             raise NoEqual("computes a mask; pass a layer under its name in custom_objects")
         return self.wrapping(self._leaf(function), spec)
 
-    def wrapping(self, function: Any, spec: Config) -> Any:
+    def wrapping(self, function: object, spec: Config) -> Any:
         """A ``Lambda`` with this function, and with the saved name and arguments."""
         own = {"name": spec.name, "arguments": spec.settings.get("arguments") or {}}
         return tf.keras.layers.Lambda(function, **{k: self._setting(k, v) for k, v in own.items()})
@@ -149,7 +149,7 @@ class Objects:
     def _make_users(self, cls: Any, spec: Config) -> Any:
         # Its ``from_config`` gets what the running Keras would have saved.
 
-        def saved(each: Any) -> Any:
+        def saved(each: object) -> Any:
             made = self._leaf(each)
             return tf.keras.utils.serialize_keras_object(made) if isinstance(each, Config) else made
 
@@ -168,7 +168,7 @@ class Objects:
         return cls.from_config(config)
 
 
-def _policy(saved: Any) -> Any:
+def _policy(saved: object) -> Any:
     # Old files give some layers the dtype of their input, which says nothing of their weights.
     name = saved.settings["name"] if isinstance(saved, Config) else saved
     if not isinstance(name, str) or "float" not in name:

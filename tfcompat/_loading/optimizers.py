@@ -13,6 +13,7 @@ from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._model_state import decay as decaying
 from tfcompat._model_state.optimizer_state import NADAM_STEPS, OptimizerState, nadam_factors
 from tfcompat._platform.generations import framework
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.slots import SLOTS
 from tfcompat._platform.tf import dims, has
 
@@ -61,7 +62,7 @@ def _kind(spec: Config) -> str:
     return spec.kind.rpartition(">")[2]
 
 
-def restore(model: Any, training: Training, pairing: weights.Pairing, keras: str) -> None:
+def restore(model: Model, training: Training, pairing: weights.Pairing, keras: str) -> None:
     """Raises ``NoEqual``, before any value has changed, if the state does not fit."""
     if len(training.listed) <= 2 and not training.slots and not _steps(training):
         if not any(each.shape for each in training.listed):
@@ -104,7 +105,7 @@ def _steps(training: Training) -> int:
     return next((int(each.read()) for each in counts if each and not each.shape), 0)
 
 
-def _product(model: Any, spec: Config, steps: int) -> float:
+def _product(model: Model, spec: Config, steps: int) -> float:
     """Nadam's running product, which some releases do not save. It soon rounds to 0."""
     beta = OptimizerState(model.optimizer).settings().get("beta_1", 0)
     steps = min(steps, NADAM_STEPS)

@@ -6,20 +6,21 @@ import importlib
 from typing import Any
 
 from tfcompat._model_state.layer_paths import BOOKKEEPING
+from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import has, is_variable, tf
 
 KERAS_OPS = "keras.src.ops"
 _OP_MODULES = ("numpy", "nn", "math", "core", "image", "linalg")
 
 
-def own_variables(layer: Any) -> list[Any]:
+def own_variables(layer: Layer) -> list[Any]:
     """Those of no inner layer, in the order of a ``.keras`` file."""
     suffix = "variables" if has.keras3 else "weights"
     lists = [vars(layer).get(f"_{kind}_{suffix}", ()) for kind in ("trainable", "non_trainable")]
     return [each for each in (*lists[0], *lists[1]) if is_variable(each)]
 
 
-def attributes(layer: Any) -> dict[str, Any]:
+def attributes(layer: Layer) -> dict[str, Any]:
     """All that a layer holds but Keras's bookkeeping, by names without leading underscores."""
     held = vars(layer).items()
     return {name.lstrip("_"): value for name, value in held if not name.startswith(BOOKKEEPING)}
@@ -51,7 +52,7 @@ def is_keras_op(module: str) -> bool:
     return module.startswith(KERAS_OPS)
 
 
-def adopt_variables(layer: Any, variables: list[Any]) -> None:
+def adopt_variables(layer: Layer, variables: list[Any]) -> None:
     """Make TensorFlow's variables the weights of a layer."""
     if has.keras3:
         for variable in variables:
@@ -62,7 +63,7 @@ def adopt_variables(layer: Any, variables: list[Any]) -> None:
         layer.adopted = variables
 
 
-def make_slots_for_fit(model: Any) -> None:
+def make_slots_for_fit(model: Model) -> None:
     """An optimizer without ``apply_gradients`` makes its slots with ``fit``'s function."""
     if not hasattr(model.optimizer, "apply_gradients"):
         model._make_train_function()

@@ -15,6 +15,7 @@ from tfcompat._loading.description import Array, Config, Network, StoredState, s
 from tfcompat._model_state import layer_paths
 from tfcompat._model_state.vocabularies import holder_of
 from tfcompat._platform.generations import framework
+from tfcompat._platform.protocols import Layer, Model, Variable
 from tfcompat._platform.tf import dims, is_variable, tf
 
 _Layer = tf.keras.layers.Layer
@@ -29,7 +30,7 @@ def _leaf(name: str) -> str:
     return _SAME.get(leaf, leaf)
 
 
-def _of_metric(layer: Any) -> bool:
+def _of_metric(layer: Layer) -> bool:
     return isinstance(layer, framework.metric_class())
 
 
@@ -37,7 +38,7 @@ class Pairing:
     """Making it finds the pairs, and ``assign`` reads the arrays."""
 
     def __init__(
-        self, root: Config, model: Any, members: dict[int, list[tuple[Config, Any]]]
+        self, root: Config, model: Model, members: dict[int, list[tuple[Config, Any]]]
     ) -> None:
         self._members, self._model = members, model
         #: For the id of each variable, the variable and its array.
@@ -52,7 +53,7 @@ class Pairing:
             if not spec.settings["trainable"]:
                 network.trainable = False
 
-    def _freeze(self, spec: Config, layer: Any) -> None:
+    def _freeze(self, spec: Config, layer: Layer) -> None:
         """An ``.h5`` file lists frozen weights last. A frozen network keeps its inner order."""
         if isinstance(spec, Network):
             self._networks.append((spec, layer))
@@ -61,7 +62,7 @@ class Pairing:
         for pair in self._members.get(id(layer), ()):
             self._freeze(*pair)
 
-    def leaves(self, layer: Any) -> list[Any]:
+    def leaves(self, layer: Layer) -> list[Any]:
         """The layers within networks, in the file's order."""
         inner = layer.layer if isinstance(layer, tf.keras.layers.TimeDistributed) else layer
         if id(inner) not in self._members:
@@ -74,7 +75,7 @@ class Pairing:
         found = [each for leaf in self.leaves(self._model) for each in leaf.trainable_weights]
         return list({id(each): each for each in found if id(each) in trained}.values())
 
-    def _take(self, variable: Any, array: Array, label: str) -> None:
+    def _take(self, variable: Variable, array: Array, label: str) -> None:
         if tuple(dims(variable) or ()) != array.shape:
             raise ModelFileError(
                 f"{label} has {_leaf(variable.name)} of the shape {tuple(variable.shape)}, but the "
@@ -83,7 +84,7 @@ class Pairing:
         self.pairs[id(variable)] = variable, array
         self._used.add(array)
 
-    def _pair(self, layer: Any, state: StoredState, label: str) -> None:
+    def _pair(self, layer: Layer, state: StoredState, label: str) -> None:
         if state.listed is not None:
             self._pair_list(layer, state.listed, label)
         elif id(layer) in self._members:
@@ -119,7 +120,7 @@ class Pairing:
                 array = next(each for each in arrays if _leaf(each.name) == _leaf(variable.name))
             self._take(variable, array, label)
 
-    def _pair_tree(self, layer: Any, state: StoredState, label: str) -> None:
+    def _pair_tree(self, layer: Layer, state: StoredState, label: str) -> None:
         variables = private.own_variables(layer)
         held = list(_held(layer))
         for at, variable in enumerate(variables):
@@ -196,7 +197,7 @@ def _by_attribute(state: StoredState, paths: list[str]) -> Array | None:
     return None
 
 
-def _held(layer: Any) -> Iterator[tuple[str, Any]]:
+def _held(layer: Layer) -> Iterator[tuple[str, Any]]:
     """Its variables, layers and metrics, under each path that a format may have for them."""
     for name, value in private.attributes(layer).items():
         yield from _within(name, value)

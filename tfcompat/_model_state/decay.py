@@ -18,7 +18,7 @@ def decayed(optimizer: Optimizer, decay: float, rate: object, dtype: object = "f
     return tf.cast(rate, dtype) / (1 + decay * tf.cast(optimizer.iterations, dtype))
 
 
-def update(optimizer: Optimizer, decay: float, original: Callable[..., Any], *args: Any) -> Any:
+def update(optimizer: Optimizer, decay: float, original: Callable[..., Any], *args: object) -> Any:
     """Make an update with the decayed rate. Keras 3 passes the rate last."""
     if not decay:
         return original(*args)

@@ -34,7 +34,7 @@ def assign(variable: Variable, shape: tuple[int, ...], pieces: Pieces) -> None:
         return
 
     def change(fed: Sequence[Tensor]) -> list[Tensor]:
-        """Make the variable take the new value. Keras's own way would also fetch the new value."""
+        # Keras's own way would also fetch the new value.
         with tf.control_dependencies([variable.assign(fed[0], read_value=False)]):
             return [tf.identity(0)]
 

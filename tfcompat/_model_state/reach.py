@@ -197,7 +197,7 @@ def names_in(code: types.CodeType, *opnames: str) -> tuple[str, ...]:
     return tuple(sorted(set(found)))
 
 
-def code_of(value: Any) -> tuple[types.CodeType, dict[str, Any]] | None:
+def code_of(value: object) -> tuple[types.CodeType, dict[str, Any]] | None:
     """The code and the globals of a function or a running generator, but not of a library's."""
     if type(value) is types.FunctionType:
         code, namespace = value.__code__, value.__globals__
@@ -255,7 +255,7 @@ class Walk:
                     if id(part) not in self._skipped:
                         (near if self._is_near(part) else far).append(found)
 
-    def _is_near(self, value: Any) -> bool:
+    def _is_near(self, value: object) -> bool:
         cls = type(value)
         if issubclass(cls, (dict, list, tuple)):
             return not _is_large(value)

@@ -46,7 +46,7 @@ class Vocabulary(NamedTuple):
 class Holder(abc.ABC):
     """A layer that has a vocabulary."""
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Layer) -> None:
         self.layer = layer
 
     @abc.abstractmethod
@@ -68,7 +68,7 @@ class Holder(abc.ABC):
 
 
 class _Lookup(Holder):
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Layer) -> None:
         super().__init__(layer)
         self._lookup = _lookup_within(layer)
         self._inverts = getattr(self._lookup, "invert", False)
@@ -263,7 +263,7 @@ def outdate_steps(layers: list[Layer]) -> None:
                 setattr(layer, name, None)
 
 
-def _lookup_within(layer: Any) -> Any:
+def _lookup_within(layer: Layer) -> Any:
     return getattr(layer, "_lookup_layer", getattr(layer, "_index_lookup_layer", layer))
 
 
@@ -275,7 +275,7 @@ def _padded(weights: np.ndarray, size: int) -> np.ndarray:
     return np.pad(weights, (0, size - len(weights)), "constant")
 
 
-def _as_given(token: Any) -> Any:
+def _as_given(token: object) -> Any:
     with contextlib.suppress(UnicodeDecodeError):
         return token.decode() if isinstance(token, bytes) else token
     return token

@@ -25,7 +25,7 @@ class Places(NamedTuple):
 
     @classmethod
     def of(cls, tensors: Any, layer_names: Sequence[str] | None) -> Places | None:
-        """Pair a structure with its names.
+        """Name the places of a structure, unless it nests deeply.
 
         ``layer_names`` are in the order in which this release flattens the tensors.
         """
@@ -61,7 +61,7 @@ class Places(NamedTuple):
             "those names."
         )
 
-    def each(self, given: Any, argument: str) -> list[Any]:
+    def each(self, given: object, argument: str) -> list[Any]:
         """The value for each output, from a dict by name, a list in order, or one for all."""
         if isinstance(given, Mapping):
             return self.values_in(given, argument)
@@ -79,7 +79,7 @@ class Places(NamedTuple):
             return kind(zip(self.keys, values))
         return values[0] if self.is_single else list(values)
 
-    def arranged(self, given: Any, argument: str) -> Any:
+    def arranged(self, given: object, argument: str) -> Any:
         """A dict by name in the outputs' structure. Anything else stays as it is."""
         if not isinstance(given, Mapping):
             return given

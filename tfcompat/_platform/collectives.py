@@ -93,7 +93,7 @@ def _summable(value: Any, on_tpu: bool) -> Any:
     return tf.cast(value, wire_dtype(value.dtype, on_tpu))
 
 
-def _restored(total: Tensor, dtype: Any, on_tpu: bool) -> Any:
+def _restored(total: Tensor, dtype: object, on_tpu: bool) -> Any:
     if isinstance(total, tf.IndexedSlices):
         return total
     if _goes_in_digits(dtype, on_tpu):  # The product wraps around, which brings the sign back.

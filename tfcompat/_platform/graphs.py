@@ -25,13 +25,13 @@ def around_op_creation(handle: Callable[..., Operation]) -> Callable[..., Operat
         graph: Any,
         op_type: str,
         inputs: Sequence[Tensor],
-        dtypes: Any = None,
-        input_types: Any = None,
+        dtypes: object = None,
+        input_types: object = None,
         name: str | None = None,
         attrs: Any = None,
         op_def: Any = None,
-        *args: Any,
-        **kwargs: Any,
+        *args: object,
+        **kwargs: object,
     ) -> Operation:
         def make(kind: str, inputs: Sequence[Tensor]) -> Operation:
             return create(

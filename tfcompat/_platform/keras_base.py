@@ -104,7 +104,7 @@ class Keras(abc.ABC):
         "name.",
     )
     def _call_by_name(
-        self, call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+        self, call: Callable[..., Any], model: Model, *args: object, **kwargs: object
     ) -> Any:
         if args and not isinstance(model, tf.keras.Sequential):
             args = (self.inputs_by_name(model, args[0]), *args[1:])
@@ -165,7 +165,7 @@ class Keras(abc.ABC):
         """Another optimizer with the same settings."""
         return type(optimizer).from_config(optimizer.get_config())
 
-    def build(self, model: Model, x: Any) -> None:
+    def build(self, model: Model, x: object) -> None:
         """Called with a batch before the model's first step is traced."""
 
     def undoing_failed_build(self, model: Model) -> Applied:
@@ -322,7 +322,7 @@ class Keras(abc.ABC):
         """The modules of Keras and of TensorFlow that hold the random initializers."""
         return [tf.keras.initializers, private("ops.init_ops"), private("ops.init_ops_v2")]
 
-    def resolve_training(self, training: Any) -> Any:
+    def resolve_training(self, training: object) -> Any:
         """What a random layer of Keras's makes of its argument ``training``."""
         return tf.keras.backend.learning_phase() if training is None else training
 
@@ -346,7 +346,7 @@ class _LazyStepFunction:
     def __init__(self, model: Model, name: str) -> None:
         self._model, self._name = weakref.ref(model), name
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         # Plain Keras wants its function after all.
         model = self._model()
         if getattr(model, self._name) is self:

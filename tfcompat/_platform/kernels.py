@@ -65,7 +65,9 @@ def are_deterministic() -> bool:
     reason="The kernel's threads add to the result in any order.",
     when="not deterministic_ops_variable",
 )
-def _plain_bias_sum(out_backprop: Tensor, data_format: Any = None, name: str | None = None) -> Any:
+def _plain_bias_sum(
+    out_backprop: Tensor, data_format: object = None, name: str | None = None
+) -> Any:
     """The gradient of a bias, from ops that add in a fixed order."""
     rank = out_backprop.shape.ndims or tf.rank(out_backprop)
     if tf.compat.as_str(data_format or "NHWC") == "NCHW":

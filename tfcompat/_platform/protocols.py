@@ -1,6 +1,6 @@
 """The objects of TensorFlow and Keras that we handle, by what every release gives them.
 
-Only public members are listed, so mypy refuses a private one outside ``_platform``.
+Only public members are listed, so mypy refuses a private one in the code of most features.
 """
 
 from __future__ import annotations
@@ -185,6 +185,7 @@ class Model(Layer, Protocol):
     layers: list[Layer]
     inputs: list[Tensor]
     outputs: list[Tensor]
+    output: Any
     loss: Any
     optimizer: Optimizer
     metrics: list[Metric]
@@ -195,6 +196,7 @@ class Model(Layer, Protocol):
     compiled_loss: Callable[..., Tensor]
     compiled_metrics: Any
 
+    def compile(self, optimizer: Optimizer, **options: object) -> None: ...
     def get_metrics_result(self) -> dict[str, Tensor]: ...
 
 

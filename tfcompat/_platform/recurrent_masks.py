@@ -9,7 +9,7 @@ import numpy as np
 from tfcompat._common.state import temporarily
 from tfcompat._platform.internals import mask_of
 from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Layer
+from tfcompat._platform.protocols import Layer, Tensor
 from tfcompat._platform.tf import is_tensor, nest, tf
 
 #: An attribute of the masks that Keras would have dropped. Models without any are left alone.
@@ -35,7 +35,7 @@ def _pass_masks_on(layer: Layer) -> bool:
     "mask.",
     when="keras3",
 )
-def _mask_beside_state(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+def _mask_beside_state(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: object) -> Any:
     # The arguments are the sequences, the initial state and the mask.
     mask = mask_of(args[0]) if 0 < len(args) < 3 and layer._call_has_mask_arg else None
     if mask is not None and kwargs.get("mask") is None:
@@ -48,7 +48,7 @@ def _mask_beside_state(call: Callable[..., Any], layer: Layer, *args: Any, **kwa
     reason="Only a model in which these layers have met a mask needs the next patch.",
 )
 def _mark_passed_masks(
-    attach: Callable[..., None], layer: Layer, inputs: Any, outputs: Any, masks: Any
+    attach: Callable[..., None], layer: Layer, inputs: object, outputs: object, masks: object
 ) -> None:
     # Only the first outputs get a mask. ``Bidirectional`` can fail over those of its states.
     with temporarily(layer, return_state=False):
@@ -62,9 +62,9 @@ def _mark_passed_masks(
     reason="A functional model would keep the masks that it found while they were being dropped.",
 )
 def _renew_recorded_masks(fill_in: Callable[..., Any], recorded: Any, values: Any) -> Any:
-    """Give a call the masks of now.
+    """Give a call its current masks.
 
-    Keras records the masks that a call had when the model was built. Give it those of now.
+    Keras records the masks that a call had when the model was built.
     ``values`` lasts for one run of the model. It holds each tensor by the ``id`` of its symbol.
     """
     args, kwargs = fill_in(recorded, values)
@@ -106,7 +106,7 @@ def _is_same(recorded: Any, attached: Any) -> bool:
     return is_alike and all(map(_is_same, arguments, others))
 
 
-def _making(tensor: Any) -> tuple[Any, list[Any]]:
+def _making(tensor: Tensor) -> tuple[Any, list[Any]]:
     operation, call, _ = tensor._keras_history
     arguments = operation._inbound_nodes[call].arguments
     return operation, nest.flatten([arguments.args, arguments.kwargs])

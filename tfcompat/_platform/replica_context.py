@@ -93,7 +93,7 @@ def entered(replica: Replica) -> ContextManager[None]:
     return _current.set_to(replica)
 
 
-def across_replicas(merge: Callable[..., Any], *args: Any) -> Any:
+def across_replicas(merge: Callable[..., Any], *args: object) -> Any:
     """Wait for all replicas, then call ``merge(strategy, *args)`` once."""
     return tf.distribute.get_replica_context().merge_call(unconverted(merge), args=args)
 

@@ -172,11 +172,11 @@ class Runtime(abc.ABC):
     def feedable(self, values: Sequence[Any]) -> list[Any]:
         """Arrays and tensors in a form that a compiled function takes."""
 
-    def ragged(self, values: Any, row_splits: Any) -> Any:
+    def ragged(self, values: object, row_splits: object) -> Any:
         """Rows of different lengths, as a value that needs no session."""
         return tf.RaggedTensor.from_row_splits(values, row_splits)
 
-    def sparse(self, indices: Any, values: Any, dense_shape: Any) -> Any:
+    def sparse(self, indices: object, values: object, dense_shape: object) -> Any:
         """Values and their places, as a value that needs no session."""
         return tf.SparseTensor(indices, values, dense_shape)
 
@@ -203,7 +203,7 @@ class Runtime(abc.ABC):
     def xla(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """The step, compiled as a whole by XLA. Call it while a graph is traced."""
 
-        def compiled(data: Any) -> Any:
+        def compiled(data: object) -> Any:
             structures = []
 
             def flat() -> list[Any]:
@@ -464,7 +464,7 @@ class Runtime(abc.ABC):
         "tensorflow.python.framework.random_seed:get_seed",
         reason="A layer with a seed of its own would draw the same mask on every replica.",
     )
-    def _seed_per_replica(self, get_seed: Callable[..., Any], op_seed: Any) -> Any:
+    def _seed_per_replica(self, get_seed: Callable[..., Any], op_seed: object) -> Any:
         # Workers count their ops alike, so there layers without a seed need an offset too.
         replica = replica_context.current()
         if replica is None or not isinstance(replica.index, int):  # A TPU's cores ignore seeds.

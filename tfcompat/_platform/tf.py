@@ -59,7 +59,7 @@ def dense(gradients: Sequence[Any]) -> list[Any]:
     return [each if each is None else tf.convert_to_tensor(each) for each in gradients]
 
 
-def masked_weight(mask: Tensor, weight: Any) -> Tensor:
+def masked_weight(mask: Tensor, weight: object) -> Tensor:
     """A mask of floats times the sample weight, if there is one. Their rows are aligned."""
     if weight is None:
         return mask
@@ -82,7 +82,7 @@ def flatten(value: object) -> tuple[Any, list[Any]]:
     return structure, [leaf for leaf in nest.flatten(value) if leaf is not None]
 
 
-def pack(structure: Any, leaves: Sequence[Any]) -> Any:
+def pack(structure: object, leaves: Sequence[Any]) -> Any:
     """Put the leaves where ``structure`` holds ``True``, and ``None`` elsewhere."""
     if isinstance(structure, bool):
         return leaves[0] if structure else None

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator
+from typing import Iterator
+
+from tfcompat._platform.protocols import Layer, Model
 
 _NOTED = "_tfcompat_trainable"
 
@@ -11,17 +13,17 @@ _NOTED = "_tfcompat_trainable"
 class _Noted:
     """Keras would take the layers in a bare list for the model's own."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         self.flags = [(layer, layer.trainable) for layer in model._flatten_layers()]
 
 
-def note(model: Any) -> None:
+def note(model: Model) -> None:
     """Remember which layers are trainable now."""
     vars(model)[_NOTED] = _Noted(model)
 
 
 @contextlib.contextmanager
-def as_compiled(model: Any) -> Iterator[None]:
+def as_compiled(model: Model) -> Iterator[None]:
     """Make the layers as trainable as their ``note`` says, inside a ``with``."""
     noted = vars(model)[_NOTED].flags if _NOTED in vars(model) else []
     changed = [(layer, flag) for layer, flag in noted if layer.trainable != flag]
@@ -34,7 +36,7 @@ def as_compiled(model: Any) -> Iterator[None]:
             _set(layer, not flag)
 
 
-def _set(layer: Any, flag: bool) -> None:
+def _set(layer: Layer, flag: bool) -> None:
     # Keras's own setter would reach the inner layers too.
     layer._trainable = flag
     for variable in layer._trainable_variables:

@@ -17,7 +17,7 @@ from tfcompat._portable import hashing
 _wanted = PerThread(True)
 
 
-def _uniform(seed: Any, shape: Any, dtype: Any, **_: Any) -> Any:
+def _uniform(seed: object, shape: object, dtype: object, **_: object) -> Any:
     dtype = tf.as_dtype(dtype)
     if dtype.size > 2:
         return tf.random.stateless_uniform(shape, seed, dtype=dtype)
@@ -26,19 +26,23 @@ def _uniform(seed: Any, shape: Any, dtype: Any, **_: Any) -> Any:
     return tf.cast(tf.floor(tf.random.stateless_uniform(shape, seed) * steps) / steps, dtype)
 
 
-def _integers(seed: Any, shape: Any, minval: Any, maxval: Any, **_: Any) -> Any:
+def _integers(seed: Any, shape: Any, minval: Any, maxval: Any, **_: object) -> Any:
     return tf.random.stateless_uniform(shape, seed, minval, maxval, minval.dtype)
 
 
-def _normal(draw: Callable[..., Any], seed: Any, shape: Any, dtype: Any, **_: Any) -> Any:
+def _normal(
+    draw: Callable[..., Any], seed: object, shape: object, dtype: object, **_: object
+) -> Any:
     return tf.cast(draw(shape, seed), dtype)
 
 
-def _classes(seed: Any, logits: Any, num_samples: Any, output_dtype: Any, **_: Any) -> Any:
+def _classes(
+    seed: object, logits: object, num_samples: object, output_dtype: object, **_: object
+) -> Any:
     return tf.random.stateless_categorical(logits, num_samples, seed, output_dtype or tf.int64)
 
 
-def _shuffled(seed: Any, value: Any, **_: Any) -> Any:
+def _shuffled(seed: object, value: object, **_: object) -> Any:
     rows = tf.shape(value)[:1]
     return tf.gather(value, tf.nn.top_k(tf.random.stateless_uniform(rows, seed), rows[0])[1])
 
@@ -68,7 +72,9 @@ def left_stateful() -> Applied:
     reason="XLA ignores the seeds of random ops, so after `set_deterministic` they become "
     "stateless.",
 )
-def _seeded_under_xla(target: Target, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _seeded_under_xla(
+    target: Target, op: Callable[..., Any], *args: object, **kwargs: object
+) -> Any:
     replica = replica_context.current()
     if replica is None or replica.draws is None or not (_wanted.get() and kernels.under_xla()):
         return op(*args, **kwargs)

@@ -42,7 +42,7 @@ def _layer_classes() -> list[type]:
     on=_layer_classes,
 )
 def _todays_layer_defaults(
-    target: Target, init: Callable[..., None], *args: Any, **kwargs: Any
+    target: Target, init: Callable[..., None], *args: object, **kwargs: object
 ) -> None:
     by_position = list(inspect.signature(init).parameters)[: len(args)]
     unset = {} if is_loading() else _CHANGED[target.owner.__name__]
@@ -79,7 +79,9 @@ def is_loading() -> bool:
     when="not keras3",
     on=internals.layer_deserializers,
 )
-def _note_loading(deserialize: Callable[..., Any], config: Any, *args: Any, **kwargs: Any) -> Any:
+def _note_loading(
+    deserialize: Callable[..., Any], config: object, *args: object, **kwargs: object
+) -> Any:
     with _loading.set_to(is_loading() or isinstance(config, dict)):
         return deserialize(config, *args, **kwargs)
 

@@ -128,7 +128,7 @@ class Clock(Part):
 _exporting = PerThread(False)
 
 
-def noise_for(layer: Layer, training: Any) -> Noise | None:
+def noise_for(layer: Layer, training: object) -> Noise | None:
     """The draws for this call of a layer; ``None`` where they are left to Keras."""
     seed = getattr(layer, "seed", None)
     seed = int(seed) if seed is not None and is_integer(seed) else None
@@ -176,7 +176,7 @@ def _module_that_exports() -> list[object]:
     when="sessions and keras_knows_strategies",
     on=_module_that_exports,
 )
-def _note_export(export: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _note_export(export: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     with _exporting.set_to(True):
         return export(*args, **kwargs)
 
@@ -185,7 +185,7 @@ def _is_exporting() -> bool:
     return (_exporting.get() and not tf.executing_eagerly()) or runtime.in_plain_graph()
 
 
-def is_training(training: Any) -> Any:
+def is_training(training: object) -> Any:
     """A bool, or a tensor if the graph decides."""
     training = framework.resolve_training(training)
     if is_tensor(training) and hasattr(training, "numpy"):

@@ -33,7 +33,7 @@ def _word(number: int, like: Tensor) -> Any:
     return tf.constant(int(_signed(number)) << _spare_bits(like), like.dtype)
 
 
-def _as_words(numbers: Tensor, dtype: Any) -> Any:
+def _as_words(numbers: Tensor, dtype: object) -> Any:
     numbers = tf.cast(numbers, dtype)
     return numbers * 2 ** _spare_bits(numbers) if _spare_bits(numbers) else numbers
 
@@ -64,7 +64,7 @@ def _fraction(bits_23: Tensor) -> Any:
     return (tf.cast(bits_23, tf.float32) + 0.5) * 2.0**-23
 
 
-def uniform(*keys: Any) -> Any:
+def uniform(*keys: object) -> Any:
     """Floats between 0 and 1 that depend on the keys alone: integers, or tensors that broadcast."""
     bits = tf.constant(0)
     for key in keys:
@@ -73,7 +73,7 @@ def uniform(*keys: Any) -> Any:
     return _fraction(tf.bitwise.bitwise_and(bits, 2**23 - 1))
 
 
-def grid(keys: Sequence[int], step: Tensor, rows: Tensor, columns: Any) -> Any:
+def grid(keys: Sequence[int], step: Tensor, rows: Tensor, columns: object) -> Any:
     """32 random bits, for each of the ``rows`` and so many ``columns``.
 
     Rows and columns are hashed apart, so that each element costs only one more round.
@@ -92,7 +92,7 @@ def as_fraction(bits: Tensor) -> Any:
     return _fraction(tf.bitwise.bitwise_and(highest, 2**23 - 1))
 
 
-def at_least(bits: Tensor, bound: Any) -> Any:
+def at_least(bits: Tensor, bound: object) -> Any:
     """``as_fraction(bits) >= bound`` in float32. For a plain number it takes fewer ops."""
     least = np.ceil(float(np.float32(bound)) * 2**23 - 0.5) if isinstance(bound, float) else -1
     if not 0 <= least < 2**23:
@@ -102,7 +102,7 @@ def at_least(bits: Tensor, bound: Any) -> Any:
     return flipped >= _word((int(least) << 9) - 2**31, bits)
 
 
-def stateless_seed(keys: Sequence[int], step: Tensor, replica: Any) -> Any:
+def stateless_seed(keys: Sequence[int], step: Tensor, replica: object) -> Any:
     """A seed for TensorFlow's stateless ops."""
     first = tf.cast(replica, tf.int32) * _signed(_GOLDEN) + _signed(_folded(keys))
     return _mixed(tf.stack([first, step]))

@@ -141,7 +141,7 @@ patches = Patches(Span.PORTABLE, on=_classes, only=_classes)
     "bound.",
 )
 def _note_image_settings(
-    target: Target, init: Callable[..., None], *args: Any, **kwargs: Any
+    target: Target, init: Callable[..., None], *args: object, **kwargs: object
 ) -> None:
     call = inspect.signature(init).bind(*args, **kwargs)
     given = call.arguments

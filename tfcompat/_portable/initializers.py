@@ -88,7 +88,7 @@ def _classes() -> list[type]:
     reason="The layer would count its inputs and outputs otherwise than earlier releases do.",
     when="einsum_counts_fans",
 )
-def _einsum_initializer_as_given(layer: Any, *args: Any) -> Any:
+def _einsum_initializer_as_given(layer: Any, *args: object) -> Any:
     return layer.kernel_initializer
 
 
@@ -100,11 +100,11 @@ def _einsum_initializer_as_given(layer: Any, *args: Any) -> Any:
 def _portable_initializers(
     target: Target,
     call: Callable[..., Any],
-    initializer: Any,
-    shape: Any,
-    dtype: Any = None,
-    *args: Any,
-    **kwargs: Any,
+    initializer: object,
+    shape: object,
+    dtype: object = None,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     draw = next(each for name, each in _DRAWS.items() if name in target.owner.__name__)
     kind = tf.as_dtype(dtype or getattr(initializer, "dtype", None) or tf.keras.backend.floatx())

@@ -23,7 +23,11 @@ patches = Patches(Span.PORTABLE_TRACE)
     on=lambda: [framework.loss_class()],
 )
 def _mean_over_unmasked(
-    call: Callable[..., Any], loss: Loss, y_true: Any, y_pred: Tensor, sample_weight: Any = None
+    call: Callable[..., Any],
+    loss: Loss,
+    y_true: object,
+    y_pred: Tensor,
+    sample_weight: object = None,
 ) -> Any:
     # A mean is over the whole batch's unmasked steps. Older releases count the masked ones too.
     mask, replica = internals.mask_of(y_pred), replica_context.current()
@@ -52,7 +56,7 @@ def _cross_entropy_from_logits(
     target: Tensor,
     output: Tensor,
     from_logits: bool = False,
-    **kw: Any,
+    **kw: object,
 ) -> Any:
     binary = crossentropy.__name__.startswith("binary")
     logits = None if from_logits or kw.get("axis", -1) != -1 else _logits(output, binary)
@@ -83,7 +87,9 @@ def _logits(output: Tensor, binary: bool) -> Any:
     when="not activity_by_rows",
     link="https://github.com/keras-team/keras/issues/22018",
 )
-def _activity_by_rows(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+def _activity_by_rows(
+    call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
+) -> Any:
     penalty = layer.activity_regularizer
     if penalty is None:
         return call(layer, *args, **kwargs)

@@ -10,6 +10,7 @@ from typing import Any, Callable
 from tfcompat._common.state import temporarily
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.protocols import Callback
 
 _RISING = re.compile(
     r"(?i)acc(urac|\b|_)|auc\b|auc_|precision|recall|sensitivity|specificity|iou\b|io_u|f1|f_?beta"
@@ -24,7 +25,9 @@ patches = Patches(Span.PORTABLE)
     "tf.keras.callbacks.{EarlyStopping,ReduceLROnPlateau,ModelCheckpoint}.__init__",
     reason='Older callbacks forget whether their `mode` was `"auto"`.',
 )
-def _note_mode(init: Callable[..., None], callback: Any, *args: Any, **kwargs: Any) -> None:
+def _note_mode(
+    init: Callable[..., None], callback: Callback, *args: object, **kwargs: object
+) -> None:
     init(callback, *args, **kwargs)
     by_position = dict(zip(list(inspect.signature(init).parameters)[1:], args))
     vars(callback).setdefault("mode", {**by_position, **kwargs}.get("mode", "auto"))
@@ -45,7 +48,7 @@ def _sign(callback: Any) -> int:
     return 1 if not name.endswith("loss") and _RISING.search(" ".join([name, *words])) else -1
 
 
-def _comparison(callback: Any) -> Callable[[Any, Any], bool]:
+def _comparison(callback: Callback) -> Callable[[Any, Any], bool]:
     """Whether a value is better than another by more than ``min_delta``."""
     sign, margin = _sign(callback), abs(getattr(callback, "min_delta", 0))
     return lambda value, other: other is None or bool(sign * value - margin > sign * other)
@@ -68,7 +71,7 @@ def _todays_direction(
     "tf.keras.callbacks.EarlyStopping.on_train_begin",
     reason="Releases start the count of patience in different ways.",
 )
-def _begin_early_stopping(callback: Any, logs: Any = None) -> None:
+def _begin_early_stopping(callback: Callback, logs: object = None) -> None:
     vars(callback).update(wait=0, stopped_epoch=0, best=None, best_weights=None, best_epoch=0)
 
 

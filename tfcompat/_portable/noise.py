@@ -98,7 +98,11 @@ def _portable_noise(
     reason="Some releases call the inner layer once, and others once for each time step.",
 )
 def _portable_time_steps(
-    call: Callable[..., Any], wrapper: Any, inputs: Any, training: Any = None, mask: Any = None
+    call: Callable[..., Any],
+    wrapper: Any,
+    inputs: Any,
+    training: Any = None,
+    mask: Tensor | None = None,
 ) -> Any:
     # Some releases fold the time steps into the rows; others call the layer for each.
     inner = [layer for _, layer in layer_paths.layers(wrapper.layer)]

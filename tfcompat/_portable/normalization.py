@@ -24,8 +24,8 @@ def _portable_batch_norm(
     call: Callable[..., Any],
     layer: NormalizationLayer,
     inputs: Any,
-    training: Any = None,
-    **kwargs: Any,
+    training: object = None,
+    **kwargs: object,
 ) -> Any:
     shape = dims(inputs) if is_tensor(inputs) else None
     if shape is None or is_training(training) is not True:

@@ -41,7 +41,7 @@ def _early(name: str) -> list[type]:
     on=lambda: _named("Adadelta", "Adagrad", "Adamax", "Nadam"),
 )
 def _todays_optimizer_defaults(
-    init: Callable[..., None], optimizer: Optimizer, *args: Any, **kwargs: Any
+    init: Callable[..., None], optimizer: Optimizer, *args: object, **kwargs: object
 ) -> None:
     kinds = {cls.__name__ for cls in type(optimizer).__mro__}
     if not (args or "lr" in kwargs or "learning_rate" in kwargs):
@@ -67,8 +67,8 @@ def _rmsprop_epsilon(
     optimizer: Optimizer,
     gradient: Tensor,
     variable: Variable,
-    *args: Any,
-    **kw: Any,
+    *args: object,
+    **kw: object,
 ) -> Any:
     if optimizer._momentum:  # Then a kernel does it, and has epsilon under the root.
         return update(optimizer, gradient, variable, *args, **kw)
@@ -94,7 +94,7 @@ def _rmsprop_epsilon(
     only=lambda: _early("Adagrad"),
 )
 def _adagrad_epsilon(
-    optimizer: Optimizer, gradient: Tensor, variable: Variable, *_: Any, **__: Any
+    optimizer: Optimizer, gradient: Tensor, variable: Variable, *_: object, **__: object
 ) -> Any:
     total = optimizer.get_slot(variable, "accumulator").assign_add(tf.square(gradient))
     step = optimizer._decayed_lr(variable.dtype.base_dtype) * gradient
@@ -135,7 +135,7 @@ def _nadam_product(optimizer: Optimizer, gradient: Tensor, variable: Variable) -
     when="not keras_knows_strategies",
 )
 def _oldest_epsilon(
-    get_updates: Callable[..., Any], optimizer: Optimizer, *args: Any, **kwargs: Any
+    get_updates: Callable[..., Any], optimizer: Optimizer, *args: object, **kwargs: object
 ) -> Any:
     with _epsilon_under_root.applied(epsilon=optimizer.epsilon), temporarily(
         optimizer, epsilon=0.0

@@ -28,7 +28,7 @@ patches = Patches(Span.PORTABLE)
     classes=Classes.LIBRARY_SUBCLASSES,
 )
 def _portable_recurrent_dropout(
-    call: Callable[..., Any], layer: RecurrentLayer, inputs: Any, *args: Any, **kwargs: Any
+    call: Callable[..., Any], layer: RecurrentLayer, inputs: object, *args: object, **kwargs: object
 ) -> Any:
     cell = layer.cell
     known = type(cell).__name__ in _CELLS and is_library(type(cell).__module__)
@@ -69,7 +69,7 @@ def _masked_step(cell: Any, mask: Tensor) -> Callable[..., Any]:
     plain = cell.call
 
     @unconverted
-    def step(inputs: Any, states: Any, training: Any = None) -> Any:
+    def step(inputs: Any, states: object, training: object = None) -> Any:
         state, *others = nest.flatten(states)
         if type(cell).__name__ == "GRUCell":
             new = _gru_step(cell, inputs, state, state * mask)

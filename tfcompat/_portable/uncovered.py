@@ -74,7 +74,7 @@ def left_to_keras(layer: Layer) -> Iterator[None]:
 @patches.wrap(
     "tf.keras.Model.fit", reason="Keras's own loop is not portable, which gets a warning."
 )
-def _warn_of_plain_fit(fit: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _warn_of_plain_fit(fit: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     warn("model.fit shuffles and updates in this release's own way. Use tfcompat.fit_dataset.")
     return fit(*args, **kwargs)
 
@@ -93,7 +93,7 @@ def _warn_of_plain_fit(fit: Callable[..., Any], *args: Any, **kwargs: Any) -> An
     reason="The draws of `keras.random` are not portable, which gets a warning.",
     when="keras3",
 )
-def _warn_of_draws(get_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _warn_of_draws(get_seed: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     if not _draws_are_unused.get():
         name = _drawing.get() or "a random op"
         remedy = _REMEDIES.get(name.rpartition(".")[2], "Draw with NumPy, or use a noise layer.")
@@ -105,7 +105,9 @@ def _warn_of_draws(get_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> A
     "tf.keras.layers.Layer.__call__",
     reason="The warning about a draw names the layer that makes it.",
 )
-def _name_drawing_layer(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+def _name_drawing_layer(
+    call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
+) -> Any:
     # Within the user's own code, the function that it calls is the better name.
     runs_users_code = isinstance(layer, tf.keras.layers.Lambda) or framework.has_own(layer, "call")
     with _drawing.set_to(None if runs_users_code else type(layer).__name__):
@@ -122,7 +124,7 @@ def _name_drawing_layer(call: Callable[..., Any], layer: Layer, *args: Any, **kw
     reason="The warning about a draw names the function that makes it.",
 )
 def _name_drawing_function(
-    target: Target, function: Callable[..., Any], *args: Any, **kwargs: Any
+    target: Target, function: Callable[..., Any], *args: object, **kwargs: object
 ) -> Any:
     name = f"Dataset.{target.name}" if target.owner is tf.data.Dataset else target.name
     with _drawing.set_to(_drawing.get() or name):
@@ -134,5 +136,5 @@ def _name_drawing_function(
     reason="A generator's draws are not portable, which gets a warning.",
     when="random_generators",
 )
-def _warn_of_generator_draws(target: Target, *args: Any, **kwargs: Any) -> Any:
+def _warn_of_generator_draws(target: Target, *args: object, **kwargs: object) -> Any:
     return _name_drawing_function(target, _warn_of_draws, *args, **kwargs)

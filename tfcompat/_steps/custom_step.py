@@ -52,7 +52,7 @@ class _Call:
         self,
         function: Callable[..., Any],
         arguments: Any,
-        batch: Any,
+        batch: object,
         reduce: str | None,
         strategy: Strategy,
     ) -> None:
@@ -97,8 +97,8 @@ class _Call:
 
 def run(
     function: Callable[..., Any],
-    arguments: Any,
-    batch: Any,
+    arguments: object,
+    batch: object,
     reduce: str | None,
     strategy: Strategy,
     retrace: bool,
@@ -207,7 +207,7 @@ def _run_compiled(call: _Call) -> tuple[Program, Any]:
         return program, program.result(program.run(program.inputs(values, number)), as_tensors=True)
 
 
-def _on_host(column: Any) -> Any:
+def _on_host(column: object) -> Any:
     return column if isinstance(column, composites.Composite) else np.asarray(column)
 
 
@@ -216,7 +216,7 @@ def _needs_no_array(leaf: object) -> bool:
     return is_tensor(leaf) or _is_spread(leaf) or is_traced
 
 
-def _code_of(function: Any) -> Any:
+def _code_of(function: object) -> Any:
     while isinstance(function, functools.partial):
         function = function.func
     return getattr(function, "__code__", type(function))

@@ -26,14 +26,16 @@ class Listener:
         """The step has run on this batch."""
 
     def before_custom_step(
-        self, program: object, code: Any, captured: Callable[[], list[object]]
+        self, program: object, code: object, captured: Callable[[], list[object]]
     ) -> None:
         """``run_replica`` is about to run a program that it has traced from this code.
 
         ``captured`` lists the objects that the step refers to.
         """
 
-    def after_custom_step(self, program: object, inputs: Any, result: Any, seconds: float) -> None:
+    def after_custom_step(
+        self, program: object, inputs: object, result: object, seconds: float
+    ) -> None:
         """The program has run on a batch or, without one, on its arguments."""
 
 

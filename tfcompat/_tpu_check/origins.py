@@ -33,7 +33,7 @@ class Origins:
         reason="The report needs the ops of the step, in the order in which they were made.",
     )
     def _note_ops(
-        self, finish: Callable[..., None], graph: Any, op: Operation, *a: Any, **kw: Any
+        self, finish: Callable[..., None], graph: object, op: Operation, *a: object, **kw: object
     ) -> None:
         finish(graph, op, *a, **kw)
         self._layers[op] = self._calling[-1] if self._calling else None
@@ -44,7 +44,7 @@ class Origins:
         classes=Classes.LIBRARY_SUBCLASSES,
     )
     def _note_called_layers(
-        self, call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
+        self, call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
     ) -> Any:
         self._calling.append(layer)
         try:

@@ -105,7 +105,7 @@ def _running(rehearsal: Rehearsal, origins: Origins) -> list[Any]:
     return [op for op in ops if op in needed and not _PLUMBING.fullmatch(op.type)]
 
 
-def _lies_within(graph: Any, outer: Any) -> bool:
+def _lies_within(graph: object, outer: object) -> bool:
     while graph is not None and graph is not outer:
         graph = getattr(graph, "outer_graph", None)
     return graph is outer and hasattr(outer, "outputs")

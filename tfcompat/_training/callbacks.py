@@ -21,7 +21,7 @@ class Callbacks:
 
     def __init__(
         self,
-        given: Any,
+        given: object,
         model: Model,
         verbose: int,
         epochs: int,
@@ -63,16 +63,16 @@ class Callbacks:
         """Those that must see each batch."""
         return self._per_batch[mode]
 
-    def on_batch(self, mode: Mode, moment: str, index: int, logs: Any) -> None:
+    def on_batch(self, mode: Mode, moment: str, index: int, logs: object) -> None:
         """Call ``on_<mode>_batch_<moment>``."""
         _call(self._per_batch[mode], f"on_{mode}_batch_{moment}", index, logs)
 
-    def on(self, event: str, *args: Any) -> None:
+    def on(self, event: str, *args: object) -> None:
         """Call ``on_<event>``, with the logs as the last argument."""
         _call(self.all, f"on_{event}", *args)
 
 
-def _call(callbacks: list[Callback], hook: str, *args: Any) -> None:
+def _call(callbacks: list[Callback], hook: str, *args: object) -> None:
     *leading, logs = args
     for callback in callbacks:
         method = getattr(callback, hook, None)  # 1.13's have no hooks for testing.

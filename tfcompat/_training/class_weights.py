@@ -48,7 +48,7 @@ class ClassWeights:
         weights = _weights(self._tables, targets[0], *flatten(given)[1])
         return _weighted(x, y, dict.fromkeys(y, weights) if isinstance(y, dict) else weights)
 
-    def _by_output(self, y: Any, given: Any) -> Any:
+    def _by_output(self, y: Any, given: object) -> Any:
         is_declared = framework.declared_inputs(self._model) is not None
         names = framework.output_names(self._model) if is_declared else None
         places = Places.of(y, names) if y is not None else None
@@ -71,7 +71,7 @@ class ClassWeights:
         return places.filled([ones if each is None else each for each in weights])
 
 
-def _weighted(x: Any, y: Any, weights: Any) -> Batch:
+def _weighted(x: object, y: object, weights: object) -> Batch:
     return Batch(*flatten((x, y, weights)))
 
 

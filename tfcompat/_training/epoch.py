@@ -65,7 +65,7 @@ class Loop:
         """Trace the step for the first batch, without running it."""
         self._feeder.prepare(self.stream.peek())
 
-    def callbacks_and_bar(self, callbacks: Any, verbose: int) -> tuple[Callbacks, Progress]:
+    def callbacks_and_bar(self, callbacks: object, verbose: int) -> tuple[Callbacks, Progress]:
         """Make the callbacks and the bar for a pass outside ``fit``."""
         model, steps = self.step.model, self.stream.steps
         return Callbacks(callbacks, model, verbose, 1, steps), Progress(verbose)

@@ -48,7 +48,7 @@ def fit(
     *,
     epochs: range,
     validates: Callable[[int], bool],
-    callbacks: Any,
+    callbacks: object,
     verbose: int,
     journal: Journal,
 ) -> History:

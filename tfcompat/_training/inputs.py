@@ -147,12 +147,12 @@ def sparse_places(model: Model, batch: Batch) -> set[int]:
     return {place for place, tensor in pairs if _is_sparse_input(tensor)}
 
 
-def _is_sparse_input(declared: Any) -> bool:
+def _is_sparse_input(declared: object) -> bool:
     spec = getattr(declared, "type_spec", declared)
     return bool(getattr(declared, "sparse", False)) or "Sparse" in type(spec).__name__
 
 
-def _in_order_of(x: Any, model: Model, declared: list[Any]) -> list[Any]:
+def _in_order_of(x: object, model: Model, declared: list[Any]) -> list[Any]:
     # ``nest`` sorts a dict.
     places = framework.input_places(model) if isinstance(x, dict) else None
     if places is None:
@@ -160,7 +160,7 @@ def _in_order_of(x: Any, model: Model, declared: list[Any]) -> list[Any]:
     return [tensor for _, tensor in sorted(zip(places.keys, declared), key=lambda pair: pair[0])]
 
 
-def in_order(model: Model, x: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+def in_order(model: Model, x: object, y: object, weight: object) -> tuple[Any, Any, Any]:
     """Dicts by layer name, which releases read differently, as lists, which all read alike."""
     if framework.declared_inputs(model) is None:
         return x, y, weight

@@ -35,10 +35,10 @@ class Logs(Dict[str, Any]):
     def __contains__(self, name: object) -> bool:
         return super().__contains__(self.spelling(name))
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: object = None) -> Any:
         return super().get(self.spelling(name), default)
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: object) -> None:
         super().__setitem__("learning_rate" if name == "lr" else name, as_python_number(value))
 
     def __reduce__(self) -> Any:

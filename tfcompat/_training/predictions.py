@@ -17,7 +17,7 @@ def joined(batches: Sequence[Any]) -> Any:
     return nest.map_structure(_joined, *batches)
 
 
-def _joined(*parts: Any) -> Any:
+def _joined(*parts: object) -> Any:
     if parts[0] is None:
         return None
     if isinstance(parts[0], composites.Composite):

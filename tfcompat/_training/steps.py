@@ -123,7 +123,7 @@ class ModelStep(Tracer):
     def _example(self, batch: Batch) -> Any:
         """One row of ``x``, in the dtypes that the step gets."""
 
-        def cast(column: Any) -> Any:
+        def cast(column: object) -> Any:
             values = composites.values_of(column)
             if values.dtype.kind in ("biuf" if self.memory.needs_floats else "f"):
                 values = values.astype(inputs.float_type(self.model))
@@ -132,7 +132,7 @@ class ModelStep(Tracer):
         return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
 
 
-def build_from(model: Model, described: Any) -> None:
+def build_from(model: Model, described: object) -> None:
     """Have a model that has no weights yet make them, for inputs like those described."""
     if not (model.built and framework.variables(model)):
         strategy = strategy_for(model, Mode.PREDICT)

@@ -117,7 +117,7 @@ class Tracer:
         return can_split(self.strategy, batch.rows)
 
     def _compiled(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def traced_anew(data: Any) -> Any:
+        def traced_anew(data: object) -> Any:
             replica = replica_context.current()
             if replica and replica.draws:  # A step that makes variables is traced twice.
                 replica.draws.restart()
@@ -138,7 +138,7 @@ class Tracer:
             return rows
         return [splitting.with_unknown_rows(column) for column in rows]
 
-    def _replica_step(self, data: Any) -> Any:
+    def _replica_step(self, data: object) -> Any:
         model, replica = self.model, replica_context.current()
         assert replica is not None
         step = self._compiled(framework.step(model, self.mode))
@@ -174,6 +174,8 @@ def _flat(logs: dict[str, Any]) -> dict[str, Any]:
     reason="The choice between cuDNN and plain ops breaks an early XLA cluster.",
     when="not sessions and not jit_compile",
 )
-def _no_cudnn_under_xla(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+def _no_cudnn_under_xla(
+    call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
+) -> Any:
     with temporarily(layer, could_use_cudnn=False, _could_use_gpu_kernel=False):
         return call(layer, *args, **kwargs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 from numbers import Real
-from typing import Any, Callable
+from typing import Callable
 
 from tfcompat._common import checks
 from tfcompat._errors import InputError
@@ -38,7 +38,7 @@ def split(training: Source, fraction: object, batch_size: int | None) -> tuple[S
 
 
 def source_of(
-    data: Any,
+    data: object,
     batch_size: int | None,
     training_batch: Batch,
     fit_batch_size: int | None,

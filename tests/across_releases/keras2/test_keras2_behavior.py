@@ -156,3 +156,25 @@ def test_code_for_keras_3_gives_what_it_gave():
     with_patches = run()
     state.reset(switch.Behavior)
     assert_close(with_patches, run(), 0)
+
+
+@on_keras3
+def test_old_weight_files_pair_layers_by_order_or_by_name():
+    def stack(**units):
+        dense = [layers.Dense(size, name=name) for name, size in units.items()]
+        return tf.keras.Sequential([tf.keras.Input((3,)), *dense])
+
+    saved = filled(stack(a=2, b=2))
+    saved.save_weights("old.h5")
+    renamed, shorter, wider = stack(c=2, d=2), stack(a=2), stack(a=2, b=5)
+    renamed.load_weights("old.h5")
+    assert_close(renamed.get_weights(), saved.get_weights())
+    before = wider.get_weights()
+    for model, words in [(shorter, "by_name=True"), (wider, "skip_mismatch=True")]:
+        with pytest.raises(ValueError, match=words):
+            model.load_weights("old.h5")
+    assert_close(wider.get_weights(), before)
+    shorter.load_weights("old.h5", by_name=True)
+    wider.load_weights("old.h5", by_name=True, skip_mismatch=True)
+    assert_close(shorter.get_weights(), saved.get_weights()[:2])
+    assert_close(wider.get_weights(), saved.get_weights()[:2] + before[2:])

@@ -42,3 +42,16 @@ def test_the_registered_names(name):
     layer = getattr(tfcompat.layers, name)
     assert tf.keras.utils.get_custom_objects()[f"tfcompat>{name}"] is layer
     assert (layer.__module__, layer.__name__) == ("tfcompat.layers", name)
+
+
+@pytest.mark.parametrize(
+    ("name", "activation"),
+    [("2.16-ops.keras", np.square), ("2.15-slope.keras", lambda v: np.clip(v / 6 + 0.5, 0, 1))],
+)
+def test_a_file_with_a_part_from_a_private_module(name, activation):
+    path, x = str(released.FOLDER / name), np.random.RandomState(0).normal(size=(3, 2))
+    models = [tfcompat.load_model(path)]
+    if has.keras3 and "ops" in name:
+        models.append(tf.keras.models.load_model(path))
+    for model in models:
+        assert_close(model.predict(x, verbose=0), activation(x @ released.KERNEL + released.BIAS))

@@ -56,6 +56,50 @@ def test_an_optimizer_goes_on(kind, settings, tmp_path, caplog):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
+def saved_with_decay(path):
+    """One weight at 0, which each step on ``ONE`` moves by the step's rate."""
+    model = zoo.chain((1,), L.Dense(1, use_bias=False, kernel_initializer="zeros"))
+    model.compile(K.optimizers.SGD(0.5), "mae")
+    model.save(str(path))
+    with h5py.File(path, "r+") as file:
+        training = json.loads(file.attrs["training_config"])
+        training["optimizer_config"]["config"]["decay"] = 0.25
+        file.attrs["training_config"] = json.dumps(training)
+    return path
+
+
+counts_in_order = pytest.mark.skipif(zoo.LINE < (1, 14), reason="it reads its count in a race")
+ONE = {"x": np.ones((1, 1)), "y": np.full((1, 1), 100.0), "verbose": 0}
+
+
+@counts_in_order
+def test_a_callback_sets_the_rate_of_a_loaded_optimizer_that_decays(tmp_path):
+    model, rates = tfcompat.load_model(saved_with_decay(tmp_path / "a.h5")), [0.5, 2.0, 1.0]
+    schedule = K.callbacks.LearningRateScheduler(lambda epoch: rates[epoch])
+    model.fit(**ONE, epochs=3, callbacks=[schedule])
+    expected = sum(rate / (1 + 0.25 * step) for step, rate in enumerate(rates))
+    np.testing.assert_allclose(model.get_weights()[0], [[expected]], rtol=1e-6)
+
+
+@counts_in_order
+@pytest.mark.parametrize("way", ["plain Keras", "load_model", "checkpoint"])
+def test_decay_goes_on_when_the_model_is_saved_again(way, tmp_path):
+    first, path = saved_with_decay(tmp_path / "a.h5"), str(tmp_path / f"b{zoo.SUFFIX}")
+    model = tfcompat.load_model(first)
+    tfcompat.fit_dataset(model, **ONE, epochs=2)
+    if way == "checkpoint":
+        tfcompat.save_checkpoint(model, path)
+        again = tfcompat.load_model(first)
+        tfcompat.load_checkpoint(again, path)
+    else:
+        model.save(path)
+        again = (tfcompat if way == "load_model" else K.models).load_model(path)
+    for each in (model, again):
+        each.fit(**ONE)
+        expected = sum(0.5 / (1 + 0.25 * np.arange(3)))
+        np.testing.assert_allclose(each.get_weights()[0], [[expected]], rtol=1e-6)
+
+
 def test_a_lambda_of_this_python_runs_only_with_trust(tmp_path):
     factor, path = 3.0, tmp_path / f"model{zoo.SUFFIX}"
     zoo.chain((3,), L.Lambda(lambda x: tf.square(x) * factor, name="mine")).save(str(path))

@@ -9,6 +9,7 @@ from tfcompat._loading.context import NoEqual
 from tfcompat._loading.description import Call, Config, Output, mapped
 from tfcompat._loading.operations import functions, layer, plain, safety
 from tfcompat._loading.private import is_keras_op, keras_op
+from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import dims, nest, tf
 
 _OF_THE_LAYER = ("name", "function", "trainable", "dtype", "batch_input_shape")
@@ -85,7 +86,7 @@ class Operations:
             return made(tensors if len(tensors) > 1 else tensors[0])
         return tf.keras.layers.Activation("linear", name=name)(result) if is_last else result
 
-    def _like(self, source: Output, tensor: Any) -> Any:
+    def _like(self, source: Output, tensor: Tensor) -> Any:
         if source in self._tried:
             return self._tried[source]
         with self._graph.as_default():

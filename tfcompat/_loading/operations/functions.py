@@ -51,7 +51,7 @@ REDUCING = {
 }
 
 
-def _promoted(function: Callable[..., Any], x1: Any, x2: Any) -> Tensor:
+def _promoted(function: Callable[..., Any], x1: object, x2: object) -> Tensor:
     # ``keras.ops`` mixes dtypes. Floats win, then the widest; Python's numbers give way.
     typed = [tf.as_dtype(each.dtype) for each in (x1, x2) if hasattr(each, "dtype")]
     dtype = max(typed, key=lambda each: (each.is_floating, each.size))
@@ -67,8 +67,10 @@ def _as(value: Any, dtype: Any) -> Any:
     return np.asarray(value, dtype.as_numpy_dtype) if is_constant else tf.cast(value, dtype)
 
 
-def _get_item(tensor: Tensor, slice_spec: Any = None, key: Any = None, var: Any = None) -> Tensor:
-    def part(each: Any) -> Any:
+def _get_item(
+    tensor: Tensor, slice_spec: object = None, key: object = None, var: object = None
+) -> Tensor:
+    def part(each: object) -> Any:
         return slice(each["start"], each["stop"], each["step"]) if isinstance(each, dict) else each
 
     key = key if slice_spec is None else slice_spec
@@ -78,10 +80,10 @@ def _get_item(tensor: Tensor, slice_spec: Any = None, key: Any = None, var: Any 
 def _reducing(
     name: str,
     x: Tensor,
-    axis: Any = None,
+    axis: object = None,
     keepdims: bool = False,
-    initial: Any = None,
-    dtype: Any = None,
+    initial: object = None,
+    dtype: object = None,
 ) -> Tensor:
     x = x if dtype is None else tf.cast(x, dtype)
     if name in ("reduce_any", "reduce_all"):
@@ -100,7 +102,7 @@ def _split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     return tf.split(x, indices_or_sections, axis)
 
 
-def _upsample_from_corners(images: Tensor, size: Any) -> Tensor:
+def _upsample_from_corners(images: Tensor, size: object) -> Tensor:
     known = (dims(images) or [])[1:3]
     sizes = tf.shape(images)[1:3] if None in known else np.array(known, "int32")
     return tf.compat.v1.image.resize_bilinear(images, sizes * np.array(size, "int32"))

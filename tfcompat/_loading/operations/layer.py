@@ -12,6 +12,7 @@ from tfcompat._loading.description import Output, mapped
 from tfcompat._loading.operations import functions, safety
 from tfcompat._platform import replica_context
 from tfcompat._platform.autograph import unconverted
+from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import has, nest, tf
 
 VERSION = 1
@@ -19,10 +20,10 @@ VERSION = 1
 AS_KERAS_3_16 = "_as_keras_3_16"
 
 
-def encoded(value: Any, tensors: list[Output]) -> Any:
+def encoded(value: object, tensors: list[Output]) -> Any:
     """Arguments as JSON. Each tensor is added to ``tensors``, and its position stands for it."""
 
-    def leaf(each: Any) -> Any:
+    def leaf(each: object) -> Any:
         if isinstance(each, Output):
             tensors.append(each)
             return {"$tensor": len(tensors) - 1}
@@ -74,7 +75,7 @@ class StoredOperation(tf.keras.layers.Layer):
         arguments: str,
         shapes: str = "[]",
         version: int = VERSION,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         if version != VERSION:
             raise ModelFileError(f"Its op layers have the format {version}. Upgrade tfcompat.")
@@ -82,7 +83,7 @@ class StoredOperation(tf.keras.layers.Layer):
         self.function, self.arguments, self.shapes = function, arguments, shapes
 
     @unconverted
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: object) -> Any:
         result = apply(self.function, self.arguments, nest.flatten(inputs))
         result = nest.map_structure(tf.identity, result)  # An op may return its own input.
         for tensor, shape in zip(nest.flatten(result), json.loads(self.shapes)):
@@ -90,7 +91,7 @@ class StoredOperation(tf.keras.layers.Layer):
                 tensor.set_shape([None, *shape[1:]])
         return result
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: object, mask: Tensor | None = None) -> Any:
         is_kept = self.name.endswith(AS_KERAS_3_16) and replica_context.current()
         return nest.flatten(mask)[0] if is_kept else None
 

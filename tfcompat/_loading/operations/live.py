@@ -42,7 +42,7 @@ def as_layer(op: Callable[..., Any], names: Sequence[str], args: Any, kwargs: An
     return UnsavedOperation(apply, names[0] if names else op.__name__)(tensors)
 
 
-def _storable(value: Any) -> Any:
+def _storable(value: object) -> Any:
     if is_symbolic(value):
         return Output("", 0, 0)
     if isinstance(value, tf.DType):
@@ -60,7 +60,7 @@ class UnsavedOperation(tf.keras.layers.Layer):
         super().__init__(autocast=False)
         self.function, self.op = function, op
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: object) -> Any:
         return self.function(inputs)
 
     def get_config(self) -> dict[str, Any]:

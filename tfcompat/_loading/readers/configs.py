@@ -67,7 +67,7 @@ def parsed(text: str | bytes) -> Any:
     return value
 
 
-def model(config: Any) -> Config:
+def model(config: object) -> Config:
     """The model at the root of a config."""
     root = decoded(config)
     if not isinstance(root, Config):
@@ -75,14 +75,14 @@ def model(config: Any) -> Config:
     return root
 
 
-def training(config: Any) -> Training | None:
+def training(config: object) -> Training | None:
     """The arguments of ``compile``, if there are any."""
     arguments = decoded(config or {})
     arguments["optimizer"] = arguments.get("optimizer_config") or arguments.get("optimizer")
     return Training(arguments) if config else None
 
 
-def decoded(value: Any) -> Any:
+def decoded(value: object) -> Any:
     """A config, with a spec for each object in it."""
     if isinstance(value, list):
         return [decoded(each) for each in value]
@@ -138,7 +138,7 @@ def _network(kind: str, config: dict[str, Any]) -> Network:
     return network
 
 
-def _is_output(value: Any, names: set[str]) -> bool:
+def _is_output(value: object, names: set[str]) -> bool:
     return (
         isinstance(value, (list, tuple))
         and len(value) in (3, 4)
@@ -162,7 +162,7 @@ def _with_outputs(value: Any, names: set[str], kwargs: dict[str, Any] | None = N
     return value
 
 
-def _listed_call(node: Any, names: set[str], keeps_list: bool) -> Call:
+def _listed_call(node: object, names: set[str], keeps_list: bool) -> Call:
     kwargs: dict[str, Any] = {}
     first = _with_outputs(node, names, kwargs)
     is_wrapped = isinstance(first, list) and len(first) == 1 and not keeps_list
@@ -179,7 +179,7 @@ def _count_calls_from_zero(network: Network) -> None:
     counts = {layer.name: len(layer.calls) for layer in network.layers}
     order = {name: sorted(found) for name, found in used.items() if len(found) == counts[name]}
 
-    def renumbered(value: Any) -> Any:
+    def renumbered(value: object) -> Any:
         if isinstance(value, Output) and value.layer in order:
             return Output(value.layer, order[value.layer].index(value.call), value.index)
         return value

@@ -20,7 +20,7 @@ _FILTERS = (h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FL
 class Contents:
     """A file's groups and arrays, by their paths."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: object) -> None:
         self.groups: dict[str, Any] = {"": file}
         self.arrays: dict[str, Array] = {}
 
@@ -85,5 +85,5 @@ def _array(name: str, dataset: Any) -> Array:
     return Array(name, tuple(dataset.shape), read)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)

@@ -112,7 +112,7 @@ def _mask_for_all_metrics(
     when="train_step and not integer_targets",
     on=lambda model: [sys.modules[type(model.compiled_loss).__module__]],
 )
-def _unrounded_targets(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> Any:
+def _unrounded_targets(match: Callable[..., Any], y_true: Any, y_pred: Any, weight: object) -> Any:
     if y_true.dtype.is_integer and y_pred.dtype in (tf.float16, tf.bfloat16):
         mask, y_pred = getattr(y_pred, "_keras_mask", None), tf.cast(y_pred, tf.float32)
         y_pred._keras_mask = mask
@@ -126,7 +126,7 @@ def _unrounded_targets(match: Callable[..., Any], y_true: Any, y_pred: Any, weig
     link="https://github.com/tensorflow/tensorflow/issues/33929",
 )
 def _allow_clipping(
-    init: Callable[..., None], optimizer: Optimizer, *args: Any, **kwargs: Any
+    init: Callable[..., None], optimizer: Optimizer, *args: object, **kwargs: object
 ) -> None:
     clipping = {name: kwargs.pop(name, None) for name in ("clipnorm", "clipvalue")}
     init(optimizer, *args, **kwargs)

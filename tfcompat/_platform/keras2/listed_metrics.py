@@ -33,7 +33,13 @@ class ListedMetrics:
         on=lambda self: [type(self._losses)],
     )
     def _note_loss_arguments(
-        self, call: Callable[..., Any], losses: Any, y_true: Any, y_pred: Any, *a: Any, **kw: Any
+        self,
+        call: Callable[..., Any],
+        losses: object,
+        y_true: object,
+        y_pred: object,
+        *a: object,
+        **kw: object,
     ) -> Any:
         if losses is self._losses and y_true is not None:
             self._loss_arguments = y_true, y_pred
@@ -46,7 +52,7 @@ class ListedMetrics:
         on=lambda self: [type(self._container)],
     )
     def _list_unused_metrics(
-        self, listed: Callable[[Any], list[Metric]], container: Any
+        self, listed: Callable[[Any], list[Metric]], container: object
     ) -> list[Metric]:
         if container is self._container and self._loss_arguments and not container._built:
             (y_true, y_pred), self._unbuilt = self._loss_arguments, dict(vars(container))
@@ -62,7 +68,7 @@ class ListedMetrics:
         on=lambda self: [type(self._container)],
     )
     def _build_metrics_from_values(
-        self, update: Callable[..., Any], container: Any, *args: Any, **kwargs: Any
+        self, update: Callable[..., Any], container: object, *args: object, **kwargs: object
     ) -> Any:
         replica = replica_context.current()
         if container is self._container:
@@ -73,7 +79,7 @@ class ListedMetrics:
         return update(container, *args, **kwargs)
 
 
-def _choosing_later(make: Callable[..., Any], wanted: Any, y_true: Any, y_pred: Any) -> Any:
+def _choosing_later(make: Callable[..., Any], wanted: Any, y_true: object, y_pred: object) -> Any:
     metric = make(wanted, y_true, y_pred)
     if metric_choice.depends_on_values(wanted):
         metric_choice.choose_on_update(metric, wanted)

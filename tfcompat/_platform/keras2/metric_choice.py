@@ -26,7 +26,7 @@ def choose_on_update(metric: Metric, name: str) -> None:
     update = metric.update_state
 
     @unconverted
-    def choosing(y_true: Tensor, y_pred: Tensor, sample_weight: Any = None) -> Any:
+    def choosing(y_true: Tensor, y_pred: Tensor, sample_weight: object = None) -> Any:
         target, prediction = dims(y_true) or [None], dims(y_pred) or [None]
         if prediction[-1] == 1 or len(prediction) == 1:
             kind = "binary"

@@ -14,7 +14,11 @@ patches = Patches(Span.TRACE, when="not compute_loss")
 @patches.add("tf.keras.Model.compute_loss", reason="Today's steps call it.")
 @unconverted
 def compute_loss(
-    model: Model, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None
+    model: Model,
+    x: object = None,
+    y: object = None,
+    y_pred: object = None,
+    sample_weight: object = None,
 ) -> Any:
     """The compiled loss plus the layers' own."""
     return model.compiled_loss(y, y_pred, sample_weight, regularization_losses=model.losses)
@@ -22,7 +26,9 @@ def compute_loss(
 
 @patches.add("tf.keras.Model.compute_metrics", reason="Today's steps call it.")
 @unconverted
-def compute_metrics(model: Model, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+def compute_metrics(
+    model: Model, x: object, y: object, y_pred: object, sample_weight: object = None
+) -> Any:
     """Update the compiled metrics, and return the results of all."""
     model.compiled_metrics.update_state(y, y_pred, sample_weight)
     return {metric.name: metric.result() for metric in model.metrics}

@@ -96,7 +96,7 @@ class Keras3(Keras):
         # Early versions keep the global generator running across set_random_seed.
         keras.src.backend.common.global_state.set_global_attribute("global_seed_generator", None)
 
-    def resolve_training(self, training: Any) -> Any:
+    def resolve_training(self, training: object) -> Any:
         return training
 
     def with_plain_variance(self, layer: Layer, several_values: bool) -> Applied:
@@ -143,10 +143,10 @@ def _functional(model: Model) -> Any:
 @unconverted
 def _tracking_compiled_loss(
     model: Model,
-    y_true: Any,
-    y_pred: Any,
-    sample_weight: Any = None,
-    regularization_losses: Any = None,
+    y_true: object,
+    y_pred: object,
+    sample_weight: object = None,
+    regularization_losses: object = None,
 ) -> Any:
     """As in Keras 2, whose steps rely on it to track the loss. Keras 3 keeps only the name."""
     loss = model.compute_loss(None, y_true, y_pred, sample_weight)  # With the model's own losses.
@@ -159,7 +159,9 @@ def _tracking_compiled_loss(
     reason="It would report the mean prediction as the loss.",
 )
 @unconverted
-def _update_compiled_metrics(model: Model, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
+def _update_compiled_metrics(
+    model: Model, y: object, y_pred: object, sample_weight: object = None
+) -> None:
     if model._compile_metrics is not None:
         model._compile_metrics.update_state(y, y_pred, sample_weight)
 
@@ -179,7 +181,7 @@ def _no_xla_under_determinism(wants_xla: Callable[[Any], bool], model: Model) ->
     reason="XLA has no kernel for cuDNN's op, and Keras only knows of XLA that it has asked for.",
 )
 def _plain_recurrence_under_xla(
-    inner_loop: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any
+    inner_loop: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
 ) -> Any:
     with temporarily(layer, use_cudnn=False) if kernels.under_xla() else contextlib.nullcontext():
         return inner_loop(layer, *args, **kwargs)

@@ -17,7 +17,11 @@ patches = Patches(Span.TRACE, when="keras3")
     reason="Most metrics would count the padding behind a mask.",
 )
 def _mask_as_weight(
-    update: Callable[..., None], metrics: Metric, y: Any, y_pred: Tensor, sample_weight: Any = None
+    update: Callable[..., None],
+    metrics: Metric,
+    y: object,
+    y_pred: Tensor,
+    sample_weight: object = None,
 ) -> None:
     mask = internals.mask_of(y_pred)
     if is_tensor(mask):

@@ -34,7 +34,7 @@ def added_to(model: Model) -> list[Any]:
 patches = Patches(Span.TRACE, when="keras3 and output_losses", on=lambda loss_class: [loss_class])
 
 
-def _rows(y_pred: Any) -> Any:
+def _rows(y_pred: object) -> Any:
     return tf.shape(nest.flatten(y_pred)[0])[0]
 
 
@@ -84,7 +84,7 @@ def _tracked(loss: Any, tracker: Metric, y: Any, y_pred: Any, sample_weight: Any
     reason="Each output's loss is to be averaged by rows, which the step knows only when it runs.",
 )
 def _note_rows_of_batch(
-    call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: Any, **kw: Any
+    call: Callable[..., Any], compiled: Any, y: Any, y_pred: Any, *a: object, **kw: object
 ) -> Any:
     # In the call that builds it, that of Keras 3.5 and 3.6 keeps the outputs without a loss.
     if not compiled.built and hasattr(compiled, "_filter_unused_inputs"):

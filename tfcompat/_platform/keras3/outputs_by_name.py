@@ -14,13 +14,13 @@ from tfcompat._platform.tf import has
 patches = Patches(Span.TRACE, when="keras3")
 
 
-def _outputs(compiled: Any, y_pred: Any, *given: object) -> Places | None:
+def _outputs(compiled: Any, y_pred: object, *given: object) -> Places | None:
     """The outputs, if anything is given by name."""
     names = vars(compiled).setdefault("_layer_names", compiled.output_names)
     return Places.of(y_pred, names) if any(isinstance(v, Mapping) for v in given) else None
 
 
-def _batch(outputs: Places, y: Any, y_pred: Any, weight: Any) -> tuple[Any, Any, Any]:
+def _batch(outputs: Places, y: object, y_pred: object, weight: object) -> tuple[Any, Any, Any]:
     if outputs.is_dict:
         y, weight = (_keyed(outputs, each) for each in (y, weight))
     return (
@@ -36,7 +36,7 @@ def _keyed(outputs: Places, given: Any) -> Any:
     return outputs.filled(given) if is_list else given
 
 
-def _is_first_use(compiled: Any, outputs: Places) -> bool:
+def _is_first_use(compiled: object, outputs: Places) -> bool:
     # Plain Keras may have built it by then, with its own pairing.
     first = not vars(compiled).get("_matched_by_name")
     vars(compiled)["_matched_by_name"] = True

@@ -63,7 +63,7 @@ def _no_mean_of_integers(map_aggregation: Callable[..., Any], variable: Variable
     "tensorflow.python.ops.collective_ops:{broadcast_send,broadcast_recv}",
     reason="Workers cannot send a seed in uint32.",
 )
-def _signed_broadcast(broadcast: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _signed_broadcast(broadcast: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     if not any(each is tf.uint32 for each in args):
         return broadcast(*args, **kwargs)
     values = (tf.cast(each, tf.int64) if is_tensor(each) else each for each in args)
@@ -76,7 +76,7 @@ def _signed_broadcast(broadcast: Callable[..., Any], *args: Any, **kwargs: Any) 
     "keras.src.backend:Variable.__init__",
     reason="A mirrored variable cannot be initialised in the graph of a step.",
 )
-def _create_outside_graph(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+def _create_outside_graph(init: Callable[..., None], *args: object, **kwargs: object) -> None:
     with tf.init_scope() if tf.distribute.has_strategy() else contextlib.nullcontext():
         init(*args, **kwargs)
 
@@ -85,7 +85,9 @@ def _create_outside_graph(init: Callable[..., None], *args: Any, **kwargs: Any) 
     "tf.keras.random.SeedGenerator.next",
     reason="The generator's state is mirrored, so every replica would draw the same mask.",
 )
-def _seed_generator_per_replica(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _seed_generator_per_replica(
+    next_seed: Callable[..., Any], *args: object, **kwargs: object
+) -> Any:
     seed, replica = next_seed(*args, **kwargs), replica_context.current()
     if replica is None or replica.count == 1:
         return seed

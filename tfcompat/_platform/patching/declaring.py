@@ -118,22 +118,22 @@ class Patches:
     ``defaults`` are arguments of ``Patch`` for each of them, such as ``when``.
     """
 
-    def __init__(self, span: Span, **defaults: Any) -> None:
+    def __init__(self, span: Span, **defaults: object) -> None:
         self.span, self._defaults = span, defaults
         self.declared: list[Patch] = []
 
-    def wrap(self, *targets: str, **options: Any) -> Patch:
+    def wrap(self, *targets: str, **options: object) -> Patch:
         """Declare a function that is called as ``function(original, *args, **kwargs)``.
 
         The original of a property is its getter.
         """
         return self._declare("wrap", targets, options)
 
-    def replace(self, *targets: str, **options: Any) -> Patch:
+    def replace(self, *targets: str, **options: object) -> Patch:
         """Declare a function that is called in place of the original."""
         return self._declare("replace", targets, options)
 
-    def add(self, *targets: str, **options: Any) -> Patch:
+    def add(self, *targets: str, **options: object) -> Patch:
         """Declare a method or a property for a class that may lack it."""
         return self._declare("add", targets, options)
 

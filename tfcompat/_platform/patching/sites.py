@@ -42,7 +42,7 @@ class _Handler(NamedTuple):
 class _Site:
     """One attribute of one class, module or object."""
 
-    def __init__(self, owner: Any, name: str) -> None:
+    def __init__(self, owner: object, name: str) -> None:
         self.owner, self.name = owner, name
         self.handlers: tuple[_Handler, ...] = ()
         # 1.x wraps its public modules in proxies, whose own dict is not the module's.
@@ -57,7 +57,7 @@ class _Site:
         original = self._original()
 
         @unconverted
-        def router(*args: Any, **kwargs: Any) -> Any:
+        def router(*args: object, **kwargs: object) -> Any:
             return self._chain()(*args, **kwargs)
 
         value: Any = router

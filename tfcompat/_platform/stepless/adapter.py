@@ -94,7 +94,7 @@ class SteplessKeras(Keras):
         # These releases read more of such a function than that it is there.
         return None
 
-    def build(self, model: Model, x: Any) -> None:
+    def build(self, model: Model, x: object) -> None:
         """Give the model inputs of its own, or it would adopt our tensors as such."""
         if not model.inputs:
             model._set_inputs(list(x) if type(x) is tuple else x)
@@ -135,7 +135,7 @@ class SteplessKeras(Keras):
         yield newer_methods.patches.applied()
         yield _tracing.applied(self)
 
-    def forward(self, model: Model, x: Any, training: bool) -> Any:
+    def forward(self, model: Model, x: object, training: bool) -> Any:
         """Call the model as ``fit`` does."""
         x = nest.map_structure(lambda value: value[:, None] if value.shape.ndims == 1 else value, x)
         x = list(x) if type(x) is tuple else x
@@ -149,7 +149,7 @@ class SteplessKeras(Keras):
     @_tracing.add(
         "tf.keras.Model.train_step", reason="tfcompat runs this step, and a user's own may call it."
     )
-    def _train_step(self, model: Model, data: Any) -> Any:
+    def _train_step(self, model: Model, data: object) -> Any:
         x, y, weight = _unpack(data)
         optimizer = model.optimizer
         scales = hasattr(optimizer, "get_scaled_loss")
@@ -165,25 +165,27 @@ class SteplessKeras(Keras):
         return model.compute_metrics(x, y, y_pred, weight)
 
     @_tracing.add("tf.keras.Model.test_step", reason="The same, for evaluation.")
-    def _test_step(self, model: Model, data: Any) -> Any:
+    def _test_step(self, model: Model, data: object) -> Any:
         x, y, weight = _unpack(data)
         y_pred = self.forward(model, x, training=False)
         self.runtime.autograph(model.compute_loss)(x, y, y_pred, weight)
         return model.compute_metrics(x, y, y_pred, weight)
 
     @_tracing.add("tf.keras.Model.predict_step", reason="The same, for prediction.")
-    def _predict_step(self, model: Model, data: Any) -> Any:
+    def _predict_step(self, model: Model, data: object) -> Any:
         return self.forward(model, _unpack(data)[0], training=False)
 
 
-def _unpack(data: Any) -> tuple[Any, ...]:
+def _unpack(data: object) -> tuple[Any, ...]:
     return (*data, None, None)[:3] if isinstance(data, tuple) else (data, None, None)
 
 
 @_in_scope.wrap(
     "tf.keras.Model.compile", reason="It demands a loss, although a `train_step` may have its own."
 )
-def _allow_no_loss(compile: Callable[..., None], model: Model, *args: Any, **kwargs: Any) -> None:
+def _allow_no_loss(
+    compile: Callable[..., None], model: Model, *args: object, **kwargs: object
+) -> None:
     # ``compile`` demands a loss, unless the model is not built; a step may have its own.
     loss = args[1] if len(args) > 1 else kwargs.get("loss")
     built = model.built

@@ -40,7 +40,7 @@ class Output(NamedTuple):
         return masked_weight(self.mask, self.weight)
 
 
-def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> list[Output]:
+def outputs_of(names: list[str] | None, y: object, y_pred: object, weight: object) -> list[Output]:
     """Match targets and weights to the model's outputs."""
     predictions, places = nest.flatten(y_pred), _places(y_pred, names)
     outputs = []
@@ -57,7 +57,7 @@ def outputs_of(names: list[str] | None, y: Any, y_pred: Any, weight: Any) -> lis
     return outputs
 
 
-def _places(y_pred: Any, layer_names: list[str] | None) -> Places:
+def _places(y_pred: object, layer_names: list[str] | None) -> Places:
     flat = Places.of(y_pred, layer_names) or Places.of(nest.flatten(y_pred), layer_names)
     assert flat is not None
     return flat
@@ -85,7 +85,11 @@ class CompiledLoss:
 
     @unconverted
     def __call__(
-        self, y_true: Any, y_pred: Any, sample_weight: Any = None, regularization_losses: Any = None
+        self,
+        y_true: object,
+        y_pred: object,
+        sample_weight: object = None,
+        regularization_losses: Any = None,
     ) -> Any:
         outputs = outputs_of(self._names, y_true, y_pred, sample_weight)
         factors = outputs[0].places.each(self._arguments[1], "loss_weights")
@@ -126,7 +130,7 @@ class CompiledLoss:
         with tf.name_scope("loss"):  # 2.0 takes a name such as "_dice" only inside another scope.
             return function(output.y, output.y_pred, sample_weight=output.masked_weight)
 
-    def tracker(self, function: Any, name: str) -> Any:
+    def tracker(self, function: object, name: str) -> Any:
         """A metric for one output's loss."""
         return _metrics.Mean(name)
 
@@ -152,7 +156,7 @@ class CompiledMetrics:
         return [metric for _, _, metric in self._made or ()]
 
     @unconverted
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+    def update_state(self, y_true: object, y_pred: object, sample_weight: object = None) -> None:
         """Add a batch to every metric."""
         outputs = outputs_of(self._names, y_true, y_pred, sample_weight)
         if self._made_for != outputs[0].places.keys:  # The loss has got other outputs than these.
@@ -212,7 +216,7 @@ def _metric(wanted: Any, output: Output, loss: Any, shared: bool) -> Any:
     return mean
 
 
-def _is_binary(loss: Any) -> bool:
+def _is_binary(loss: object) -> bool:
     function = getattr(loss, "fn", loss)
     return "binary" in getattr(function, "__name__", type(function).__name__).lower()
 

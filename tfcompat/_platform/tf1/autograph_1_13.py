@@ -19,7 +19,7 @@ from tfcompat._platform.tf import private, tf
 _converting = Patches(Span.TRACE, when="not keras_knows_strategies")
 
 
-def converted(function: Any) -> Any:
+def converted(function: object) -> Any:
     """The user's function, converted; anything else as it is."""
     if isinstance(function, functools.partial):
         return functools.partial(converted(function.func), *function.args, **function.keywords)
@@ -57,7 +57,7 @@ def _decide_calls_later(visit: Callable[..., Any], transformer: Any, node: Any) 
     reason="Each function that converted code calls is converted when it is called.",
 )
 def _convert_called_functions(
-    add_references: Callable[..., None], namespace: dict[str, Any], module: Any
+    add_references: Callable[..., None], namespace: dict[str, Any], module: object
 ) -> None:
     add_references(namespace, module)
     ours = types.ModuleType("autograph")

@@ -36,7 +36,7 @@ class ConversionStrategy:
         self.num_replicas_in_sync = assignment._num_cores
         self._tpu_cluster_resolver = assignment._tpu_cluster_resolver
 
-    def update_config_proto(self, config: Any) -> Any:
+    def update_config_proto(self, config: object) -> Any:
         """As a ``TPUStrategy`` configures a session."""
         return _for_cluster(config, self._tpu_cluster_resolver)
 

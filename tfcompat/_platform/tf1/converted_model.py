@@ -14,7 +14,7 @@ from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform.keras_base import Keras
 from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Model, Optimizer
+from tfcompat._platform.protocols import Model, Optimizer, Variable
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import is_variable, private, tf
 from tfcompat._platform.tf1.layers import learning_phase
@@ -50,7 +50,7 @@ class Converted:
         self._optimizer: Any = None
         self._pushed = self._trained = False
 
-    def run(self, model: Model, x: Any, y: Any) -> tuple[list[Any], float]:
+    def run(self, model: Model, x: object, y: object) -> tuple[list[Any], float]:
         """Predict, and with targets also train. Returns the outputs and the layers' losses."""
         train = y is not None
         x, y, _ = model._standardize_user_data(x, y)
@@ -104,7 +104,7 @@ class Converted:
         "tensorflow.contrib.tpu.python.tpu.keras_support:_read_tpu_coreid_from_infeed",
         reason="The augmentation layers need the number of the core.",
     )
-    def _note_tpu_core(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _note_tpu_core(self, read: Callable[..., Any], *args: object, **kwargs: object) -> Any:
         core, rest = read(*args, **kwargs)
         self._traced_core.set(0 if core is None else core)
         return core, rest
@@ -130,7 +130,7 @@ class Converted:
         reason="Each core would clip its own gradient before the sum.",
     )
     def _clip_after_cores_sum(
-        self, gradients: Callable[..., Any], shared: Any, loss: Any, params: Any
+        self, gradients: Callable[..., Any], shared: Any, loss: object, params: object
     ) -> Any:
         optimizer = shared._opt
         with temporarily(shared, _opt=None):  # Hides clipnorm until the cores' sum is taken.
@@ -164,7 +164,7 @@ def _settings(optimizer: Optimizer) -> dict[str, Any]:
     "tensorflow.contrib.tpu.python.tpu.keras_support:models.clone_model",
     reason="The copy of a model on a TPU would forget which submodels are frozen.",
 )
-def _clone_faithfully(model: Model, clone_model: Callable[[Any], Any], copy: Any) -> Any:
+def _clone_faithfully(model: Model, clone_model: Callable[[Any], Any], copy: object) -> Any:
     with _cloning.applied():
         clone = clone_model(copy)
     for new, old in zip(_layers_of(clone), _layers_of(model)):
@@ -189,7 +189,7 @@ def _predict_function_with_penalty(make: Callable[[Any], None], clone: Model) ->
     "tensorflow.python.ops.random_ops:random_normal",
     reason="Conversion turns normal draws into zeros, also those of noise layers.",
 )
-def _keep_noise(zeros: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _keep_noise(zeros: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     return (_normal if keras_tpu_variables._enclosing_tpu_context() else zeros)(*args, **kwargs)
 
 
@@ -205,5 +205,5 @@ def _keep_tpu_session(resolver: object) -> None:
     "tensorflow.contrib.tpu.python.tpu.keras_tpu_variables:ReplicatedVariable.constraint",
     reason="The copy of a model on a TPU would lose its constraints.",
 )
-def _keep_constraints(variable: Any) -> Any:
+def _keep_constraints(variable: Variable) -> Any:
     return variable._primary_var.constraint

@@ -15,7 +15,7 @@ def without_test_function(board: Callback, model: Model) -> list[Any]:
     scalars.histogram_freq = 0
     summaries: list[Any] = []
 
-    def write(epoch: int, logs: Any) -> None:
+    def write(epoch: int, logs: object) -> None:
         if epoch % board.histogram_freq:
             return
         if not summaries:

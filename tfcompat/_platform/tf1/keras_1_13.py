@@ -41,7 +41,7 @@ class _OldestLoss(CompiledLoss):
         weighted = _utils.weighted_masked_objective(function)
         return weighted(output.y, output.y_pred, output.masked_weight)
 
-    def tracker(self, function: Any, name: str) -> Any:
+    def tracker(self, function: object, name: str) -> Any:
         if seeds.is_portable():
             return super().tracker(function, name)
         return private("keras.metrics").MeanMetricWrapper(function, name=name)
@@ -75,7 +75,7 @@ class OldestKeras(SessionKeras):
         reason="A model that has no variables yet would not know its strategy.",
     )
     def _note_compile_strategy(
-        self, compile: Callable[..., None], model: Model, *args: Any, **kw: Any
+        self, compile: Callable[..., None], model: Model, *args: object, **kw: object
     ) -> None:
         compile(model, *args, **kw)
         if tf.distribute.has_strategy():
@@ -84,7 +84,7 @@ class OldestKeras(SessionKeras):
     def _keras_made(self, model: Model) -> list[Any]:
         return getattr(model, "_compile_stateful_metric_functions", [])
 
-    def forward(self, model: Model, x: Any, training: bool) -> Any:
+    def forward(self, model: Model, x: object, training: bool) -> Any:
         if not (model._is_graph_network and (model._losses or model._metrics_tensors)):
             return super().forward(model, x, training)
         if model._metrics_tensors:
@@ -94,7 +94,7 @@ class OldestKeras(SessionKeras):
             )
         return self._forward_with_added_losses(model, x, training)
 
-    def _forward_with_added_losses(self, model: Model, x: Any, training: bool) -> Any:
+    def _forward_with_added_losses(self, model: Model, x: object, training: bool) -> Any:
         # ``model.add_loss(tensor)`` holds ops on the model's placeholders; copy them to ours.
         used = _layer_outputs_behind(model._losses)
         probe = tf.keras.Model(model.inputs, [*model.outputs, *used])
@@ -145,7 +145,7 @@ class OldestKeras(SessionKeras):
     reason="Within another model, a `Sequential` would skip its activity regularisers.",
 )
 def _sequential_as_functional(
-    call: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+    call: Callable[..., Any], model: Model, *args: object, **kwargs: object
 ) -> Any:
     return (tf.keras.Model._call_and_compute_mask if model._is_graph_network else call)(
         model, *args, **kwargs
@@ -157,7 +157,7 @@ def _sequential_as_functional(
     reason="Calling a model computes its outputs' masks, and then overwrites them with `None`.",
 )
 def _keep_output_masks(
-    set_masks: Callable[..., None], model: Model, inputs: Any, outputs: Any, mask: Any
+    set_masks: Callable[..., None], model: Model, inputs: object, outputs: object, mask: Tensor
 ) -> None:
     if not all(hasattr(output, "_keras_mask") for output in nest.flatten(outputs)):
         set_masks(model, inputs, outputs, mask)

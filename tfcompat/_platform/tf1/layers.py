@@ -29,7 +29,9 @@ patches = Patches(Span.TRACE, when="sessions")
     "tf.keras.layers.Layer.__call__",
     reason="Added losses and the training flag must belong to one call of the model.",
 )
-def _note_outermost_call(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+def _note_outermost_call(
+    call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
+) -> Any:
     replica = replica_context.current()
     if replica is None or _frozen_layers.get() is not None:
         return call(layer, *args, **kwargs)
@@ -40,7 +42,7 @@ def _note_outermost_call(call: Callable[..., Any], layer: Layer, *args: Any, **k
         return call(layer, *args, **kwargs)
 
 
-def _call_settings(members: list[Any], frozen: list[Any], training: Any) -> Iterator[Applied]:
+def _call_settings(members: list[Any], frozen: list[Any], training: object) -> Iterator[Applied]:
     yield _frozen_layers.set_to(frozen)
     if isinstance(training, bool):  # 1.13 and 1.14 do not hand it down to inner layers.
         yield _phase.set_to(int(training))
@@ -76,7 +78,7 @@ def learning_phase(training: bool) -> Iterator[None]:
     reason="A layer would keep the losses of every call that it ever had.",
 )
 def _add_loss_to_replica(
-    add_loss: Callable[..., None], layer: Layer, losses: Any, inputs: Any = None
+    add_loss: Callable[..., None], layer: Layer, losses: object, inputs: object = None
 ) -> None:
     replica = replica_context.current()
     for loss in nest.flatten(losses):
@@ -105,7 +107,7 @@ def _losses_of_this_call(layer: Layer) -> list[Any]:
     reason="A layer would collect its updates for Keras's own training function.",
 )
 def _update_at_once(
-    add: Callable[..., None], layer: Layer, updates: Any, *args: Any, **kw: Any
+    add: Callable[..., None], layer: Layer, updates: object, *args: object, **kw: object
 ) -> None:
     if replica_context.current() is None:
         add(layer, updates, *args, **kw)
@@ -119,7 +121,9 @@ def _update_at_once(
     "tf.keras.layers.Layer._symbolic_add_metric",
     reason="A layer would collect its metrics for Keras's own training function.",
 )
-def _add_metric_at_once(add: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any) -> None:
+def _add_metric_at_once(
+    add: Callable[..., None], layer: Layer, *args: object, **kwargs: object
+) -> None:
     if replica_context.current() is None:
         add(layer, *args, **kwargs)
     else:
@@ -132,7 +136,7 @@ def _add_metric_at_once(add: Callable[..., None], layer: Layer, *args: Any, **kw
     classes=Classes.ALL_SUBCLASSES,
 )
 def _skip_frozen_statistics(
-    assign: Callable[..., Any], layer: Layer, variable: Variable, *args: Any
+    assign: Callable[..., Any], layer: Layer, variable: Variable, *args: object
 ) -> Any:
     # Batch norm builds its updates even when frozen, and leaves it to the model to drop them.
     return tf.identity(variable) if _is_frozen(layer) else assign(layer, variable, *args)

@@ -45,7 +45,7 @@ def _known_slots() -> Any:
     reason="The optimizers know their learning rate only as `lr`.",
     classes=Classes.LIBRARY_SUBCLASSES,
 )
-def _accept_learning_rate(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+def _accept_learning_rate(init: Callable[..., None], *args: object, **kwargs: object) -> None:
     if "learning_rate" in kwargs:
         kwargs["lr"] = kwargs.pop("learning_rate")
     init(*args, **kwargs)
@@ -134,8 +134,8 @@ def _reuse_slots(
     positions: Iterator[int],
     make: Callable[..., Any],
     shape: Any,
-    *args: Any,
-    **kwargs: Any,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     at = next(positions)
     slots.extend([None] * (at + 1 - len(slots)))

@@ -61,7 +61,7 @@ def _is_cluster_result(op: Operation) -> bool:
     )
 
 
-def _belongs_to(op: Operation, around: Any) -> bool:
+def _belongs_to(op: Operation, around: object) -> bool:
     """Whether an op lies within the context ``around``, and in no cluster for XLA below it."""
     contexts = _contexts(op)
     return around in contexts and not any(
@@ -133,7 +133,7 @@ def _are_alternatives(one: object, other: object) -> bool:
     return bool(both_branches and one.pred is other.pred and one.branch != other.branch)
 
 
-def _completion(op: Operation, outside: Any) -> Any:
+def _completion(op: Operation, outside: object) -> Any:
     """An op in the context ``outside`` that runs once ``op`` has run or was skipped."""
     contexts = _contexts(op)
     for context in contexts[: contexts.index(outside)]:
@@ -163,7 +163,7 @@ def ordered(function: Callable[..., Any]) -> Callable[..., list[Any]]:
     """The function, with results that wait for all of its updates. For the inside of a cluster."""
 
     @unconverted
-    def in_order(*inputs: Any) -> list[Any]:
+    def in_order(*inputs: object) -> list[Any]:
         outputs, effects = in_program_order(lambda _: function(*inputs), ())
         with tf.control_dependencies(effects):
             return [tf.identity(output) for output in outputs]

@@ -137,7 +137,7 @@ class SessionRuntime(Runtime):
             config.inter_op_parallelism_threads = self._settings.threads
         return config
 
-    def _open(self, config: Any, target: str = "") -> None:
+    def _open(self, config: object, target: str = "") -> None:
         """Give Keras a new session, with the values that its variables have now."""
         old, new = _existing_session(), tf.compat.v1.Session(target, config=config)
         if old is not None and new.graph.get_operations():
@@ -229,13 +229,13 @@ class SessionRuntime(Runtime):
 
         return call
 
-    def sparse(self, indices: Any, values: Any, dense_shape: Any) -> Any:
+    def sparse(self, indices: object, values: object, dense_shape: object) -> Any:
         return tf.compat.v1.SparseTensorValue(indices, values, dense_shape)
 
-    def ragged_tensor(self, values: Any, row_splits: Any, width: int | None = None) -> Any:
+    def ragged_tensor(self, values: object, row_splits: object, width: int | None = None) -> Any:
         return tf.RaggedTensor.from_row_splits(values, row_splits)
 
-    def ragged(self, values: Any, row_splits: Any) -> Any:
+    def ragged(self, values: object, row_splits: object) -> Any:
         return tf.ragged.RaggedTensorValue(values, row_splits)
 
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:

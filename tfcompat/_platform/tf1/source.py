@@ -24,7 +24,7 @@ patches = Patches(Span.TRACE)
     when="not keras_knows_strategies",
     link="https://github.com/tensorflow/tensorflow/issues/35765",
 )
-def _unannotated(get_source: Callable[[Any], str], function: Any) -> str:
+def _unannotated(get_source: Callable[[Any], str], function: object) -> str:
     """Give a function's source as ``parseable`` does, and without type annotations."""
     source = parseable(get_source, function)
     try:

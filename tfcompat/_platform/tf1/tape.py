@@ -19,7 +19,9 @@ patches = Patches(Span.TRACE, when="sessions")
     "tf.GradientTape.{_push_tape,_pop_tape}",
     reason="The gradient from the graph must stop where the tape did not record.",
 )
-def _note_tape_switches(switch: Callable[..., None], tape: Tape, *args: Any, **kwargs: Any) -> None:
+def _note_tape_switches(
+    switch: Callable[..., None], tape: Tape, *args: object, **kwargs: object
+) -> None:
     # Recording starts and stops by turns; note the graph's size each time.
     switch(tape, *args, **kwargs)
     vars(tape).setdefault("_switches", []).append(default_graph().version)
@@ -31,10 +33,10 @@ def _note_tape_switches(switch: Callable[..., None], tape: Tape, *args: Any, **k
 )
 def _gradient_from_graph(
     tape: Tape,
-    target: Any,
-    sources: Any,
-    output_gradients: Any = None,
-    unconnected_gradients: Any = "none",
+    target: object,
+    sources: object,
+    output_gradients: object = None,
+    unconnected_gradients: object = "none",
 ) -> Any:
     targets = nest.flatten(target)
     gradients = tf.gradients(

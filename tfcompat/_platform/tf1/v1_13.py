@@ -100,12 +100,12 @@ class _Mirrored(_Readable):
 class _ReplicaLocal(_Readable, ReplicaLocal):
     """Can be updated outside replicas, where Keras builds batch norm and metrics."""
 
-    def assign_add(self, *args: Any, **kwargs: Any) -> Any:
+    def assign_add(self, *args: object, **kwargs: object) -> Any:
         return self._target(super()).assign_add(*args, **kwargs)
 
-    def assign_sub(self, *args: Any, **kwargs: Any) -> Any:
+    def assign_sub(self, *args: object, **kwargs: object) -> Any:
         return self._target(super()).assign_sub(*args, **kwargs)
 
-    def _target(self, inherited: Any) -> Any:
+    def _target(self, inherited: object) -> Any:
         in_replica = tf.distribute.has_strategy() and tf.distribute.get_replica_context()
         return inherited if in_replica else self._primary_var

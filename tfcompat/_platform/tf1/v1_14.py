@@ -40,7 +40,7 @@ class EarlyRuntime(SessionRuntime):
         when="not variables_enter_scope",
     )
     def _variables_outside_scope(
-        self, create: Callable[..., Any], *args: Any, **kwargs: Any
+        self, create: Callable[..., Any], *args: object, **kwargs: object
     ) -> Any:
         variable = create(*args, **kwargs)
         mixin = self.mixin_for(variable)
@@ -69,7 +69,7 @@ def scope_of(variable: Variable) -> Applied:
 class ReplicaLocal:
     """Serves ``get_weights``, ``set_weights`` and saving."""
 
-    def assign(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def assign(self: Any, *args: object, **kwargs: object) -> Any:
         with scope_of(self):
             return super().assign(*args, **kwargs)  # type: ignore[misc]
 

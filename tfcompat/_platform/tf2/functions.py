@@ -16,7 +16,7 @@ from tfcompat._errors import UnsupportedError
 from tfcompat._platform import collectives, replica_context, seeds
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Applied, Patches, Span
-from tfcompat._platform.protocols import Dataset, Model, Resolver, Strategy
+from tfcompat._platform.protocols import Dataset, Model, Resolver, Strategy, Tensor
 from tfcompat._platform.runtime_base import (
     ArraySpec,
     FlatFunction,
@@ -283,7 +283,7 @@ def _is_synchronous() -> bool:
     return bool(tf.config.experimental.get_synchronous_execution())
 
 
-def _looping(run: Callable[..., Any], step: Any) -> Looping:
+def _looping(run: Callable[..., Any], step: object) -> Looping:
     @functools.lru_cache(maxsize=None)
     def single() -> FlatFunction | None:
         return None if loops.has_random_kernels(step) else _flat_call(step)
@@ -298,7 +298,7 @@ def _flat_call(function: Any) -> FlatFunction:
     )
 
 
-def _view(tensor: Any) -> Any:
+def _view(tensor: Tensor) -> Any:
     value = tensor._numpy()
     if not isinstance(value, np.ndarray):
         return np.asarray(value)
@@ -332,7 +332,7 @@ def _copy(captured: Any) -> Any:
     return copy.handle
 
 
-def _plain_variable(_: object, initial_value: Any, **kwargs: Any) -> Any:
+def _plain_variable(_: object, initial_value: object, **kwargs: object) -> Any:
     return private("ops.resource_variable_ops").ResourceVariable(initial_value)
 
 
@@ -346,7 +346,7 @@ def _calls_python(dataset: Dataset) -> bool:
 def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
     held = [function]
 
-    def step(*inputs: Any) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
+    def step(*inputs: object) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
         outputs, graph = list(held[0](inputs)), default_graph()
         if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
             # Some releases take a collective's key for an argument, unless a capture precedes it.
@@ -368,7 +368,7 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
     # AutoGraph is off for our own code around the step, and on from here.
     convert, status = private("autograph.impl.api").convert, private("autograph.core.ag_ctx")
 
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> Any:
         with status.ControlStatusCtx(status.Status.ENABLED):
             return convert(recursive=True, optional_features=None)(function)(*args, **kwargs)
 
@@ -421,7 +421,7 @@ def _has_several_devices() -> bool:
     )
 
 
-def _as_argument(value: Any, spec: Any) -> Any:
+def _as_argument(value: object, spec: object) -> Any:
     """As ``tf.function`` hands it to the function."""
     if isinstance(spec, tf.TensorSpec) and isinstance(value, (int, float, str, list, np.ndarray)):
         return tf.convert_to_tensor(value, spec.dtype)

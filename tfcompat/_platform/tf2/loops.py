@@ -83,7 +83,7 @@ def over_iterator(step: Any, reading: Reading) -> FlatFunction:
     return loop
 
 
-def _following(handle: Any, wanted: Any, last: list[Any], reading: Reading) -> list[Any]:
+def _following(handle: object, wanted: object, last: list[Any], reading: Reading) -> list[Any]:
     """Whether there is a next batch, whether the step takes it, and that batch or the last."""
     structure, ops = private("data.util.structure"), tf.raw_ops
     layout = {
@@ -91,7 +91,7 @@ def _following(handle: Any, wanted: Any, last: list[Any], reading: Reading) -> l
         "output_shapes": structure.get_flat_tensor_shapes(reading.element_spec),
     }
 
-    def opened(optional: Any) -> list[Any]:
+    def opened(optional: object) -> list[Any]:
         flat = ops.OptionalGetValue(optional=optional, **layout)
         batch, fits = reading.read(structure.from_tensor_list(reading.element_spec, flat))
         return [tf.constant(True), fits, *batch]

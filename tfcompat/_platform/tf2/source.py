@@ -19,7 +19,7 @@ patches = Patches(Span.TRACE)
     when="not sessions and not autograph_parses_all",
     link="https://github.com/tensorflow/tensorflow/issues/35765",
 )
-def parseable(get_source: Callable[[Any], str], function: Any) -> str:
+def parseable(get_source: Callable[[Any], str], function: object) -> str:
     """Give a function's source in a form that AutoGraph can parse."""
     if getattr(function, "__name__", None) == "<lambda>" and inspect.isfunction(function):
         alone = _lambda_alone(function)

@@ -56,6 +56,6 @@ file_patches = Patches(Span.SCOPE, only=lambda strategy: tpu_hosts.master_of(str
     when="not sessions",
     link="https://github.com/tensorflow/tensorflow/issues/36447",
 )
-def _files_on_this_machine(operation: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _files_on_this_machine(operation: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     with tf.device(HERE):
         return operation(*args, **kwargs)

@@ -38,7 +38,7 @@ def is_known(value: object) -> bool:
     return type(value) not in (Shadow, View)
 
 
-def is_key(value: Any) -> bool:
+def is_key(value: object) -> bool:
     """Whether a read with this key or argument can be repeated."""
     if type(value) is slice:
         value = value.start, value.stop, value.step
@@ -65,7 +65,7 @@ class Accesses:
         self.ledger.use(*values)
         return UNKNOWN
 
-    def attribute(self, owner: Any, name: str, optional: bool = False) -> Any:
+    def attribute(self, owner: object, name: str, optional: bool = False) -> Any:
         """``owner.name``, or ``ABSENT``. The step does without one that is ``optional``."""
         cls = type(owner)
         if is_tensor(owner):
@@ -150,10 +150,10 @@ class Accesses:
             self.ledger.use(self.ledger.read(owner, probes.attribute, f"_{name}"))
         return self.used(owner)
 
-    def _looked_up(self, owner: Any, function: Callable[..., Any], *args: Any) -> Any:
+    def _looked_up(self, owner: object, function: Callable[..., Any], *args: object) -> Any:
         return self.ledger.look_up(owner, Lookup(function, args))
 
-    def set_attribute(self, owner: Any, name: str, value: object) -> None:
+    def set_attribute(self, owner: object, name: str, value: object) -> None:
         """``owner.name = value``, or ``del owner.name``."""
         if not is_known(owner) or is_tensor(owner):
             self.ledger.use(owner)
@@ -178,7 +178,7 @@ class Accesses:
             return self.used(owner) if has_default else found
         return self._looked_up(owner, method, *args)
 
-    def set_item(self, owner: Any, key: Any, value: object, method: Any = None) -> None:
+    def set_item(self, owner: object, key: object, value: object, method: object = None) -> None:
         """``owner[key] = value``, or ``del owner[key]``."""
         if self._is_watched(method or member(type(owner), "__setitem__")):
             return
@@ -191,12 +191,12 @@ class Accesses:
         else:
             self.ledger.use(owner, key, value)
 
-    def _set_elsewhere(self, owner: Any, key: Any) -> None:
+    def _set_elsewhere(self, owner: object, key: object) -> None:
         getter = member(type(owner), "__getitem__")
         if is_known(owner) and getter is not ABSENT and not keras_settings.is_frameworks(owner):
             self.ledger.write(owner, probes.looked_up, Lookup(getter, (key,)))
 
-    def truth(self, value: Any) -> Any:
+    def truth(self, value: object) -> Any:
         """``bool(value)``."""
         methods = [member(type(value), name) for name in ("__bool__", "__len__")]
         method = next((each for each in methods if each is not ABSENT), None)
@@ -214,7 +214,7 @@ class Accesses:
                 self.ledger.read(each, probes.identity)
         return UNKNOWN
 
-    def iterate(self, value: Any, method: Any = None) -> Any:
+    def iterate(self, value: object, method: object = None) -> Any:
         """``iter(value)``. What the step then reads of each item is seen when it happens."""
         if type(value) is View or self._is_watched(method or member(type(value), "__iter__")):
             return View([value]) if type(value) is View else UNKNOWN
@@ -224,7 +224,7 @@ class Accesses:
             return View(self.ledger.read(value, probes.keys))
         return self.open(value)
 
-    def open(self, collection: Any) -> Any:
+    def open(self, collection: object) -> Any:
         """Take all items of a collection, and of a dict with their keys."""
         if not is_collection(collection):
             return collection if type(collection) is View else self.used(collection)
@@ -234,7 +234,7 @@ class Accesses:
             self._items.setdefault(_length(part), {})[id(part)] = part
         return View([collection])
 
-    def items(self, value: Any) -> list[Any] | None:
+    def items(self, value: object) -> list[Any] | None:
         """What ``*value`` or an unpacking assignment takes, if that is known."""
         is_plain = member(type(value), "__iter__") in (tuple.__iter__, list.__iter__)
         if not (is_plain and is_known(value)):
@@ -242,7 +242,7 @@ class Accesses:
         self.ledger.read(value, probes.contents)
         return list(map(keras_settings.unwrapped, reach.held(value)[1][: _length(value)]))
 
-    def unpack(self, value: Any, count: int | None) -> list[Any] | None:
+    def unpack(self, value: object, count: int | None) -> list[Any] | None:
         """``a, b = value``, or ``a, *b = value`` without a count. Gives the items, if known."""
         items = self.items(value) if count is not None else None
         if items is None:

@@ -43,7 +43,7 @@ class Call(NamedTuple):
     kwargs: dict[str, Any]
     exact: bool = True
 
-    def after(self, *args: Any) -> Call:
+    def after(self, *args: object) -> Call:
         """With more arguments in front."""
         return self._replace(args=[*args, *self.args])
 
@@ -60,7 +60,7 @@ class Calls(Accesses):
         super().__init__(ledger)
         self._frames = frames
 
-    def spread(self, args: Any, kwargs: Any) -> Call:
+    def spread(self, args: object, kwargs: object) -> Call:
         """The arguments of ``function(*args, **kwargs)``."""
         items = self.items(args)
         if type(kwargs) is dict:
@@ -100,7 +100,7 @@ class Calls(Accesses):
             result = self._of_python(callee, call.args, call.kwargs)
         return self._unwatched(callee, call) if result is NotImplemented else result
 
-    def _unwatched(self, callee: Any, call: Call) -> Any:
+    def _unwatched(self, callee: object, call: Call) -> Any:
         is_decorated = self._is_watched(reach.own_dict(callee).get("__wrapped__"))
         is_pythons = is_decorated and is_library(_module_of(callee))
         if is_pythons or _is_frameworks(callee):
@@ -113,7 +113,7 @@ class Calls(Accesses):
                 self.ledger.use_attributes(each)
         return self.used(callee, *call.values())
 
-    def _of_autograph(self, callee: Any, call: Call) -> Any:
+    def _of_autograph(self, callee: object, call: Call) -> Any:
         # AutoGraph has rewritten the step's calls, conditions and loops into calls of its own.
         name, args = autograph.operator_name(callee), call.args
         if name is None or not args:
@@ -156,7 +156,7 @@ class Calls(Accesses):
             self.truth(each)
         return returned[-1]
 
-    def _of_python(self, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def _of_python(self, callee: object, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """The functions that read less than all of their arguments."""
 
         def is_among(*functions: object) -> bool:
@@ -191,7 +191,7 @@ class Calls(Accesses):
             return probes.looked_up(args[0], Lookup(super, tuple(args[1:])))
         return self._of_one(callee, args[0]) if len(args) == 1 and not kwargs else NotImplemented
 
-    def _of_one(self, callee: Any, value: Any) -> Any:
+    def _of_one(self, callee: object, value: object) -> Any:
         if callee is len:
             return UNKNOWN if type(value) is View else self.special(value, "__len__")
         if callee is bool:
@@ -211,7 +211,7 @@ class Calls(Accesses):
                 return self.attribute(value, name)
         return NotImplemented
 
-    def _by_name(self, callee: Any, owner: Any, name: Any, *more: Any) -> Any:
+    def _by_name(self, callee: object, owner: object, name: object, *more: object) -> Any:
         if type(name) is not str:
             self.ledger.use_attributes(owner) if is_known(
                 owner
@@ -226,7 +226,7 @@ class Calls(Accesses):
             self.ledger.use(*more)
         return more[0] if found is ABSENT and more else found
 
-    def _of_the_frame(self, callee: Any) -> Any:
+    def _of_the_frame(self, callee: object) -> Any:
         frames = self._frames()
         if callee is globals:
             return frames[-1].f_globals
@@ -239,7 +239,7 @@ class Calls(Accesses):
                 return super(variables["__class__"], first)
         return UNKNOWN
 
-    def _method(self, function: Any, owner: Any, call: Call) -> Any:
+    def _method(self, function: Any, owner: object, call: Call) -> Any:
         """A method that is not watched."""
         name, args = getattr(function, "__name__", ""), call.args
         result = self._of_autograph(function, call.after(owner))
@@ -264,7 +264,7 @@ class Calls(Accesses):
                 return self.ledger.look_up(owner, lookup)
         return self._unwatched(function, call.after(owner))
 
-    def _of_collection(self, method: Any, owner: Any, name: str, call: Call) -> Any:
+    def _of_collection(self, method: object, owner: object, name: str, call: Call) -> Any:
         args, is_dict = call.args, issubclass(type(owner), dict)
         if name in ("__getitem__", "__contains__", "__len__"):
             return self.special(owner, name, *args, method=method)
@@ -302,7 +302,7 @@ def _has_items(value: object) -> bool:
     return not is_closed and member(type(value), "__getitem__") is not ABSENT
 
 
-def _is_logging(callee: Any) -> bool:
+def _is_logging(callee: object) -> bool:
     return inspect.isfunction(callee) and str(callee.__module__).endswith("logging")
 
 

@@ -73,7 +73,7 @@ class _Conclusions:
     def reads(self, given: object, own_cells: set[int]) -> Reads:
         expected = self._expected(given, ())
         self._anchor()
-        noted = [notes.value for notes in self._ledger.notes.values() if notes.reads]
+        noted: list[Any] = [notes.value for notes in self._ledger.notes.values() if notes.reads]
         for namespace in filter(_is_namespace, noted):
             if id(namespace) not in self._guarded:
                 module = sys.modules.get(namespace.get("__name__"))
@@ -113,7 +113,7 @@ class _Conclusions:
         for cell in cells.values():
             self._anchor(cell)
 
-    def _expected(self, value: Any, path: _Path | None) -> Expected:
+    def _expected(self, value: object, path: _Path | None) -> Expected:
         value = keras_settings.unwrapped(value)
         if probes.is_scalar(value):
             return Scalar(value)
@@ -139,7 +139,7 @@ class _Conclusions:
         is_fixed = issubclass(cls, (type, types.CodeType)) or keras_settings.is_frameworks(value)
         return not is_fixed and (self._ledger.is_copy(value) or is_array_like(value))
 
-    def _guards(self, value: Any, path: _Path | None) -> list[Guard]:
+    def _guards(self, value: object, path: _Path | None) -> list[Guard]:
         notes = self._ledger.of(value)
         guards = [
             self._guard(notes, place, key, _label(value, place[0], key), path)
@@ -158,7 +158,9 @@ class _Conclusions:
         )
         return is_changeable and not (notes.is_copy or notes.is_given)
 
-    def _guard(self, notes: Notes, place: Place, key: Any, label: str, path: _Path | None) -> Guard:
+    def _guard(
+        self, notes: Notes, place: Place, key: object, label: str, path: _Path | None
+    ) -> Guard:
         probe, before = place[0], notes.before[place]
         after = before if self._ledger.is_copy(before) else probe(notes.value, key)
         rewrite = None
@@ -169,7 +171,9 @@ class _Conclusions:
             path = (label,) if label.isidentifier() else (*path, label)
         return Guard(probe, key, self._expected(after, path), label, rewrite)
 
-    def _rewrite(self, notes: Notes, place: Place, key: Any, before: Any, after: Any) -> Rewrite:
+    def _rewrite(
+        self, notes: Notes, place: Place, key: object, before: object, after: object
+    ) -> Rewrite:
         found, left = summary(before), self._rewritten.get((id(notes.value), place))
         are_scalars = probes.is_scalar(before) and probes.is_scalar(after)
         is_repeated = are_scalars and left and (left.start, left.now) == (found, summary(after))
@@ -193,7 +197,7 @@ class _Conclusions:
             if summary(before) == left.now:
                 left.now = summary(left.probe(notes.value, left.key))
 
-    def _of_callable(self, value: Any, path: _Path | None) -> Iterator[Guard]:
+    def _of_callable(self, value: object, path: _Path | None) -> Iterator[Guard]:
         for name in _CALLABLES[type(value)]:
             part = getattr(value, name)
             if name != "__self__" and isinstance(part, (tuple, dict)):

@@ -154,7 +154,7 @@ class Frame:
     def _take(self) -> Any:
         return self._stack.pop() if self._stack else UNKNOWN
 
-    def _push(self, result: Any, *more: Any) -> None:
+    def _push(self, result: object, *more: object) -> None:
         if type(result) is not Awaited:
             self._stack += (UNKNOWN if result is ABSENT else result, *more)
             return

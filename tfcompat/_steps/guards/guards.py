@@ -35,7 +35,7 @@ class Identity:
 
     __slots__ = ("target",)
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         try:
             self.target: Callable[[], Any] = weakref.ref(value)
         except TypeError:
@@ -100,7 +100,7 @@ Expected = Union[Scalar, Identity, Row, Alike]
 class Left:
     """What traces have left in one place, such as a counter of theirs. Their programs share it."""
 
-    def __init__(self, probe: Probe, key: Any, start: Hashable) -> None:
+    def __init__(self, probe: Probe, key: object, start: Hashable) -> None:
         self.probe, self.key = probe, key
         #: The ``summary`` of what the first of them found there, and of what the last one left.
         self.start = self.now = start
@@ -121,7 +121,7 @@ class Rewrite(NamedTuple):
         return found != self.own and found in (self.shared.now, self.repeated)
 
 
-def summary(value: Any) -> Hashable:
+def summary(value: object) -> Hashable:
     """Stands for the result of a probe, and keeps no object alive."""
     if type(value) is Parts:
         return tuple(map(summary, value))
@@ -176,7 +176,7 @@ class Anchor:
         return f"{type(owner).__name__}{change}"
 
 
-def _is_constant(value: Any) -> bool:
+def _is_constant(value: object) -> bool:
     return all(map(probes.is_scalar, value if type(value) is tuple else [value]))
 
 

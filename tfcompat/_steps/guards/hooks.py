@@ -205,7 +205,7 @@ shortcuts = Patches(Span.TRACE, only=lambda: not _monitoring)
     reason="It would slow down AutoGraph's rewriting of each function as well.",
     when="autograph_parses_all",
 )
-def _unobserved(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _unobserved(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     ours = sys.gettrace()
     if not getattr(ours, "is_alone", False):
         return function(*args, **kwargs)

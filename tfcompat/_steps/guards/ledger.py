@@ -51,7 +51,7 @@ class View(NamedTuple):
 class Notes:
     """What is known of one object."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
         #: The key of each read.
         self.reads: dict[Place, Any] = {}
@@ -69,7 +69,7 @@ class Notes:
         self.is_given = False
 
 
-def place_of(probe: Probe, key: Any) -> Place:
+def place_of(probe: Probe, key: object) -> Place:
     """Name the place of a read. Keys are scalars, but not all can be hashed."""
     return probe, key if type(key) is str else (repr(key),)
 
@@ -98,7 +98,7 @@ class ReadLedger:
         """The notes of an object."""
         return self.notes.get(id(value)) or self.notes.setdefault(id(value), Notes(value))
 
-    def read(self, owner: Any, probe: Probe, key: Any = None) -> Any:
+    def read(self, owner: object, probe: Probe, key: object = None) -> Any:
         """Note a read, and return its result."""
         result = probe(owner, key)
         if not (probes.is_scalar(owner) or is_tensor(owner)):
@@ -107,7 +107,7 @@ class ReadLedger:
                 self._note_copy(result)
         return keras_settings.unwrapped(result)
 
-    def note(self, owner: object, probe: Probe, key: Any, result: Any) -> Notes:
+    def note(self, owner: object, probe: Probe, key: object, result: object) -> Notes:
         """Note a read that has given this result."""
         notes, place = self.of(owner), place_of(probe, key)
         if place not in notes.before:
@@ -126,7 +126,7 @@ class ReadLedger:
                 values = value if type(value) is probes.Parts else [value]
                 yield from ((name if type(name) is str else "", each) for each in values)
 
-    def look_up(self, owner: Any, lookup: Lookup) -> Any:
+    def look_up(self, owner: object, lookup: Lookup) -> Any:
         """Note a read by code that is not watched, and return its result or a copy of it."""
         notes, place = self.of(owner), place_of(probes.looked_up, lookup)
         if place in notes.reads and self.is_copy(notes.before[place]):
@@ -137,7 +137,7 @@ class ReadLedger:
         is_stored = result is keras_settings.unwrapped(probes.looked_up(owner, lookup))
         return result if is_stored else self._note_copy(result)
 
-    def _note_copy(self, value: Any) -> Any:
+    def _note_copy(self, value: object) -> Any:
         notes = self.of(value)
         notes.is_copy = True
         notes.kept += 1
@@ -152,7 +152,7 @@ class ReadLedger:
         if self.is_copy(value):
             self.notes[id(value)].kept -= 1
 
-    def write(self, owner: Any, probe: Probe, key: Any, value: object = None) -> None:
+    def write(self, owner: object, probe: Probe, key: object, value: object = None) -> None:
         """Note that the step is about to put a value in a place."""
         self.change(owner, value)
         notes, place = self.of(owner), place_of(probe, key)

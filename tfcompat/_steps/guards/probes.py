@@ -81,7 +81,7 @@ def item(owner: Any, key: Any) -> Any:
     return dict.get(owner, key, ABSENT)
 
 
-def looked_up(owner: Any, lookup: Lookup) -> Any:
+def looked_up(owner: object, lookup: Lookup) -> Any:
     """The result of a call, or ``ABSENT`` if it raises."""
     try:
         return lookup.function(owner, *lookup.args, **dict(lookup.kwargs))
@@ -89,18 +89,18 @@ def looked_up(owner: Any, lookup: Lookup) -> Any:
         return ABSENT
 
 
-def keys(owner: Any, _: None) -> Parts:
+def keys(owner: object, _: None) -> Parts:
     """What iterating over a dict gives."""
     return Parts(reach.held(owner)[0])
 
 
-def contents(owner: Any, _: None) -> Parts:
+def contents(owner: object, _: None) -> Parts:
     """All that an object holds by itself, with the names."""
     names, parts = reach.held(owner)
     return Parts(parts if isinstance(names, range) else [*names, *parts])
 
 
-def numbers(owner: Any, _: None) -> Parts:
+def numbers(owner: object, _: None) -> Parts:
     """The values of an array, or of a table with its labels. Plain numbers give a checksum."""
     found = Parts()
     labels = getattr(owner, "axes", ()) if member(type(owner), "axes") is not ABSENT else ()
@@ -137,6 +137,6 @@ def captures_as(function: Any, other: tuple[int, Any]) -> bool:
     )
 
 
-def identity(owner: Any, _: object) -> int:
+def identity(owner: object, _: object) -> int:
     """For a collection that counts as the object that it is, and not by what it holds."""
     return id(owner)

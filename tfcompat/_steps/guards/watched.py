@@ -36,7 +36,7 @@ class Watched:
         return type(value) is types.FunctionType and self.namespace(value.__globals__)
 
 
-def _is_tensorflows(value: Any) -> bool:
+def _is_tensorflows(value: object) -> bool:
     if issubclass(type(value), types.ModuleType):
         module = vars(value).get("__name__")
     else:

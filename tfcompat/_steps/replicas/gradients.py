@@ -73,7 +73,7 @@ def all_sum(gradients: Sequence[Any]) -> list[Any]:
     return [None if gradient is None else next(totals) for gradient in gradients]
 
 
-def _sum_as_dense(gradient: Any) -> Any:
+def _sum_as_dense(gradient: object) -> Any:
     # Early workers cannot exchange slices of different lengths. Optimizers still get slices.
     if not isinstance(gradient, tf.IndexedSlices):
         return runtime.all_sum([gradient])[0]

@@ -50,7 +50,7 @@ def step_patches(model: Model) -> Iterator[Applied]:
     when="mixed_precision and not keras3",
     classes=Classes.ALL_SUBCLASSES,
 )
-def _note_scale_loss(scale: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _note_scale_loss(scale: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     replica = replica_context.current()
     if replica is not None:
         replica.scales_loss = True
@@ -71,11 +71,11 @@ def _scaled_gradient(
     optimizer: Optimizer,
     gradient: Callable[..., Any],
     tape: Tape,
-    target: Any,
-    sources: Any,
-    output_gradients: Any = None,
-    *args: Any,
-    **kwargs: Any,
+    target: object,
+    sources: object,
+    output_gradients: object = None,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     replica = replica_context.current()
     if replica is None or replica.scales_loss or not all(map(is_variable, nest.flatten(sources))):

@@ -54,7 +54,7 @@ class PythonDraws:
         reason="Replicas take turns here, and each would go on with other random numbers of "
         "Python's.",
     )
-    def _draw_alike(self, merge_call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _draw_alike(self, merge_call: Callable[..., Any], *args: object, **kwargs: object) -> Any:
         replica = replica_context.current()
         if replica is None:
             return merge_call(*args, **kwargs)
@@ -85,7 +85,7 @@ class PythonDraws:
                 generators.set_state(generator, state)
 
 
-def _comparable(state: Any) -> Any:
+def _comparable(state: object) -> Any:
     # Python's own state is a tuple of hundreds of integers, which needs no second look.
     is_pythons = isinstance(state, tuple) and isinstance(state[1], tuple)
     return state if is_pythons else generators.plain(state)

@@ -32,23 +32,25 @@ class Reductions:
         """``replicas`` grows as each one's trace begins."""
         self.strategy, self.replicas = strategy, replicas
 
-    def reduce(self, original: Original, op: object, value: object, *args: Any, **kw: Any) -> Any:
+    def reduce(
+        self, original: Original, op: object, value: object, *args: object, **kw: object
+    ) -> Any:
         """Reduce one value."""
         return original(op, value, *args, **kw)
 
     def reduce_all(
-        self, original: Original, op: object, pairs: Pairs, *args: Any, **kw: Any
+        self, original: Original, op: object, pairs: Pairs, *args: object, **kw: object
     ) -> Any:
         """Reduce several values."""
         return original(op, pairs, *args, **kw)
 
     def assign(
-        self, method: str, original: Original, variable: Variable, *args: Any, **kw: Any
+        self, method: str, original: Original, variable: Variable, *args: object, **kw: object
     ) -> Any:
         """Call ``assign``, ``assign_add`` or ``assign_sub`` of a distributed variable."""
         return original(variable, *args, **kw)
 
-    def merge(self, merge_call: Original, function: Original, args: Any, kwargs: Any) -> Any:
+    def merge(self, merge_call: Original, function: Original, args: object, kwargs: object) -> Any:
         """Wait for all replicas, and then call the function once."""
         return merge_call(function, args, kwargs)
 
@@ -61,7 +63,7 @@ class Reductions:
         reason="A value that several replicas hold for the same rows must count once.",
     )
     def _reduce_to(
-        self, original: Original, reduce_op: object, value: object, *args: Any, **kw: Any
+        self, original: Original, reduce_op: object, value: object, *args: object, **kw: object
     ) -> Any:
         return self.reduce(original, reduce_op, value, *args, **kw)
 
@@ -75,8 +77,8 @@ class Reductions:
         original: Original,
         reduce_op: object,
         value_destination_pairs: Iterable[Any],
-        *args: Any,
-        **kw: Any,
+        *args: object,
+        **kw: object,
     ) -> Any:
         pairs = list(value_destination_pairs)
         if self.has_summed_gradients():
@@ -100,8 +102,8 @@ class Reductions:
         original: Original,
         context: object,
         merge_fn: Original,
-        args: Any = (),
-        kwargs: Any = None,
+        args: object = (),
+        kwargs: object = None,
     ) -> Any:
         return self.merge(functools.partial(original, context), merge_fn, args, kwargs)
 
@@ -135,17 +137,19 @@ class FirstOnly(Reductions):
     def has_summed_gradients(self) -> bool:
         return False
 
-    def reduce(self, original: Original, op: object, value: object, *args: Any, **kw: Any) -> Any:
+    def reduce(
+        self, original: Original, op: object, value: object, *args: object, **kw: object
+    ) -> Any:
         # Only values that exist on every replica, such as a metric's state, have parts.
         return original(op, value, *args, **kw) if runtime.is_distributed(value) else value
 
     def reduce_all(
-        self, original: Original, op: object, pairs: Pairs, *args: Any, **kw: Any
+        self, original: Original, op: object, pairs: Pairs, *args: object, **kw: object
     ) -> Any:
         return [value for value, _ in pairs]
 
     def assign(
-        self, method: str, original: Original, variable: Variable, *args: Any, **kw: Any
+        self, method: str, original: Original, variable: Variable, *args: object, **kw: object
     ) -> Any:
         if _is_tally(variable) or replica_context.current() is None:
             return original(variable, *args, **kw)
@@ -161,7 +165,9 @@ class FirstOnly(Reductions):
 class Repeated(Reductions):
     """All replicas but the first add zeros to sums and to metrics."""
 
-    def reduce(self, original: Original, op: object, value: object, *args: Any, **kw: Any) -> Any:
+    def reduce(
+        self, original: Original, op: object, value: object, *args: object, **kw: object
+    ) -> Any:
         if is_variable(value):  # A metric's state holds a true part on each replica.
             return original(op, value, *args, **kw)
         strategy, parts = self.strategy, []
@@ -174,12 +180,12 @@ class Repeated(Reductions):
         return original(tf.distribute.ReduceOp.SUM, value, *args, **kw)
 
     def reduce_all(
-        self, original: Original, op: object, pairs: Pairs, *args: Any, **kw: Any
+        self, original: Original, op: object, pairs: Pairs, *args: object, **kw: object
     ) -> Any:
         return [self.strategy.extended.reduce_to(op, *pair) for pair in pairs]
 
     def assign(
-        self, method: str, original: Original, variable: Variable, *args: Any, **kw: Any
+        self, method: str, original: Original, variable: Variable, *args: object, **kw: object
     ) -> Any:
         replica = replica_context.current()
         if replica is None or not _is_tally(variable):
@@ -190,7 +196,7 @@ class Repeated(Reductions):
         value = _if_first(replica, tf.convert_to_tensor(value, variable.dtype), before)
         return original(variable, value, *rest, **kw)
 
-    def merge(self, merge_call: Original, function: Original, args: Any, kwargs: Any) -> Any:
+    def merge(self, merge_call: Original, function: Original, args: object, kwargs: object) -> Any:
         return merge_call(as_on_one_device(function), args, kwargs)
 
 
@@ -198,7 +204,7 @@ def as_on_one_device(function: Original) -> Original:
     """Wrap the function of a merge, so that it sees one replica."""
 
     @unconverted
-    def merge(*args: Any, **kwargs: Any) -> Any:
+    def merge(*args: object, **kwargs: object) -> Any:
         with merging.set_to(True):
             return function(*args, **kwargs)
 

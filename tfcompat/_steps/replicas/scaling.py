@@ -49,7 +49,7 @@ def _one_visible_replica(true_count: Callable[[object], int], owner: object) -> 
     when="sparse_core_embedding",
     only=lambda strategy: runtime.is_tpu(strategy),
 )
-def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _with_true_count(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     with _tells_true_count.set_to(True):
         return function(*args, **kwargs)
 
@@ -59,7 +59,7 @@ def _with_true_count(function: Callable[..., Any], *args: Any, **kwargs: Any) ->
     reason="In `run_replica`, a loss object's mean must count by the replica's share of the rows.",
     on=lambda: [framework.loss_class()],
 )
-def _share_of_loss(call: Callable[..., Any], loss: Loss, *args: Any, **kwargs: Any) -> Any:
+def _share_of_loss(call: Callable[..., Any], loss: Loss, *args: object, **kwargs: object) -> Any:
     """In a step written for replicas, a loss object's mean is this replica's part of the mean."""
     replica = replica_context.current()
     if replica is None or internals.is_scaled_by_caller(loss):
@@ -73,7 +73,7 @@ def _share_of_loss(call: Callable[..., Any], loss: Loss, *args: Any, **kwargs: A
     return as_part(value if is_alone else value * tf.cast(share, value.dtype))
 
 
-def average(per_example: Any) -> Any:
+def average(per_example: object) -> Any:
     """This replica's part of the mean over the whole batch."""
     per_example = tf.convert_to_tensor(per_example)
     if dims(per_example) == []:

@@ -65,7 +65,7 @@ def split(batch: Sequence[Any], count: int) -> Split:
     return Split([list(shards) for shards in zip(*columns)], shares, sizes)
 
 
-def _parts(column: Any, sizes: Any, count: int) -> list[Any]:
+def _parts(column: Any, sizes: object, count: int) -> list[Any]:
     if not composites.is_composite(column):
         parts = tf.split(column, sizes, num=count)
         for part in parts:  # Older releases forget the other axes.

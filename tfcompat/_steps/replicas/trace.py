@@ -112,7 +112,7 @@ def on_replicas(
     structures = []
 
     def replica_step(
-        index: Any, share: Any, sizes: Any, rows: Sequence[Any], parts: Sequence[Any]
+        index: object, share: object, sizes: object, rows: Sequence[Any], parts: Sequence[Any]
     ) -> Any:
         replica = Replica(index, count, share, as_one_device, graph, sharding)
         replica.position, replica.sizes = len(replicas), sizes
@@ -184,7 +184,7 @@ def _on_devices(
 
     @unconverted
     @with_thread_values  # Each replica has a thread of its own, which our patches must reach.
-    def on_device(share: Any, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
+    def on_device(share: object, rows: Sequence[Any], parts: Sequence[Any]) -> Any:
         index = next(indices)
         leaves = step(index, share, sizes, rows, parts)
         return leaves if len(here) == size else results.gather(leaves, index % count, count)

@@ -48,7 +48,7 @@ def load(path: Path, portable: bool) -> tuple[Run, list[str]]:
     return Run("baseline", content["record"], saved=True), content["arguments"]
 
 
-def _checksum(content: Any) -> str:
+def _checksum(content: object) -> str:
     """Of the values, so that a formatter may lay the file out anew and write 1.0 as 1."""
     values = json.loads(json.dumps(content), parse_int=float)
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -66,7 +66,7 @@ def render(title: str, rtol: float, verdicts: Sequence[Verdict]) -> str:
     return "<!doctype html>\n" + tostring(page, encoding="us-ascii", method="html").decode() + "\n"
 
 
-def _add(parent: Element, tag: str, text: str | None = None, **attributes: Any) -> Element:
+def _add(parent: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
     names = {
         name.rstrip("_").replace("_", "-"): str(v) for name, v in attributes.items() if v != ""
     }

@@ -61,7 +61,7 @@ class Conversion(NamedTuple):
         del report["files"]
         return report
 
-    def _child(self, python: str, module: str, work: str, **asked: Any) -> dict[str, Any]:
+    def _child(self, python: str, module: str, work: str, **asked: object) -> dict[str, Any]:
         asked.update(work=work, out=f"{work}/{module}.npz", custom=self.custom, trust=self.trust)
         name = f"tfcompat._tools.convert.{module}"
         outcome = children.run(python, name, [json.dumps(asked)], timeout=None)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tfcompat._errors import InputError, ModelFileError, UnsupportedError
+from tfcompat._platform.protocols import Model
 from tfcompat._tools import children
 from tfcompat._tools.convert import plain_keras
 
@@ -102,7 +103,7 @@ def _danger(saved: Any) -> str | None:
     return "its graph can touch files or run code; pass --trust if it may"
 
 
-def _inputs(model: Any) -> list[np.ndarray]:
+def _inputs(model: Model) -> list[np.ndarray]:
     """Random, but within the rows of each embedding and from the model's vocabularies."""
     from tfcompat._model_state import layer_paths
     from tfcompat._platform.tf import dims, tf

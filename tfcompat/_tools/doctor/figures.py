@@ -32,7 +32,7 @@ WEIGHTS = (
 
 
 def data() -> tuple[np.ndarray, np.ndarray]:
-    """Ten whole batches, since a TPU drops the rows that do not divide among its cores."""
+    """Make ten whole batches."""
     x = np.random.RandomState(0).normal(size=(160, 8)).astype("float32")
     return x, x[:, :3].argmax(1)
 

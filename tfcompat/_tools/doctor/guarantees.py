@@ -13,6 +13,7 @@ import numpy as np
 import tfcompat
 from tfcompat._platform import kernels
 from tfcompat._platform.generations import runtime
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.runtime_base import Feature
 from tfcompat._platform.tf import tf
 from tfcompat._tools.doctor import figures
@@ -59,7 +60,7 @@ class Trials:
         """The loss is no mean over the rows, so it cannot be put together from those of shards."""
         return self._as_one_device(_dice, 0)
 
-    def _as_one_device(self, loss: Any, more_rows: int) -> Verdict:
+    def _as_one_device(self, loss: object, more_rows: int) -> Verdict:
         one, several = self._hardware.one, self._hardware.several
         if several.replicas == 1:
             return Verdict("skipped", "there is one replica", several.name)
@@ -114,7 +115,7 @@ class Trials:
         _restart(0, portable=True)
         x, y = _rows(4 * 4 * chosen.replicas)
 
-        def epoch(model: Any) -> list[Any]:
+        def epoch(model: Model) -> list[Any]:
             return _results(model, _fit(chosen, model, x, y, batch_size=4 * chosen.replicas))
 
         saved, loaded = (_dense(chosen, tf.keras.optimizers.Adam, 0.01) for _ in range(2))
@@ -160,7 +161,7 @@ def _images(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _convolutional(
-    devices: Devices, loss: Any = _CROSS_ENTROPY, normalised: bool = False, dropout: float = 0
+    devices: Devices, loss: object = _CROSS_ENTROPY, normalised: bool = False, dropout: float = 0
 ) -> Any:
     with tfcompat.strategy_scope(devices.strategy):
         body = [_layers.InputLayer((6, 6, 2)), _layers.Conv2D(8, 3, activation="tanh")]
@@ -187,7 +188,7 @@ def _dice(truth: Any, predicted: Any) -> Any:
     return 1 - tf.reduce_mean((2 * overlap + 1) / (total + 1))
 
 
-def _fit(devices: Devices, model: Any, *data: Any, **options: Any) -> Any:
+def _fit(devices: Devices, model: Model, *data: Any, **options: Any) -> Any:
     with tfcompat.strategy_scope(devices.strategy):
         return tfcompat.fit_dataset(model, *data, **{"verbose": 0, **options})
 

@@ -17,7 +17,7 @@ class Reporter:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, children.RESULT)
 
-    def tell(self, **facts: Any) -> None:
+    def tell(self, **facts: object) -> None:
         """Add facts, or replace earlier ones."""
         with open(self._path, "a") as file:
             print(json.dumps(facts), file=file)

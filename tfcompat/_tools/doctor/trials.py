@@ -12,6 +12,7 @@ import tfcompat
 from tfcompat._devices import cluster
 from tfcompat._devices.tpu.discovery import discover
 from tfcompat._platform.generations import runtime
+from tfcompat._platform.protocols import Layer
 from tfcompat._platform.tf import has, tf
 
 
@@ -43,7 +44,7 @@ def _devices() -> dict[str, Any]:
     return {"devices": devices}
 
 
-def _train(layer: Any) -> Any:
+def _train(layer: Layer) -> Any:
     model = tf.keras.Sequential([layer(2, input_shape=(3, 2)), tf.keras.layers.Flatten()])
     model.compile("sgd", "mse")
     before = model.get_weights()

@@ -196,7 +196,7 @@ def _shape(batch: Batch) -> object:
     return batch.structure, [(array.dtype, array.shape) for array in batch.arrays]
 
 
-def _is_stackable(column: Any) -> bool:
+def _is_stackable(column: object) -> bool:
     # A large tensor is fed as it is, which takes less time than its copy would.
     if isinstance(column, TensorView):
         return column.nbytes <= STACKED_BYTES

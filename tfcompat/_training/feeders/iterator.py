@@ -136,7 +136,7 @@ def _fits(
     return tf.convert_to_tensor(functools.reduce(tf.logical_and, conditions))
 
 
-def _loosened(specs: Sequence[ArraySpec], element_spec: Any) -> list[ArraySpec]:
+def _loosened(specs: Sequence[ArraySpec], element_spec: object) -> list[ArraySpec]:
     """Keep only those sizes of the specs that hold for all of a Dataset's elements."""
     described = [each for each in nest.flatten(element_spec) if "None" not in type(each).__name__]
     found = []

@@ -62,7 +62,7 @@ class LossNotes:
             for term in self._terms_of(gradient)
         ]
 
-    def note(self, values: Any, term: Term) -> None:
+    def note(self, values: object, term: Term) -> None:
         """Note what values are that follow TensorFlow's rule, whatever they are made from."""
         for each in filter(is_tensor, nest.flatten(values) if self._by_rule else ()):
             self.graph.given[id(each)] = term._replace(origins=(each,))
@@ -85,7 +85,9 @@ class LossNotes:
         targets = filter(graphs.is_symbolic, gradient.targets)
         return [term for each in targets for term in self.graph.of_total(each)]
 
-    def differentiate(self, take: Callable[[], Any], targets: Any, sources: Any, seeds: Any) -> Any:
+    def differentiate(
+        self, take: Callable[[], Any], targets: object, sources: object, seeds: object
+    ) -> Any:
         """Take a gradient. The calls and the ops that this makes are not the step's."""
         if self._is_differentiating:
             return take()
@@ -109,7 +111,7 @@ class LossNotes:
                 if is_tensor(applied) and at not in self._applied:
                     self._applied[at] = self._scaled_since(applied, result)
 
-    def _scaled_since(self, applied: Tensor, taken: Any) -> Term:
+    def _scaled_since(self, applied: Tensor, taken: object) -> Term:
         """The scalings between a gradient as it was taken and as it is applied."""
         factor = Term()
         while applied is not taken and graphs.is_symbolic(applied):
@@ -185,11 +187,11 @@ def _current() -> LossNotes | None:
 def _note_tapes_loss(
     gradient: Callable[..., Any],
     tape: object,
-    target: Any,
-    sources: Any,
-    output_gradients: Any = None,
-    *args: Any,
-    **kwargs: Any,
+    target: object,
+    sources: object,
+    output_gradients: object = None,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     def take() -> Any:
         return gradient(tape, target, sources, output_gradients, *args, **kwargs)
@@ -209,7 +211,12 @@ def _note_tapes_loss(
     when="not keras_knows_strategies",
 )
 def _note_graphs_loss(
-    gradients: Callable[..., Any], ys: Any, xs: Any, grad_ys: Any = None, *args: Any, **kwargs: Any
+    gradients: Callable[..., Any],
+    ys: object,
+    xs: object,
+    grad_ys: object = None,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     def take() -> Any:
         return gradients(ys, xs, grad_ys, *args, **kwargs)
@@ -238,7 +245,7 @@ def _note_scalings(make: Callable[..., Any], _: object, kind: str, inputs: Any, 
     "tf.distribute.ReplicaContext.merge_call",
     reason="A loss that uses what the other replicas have is written for replicas.",
 )
-def _note_exchanges(merge_call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _note_exchanges(merge_call: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     return _noted(merge_call(*args, **kwargs), Term(is_exchanged=True))
 
 

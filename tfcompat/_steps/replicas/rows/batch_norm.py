@@ -49,7 +49,7 @@ def scope(synchronised: bool) -> Iterator[Applied]:
     reason="A layer keeps the `sync_batch_norm` of the scope that it was made in.",
 )
 def _note_new_batch_norm(
-    init: Callable[..., None], layer: Layer, *args: Any, **kwargs: Any
+    init: Callable[..., None], layer: Layer, *args: object, **kwargs: object
 ) -> None:
     init(layer, *args, **kwargs)
     synchronised = _of_scope.get()

@@ -23,7 +23,7 @@ patches = Patches(Span.TRACE, order=1)
     reason="A replica can check its own rows, but 1.x makes each check a branch of the step.",
     when="sessions",
 )
-def _check_own_rows(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _check_own_rows(check: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     follower = active()
     if follower is None:
         return check(*args, **kwargs)
@@ -38,7 +38,7 @@ def _check_own_rows(check: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
     reason="Each replica's seed is its own, so a draw without rows must come from the first.",
     when="keras3",
 )
-def _follow_own_seed(next_seed: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _follow_own_seed(next_seed: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     follower = active()
     if follower is None:
         return next_seed(*args, **kwargs)
@@ -66,7 +66,7 @@ def _vectorize_own_texts(call: Callable[..., Any], layer: Layer, inputs: Any) ->
     "tensorflow.python.ops.parallel_for.control_flow_ops:_pfor_impl",
     reason="Any other vectorized loop would rewrite our exchanges, so such a step runs whole.",
 )
-def _no_split_pfor(pfor: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _no_split_pfor(pfor: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     # It rewrites the ops of its body, and would rewrite our exchanges too.
     follower = active()
     if follower is None:
@@ -121,10 +121,10 @@ class _Body:
 def _map_own_rows(
     target: Target,
     map_fn: Callable[..., Any],
-    fn: Any,
-    elems: Any,
-    *args: Any,
-    **kwargs: Any,
+    fn: object,
+    elems: object,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     follower, elements = active(), nest.flatten(elems)
     if follower is None or not follower.at_top or not all(map(is_tensor, elements)):

@@ -37,7 +37,7 @@ patches = Patches(Span.TRACE, order=1)
     "tf.GradientTape.{_push_tape,_pop_tape,watch}",
     reason="An exchange can be used again only by a tape that has recorded it.",
 )
-def _note_what_tapes_see(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _note_what_tapes_see(call: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     follower = active()
     if follower:
         follower.forget_conversions()
@@ -63,11 +63,11 @@ def _no_split_forward_mode(enter: Callable[..., Any], accumulator: object) -> An
 def _whole_batch_gradient(
     gradient: Callable[..., Any],
     tape: Tape,
-    target: Any,
-    sources: Any,
-    output_gradients: Any = None,
-    *args: Any,
-    **kwargs: Any,
+    target: object,
+    sources: object,
+    output_gradients: object = None,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     follower, flat = _for_gradient(target), nest.flatten(sources)
     if follower is None:
@@ -92,7 +92,12 @@ def _whole_batch_gradient(
     when="not keras_knows_strategies",
 )
 def _whole_batch_gradients(
-    gradients: Callable[..., Any], ys: Any, xs: Any, grad_ys: Any = None, *args: Any, **kwargs: Any
+    gradients: Callable[..., Any],
+    ys: object,
+    xs: object,
+    grad_ys: object = None,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     follower = _for_gradient(ys)
     if follower is None:
@@ -104,7 +109,7 @@ def _whole_batch_gradients(
     return _of_whole_batch(follower, take, ys, nest.flatten(xs), grad_ys)
 
 
-def _for_gradient(target: Any) -> Follower | None:
+def _for_gradient(target: object) -> Follower | None:
     """A gradient that is taken within a branch or a loop is a part of it like any other op."""
     follower = active()
     if follower is None or follower.at_top:
@@ -128,9 +133,9 @@ def _held_as(follower: Follower, value: object) -> Layout:
 def _of_whole_batch(
     follower: Follower,
     take: Callable[[list[Any], list[Any]], Sequence[Any]],
-    target: Any,
+    target: object,
     sources: list[Any],
-    given: Any,
+    given: object,
 ) -> list[Any]:
     targets = nest.flatten(target)
     seeds = [None] * len(targets) if given is None else nest.flatten(given)
@@ -151,14 +156,14 @@ def _of_whole_batch(
     return [_result(follower, *each) for each in zip(own, totals, layouts)]
 
 
-def _to_exchange(follower: Follower, own: Any, source: Layout) -> list[Any]:
+def _to_exchange(follower: Follower, own: object, source: Layout) -> list[Any]:
     if own is None or source not in (WHOLE, FIRST):
         return []
     is_sparse = isinstance(own, tf.IndexedSlices)
     return sparse_gradients.taken_apart(follower, own) if is_sparse else [own]
 
 
-def _seed(follower: Follower, target: Any, seed: Any) -> Any:
+def _seed(follower: Follower, target: Any, seed: object) -> Any:
     """The weight with which this replica's tensor counts in the gradient."""
     layout = _held_as(follower, target)
     if seed is not None:
@@ -176,7 +181,7 @@ def _seed(follower: Follower, target: Any, seed: Any) -> Any:
         return exchange.if_first(seed) if layout is FIRST else exchange.times_share(seed)
 
 
-def _result(follower: Follower, own: Any, totals: list[Any], source: Layout) -> Any:
+def _result(follower: Follower, own: object, totals: list[Any], source: Layout) -> Any:
     if own is None:
         return None
     if totals and isinstance(own, tf.IndexedSlices):
@@ -199,8 +204,8 @@ def _jacobian_by_rows(
     jacobian: Callable[..., Any],
     tape: Tape,
     target: Tensor,
-    *args: Any,
-    **kwargs: Any,
+    *args: object,
+    **kwargs: object,
 ) -> Any:
     # It is taken in a loop, so it stays split only where no exchange lies on its way.
     follower = active()
@@ -226,7 +231,7 @@ def _jacobian_by_rows(
     reason="A custom gradient may couple rows, as when it clips by a norm.",
 )
 def _follow_custom_gradient(
-    decorate: Callable[..., Any], function: Any, *args: Any, **kwargs: Any
+    decorate: Callable[..., Any], function: Any, *args: object, **kwargs: object
 ) -> Any:
     # The user's backward function may couple rows too, so it is followed like the forward one.
     follower = active()
@@ -255,7 +260,7 @@ def _dual(follower: Follower, value: object) -> Layout:
 def _followed_backward(
     backward: Callable[..., Any], inputs: list[Layout], outputs: list[Layout]
 ) -> Callable[..., Any]:
-    def call(*upstream: Any, **variables: Any) -> Any:
+    def call(*upstream: object, **variables: object) -> Any:
         replica = replica_context.current()
         if replica is None or default_graph() is not replica.graph:
             return backward(*upstream, **variables)

@@ -182,12 +182,12 @@ class Exchange:
         return _of_unknown_length(part, tensor, rows)
 
 
-def _scaled(count: Any, times: Any, over: Any) -> Any:
+def _scaled(count: Any, times: object, over: object) -> Any:
     wide = [tf.cast(each, tf.int64) for each in (count, times, over)]
     return tf.cast(wide[0] * wide[1] // wide[2], count.dtype)
 
 
-def _with_rows_first(tensor: Tensor, rows: Rows, blocks: Any) -> Any:
+def _with_rows_first(tensor: Tensor, rows: Rows, blocks: object) -> Any:
     """As three axes: a block of rows, all that comes before it, and all that follows."""
     shape, axis = tf.shape(tensor), rows.axis
     before, after = tf.reduce_prod(shape[:axis]), tf.reduce_prod(shape[axis + 1 :])
@@ -195,7 +195,7 @@ def _with_rows_first(tensor: Tensor, rows: Rows, blocks: Any) -> Any:
     return tf.transpose(folded, [1, 0, 2])
 
 
-def _with_rows_back(leading: Tensor, like: Tensor, rows: Rows, blocks: Any) -> Any:
+def _with_rows_back(leading: Tensor, like: Tensor, rows: Rows, blocks: object) -> Any:
     shape, axis = tf.shape(like), rows.axis
     sizes = tf.concat([shape[:axis], [blocks * tf.shape(leading)[0]], shape[axis + 1 :]], 0)
     return tf.reshape(tf.transpose(leading, [1, 0, 2]), sizes)

@@ -56,7 +56,9 @@ patches = Patches(Span.TRACE, order=1)
     when="not internal_op_creation",
 )
 @graphs.around_op_creation
-def _follow_ops(make: Make, graph: Any, kind: str, inputs: Sequence[Tensor], *details: Any) -> Any:
+def _follow_ops(
+    make: Make, graph: object, kind: str, inputs: Sequence[Tensor], *details: object
+) -> Any:
     replica = replica_context.current()
     if replica is None or replica.follower is None:
         return make(kind, inputs)
@@ -182,7 +184,7 @@ class Follower:
     def make(
         self,
         make: Make,
-        graph: Any,
+        graph: object,
         kind: str,
         inputs: Sequence[Tensor],
         attributes: Mapping[str, Any],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, replace
-from typing import Any, Union
+from typing import Union
 
 from tfcompat._platform.protocols import Operation, Tensor
 
@@ -113,7 +113,7 @@ class Unknown:
 Layout = Union[Spread, Rows, Sizes, Picks, Items, Handle, Unknown]
 
 
-def is_whole(layout: Any) -> bool:
+def is_whole(layout: object) -> bool:
     """Whether an op that knows nothing of replicas can take such a tensor as it is."""
     if isinstance(layout, Items):
         return layout.each in (None, WHOLE)

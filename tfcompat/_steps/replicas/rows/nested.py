@@ -43,7 +43,7 @@ def with_cause(layout: Layout, op: Operation) -> Layout:
 class Inspection:
     """One look at one op of the step's own graph, and at all that is nested in it."""
 
-    def __init__(self, ledger: Ledger, graph: Any) -> None:
+    def __init__(self, ledger: Ledger, graph: object) -> None:
         self._ledger, self._graph = ledger, graph
         #: The resources that it may change.
         self.written: list[Handle] = []
@@ -73,7 +73,7 @@ class Inspection:
             outputs = [FIRST if _is_lost(each) else each for each in outputs]
         return Plan(wanted, outputs)
 
-    def _plan(self, node: Node, graph: Any) -> Plan:
+    def _plan(self, node: Node, graph: object) -> Plan:
         def inner(name: str) -> Any:
             return graphs.function_graph(graph, node.attribute(name).func.name)
 
@@ -92,7 +92,7 @@ class Inspection:
         outputs = [functools.reduce(_either, each) for each in columns]
         return Plan([WHOLE, *[None] * len(node.inputs[1:])], [*outputs, WHOLE])
 
-    def _loop(self, condition: Any, body: Any, layouts: Sequence[Layout]) -> list[Layout]:
+    def _loop(self, condition: object, body: object, layouts: Sequence[Layout]) -> list[Layout]:
         while True:
             after = [_either(*each) for each in zip(layouts, self._outputs(body, layouts))]
             if all(map(_is_settled, layouts, after)):

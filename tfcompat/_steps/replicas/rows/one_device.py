@@ -25,21 +25,23 @@ class Split(Reductions):
     def has_summed_gradients(self) -> bool:
         return False
 
-    def reduce(self, original: Original, op: object, value: object, *args: Any, **kw: Any) -> Any:
+    def reduce(
+        self, original: Original, op: object, value: object, *args: object, **kw: object
+    ) -> Any:
         # Only a variable, such as a metric's, has parts to reduce.
         if merging.get() and not (is_variable(value) and replica_context.current() is None):
             return _mirrored(value)
         return original(op, value, *args, **kw)
 
     def reduce_all(
-        self, original: Original, op: object, pairs: Pairs, *args: Any, **kw: Any
+        self, original: Original, op: object, pairs: Pairs, *args: object, **kw: object
     ) -> Any:
         if merging.get() and not any(is_variable(value) for value, _ in pairs):
             return [runtime.as_mirrored(value) for value, _ in pairs]
         return original(op, pairs, *args, **kw)
 
     def assign(
-        self, method: str, original: Original, variable: Variable, *args: Any, **kw: Any
+        self, method: str, original: Original, variable: Variable, *args: object, **kw: object
     ) -> Any:
         follower = active()
         if follower is None:
@@ -60,7 +62,7 @@ class Split(Reductions):
             with _in_branch.applied(strategy=self.strategy, follower=follower):
                 return as_on_one_device(function)(self.strategy, *args, **(kwargs or {}))
 
-        def merge(*args: Any, **kwargs: Any) -> Any:
+        def merge(*args: object, **kwargs: object) -> Any:
             args, kwargs = _mapped(_mirrored, (args, kwargs))
             return function(*args, **kwargs)
 
@@ -83,7 +85,7 @@ def _mirrored(value: object) -> Any:
     when="all_gather",
     classes=Classes.LIBRARY_SUBCLASSES,
 )
-def _nothing_to_reduce(target: Target, call: Original, *args: Any, **kwargs: Any) -> Any:
+def _nothing_to_reduce(target: Target, call: Original, *args: object, **kwargs: object) -> Any:
     if active() is None:
         return call(*args, **kwargs)
     position = 2 if target.name == "all_reduce" else 1
@@ -125,7 +127,7 @@ def _first_replica_id(get: Callable[..., Any], context: object) -> Any:
     reason="A fixed batch size is not the size of a replica's part.",
     on=lambda: [graphs.tensor_class()],
 )
-def _unknown_number_of_rows(set_shape: Callable[..., None], tensor: Tensor, shape: Any) -> None:
+def _unknown_number_of_rows(set_shape: Callable[..., None], tensor: Tensor, shape: object) -> None:
     follower = active()
     layout = follower and follower.layout_of(tensor)
     if isinstance(layout, Rows) and tf.TensorShape(shape).ndims:
@@ -151,7 +153,7 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def _own_copy(strategy: Strategy, follower: Follower, variable: Any) -> Any:
+def _own_copy(strategy: Strategy, follower: Follower, variable: Variable) -> Any:
     if runtime.is_tpu(strategy) or not runtime.is_distributed(variable):
         return variable
     return runtime.components(strategy, variable)[follower.replica.position]

@@ -121,7 +121,7 @@ class SplitStep:
         return f" ({line})" if line else f" ({op.name})" if op and op.type != "NoOp" else ""
 
 
-def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: Any) -> Any:
+def _made_unfollowed(follower: Follower, create: Callable[..., Any], **options: object) -> Any:
     # Only the first replica makes a variable, so its initial value cannot wait for the others.
     with follower.looking(away=True):
         return create(**options)

@@ -70,7 +70,7 @@ class ForcedSeed:
         reason="With `--portable`, the report must tell whether the script drew before it seeded.",
     )
     def _note_scripts_seeds(
-        self, target: Target, seed: Callable[..., None], *args: Any, **kwargs: Any
+        self, target: Target, seed: Callable[..., None], *args: object, **kwargs: object
     ) -> None:
         generator = target.owner
         if generator in self._on_our_seed:

@@ -72,7 +72,7 @@ class _AfterTensorFlow:
         "there.",
     )
     def _await_tensorflow(
-        self, load: Callable[..., Any], name: str, *args: Any, **kwargs: Any
+        self, load: Callable[..., Any], name: str, *args: object, **kwargs: object
     ) -> Any:
         if name.partition(".")[0] not in _WATCHED:
             return load(name, *args, **kwargs)

@@ -42,7 +42,7 @@ class RecordingCallback(tf.keras.callbacks.Callback):
                 arguments["callbacks"] = [*filter(None, nest.flatten(given)), self]
             yield
 
-    def on_batch_begin(self, batch: int, logs: Any = None) -> None:
+    def on_batch_begin(self, batch: int, logs: object = None) -> None:
         with self._training.clocked(-1):
             if self._trained.built or framework.fit_feeds_arrays:
                 self._training.begin()
@@ -94,7 +94,7 @@ class RecordingCallback(tf.keras.callbacks.Callback):
         when="not sessions and not train_step",
     )
     def _record_traced_batches(
-        self, step: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+        self, step: Callable[..., Any], model: Model, *args: object, **kwargs: object
     ) -> Any:
         logs = step(model, *args, **kwargs)
         if model is self._trained:
@@ -117,7 +117,7 @@ class RecordingCallback(tf.keras.callbacks.Callback):
         return call(function, inputs)
 
     @unconverted
-    def _take_sample(self, data: Any) -> None:
+    def _take_sample(self, data: object) -> None:
         parts = nest.flatten(data[:2] if type(data) is tuple else data)
         samples = [_sample_of(part) for part in parts if _has_numbers(part)]
         if samples:

@@ -93,7 +93,9 @@ class Recorder(events.Listener):
     @_patches.wrap(
         "tf.keras.backend.clear_session", reason="The final weights must be read while they exist."
     )
-    def _record_before_clearing(self, clear: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _record_before_clearing(
+        self, clear: Callable[..., Any], *args: object, **kwargs: object
+    ) -> Any:
         # On 1.x the weights go with the session, and on 2.x the script wants its memory back.
         if not self._fitting:
             self._close()
@@ -144,7 +146,7 @@ class Recorder(events.Listener):
         "tf.keras.Model.fit_generator", reason="So is that from a generator.", when="not keras3"
     )
     def _record_plain_fit(
-        self, target: Target, run: Callable[..., Any], model: Model, *args: Any, **kwargs: Any
+        self, target: Target, run: Callable[..., Any], model: Model, *args: object, **kwargs: object
     ) -> Any:
         if id(model) in self._fitting:  # One of fit and fit_generator calls the other.
             return run(model, *args, **kwargs)
@@ -179,7 +181,9 @@ class Recorder(events.Listener):
             self._of_program[id(program)] = program, training
             training.begin()
 
-    def after_custom_step(self, program: object, inputs: Any, result: Any, seconds: float) -> None:
+    def after_custom_step(
+        self, program: object, inputs: object, result: object, seconds: float
+    ) -> None:
         self._unseen.after_custom_step(seconds)
         _, training = self._of_program[id(program)]
         training.record["seconds"] += seconds
@@ -210,7 +214,7 @@ def _trainable_among(captured: list[Any]) -> list[Any]:
     return [value for key, value in found.items() if key not in parts]
 
 
-def _arrays(inputs: Any) -> list[Any]:
+def _arrays(inputs: object) -> list[Any]:
     """The arrays in a step's batch, or among its arguments."""
     leaves = flatten(inputs)[1]
     return [v for v in leaves if isinstance(v, runtime.concrete_types) and not is_variable(v)]

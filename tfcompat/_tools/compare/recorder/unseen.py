@@ -85,7 +85,12 @@ class UnseenTraining:
         self._after_fit = []
 
     def _hear(
-        self, optimizer: Optimizer, gradients: Any, _: Any, apply: Callable[..., Any], summed: bool
+        self,
+        optimizer: Optimizer,
+        gradients: object,
+        _: object,
+        apply: Callable[..., Any],
+        summed: bool,
     ) -> Any:
         replica = replica_context.current()
         is_rehearsal = replica is not None and replica.as_one_device  # As in check_tpu.
