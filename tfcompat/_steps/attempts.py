@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import traceback
 from typing import Any, Callable, Mapping, Sequence, TypeVar
 
@@ -15,9 +16,9 @@ from tfcompat._common.notices import warn_once
 from tfcompat._errors import TfCompatError, UnsupportedError
 from tfcompat._input import cluster_sync
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.libraries import Origin, origin_of_file
 from tfcompat._platform.protocols import Strategy, Variable
 from tfcompat._portable.draws import TracedStep
+from tfcompat._steps.replicas import rows
 from tfcompat._steps.replicas.losses.counts import Counts
 from tfcompat._steps.replicas.python_draws import PythonDraws
 from tfcompat._steps.replicas.results import Results
@@ -27,7 +28,8 @@ from tfcompat._steps.replicas.trace import Manner, Step, on_replicas
 from tfcompat._steps.user_lines import UserLines
 
 logger = logging.getLogger("tfcompat")
-#: Our patches pass on other errors, such as that of a call with the wrong arguments.
+#: The code that runs only while a step is split. Its patches pass on other errors of the step's.
+_SPLITTING = os.path.dirname(rows.__file__)
 _BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError)
 Traced = TypeVar("Traced")
 #: After so many, the attempts would only go round in a circle.
@@ -38,7 +40,7 @@ def or_else(trace: Callable[[], Traced], otherwise: Callable[[Exception], Traced
     """Trace a step in one way and, if it refuses that, give what ``otherwise`` makes of the error.
 
     This is the only place where a trace is tried again. A step can refuse with any error, but one
-    that tfcompat's own code has run into is a bug, and must not pass for a refusal in silence.
+    that our code for splitting has run into is a bug, and must not pass for a refusal in silence.
     """
     try:
         return trace()
@@ -48,7 +50,7 @@ def or_else(trace: Callable[[], Traced], otherwise: Callable[[Exception], Traced
         # AutoGraph and Keras raise a copy of an error, with the original as its context.
         for each in filter(None, (error, error.__context__)):
             for file, line, *_ in traceback.extract_tb(each.__traceback__)[-1:]:
-                if isinstance(each, _BUGS) and origin_of_file(file) is Origin.FRAMEWORK:
+                if isinstance(each, _BUGS) and file.startswith(_SPLITTING):
                     logger.error("%s:%d has a bug. Please report it.", file, line, exc_info=each)
         return otherwise(error)
 

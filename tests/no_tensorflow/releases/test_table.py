@@ -1,5 +1,8 @@
 """The release table, and what derives from it."""
 
+import subprocess
+import sys
+
 from tfcompat._releases import RELEASES
 from tools import generate, outcomes
 
@@ -22,9 +25,14 @@ def test_derived_files_are_up_to_date():
 
 
 def test_outcomes_are_read_from_pytests_report(tmp_path):
-    endings = ["", "", "", "<failure/>", "<error/>", '<skipped message="1.x lacks it"/>']
-    endings += ['<skipped message="without TFCOMPAT_TEST_ALL=1 it runs on 2.22"/>'] * 2
-    cases = "".join(f"<testcase>{ending}</testcase>" for ending in endings)
-    (tmp_path / "report.xml").write_text(f"<testsuites><testsuite>{cases}</testsuite></testsuites>")
+    (tmp_path / "test_it.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.parametrize('n', range(8))\n"
+        "def test_it(n):\n"
+        "    reason = 'without TFCOMPAT_TEST_ALL=1' * (n > 5)\n"
+        "    assert n < 3 or (n > 4 and pytest.skip(reason))\n"
+    )
+    command = [sys.executable, "-m", "pytest", "--junitxml=report.xml"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True)
     counts = outcomes.counts(tmp_path / "report.xml")
     assert [counts[key] for key in ("passed", "failed", "skipped", "left_out")] == [3, 2, 1, 2]

@@ -6,7 +6,7 @@ import pytest
 
 import tfcompat
 from tfcompat._steps.attempts import or_else
-from tfcompat._steps.replicas.gradients import scaled
+from tfcompat._steps.replicas.rows import sameness
 
 
 def errors_in(caplog):
@@ -19,9 +19,9 @@ def test_the_steps_own_error_is_a_refusal(caplog):
 
 
 def test_an_error_in_our_code_is_reported_with_its_place(caplog):
-    assert or_else(lambda: scaled(object(), 1), lambda _: "whole") == "whole"
+    assert or_else(lambda: sameness.of_constant(None, 0), lambda _: "whole") == "whole"
     (message,) = errors_in(caplog)
-    assert "gradients.py" in message and "bug" in message
+    assert "sameness.py" in message and "bug" in message
 
 
 def test_our_own_refusal_is_not_tried_again():

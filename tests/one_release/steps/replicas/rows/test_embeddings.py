@@ -52,7 +52,9 @@ class Lookup(layers.Layer):
         self.look_up = lambda table, words: function(table, words)
 
     def build(self, _):
-        self.table = self.add_weight(name="table", shape=(5, 2), initializer="ones")
+        self.table = self.add_weight(
+            name="table", shape=(5, 2), dtype="float32", initializer="ones"
+        )
 
     def call(self, words):
         return tf.reshape(self.look_up(tf.convert_to_tensor(self.table), words), [-1, 6])
