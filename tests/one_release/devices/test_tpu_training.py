@@ -173,6 +173,23 @@ def trains_to(case, start, weights, losses):
 
 
 @on_tpu
+def test_a_last_batch_of_one_cores_share_counts_once_in_a_summed_loss():
+    rows = (cores() + 1) * 3  # Each core gets three rows of both batches.
+    x = np.random.RandomState(0).rand(rows, 1).astype("float32")
+    with scope(None):
+        dense = layers.Dense(1, use_bias=False, kernel_initializer="zeros", input_shape=(1,))
+        model = tf.keras.Sequential([dense])
+        model.compile(
+            tf.keras.optimizers.SGD(0.01), tf.keras.losses.MeanSquaredError(reduction="sum")
+        )
+    fit(model, x, x, batch_size=rows - 3)
+    weight = 0
+    for batch in (x[:-3], x[-3:]):
+        weight -= 0.01 * 2 * (weight - 1) * (batch**2).sum()
+    assert_close(model.get_weights(), [[[weight]]])
+
+
+@on_tpu
 def test_a_frozen_submodel_stays_as_it_is():
     with scope(None):
         model, data = frozen_submodel()

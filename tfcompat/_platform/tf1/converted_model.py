@@ -6,6 +6,7 @@ starts its optimizer afresh for each batch size. The patches here mend those whi
 
 from __future__ import annotations
 
+import collections
 from typing import Any, Callable, Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from tensorflow.contrib.tpu.python.tpu import keras_support, keras_tpu_variables
 from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform.keras_base import Keras
 from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Model, Optimizer, Variable
+from tfcompat._platform.protocols import Model, Optimizer, Tensor, Variable
 from tfcompat._platform.stepless.nesting import layers_within
 from tfcompat._platform.tf import is_variable, private, tf
 from tfcompat._platform.tf1.layers import learning_phase
@@ -47,11 +48,15 @@ class Converted:
         self._framework, self._cores = framework, assignment._num_cores
         self._variables: list[Any] = []
         self._slots: list[Any] = []
+        self._programs: dict[object, dict[str, object]] = collections.defaultdict(dict)
         self._optimizer: Any = None
         self._pushed = self._trained = False
 
-    def run(self, model: Model, x: object, y: object) -> tuple[list[Any], float]:
-        """Predict, and with targets also train. Returns the outputs and the layers' losses."""
+    def run(self, model: Model, x: object, y: object, repeated: bool) -> tuple[list[Any], float]:
+        """Predict, and with targets also train. Returns the outputs and the layers' losses.
+
+        If the rows are ``repeated``, they hold the whole batch once for each core.
+        """
         train = y is not None
         x, y, _ = model._standardize_user_data(x, y)
         function = self._copy._make_fit_function() if train else self._copy._make_predict_function()
@@ -61,8 +66,11 @@ class Converted:
             function._cloned_optimizer = keras_support._clone_optimizer(
                 self._copy.cpu_optimizer, worker_name=self._copy._tpu_assignment.worker_name
             )
+        # It keeps its programs by a core's shapes, which both kinds of batch may have.
+        function._compilation_cache = self._programs[train, repeated]
+        occasion = {"model": model, "train": train, "repeated": repeated}
         function._process_outputs = list  # Every core's, one after another.
-        with learning_phase(train), _running.applied(self, model=model, train=train):
+        with learning_phase(train), _running.applied(self, **occasion):
             with self._traced_core.set_to(None):
                 values = function([*x, *y])
         each = len(values) // self._cores
@@ -207,3 +215,12 @@ def _keep_tpu_session(resolver: object) -> None:
 )
 def _keep_constraints(variable: Variable) -> Any:
     return variable._primary_var.constraint
+
+
+@_running.replace(
+    "tensorflow.contrib.tpu.python.tpu.keras_support:_cross_replica_concat",
+    reason="Where each core has the whole batch, the loss would get every row several times.",
+    only=lambda repeated: repeated,
+)
+def _keep_own_rows(tensor: Tensor, *_: object, **__: object) -> Tensor:
+    return tf.identity(tensor)

@@ -60,7 +60,7 @@ class ConvertedFeeder(Feeder):
                 raise InputError("A TPU cannot take strings. Turn them into numbers first.")
             if array.dtype.kind in "iu" and dtype.is_floating:
                 rounding.check(array, dtype, refuse=True)
-        outputs, penalty = self._copy.run(model, x, y)
+        outputs, penalty = self._copy.run(model, x, y, repeated=copies > 1)
         outputs = [output[: batch.rows] for output in outputs]
         y_pred = outputs if outputs[1:] else outputs[0]
         return y_pred if mode is Mode.PREDICT else self._logs(batch, y_pred, penalty)

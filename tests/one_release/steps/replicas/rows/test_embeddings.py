@@ -19,7 +19,9 @@ def without_rows(table, words):
 
 
 def with_and_without_rows(table, words):
-    return tf.gather(table, words) * tf.gather(table, tf.range(tf.shape(words)[1], dtype=tf.int64))
+    return tf.gather(table, words) * tf.gather(
+        table, tf.range(tf.shape(words, out_type=tf.int64)[1])
+    )
 
 
 def dense_as_well(table, words):
