@@ -2,7 +2,7 @@
 #
 #   make demo                  the example, on the oldest and the newest TensorFlow
 #   make test                  lint, types, and the short tests on TensorFlow 1.13, 2.8 and the newest
-#   make test-wide             the long tests there, five more lines, docs, commands and packages
+#   make test-wide             long tests, two more lines, docs, commands and packages
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every test on every line
 #   make docs, benchmark, coverage, draws, nightly, support and release: CONTRIBUTING.md

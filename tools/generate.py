@@ -21,8 +21,9 @@ WIDE_CHECKS = ["commands", "distributions", "docs"]
 CHECKS = [*QUICK_CHECKS, *WIDE_CHECKS]
 #: The lines of ``make test``: one for each generation of Keras.
 QUICK_LINES = [NEWEST.name, RELEASES[0].name, "2.8"]
-#: Those of ``make test-wide``: the others that differ most.
-WIDE_LINES = [r.name for r in RELEASES if r.default and r.name not in QUICK_LINES]
+#: ``make test-wide`` adds the long tests of the oldest and the newest line, and two more lines:
+#: Keras 2 with the newer optimizers, and an early Keras 3. More would not fit in CI's hour.
+LONG_LINES, WIDE_LINES = QUICK_LINES[:2], ["2.15", "2.17"]
 
 
 def _tox() -> list[str]:

@@ -12,7 +12,15 @@ from tfcompat import UnsupportedError
 from tfcompat._releases import NEWEST, RELEASES, Release
 from tfcompat._tools.environments import pythons
 from tools import outcomes
-from tools.generate import CHECKS, QUICK_CHECKS, QUICK_LINES, ROOT, WIDE_CHECKS, WIDE_LINES
+from tools.generate import (
+    CHECKS,
+    LONG_LINES,
+    QUICK_CHECKS,
+    QUICK_LINES,
+    ROOT,
+    WIDE_CHECKS,
+    WIDE_LINES,
+)
 
 HOME = ROOT / ".tools" / "pythons"
 #: Where each line's tests leave their JUnit report.
@@ -86,9 +94,9 @@ def test(names: list[str]) -> int:
 
 
 def test_wide(_: list[str]) -> int:
-    """Run what CI adds to ``make test``: its lines' long tests, more lines, and the tools."""
-    os.environ["TFCOMPAT_TEST_LONG_ON"] = " ".join(QUICK_LINES)
-    return test([*WIDE_CHECKS, *QUICK_LINES, *WIDE_LINES])
+    """Run what CI adds to ``make test``: long tests, more lines, and the tools."""
+    os.environ["TFCOMPAT_TEST_LONG_ON"] = " ".join(LONG_LINES)
+    return test([*WIDE_CHECKS, *LONG_LINES, *WIDE_LINES])
 
 
 def coverage(names: list[str]) -> int:

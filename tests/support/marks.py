@@ -23,6 +23,8 @@ def main_lines_and(*more):
 main_lines, later_lines, newest_line = main_lines_and(), only_on("2.8"), only_on()
 #: With these, each generation of TPU set-up has a line.
 tpu_lines = main_lines_and("1.14", "1.15", "2.0", "2.2")
+#: For the slowest, whose code other tests reach too.
+outside_ci = pytest.mark.long(lines=[])
 
 
 def select(items):
@@ -32,7 +34,7 @@ def select(items):
         for mark in list(item.iter_markers("long")):
             lines = mark.kwargs["lines"]
             if line not in lines and not os.environ.get("TFCOMPAT_TEST_ALL"):
-                reason = f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines)}"
+                reason = f"without TFCOMPAT_TEST_ALL=1 it runs on {', '.join(lines) or 'no line'}"
                 item.add_marker(pytest.mark.skip(reason=reason))
     for variable, wanted in [("TFCOMPAT_TEST_SHORT_ON", False), ("TFCOMPAT_TEST_LONG_ON", True)]:
         # The tests of the commands belong to no line, and are never parted.

@@ -132,7 +132,11 @@ class Runtime(abc.ABC):
 
     def trace_aside(self, function: Callable[[], Sequence[Any]]) -> object:
         """Inside a ``tf.function``: trace ``function`` into a graph that lives with the result."""
-        return tf.function(function, autograph=False).get_concrete_function()
+
+        def attempt() -> Sequence[Any]:  # A TPU's cluster takes this name, so it is no lambda.
+            return function()
+
+        return tf.function(attempt, autograph=False).get_concrete_function()
 
     @abc.abstractmethod
     def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:

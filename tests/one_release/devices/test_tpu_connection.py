@@ -13,7 +13,7 @@ import tfcompat
 from examples import classifier
 from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, softmax_regression
-from tests.support.marks import main_lines, only_on, tpu_lines
+from tests.support.marks import main_lines, only_on, outside_ci, tpu_lines
 from tests.support.tpu import chip, host
 from tfcompat._platform.tf import has
 
@@ -187,6 +187,7 @@ def run_the_example():
 
 
 @main_lines
+@outside_ci
 def test_the_example_runs_unchanged(fresh):
     assert fresh(run_the_example) >= 0.97
 

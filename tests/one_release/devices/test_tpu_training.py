@@ -15,7 +15,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import cases, keras, reference
 from tests.support.keras import RATE, fit, layers, randomise, scope, softmax_regression
-from tests.support.marks import tpu_lines
+from tests.support.marks import outside_ci, tpu_lines
 from tests.support.portable import in_keras, in_numpy
 from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
 from tfcompat._platform.tf import has
@@ -148,8 +148,8 @@ def first_rows(data):
     "case",
     [
         cases.sequential,
-        cases.several_inputs_and_outputs,
-        cases.summed_loss,
+        pytest.param(cases.several_inputs_and_outputs, marks=outside_ci),
+        pytest.param(cases.summed_loss, marks=outside_ci),
         cases.embedding,
         pytest.param(cases.subclassed, marks=with_replicas),
     ],

@@ -12,7 +12,7 @@ import tensorflow as tf
 import tfcompat
 from tests.one_release.devices.test_cluster import has_workers, in_cluster
 from tests.support.cluster import TWO, config
-from tests.support.marks import newest_line, only_on
+from tests.support.marks import newest_line, only_on, outside_ci
 from tests.support.tpu import chip
 from tfcompat._platform.tf import has
 from tfcompat._tools import children, cli
@@ -113,6 +113,7 @@ def on_the_tpu(folder):
 
 
 @newest_line
+@outside_ci
 def test_on_a_tpu(fresh, tmp_path):
     devices, others = fresh(on_the_tpu, str(tmp_path))
     skipped = [] if has.keras_knows_strategies else ["portable", "checkpoint"]
@@ -127,6 +128,7 @@ def as_a_worker(folder, number):
 
 @newest_line
 @has_workers
+@outside_ci
 def test_in_a_cluster(fresh, tmp_path):
     found = fresh(in_cluster, functools.partial(as_a_worker, tmp_path))
     assert found == [("2 cluster replicas", {})] * 2
