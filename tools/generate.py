@@ -21,9 +21,9 @@ WIDE_CHECKS = ["commands", "distributions", "docs"]
 CHECKS = [*QUICK_CHECKS, *WIDE_CHECKS]
 #: The lines of ``make test``: one for each generation of Keras.
 QUICK_LINES = [NEWEST.name, RELEASES[0].name, "2.8"]
-#: ``make test-wide`` adds the long tests of the oldest and the newest line, and two more lines:
-#: Keras 2 with the newer optimizers, and an early Keras 3. More would not fit in CI's hour.
-LONG_LINES, WIDE_LINES = QUICK_LINES[:2], ["2.15", "2.17"]
+#: ``make test-wide`` adds the long tests of the newest and the oldest line, and the other lines.
+LONG_LINES = QUICK_LINES[:2]
+WIDE_LINES = [r.name for r in RELEASES if r.in_ci and r.name not in QUICK_LINES]
 
 
 def _tox() -> list[str]:

@@ -20,8 +20,8 @@ class Release(NamedTuple):
     date: str
     #: What the release needs, but does not declare.
     extra: tuple[str, ...] = ()
-    #: Whether ``.ci/run`` tests this line. Those are the ones that differ most.
-    default: bool = False
+    #: Whether ``.ci/run`` tests this line. It has time for only a few, which differ most.
+    in_ci: bool = False
     #: Whether ``tf.keras`` is the ``tf_keras`` package rather than Keras 3.
     legacy_keras: bool = False
 
@@ -64,32 +64,32 @@ _WITHOUT_CPU_WHEEL = ("1.13", "1.14", "1.15", "2.0")
 _EARLY = ("numpy<1.17", "gast==0.2.2")
 
 RELEASES = (
-    Release("1.13", "1.13.2", "3.7", "2020-06-01", _EARLY, default=True),
+    Release("1.13", "1.13.2", "3.7", "2020-06-01", _EARLY, in_ci=True),
     Release("1.14", "1.14.0", "3.7", "2020-06-01", _EARLY),
-    Release("1.15", "1.15.5", "3.7", "2021-02-01", default=True),
+    Release("1.15", "1.15.5", "3.7", "2021-02-01"),
     Release("2.0", "2.0.4", "3.7", "2021-02-01"),
-    Release("2.1", "2.1.4", "3.7", "2021-07-01", default=True),
+    Release("2.1", "2.1.4", "3.7", "2021-07-01"),
     Release("2.2", "2.2.3", "3.7", "2021-07-01"),
     Release("2.3", "2.3.4", "3.7", "2021-09-01"),
     Release("2.4", "2.4.4", "3.8", "2021-12-01"),
     Release("2.5", "2.5.3", "3.8", "2022-03-01"),
     Release("2.6", "2.6.5", "3.9", "2022-06-01"),
     Release("2.7", "2.7.4", "3.9", "2022-10-01"),
-    Release("2.8", "2.8.4", "3.9", "2022-12-01", default=True),
+    Release("2.8", "2.8.4", "3.9", "2022-12-01", in_ci=True),
     Release("2.9", "2.9.3", "3.9", "2022-12-01"),
     Release("2.10", "2.10.1", "3.10", "2022-12-01"),
     Release("2.11", "2.11.1", "3.10", "2023-04-15"),
     Release("2.12", "2.12.1", "3.11", "2023-08-01"),
     Release("2.13", "2.13.1", "3.11", "2023-10-15"),
     Release("2.14", "2.14.1", "3.11", "2023-12-01"),
-    Release("2.15", "2.15.1", "3.11", "2024-04-01", default=True),
-    Release("2.16", "2.16.2", "3.11", "2024-07-15", default=True),
-    Release("2.17", "2.17.1", "3.12", "2024-11-15", default=True),
+    Release("2.15", "2.15.1", "3.11", "2024-04-01", in_ci=True),
+    Release("2.16", "2.16.2", "3.11", "2024-07-15"),
+    Release("2.17", "2.17.1", "3.12", "2024-11-15", in_ci=True),
     Release("2.18", "2.18.1", "3.12", "2025-04-01"),
     Release("2.19", "2.19.1", "3.12", "2025-09-01"),
     Release("2.20", "2.20.0", "3.12", "2025-12-01"),
     Release("2.21", "2.21.0", "3.13", "2026-06-01"),
-    Release("2.22", "2.22.0", "3.13", "2026-12-25", default=True),
+    Release("2.22", "2.22.0", "3.13", "2026-12-25", in_ci=True),
     Release("2.22", "2.22.0", "3.13", "2026-12-25", legacy_keras=True),
 )
 NEWEST = [release for release in RELEASES if not release.legacy_keras][-1]
