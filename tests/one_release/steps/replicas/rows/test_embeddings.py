@@ -9,8 +9,10 @@ from tests.support.keras import FEW, layers
 from tests.support.logs import warnings_in
 from tests.support.marks import later_lines
 from tests.support.sums import both_sums
+from tfcompat._platform.tf import has
 
-pytestmark = both_sums
+PLAIN_FIT_CLIPS = has.sessions or has.train_step
+pytestmark = [both_sums, pytest.mark.skipif(not PLAIN_FIT_CLIPS, reason="plain fit does not clip")]
 WORDS = np.random.RandomState(4).randint(0, 5, (23, 3)).astype("int32")
 
 
