@@ -1,5 +1,6 @@
 """One TensorFlow training script, on every release from 1.13 on, with the same results."""
 
+from tfcompat._api.behavior import behave_as
 from tfcompat._api.check import check_tpu
 from tfcompat._api.checkpoint import load_checkpoint, save_checkpoint
 from tfcompat._api.determinism import set_deterministic
@@ -38,6 +39,7 @@ __all__ = [
     "UnsupportedError",
     "average_loss",
     "batches",
+    "behave_as",
     "check_tpu",
     "connect_tpu",
     "enable_keras2_behavior",

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from uv import find_uv_bin
 
-from tfcompat._releases import RELEASES, Release
+from tfcompat._releases import RELEASES, Release, companions
+from tfcompat._tools.environments import preparing
 from tfcompat._tools.environments.pythons import find_or_fetch
 from tools.matrix import HOME, select
 
@@ -29,6 +33,20 @@ def lock(release: Release) -> None:
     release.pins.write_text(header + resolved)
 
 
+def lock_companions() -> None:
+    """Write the hashes of the wheels that ``tfcompat prepare`` fetches, and keep the known ones."""
+    known = dict(map(str.split, companions.HASHES.read_text().splitlines()))
+    for each in companions.every():
+        if each.requirement not in known:
+            with tempfile.TemporaryDirectory() as folder:
+                preparing.download(Path(folder), each.python, each.requirement)
+                wheel = preparing.wheel_of(each, Path(folder))
+                known[each.requirement] = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    pins = sorted(each.requirement for each in companions.every())
+    companions.HASHES.write_text("".join(f"{pin} {known[pin]}\n" for pin in pins))
+
+
 if __name__ == "__main__":
+    lock_companions()
     for each in select(sys.argv[1:]) or RELEASES:
         lock(each)

@@ -11,6 +11,7 @@ from tfcompat._platform.capabilities import capabilities_of
 from tfcompat._platform.patching import Classes, Span
 from tfcompat._platform.patching.declaring import Patch
 from tfcompat._releases import RELEASES, Release
+from tfcompat._releases.changes import CHANGES
 
 #: The arguments that are code, and that the table does without.
 _CODE = ("on", "only", "descriptor")
@@ -60,6 +61,8 @@ def _value(node: ast.expr) -> Any:
 
 def applies_on(patch: Patch, release: Release) -> bool:
     """Tell whether the patch is for this release, with the Keras of its pins."""
+    if patch.undoes and not CHANGES[patch.undoes].is_in(release.line):
+        return False
     keras = release.version if release.legacy_keras else release.pinned().get("keras")
     return patch.is_for(capabilities_of(release.version, keras or release.version))
 

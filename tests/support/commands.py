@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tfcompat._common.files import cache_folder
 from tfcompat._releases import names
 from tfcompat._tools.environments import cache, pythons
 
@@ -39,7 +40,7 @@ def refusal(*arguments):
 
 
 def base_python(version):
-    return pythons.find_or_fetch(version, cache.home() / "pythons")
+    return pythons.find_or_fetch(version, cache_folder() / "pythons")
 
 
 @functools.lru_cache(maxsize=None)

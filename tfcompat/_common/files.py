@@ -6,7 +6,14 @@ import contextlib
 import os
 import shutil
 import uuid
+from pathlib import Path
 from typing import IO, Iterator
+
+
+def cache_folder() -> Path:
+    """``TFCOMPAT_CACHE``, else ``tfcompat`` in the user's cache folder."""
+    general = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("TFCOMPAT_CACHE") or general / "tfcompat").expanduser().absolute()
 
 
 def draft_of(target: str) -> str:

@@ -10,8 +10,10 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from tfcompat._platform.capabilities import capabilities, import_tensorflow, untested_warning
+from tfcompat._platform.named_release import require_tensorflow_2_names
 from tfcompat._platform.protocols import Tensor, Variable
 
+require_tensorflow_2_names()
 tf: Any = import_tensorflow()
 has = capabilities()
 _untested = untested_warning(has.tensorflow, has.keras)

@@ -93,6 +93,9 @@ RELEASES = (
     Release("2.22", "2.22.0", "3.13", "2026-12-25", legacy_keras=True),
 )
 NEWEST = [release for release in RELEASES if not release.legacy_keras][-1]
+LINES = [release.line for release in RELEASES if not release.legacy_keras]
+#: The lines before Keras 3.
+KERAS2_LINES = LINES[: LINES.index("2.16")]
 
 
 #: The newest Keras in any pins.

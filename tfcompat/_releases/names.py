@@ -28,6 +28,26 @@ def one(text: str) -> Release:
     raise InputError(f"{text!r} is no TensorFlow release that tfcompat knows. Choose from: {names}")
 
 
+def earlier(text: object) -> Release:
+    """The release that a program was written for. Any patch counts, and an early 1.x is 1.13."""
+    if not isinstance(text, str):
+        raise InputError(f'Name the release as text, such as "2.8" or "2.10", not as {text!r}.')
+    match = re.fullmatch(r"(?:v|tf-?)?(\d+)\.(\d+)(\.\d+)?", text.strip().lower())
+    if match is None:
+        raise InputError(
+            f'{text!r} names no TensorFlow release. Write one such as "1.15" or "2.8".'
+        )
+    major, minor, patch = match.groups()
+    if major == "1" and int(minor) < 13:
+        return _LINES[0]
+    line = f"{major}.{minor}"
+    known = [release for release in _LINES if release.line == line]
+    if not known and (int(major), int(minor)) < (2, 0):
+        return one(line)
+    release = known[0] if known else _LINES[-1]._replace(line=line, version=f"{line}.0")
+    return release._replace(version=line + patch) if patch else release
+
+
 def several(texts: Iterable[str]) -> list[Release]:
     """Each release once, in the order given. ``2.8..2.12`` is a range, and ``all`` every line."""
     found = []

@@ -77,12 +77,13 @@ def run(
         # Our parent folder would bring other packages with it, made for another Python.
         shutil.copytree(Path(__file__).parents[1], folder / "tfcompat")
         (folder / "tfcompat-start.py").write_text(_START.format(module=module))
-        path = os.pathsep.join(filter(None, [name, os.environ.get("PYTHONPATH")]))
+        given = {**os.environ, **(variables or {})}
+        path = os.pathsep.join(filter(None, [name, given.get("PYTHONPATH")]))
         started = time.perf_counter()
         with open(folder / _OUTPUT, "wb") as output:
             child = subprocess.Popen(
                 [python, str(folder / "tfcompat-start.py"), name, *arguments],
-                env={**os.environ, **(variables or {}), "PYTHONPATH": path},
+                env={**given, "PYTHONPATH": path},
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr if show_output else output,
                 stderr=subprocess.STDOUT,

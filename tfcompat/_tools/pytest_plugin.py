@@ -7,10 +7,12 @@ from typing import Iterator
 import pytest
 
 import tfcompat
+from tfcompat._common.state import state
+from tfcompat._platform import packages
 from tfcompat._platform.capabilities import capabilities
-from tfcompat._platform.versions import line_satisfies
+from tfcompat._platform.named_release import NamedRelease
+from tfcompat._platform.versions import line_satisfies, same_line
 from tfcompat._releases import DISTRIBUTIONS
-from tfcompat._tools import packages
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,9 +21,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--tf-replicas", type=int, metavar="N", help="strategy_scope() gives N replicas on the CPU"
     )
     group.addoption("--tf-seed", type=int, default=0, help="the seed of the fixture tf_seed")
+    group.addoption("--tf-as", metavar="RELEASE", help="have TensorFlow behave as this release")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A ``conftest.py`` may import TensorFlow, so this cannot wait for ``pytest_configure``."""
+    _behave_as(getattr(early_config.known_args_namespace, "tf_as", None))
+
+
+def _behave_as(release: str | None) -> None:
+    try:
+        if release is not None:
+            tfcompat.behave_as(release)
+    except tfcompat.TfCompatError as error:
+        raise pytest.UsageError(f"--tf-as: {error}") from error
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    _behave_as(config.getoption("tf_as"))  # For a plugin that a conftest.py has loaded.
     config.addinivalue_line(
         "markers", 'tf(versions, keras=None, reason=None): run only on these, such as ">=2.8,<2.16"'
     )
@@ -41,6 +59,8 @@ def pytest_report_header(config: pytest.Config) -> str:
     installed = packages.distributions()
     names = [name for name in (*DISTRIBUTIONS, "keras", "tf-keras", "numpy") if name in installed]
     parts = [f"{name} {installed[name].version}" for name in names]
+    if state.of(NamedRelease).line:
+        parts.append(f"behaving as {state.of(NamedRelease).line}")
     if config.getoption("tf_replicas"):
         parts.append(f"{config.getoption('tf_replicas')} CPU replicas")
     return f"tfcompat: {', '.join(parts)}"
@@ -56,9 +76,10 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 def _unmet(versions: str = "", *, keras: str = "", reason: str | None = None) -> Iterator[str]:
     if not (isinstance(versions, str) and isinstance(keras, str) and (versions or keras)):
         raise tfcompat.InputError('The mark needs versions as text: @pytest.mark.tf(">=2.8").')
-    has = capabilities()
+    has, named = capabilities(), state.of(NamedRelease).line
+    is_earlier = named is not None and not same_line(named, has.tensorflow)
     for name, found, wanted in (
-        ("TensorFlow", has.tensorflow, versions),
+        ("TensorFlow", str(named) if is_earlier else has.tensorflow, versions),
         ("Keras", has.keras, keras),
     ):
         if not line_satisfies(found, wanted):

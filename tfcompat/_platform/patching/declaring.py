@@ -39,6 +39,7 @@ class Span(enum.Enum):
     LOADER = "In a forked process that loads batches"
     RECORDING = "In a script that `tfcompat compare` runs"
     KERAS2 = "After `enable_keras2_behavior()`"
+    BEHAVE_AS = "After `behave_as`"
 
     @property
     def reaches_all_threads(self) -> bool:
@@ -53,10 +54,12 @@ class Patch:
     ``Patches.applied``, and then get those values. A function's ``target`` gets the ``Target``.
 
     Args:
-        verb: ``wrap``, ``replace`` or ``add``, as in ``Patches``.
+        verb: ``wrap``, ``replace``, ``add`` or ``put``, as in ``Patches``.
         targets: ``tf.some.Class.name``, ``some.module:name``, or ``<words>.name``. Braces list
             alternatives, as in ``tf.keras.Model.{fit,evaluate}``.
         reason: What would go wrong without the patch, as a sentence.
+        undoes: The name of a change in the catalogue, in place of a reason. The patch applies only
+            if that name is among the context's ``undone``.
         when: The capabilities of the releases that need it, as in ``"keras3 and not jit_compile"``.
         classes: Which classes it changes, starting from the one that a target names.
         on: Gives the owners of the targets that are described in angle brackets.
@@ -70,7 +73,8 @@ class Patch:
         self,
         verb: str,
         *targets: str,
-        reason: str,
+        reason: str = "",
+        undoes: str = "",
         when: str = "",
         classes: Classes = Classes.NAMED,
         on: Callable[..., Sequence[object]] | None = None,
@@ -80,7 +84,8 @@ class Patch:
         link: str = "",
     ) -> None:
         self.verb, self.targets = verb, [each for written in targets for each in expanded(written)]
-        self.reason, self.link, self.order = reason, link, order
+        self.reason = reason or f"It undoes the change `{undoes}`."
+        self.undoes, self.link, self.order = undoes, link, order
         self.classes, self.on, self.only, self.descriptor = classes, on, only, descriptor
         terms = [term.split() for term in when.split(" and ") if term]
         #: Each capability in ``when``, and whether it must be there.
@@ -98,7 +103,9 @@ class Patch:
         """Find all that it changes on this release. It is an error if one is missing."""
         found = {}
         for written in self.targets:
-            targets = find(written, owners, self.classes, must_exist=self.verb != "add")
+            targets = find(
+                written, owners, self.classes, must_exist=self.verb not in ("add", "put")
+            )
             if targets is None:
                 has = capabilities()
                 raise UnsupportedError(
@@ -137,6 +144,10 @@ class Patches:
         """Declare a method or a property for a class that may lack it."""
         return self._declare("add", targets, options)
 
+    def put(self, *targets: str, **options: object) -> Patch:
+        """Declare a function that gives each target its value, for all threads."""
+        return self._declare("put", targets, options)
+
     def _declare(self, verb: str, targets: Sequence[str], options: Mapping[str, Any]) -> Patch:
         self.declared.append(Patch(verb, *targets, **{**self._defaults, **options}))
         return self.declared[-1]
@@ -149,7 +160,9 @@ class Patches:
         context["self"] = owner
         return all_of(change for each in self.declared for change in self._changes(each, context))
 
-    def _changes(self, patch: Patch, context: Mapping[str, object]) -> Iterator[Applied]:
+    def _changes(self, patch: Patch, context: Mapping[str, Any]) -> Iterator[Applied]:
+        if patch.undoes and patch.undoes not in context["undone"]:
+            return
         if patch.conditions and not patch.is_for(capabilities()):  # Others need no TensorFlow.
             return
         if patch.only and not _bound(patch.only, context)():
@@ -162,6 +175,9 @@ class Patches:
                 )
                 continue
             function = _bound(patch.function, {**context, "target": target})
+            if patch.verb == "put":
+                yield _put(target, function())
+                continue
             around = function if patch.verb == "wrap" else functools.partial(_instead, function)
             route = sites.Route(patch, around, patch.order, everywhere)
             yield sites.routed(*target, route, as_property=patch.descriptor is property)

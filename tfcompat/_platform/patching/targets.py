@@ -49,7 +49,8 @@ def find(
     except (AttributeError, ImportError):
         return None
     for owner in owners or [None]:
-        holders = _holders(owner, name, classes)
+        is_open = classes is Classes.NAMED and not must_exist  # Asking might cause a warning.
+        holders = [owner] if is_open else _holders(owner, name, classes)
         if must_exist and not holders:
             return None
         found += [Target(each, name) for each in holders or [owner]]

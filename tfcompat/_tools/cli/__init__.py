@@ -10,7 +10,7 @@ from typing import Any, Sequence
 
 import tfcompat
 from tfcompat._platform.versions import own_version
-from tfcompat._tools.cli import cache, compare, convert, doctor, matrix, migrate, pin, run
+from tfcompat._tools.cli import cache, compare, convert, doctor, matrix, migrate, pin, prepare, run
 
 COMMANDS: dict[str, Any] = {
     "compare": compare,
@@ -20,6 +20,7 @@ COMMANDS: dict[str, Any] = {
     "migrate": migrate,
     "convert": convert,
     "run": run,
+    "prepare": prepare,
     "cache": cache,
 }
 

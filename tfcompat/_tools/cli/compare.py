@@ -11,18 +11,23 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
+from tfcompat._behave_as import plan
+from tfcompat._behave_as.switch import variables_for
 from tfcompat._errors import InputError
 from tfcompat._releases import names
 from tfcompat._tools import children, text_files
 from tfcompat._tools.cli.shared import (
+    add_behavior,
     add_releases,
     add_requirements,
     amount,
+    named_release,
     print_json,
     print_table,
 )
 from tfcompat._tools.compare import baseline, conclusion, page, runs, table, verdicts
 from tfcompat._tools.environments import cache, requirements
+from tfcompat._tools.environments.preparing import Preparation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("script", metavar="SCRIPT", help="a training script; it runs unchanged, in this folder")
     add_releases(parser)
+    add_behavior(parser)
     add("--python", action="append", default=[], metavar="PATH", help="an environment of your own")
     add_requirements(parser, "more packages for the environments of --tf")
     add("--portable", action="store_true", help="give every release the same weights and order")
@@ -82,6 +88,9 @@ def _check(options: argparse.Namespace) -> None:
             "-r applies to the environments of --tf; those of --python stay as they are."
         )
     options.releases = names.several(itertools.chain(*options.tf))
+    options.named = named_release(options)
+    for release in options.releases if options.named else ():
+        plan.make(options.named, release.version)
     if len(options.releases + options.python) < 2 and not (options.save or options.against):
         raise InputError(
             "There is nothing to compare. Name two releases (--tf 2.8 latest) or environments "
@@ -98,6 +107,17 @@ def _check(options: argparse.Namespace) -> None:
                 raise InputError(f"Writing {path} would replace another of the files named.")
 
 
+def _behaving(
+    options: argparse.Namespace, label: str, python: str, variables: dict[str, str]
+) -> tuple[str, str, dict[str, str]]:
+    """The same place, with the label and the variables that ``--as`` calls for."""
+    if options.named:
+        preparation = Preparation(options.named, python, options.without)
+        preparation.fetch_for_a_run()
+        label += "" if preparation.plan.is_native else f" as {options.named.line}"
+    return label, python, {**variables, **variables_for(options.named, options.without, os.environ)}
+
+
 def _runs(options: argparse.Namespace) -> Iterator[runs.Run]:
     # All environments are made first, so that one that fails wastes no run.
     wanted = requirements.read(options.requirement)
@@ -109,7 +129,8 @@ def _runs(options: argparse.Namespace) -> Iterator[runs.Run]:
             python = held.enter_context(cache.environment(release, wanted))
             legacy = {"TF_USE_LEGACY_KERAS": str(int(release.legacy_keras))}
             places.append((release.name, python, legacy))
-        for label, python, variables in places or [("here", sys.executable, {})]:
+        places = [_behaving(options, *each) for each in places or [("here", sys.executable, {})]]
+        for label, python, variables in places:
             print(f"{label}: running {options.script}", file=sys.stderr, flush=True)
             yield runs.record(
                 label,

@@ -9,16 +9,25 @@ import re
 from pathlib import Path
 from typing import Iterator, Sequence
 
+from tfcompat._behave_as import plan
 from tfcompat._errors import InputError
 from tfcompat._releases import Release, constraints, names
 from tfcompat._tools import text_files
-from tfcompat._tools.cli.shared import add_releases, add_requirements, print_json, print_table
+from tfcompat._tools.cli.shared import (
+    add_behavior,
+    add_releases,
+    add_requirements,
+    named_release,
+    print_json,
+    print_table,
+)
 from tfcompat._tools.environments import requirements
 from tfcompat._tools.matrix import tox_ini, workflow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_releases(parser, required=True)
+    add_behavior(parser)
     parser.add_argument("--project", type=Path, default=Path(), metavar="FOLDER", help="default: .")
     add_requirements(parser, "a requirements file that each environment installs too")
 
@@ -27,6 +36,8 @@ def run(options: argparse.Namespace) -> int:
     project, releases = options.project, names.several(itertools.chain(*options.tf))
     if not project.is_dir():
         raise InputError(f"There is no folder {project}.")
+    named, without = named_release(options), frozenset(options.without)
+    plans = {each: plan.make(named, each.version, without) for each in releases if named}
     tox = tox_ini.ToxIni(project)
     files = [_seen_from(project, path) for path in options.requirement]
     wanted = [line.text for line in requirements.read(options.requirement)]
@@ -37,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
     for path in ours:
         if path.exists() and constraints.SIGNATURE not in text_files.read_text(path):
             raise InputError(f"{path} is a file of your own. Move it away, and run this again.")
-    texts = {**ours, tox.path: tox.with_matrix(releases, files)}
+    texts = {**ours, tox.path: tox.with_matrix(releases, files, plans, wanted)}
     for path in texts:  # All is checked before anything is written.
         text_files.require_writable(path)
     # Git may have given our files other line ends.

@@ -1,43 +1,73 @@
-"""Run an unchanged script on a pinned release."""
+"""Run an unchanged script on a pinned release, or have the installed release behave as another."""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import sys
 from pathlib import Path
 
+from tfcompat._behave_as import plan
+from tfcompat._behave_as.switch import variables_for
 from tfcompat._errors import InputError
 from tfcompat._releases import Release, names
-from tfcompat._tools.cli.shared import add_requirements
+from tfcompat._tools.cli.shared import add_behavior, add_requirements, named_release
 from tfcompat._tools.environments import cache, requirements, standalone_keras
+from tfcompat._tools.environments.preparing import Preparation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s SCRIPT --tf RELEASE [-r FILE] [-- the script's arguments]"
-    parser.add_argument("script", metavar="SCRIPT", help="it runs unchanged, in this folder")
-    parser.add_argument("--tf", required=True, metavar="RELEASE", help="such as 1.15 or latest")
-    add_requirements(parser, "more packages for the environment")
+    parser.usage = (
+        "%(prog)s (SCRIPT | -m MODULE) [--as RELEASE] [--tf RELEASE] [options] [-- its arguments]"
+    )
+    program = parser.add_mutually_exclusive_group(required=True)
+    program.add_argument("script", nargs="?", metavar="SCRIPT", help="it runs in this folder")
+    program.add_argument("-m", dest="module", metavar="MODULE", help="as in python -m MODULE")
+    add_behavior(parser)
+    parser.add_argument("--tf", metavar="RELEASE", help="run on this one, such as 1.15 or latest")
+    add_requirements(parser, "more packages for the environment of --tf")
 
 
 def run(options: argparse.Namespace) -> int:
     """The script takes this process's place, and so has its terminal, signals and exit status."""
-    script, release = options.script, names.one(options.tf)
-    if not os.path.isfile(script):
-        raise InputError(f"There is no script at {script}.")
-    if script.endswith(".ipynb"):
+    _check(options)
+    named, python, variables = named_release(options), sys.executable, dict(os.environ)
+    with contextlib.ExitStack() as held:
+        if options.tf:
+            release, wanted = names.one(options.tf), requirements.read(options.requirement)
+            if named:
+                plan.make(named, release.version)  # An error should not wait for the building.
+            if options.script:
+                wanted += standalone_keras.needed_by(Path(options.script), release, wanted)
+            python = held.enter_context(cache.environment(release, wanted))
+            variables = _activated(python, release)
+        if named:
+            Preparation(named, python, options.without).fetch_for_a_run()
+        variables.update(variables_for(named, options.without, variables))
+        program = ["-m", options.module] if options.module else ["--", options.script]
+        sys.stderr.flush()
+        os.execve(python, [python, *program, *options.arguments], variables)
+
+
+def _check(options: argparse.Namespace) -> None:
+    if not (options.tf or options.behave_as):
+        raise InputError(
+            "Name the release that the script was written for: --as 2.8 runs it on the installed "
+            "TensorFlow, and --tf 2.8 on the real release."
+        )
+    if options.requirement and not options.tf:
+        raise InputError("-r applies to the environment of --tf; the current one stays as it is.")
+    if options.script and not os.path.isfile(options.script):
+        raise InputError(f"There is no script at {options.script}.")
+    if options.script and options.script.endswith(".ipynb"):
         raise InputError("run takes scripts. Convert it first: jupyter nbconvert --to script")
     if options.json:
         raise InputError("run reports nothing. Put the script's own --json after --.")
-    wanted = requirements.read(options.requirement)
-    wanted += standalone_keras.needed_by(Path(script), release, wanted)
-    with cache.environment(release, wanted) as python:
-        sys.stderr.flush()
-        os.execve(python, [python, "--", script, *options.arguments], _variables(python, release))
 
 
-def _variables(python: str, release: Release) -> dict[str, str]:
-    """Those of an activated environment, in which tfcompat can be imported."""
+def _activated(python: str, release: Release) -> dict[str, str]:
+    """The variables of an activated environment, in which tfcompat can be imported."""
     programs = Path(python).parent
     paths = filter(None, [str(cache.own_package()), os.environ.get("PYTHONPATH")])
     return {

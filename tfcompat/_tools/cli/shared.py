@@ -8,6 +8,10 @@ import math
 from pathlib import Path
 from typing import Sequence
 
+from tfcompat._behave_as.plan import known_changes
+from tfcompat._errors import InputError
+from tfcompat._releases import Release, names
+
 
 def amount(text: str) -> float:
     """The type of an option that is a number, and not negative."""
@@ -27,6 +31,30 @@ def add_releases(parser: argparse.ArgumentParser, required: bool = False) -> Non
         metavar="RELEASE",
         help="releases or ranges, such as 1.15 2.8..2.12 latest",
     )
+
+
+def add_behavior(parser: argparse.ArgumentParser) -> None:
+    """``--as`` and ``--without``, which ``named_release`` checks."""
+    parser.add_argument(
+        "--as", dest="behave_as", metavar="RELEASE", help="have TensorFlow behave as this release"
+    )
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        metavar="CHANGE",
+        help="a change that --as is not to undo; give it once for each",
+    )
+
+
+def named_release(options: argparse.Namespace) -> Release | None:
+    """The release of ``--as``."""
+    if options.behave_as is None:
+        if options.without:
+            raise InputError("--without applies to --as. Name a release with it.")
+        return None
+    known_changes(options.without)
+    return names.earlier(options.behave_as)
 
 
 def add_requirements(parser: argparse.ArgumentParser, help: str) -> None:

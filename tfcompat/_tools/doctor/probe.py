@@ -9,8 +9,9 @@ import re
 import sys
 from typing import Any
 
+from tfcompat._platform import packages
 from tfcompat._releases import DISTRIBUTIONS
-from tfcompat._tools import children, packages
+from tfcompat._tools import children
 from tfcompat._tools.doctor.reporting import Reporter
 
 

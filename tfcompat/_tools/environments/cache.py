@@ -15,6 +15,7 @@ import sys
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
+from tfcompat._common.files import cache_folder
 from tfcompat._errors import UnsupportedError
 from tfcompat._releases import Release
 from tfcompat._tools import text_files
@@ -25,12 +26,6 @@ from tfcompat._tools.environments.pythons import find_or_fetch
 #: The version of the layout. It is a part of each environment's key.
 VERSION = 1
 _MARKER = "tfcompat.json"
-
-
-def home() -> Path:
-    """``TFCOMPAT_CACHE``, else ``tfcompat`` in the user's cache folder."""
-    general = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return Path(os.environ.get("TFCOMPAT_CACHE") or general / "tfcompat").expanduser().absolute()
 
 
 @contextlib.contextmanager
@@ -58,7 +53,7 @@ def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterat
             if not ((folder / _MARKER).exists() and python.exists()):
                 print(f"{release.name}: building its environment, once", file=sys.stderr)
                 shutil.rmtree(folder, ignore_errors=True)
-                base = find_or_fetch(release.python, home() / "pythons")
+                base = find_or_fetch(release.python, cache_folder() / "pythons")
                 building.build(folder, base, release, lines, lock)
                 marker = {"version": VERSION, "requirements": [line.text for line in lines]}
                 text_files.write(folder / _MARKER, json.dumps(marker))
@@ -68,7 +63,7 @@ def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterat
 def own_package() -> Path:
     """A folder that holds only tfcompat. Ours has other packages too, made for another Python."""
     package = Path(__file__).resolve().parents[2]
-    folder = home() / "links" / hashlib.sha256(os.fsencode(package)).hexdigest()[:8]
+    folder = cache_folder() / "links" / hashlib.sha256(os.fsencode(package)).hexdigest()[:8]
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
         (folder / package.name).symlink_to(package)
@@ -76,11 +71,11 @@ def own_package() -> Path:
 
 
 def _shelf() -> Path:
-    return home() / "environments"
+    return cache_folder() / "environments"
 
 
 def _lock(folder: Path, purpose: str) -> Path:
-    return home() / "locks" / f"{folder.name}.{purpose}"
+    return cache_folder() / "locks" / f"{folder.name}.{purpose}"
 
 
 def entries() -> list[dict[str, Any]]:
@@ -124,6 +119,6 @@ def remove(folder: Path) -> bool:
 
 def remove_pythons() -> None:
     """Delete the interpreters that were fetched, once no environment stands on them."""
-    for lock in [] if entries() else home().glob("pythons/*.lock"):
+    for lock in [] if entries() else cache_folder().glob("pythons/*.lock"):
         with contextlib.suppress(BlockingIOError), locked(lock, wait=False):
             shutil.rmtree(lock.with_suffix(""), ignore_errors=True)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import configparser
+import json
 import re
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
+from tfcompat._behave_as.plan import Plan
+from tfcompat._behave_as.switch import RELEASE_VARIABLE, STARTUP, WITHOUT_VARIABLE
 from tfcompat._errors import InputError
+from tfcompat._platform import packages
+from tfcompat._platform.versions import own_version
 from tfcompat._releases import Release
 from tfcompat._tools import text_files
 
@@ -22,6 +27,17 @@ _ELSEWHERE = {"setup.cfg": r"^\[tox:tox\]", "pyproject.toml": r"^\[tool\.tox\b",
 def constraints_of(release: Release) -> str:
     """The path of its constraints, within the project."""
     return f"constraints/{release.environment}.txt"
+
+
+def _own_requirement() -> str:
+    """This tfcompat, from where it was installed."""
+    root, found = STARTUP.parents[2], packages.distributions().get("tfcompat")
+    origin = json.loads((found and found.text("direct_url.json")) or "{}")
+    if "vcs_info" in origin:
+        return "tfcompat @ {vcs}+{url}@{commit_id}".format(**origin, **origin["vcs_info"])
+    if "url" in origin or (root / "setup.cfg").exists():
+        return f"tfcompat @ {origin.get('url', root.as_uri())}"
+    return f"tfcompat>={own_version()}"
 
 
 class ToxIni:
@@ -57,8 +73,22 @@ class ToxIni:
         """The dependencies of the user's own ``[testenv]``."""
         return self._theirs.get("testenv", "deps", fallback="").strip().splitlines()
 
-    def with_matrix(self, releases: Sequence[Release], files: Sequence[str]) -> str:
-        """The new text. ``files`` are more requirements, as paths within the project."""
+    def with_matrix(
+        self,
+        releases: Sequence[Release],
+        files: Sequence[str],
+        plans: Mapping[Release, Plan],
+        required: Sequence[str],
+    ) -> str:
+        """Make the new text.
+
+        Args:
+            files: More requirements, as paths within the project.
+            plans: How each release is to behave, if not as itself.
+            required: The lines of those files.
+        """
+        self._plans = {release: each for release, each in plans.items() if not each.is_native}
+        self._has_tfcompat = any("tfcompat" in line for line in [*required, *self.inherited()])
         newline = "\r\n" if "\r\n" in self._text else "\n"
         block = newline.join([_BEGIN, *self._sections(releases, files), _END, ""])
         if _BLOCK.search(self._text):
@@ -84,20 +114,41 @@ class ToxIni:
         deps += ["tf-keras"] * release.legacy_keras + ["pytest"] * (not has_commands)
         deps += [f'-r "{name}"' if " " in name else f"-r {name}" for name in files]
         deps += ["{[testenv]deps}"] * bool(self._own("deps"))
-        yield f"description = the tests on TensorFlow {release.name}"
+        variables = ["TF_USE_LEGACY_KERAS = 1"] * release.legacy_keras
+        plan, behaving = self._plans.get(release), ""
+        if plan:
+            behaving = f", behaving as {plan.named.line}"
+            deps += [_own_requirement()] * (not self._has_tfcompat)
+            variables += self._variables_of(plan)
+        yield f"description = the tests on TensorFlow {release.name}{behaving}"
         yield f"labels = {LABEL}"
         yield f"base_python = python{release.python}"
         yield "deps ="
         yield from (f"    {each}" for each in deps)
         yield "constrain_package_deps = true"
-        if release.legacy_keras:
+        if variables:
             yield "set_env ="
             yield from (f"    {{[testenv]{name}}}" for name in self._own("set_env", "setenv"))
-            yield "    TF_USE_LEGACY_KERAS = 1"
+            yield from (f"    {each}" for each in variables)
+        if plan:
+            yield "commands_pre ="
+            yield f"    python -m tfcompat prepare {plan.named.line}"
+            yield from (f"    {{[testenv]{name}}}" for name in self._own("commands_pre"))
         if not self._is_package():
             yield "skip_install = true"
         if not has_commands:
             yield "commands = python -m pytest {posargs}"
+
+    def _variables_of(self, plan: Plan) -> list[str]:
+        """With these, every Python that the user's commands start behaves as that release."""
+        theirs = "\n".join(self._theirs["testenv"][n] for n in self._own("set_env", "setenv"))
+        own_path = re.findall(r"^PYTHONPATH\s*=\s*(.+)", theirs, re.MULTILINE)[-1:]
+        startup = "/".join(["{env_site_packages_dir}", *STARTUP.parts[-3:]])
+        return [
+            f"PYTHONPATH = {'{:}'.join([startup, *own_path])}",
+            f"{RELEASE_VARIABLE} = {plan.named.version}",
+            *[f"{WITHOUT_VARIABLE} = {' '.join(sorted(plan.without))}"] * bool(plan.without),
+        ]
 
     def _own(self, *names: str) -> list[str]:
         return [name for name in names if self._theirs.has_option("testenv", name)]

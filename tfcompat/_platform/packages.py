@@ -9,7 +9,7 @@ import contextlib
 import os
 import re
 import sys
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 _FOLDER = re.compile(r"([^-]+)-([^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
 
@@ -28,10 +28,10 @@ class Distribution(NamedTuple):
         return ""
 
 
-def distributions() -> dict[str, Distribution]:
+def distributions(path: Sequence[str] | None = None) -> dict[str, Distribution]:
     """By normalised name. Of two with one name, the one that would be imported."""
     found: dict[str, Distribution] = {}
-    for folder in sys.path:
+    for folder in sys.path if path is None else path:
         with contextlib.suppress(OSError):
             for match in filter(None, map(_FOLDER.fullmatch, sorted(os.listdir(folder or ".")))):
                 name = re.sub(r"[_.]+", "-", match.group(1)).lower()

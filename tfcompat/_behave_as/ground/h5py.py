@@ -1,0 +1,28 @@
+"""Have h5py 3 read as h5py 2 did."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Callable
+
+from tfcompat._platform.patching import Patches, Span
+
+patches = Patches(Span.BEHAVE_AS, undoes="h5py-3")
+
+
+@patches.wrap("h5py:AttributeManager.__getitem__")
+def _read_bytes_as_bytes(read: Callable[..., Any], attributes: Any, name: str) -> Any:
+    value = read(attributes, name)
+    strings = sys.modules["h5py"].check_string_dtype(attributes.get_id(name).dtype)
+    if strings is None or strings.length is not None or strings.encoding != "ascii":
+        return value
+
+    def encoded(text: str | bytes) -> bytes:
+        return text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
+
+    return sys.modules["numpy"].frompyfunc(encoded, 1, 1)(value)
+
+
+@patches.add("h5py:Dataset.value", descriptor=property)
+def _value(dataset: Any) -> Any:
+    return dataset[()]

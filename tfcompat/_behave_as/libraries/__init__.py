@@ -1,0 +1,1 @@
+"""What the libraries of an earlier time need from us, and the few parts that none has kept."""

@@ -1,0 +1,1 @@
+"""The module paths and names of an earlier release, served by what is installed today."""
