@@ -83,4 +83,6 @@ def losses(seed):
     model.compile(_optimizer(draw), loss)
     y = np.eye(2)[rng.randint(0, 2, (ROWS, STEPS)[: len(outputs.shape) - 1])]
     history = model.fit(x, y, batch_size=4, epochs=2, validation_split=0.2, verbose=0).history
-    return [*history["loss"], *history["val_loss"]]
+    # A bias before batch normalisation has only rounding for a gradient. An adaptive optimizer
+    # makes whole steps of that, which the later validation shows.
+    return [*history["loss"], history["val_loss"][0]]

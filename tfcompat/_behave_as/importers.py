@@ -33,23 +33,20 @@ class _Chooser:
         self._plan, self._tensorflow, self._version_1 = stages.plan, tensorflow, version_1
         self._keras_is_bundled = stages.plan.keras.startswith("keras")
 
-    @_patches.put(
+    @_patches.wrap(
         "builtins:__import__",
         reason="Under releases up to 2.1, the program and the libraries that serve it need "
         "different modules by the name `tensorflow`.",
     )
-    def _choosing_import(self) -> Callable[..., Any]:
-        load = __import__
-
-        def choosing_import(name: str, globals: Any = None, *args: Any, **kwargs: Any) -> Any:
-            if name.partition(".")[0] == "keras":
-                self._refuse_bundled_keras(globals or {})
-            module = load(name, globals, *args, **kwargs)
-            if module is self._tensorflow or module is self._version_1:
-                return self._meant_by(_package_of(globals or {})) or module
-            return module
-
-        return choosing_import
+    def _choose_tensorflow(
+        self, load: Callable[..., Any], name: str, globals: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        if name.partition(".")[0] == "keras":
+            self._refuse_bundled_keras(globals or {})
+        module = load(name, globals, *args, **kwargs)
+        if module is self._tensorflow or module is self._version_1:
+            return self._meant_by(_package_of(globals or {})) or module
+        return module
 
     def _meant_by(self, package: str) -> ModuleType | None:
         if package == "keras":

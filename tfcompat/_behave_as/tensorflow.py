@@ -7,7 +7,12 @@ import os
 import sys
 
 from tfcompat._behave_as import importers, version
-from tfcompat._behave_as.libraries import estimators, scikit_learn, standalone_keras
+from tfcompat._behave_as.libraries import (
+    contrib_sources,
+    estimators,
+    scikit_learn,
+    standalone_keras,
+)
 from tfcompat._behave_as.meanings import (
     arguments,
     augmentation,
@@ -45,6 +50,8 @@ def change(stages: Stages) -> None:
     for patches in GROUPS:
         stages.apply(patches)
     os.environ.setdefault("TF_ADDONS_PY_OPS", "1")  # Its compiled ops fit only its own release.
+    if "contrib" in undone:
+        contrib_sources.serve(stages, names)
     if "estimators" in undone:
         estimators.serve(stages)
     if "scikit-learn-wrappers" in undone:

@@ -10,7 +10,9 @@ import functools
 import importlib
 from typing import Any, NamedTuple
 
+from tfcompat._common.state import state
 from tfcompat._errors import TensorFlowNotFoundError, UnsupportedError
+from tfcompat._platform.named_release import NamedRelease
 from tfcompat._platform.versions import installed_version, major_minor
 
 
@@ -284,9 +286,16 @@ def import_tensorflow() -> Any:
     return tf
 
 
-@functools.lru_cache(maxsize=None)
 def capabilities() -> Capabilities:
     """The capabilities of the installed TensorFlow."""
+    has, named = _installed(), state.of(NamedRelease)
+    if named.imitates_tensorflow_1 and named.is_recorded:
+        return capabilities_of("1.15", "2.2")._replace(tensorflow=has.tensorflow, keras=has.keras)
+    return has
+
+
+@functools.lru_cache(maxsize=None)
+def _installed() -> Capabilities:
     tf = import_tensorflow()
     # Keras 2 moves in step with TensorFlow, and does not always tell its own version.
     package = tf.keras.Model.__module__.partition(".")[0]

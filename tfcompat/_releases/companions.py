@@ -89,9 +89,13 @@ _FOR_ALL = (
     ),
     Companion("zombie-imp", "0.0.4", {"imp": "imp.py", "zombie_imp": "zombie_imp"}),
 )
-#: It has the ``HParams`` of ``tf.contrib``.
-_FOR_CONTRIB = Companion(
-    "tensor2tensor", "1.15.7", {"tfcompat_hparams": "tensor2tensor/utils/hparam.py"}
+CONTRIB_MODULE = "tfcompat_contrib"
+#: The second has ``HParams``, whose first home needs an old protobuf.
+_FOR_CONTRIB = (
+    Companion(
+        "tensorflow-cpu", "1.15.0", {CONTRIB_MODULE: "tensorflow_core/contrib"}, "<2", python="3.7"
+    ),
+    Companion("tensor2tensor", "1.15.7", {"tfcompat_hparams": "tensor2tensor/utils/hparam.py"}),
 )
 
 
@@ -125,7 +129,8 @@ def of(named: str, installed: str) -> list[Companion]:
     if inner_keras(named, installed) == "tf_keras.src":
         version = _TF_KERAS.get(installed, f"{installed}.0")
         found.insert(0, _plain("tf-keras", version, f"=={installed}.*"))
-    return [*found, *_FOR_ALL, *[_FOR_CONTRIB] * _is_before(named, "2.0")]
+    lacks_contrib = _is_before(named, "2.0") and not _is_before(installed, "2.0")
+    return [*found, *_FOR_ALL, *_FOR_CONTRIB * lacks_contrib]
 
 
 def every() -> list[Companion]:

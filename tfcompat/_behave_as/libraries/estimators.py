@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 import types
-from typing import Any, NoReturn
+from typing import Any
 
+from tfcompat._behave_as.names import lost
 from tfcompat._behave_as.stages import Stages
-from tfcompat._errors import UnsupportedError
 
 #: It imports these, but needs them only for what they say.
 _REMOVED = {
@@ -27,20 +28,24 @@ class _Removed(types.ModuleType):
             raise AttributeError(name)
         if name == "should_run_distribute_coordinator":
             return lambda config: False
-
-        def refuse(*args: object, **kwargs: object) -> NoReturn:
-            raise UnsupportedError(
-                f"An Estimator cannot use {_REMOVED[self.__name__]} here, since TensorFlow has "
-                "removed the code for it. Do without, or run the real release: tfcompat run "
-                "SCRIPT --tf 2.15"
-            )
-
-        return vars(self).setdefault(name, type(name, (), {"__new__": refuse}))
+        message = (
+            f"An Estimator cannot use {_REMOVED[self.__name__]} here, since TensorFlow has removed "
+            "the code for it. Do without, or run the real release: tfcompat run SCRIPT --tf 2.15"
+        )
+        return vars(self).setdefault(name, lost.stand_in(name, message))
 
 
 def serve(stages: Stages) -> None:
     """Get ready for its import."""
     stages.importer.before("tensorflow_estimator", _lay_ground)
+    for version in ("v1", "v2"):
+        api = f"tensorflow_estimator.python.estimator.api._{version}.estimator"
+        stages.importer.after(api, functools.partial(_add_lost_names, api))
+
+
+def _add_lost_names(module: str) -> None:
+    for name in lost.OF_ESTIMATORS:
+        setattr(sys.modules[module], name, getattr(lost, name))
 
 
 def _lay_ground() -> None:

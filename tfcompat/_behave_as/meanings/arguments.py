@@ -69,3 +69,19 @@ def _pad_to_max_tokens(
     if len(args) < 7 and (args[0] if args else kwargs.get("max_tokens")):
         kwargs.setdefault("pad_to_max_tokens", kwargs.get("output_mode", "int") != "int")
     make(layer, *args, **kwargs)
+
+
+@patches.wrap(
+    "tensorflow.python.eager.function:ConcreteFunction._call_with_structured_signature",
+    undoes="concrete-function-defaults",
+)
+def _supply_constants(
+    call: Callable[..., Any], function: Any, args: tuple[object, ...], kwargs: dict[str, object]
+) -> Any:
+    left = list(function.function_type.parameters.values())[len(args) :]
+    constants = {
+        each.name: each.type_constraint.value
+        for each in left
+        if type(each.type_constraint).__name__ == "Literal"
+    }
+    return call(function, args, {**constants, **kwargs})

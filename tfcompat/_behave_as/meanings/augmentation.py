@@ -72,7 +72,7 @@ def _augment_each_image(
     inputs = tf.cast(inputs, layer.compute_dtype)
     if not training or inputs.shape.rank != 4:
         return call(layer, inputs, training)
-    return tf.map_fn(lambda image: call(layer, image, True), inputs, parallel_iterations=1)
+    return tf.vectorized_map(lambda image: call(layer, image, True), inputs, warn=False)
 
 
 @patches.replace("tf.keras.layers.RandomFlip.call", undoes="augmentation-by-batch")

@@ -8,11 +8,13 @@ from typing import Any, Callable
 import numpy as np
 
 from tfcompat._behave_as.meanings.private import keras, tf, v1
+from tfcompat._common.state import PerThread
 from tfcompat._platform.patching import Classes, Patches, Span
 
 patches = Patches(Span.BEHAVE_AS)
 #: On a random generator of Keras, this attribute holds the function that gives its ops' seeds.
 _SEEDING = "_tfcompat_seeding"
+_building = PerThread(False)
 
 
 @patches.wrap(
@@ -106,3 +108,18 @@ def _spend_a_seed_on_no_dropout(
         if tf.is_tensor(is_training) or is_training:
             v1.get_seed(layer.seed)
     return call(layer, inputs, training)
+
+
+@patches.wrap("tf.keras.layers.Layer._infer_output_signature", undoes="draws-while-building")
+def _note_building(infer: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+    with _building.set_to(True):
+        return infer(*args, **kwargs)
+
+
+@patches.wrap("tensorflow.python.keras.backend:in_train_phase", undoes="draws-while-building")
+def _trace_training_too(
+    choose: Callable[..., Any], x: object, alt: object, training: object = None
+) -> Any:
+    if _building.get() and callable(x) and not tf.is_tensor(training) and not training:
+        x()
+    return choose(x, alt, training)

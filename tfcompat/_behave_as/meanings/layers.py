@@ -63,3 +63,24 @@ def _upsample_at_corners(call: Callable[..., Any], layer: Any, inputs: Any) -> A
     resized = tf.transpose(resized, [0, 3, 1, 2]) if is_first else resized
     resized.set_shape(layer.compute_output_shape(inputs.shape))
     return resized
+
+
+@patches.replace(
+    "tensorflow.python.ops.nn_impl:moments", "tf.compat.v1.nn.moments", undoes="moments", order=-1
+)
+def _moments_without_correction(
+    x: Any,
+    axes: Any,
+    shift: object = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Any, Any]:
+    with v1.name_scope(name, "moments", [x, axes]):
+        x = tf.convert_to_tensor(x)
+        wide = tf.cast(x, tf.float32) if x.dtype == tf.float16 else x
+        mean = tf.reduce_mean(wide, axes, True, "mean")
+        squares = tf.math.squared_difference(wide, tf.stop_gradient(mean))
+        both = [mean, tf.reduce_mean(squares, axes, True, "variance")]
+        both = both if keep_dims or keepdims else [tf.squeeze(each, axes) for each in both]
+        return tf.cast(both[0], x.dtype), tf.cast(both[1], x.dtype)

@@ -29,12 +29,21 @@ def _average_over_masked_steps_too(
 
 
 @patches.wrap(
+    "tensorflow.python.keras.utils.losses_utils:apply_valid_mask", undoes="masked-loss-mean"
+)
+def _do_so_in_sessions_too(
+    apply: Callable[..., Any], losses: object, weights: object, mask: object, reduction: str
+) -> Any:
+    in_session = not v1.executing_eagerly_outside_functions()
+    return apply(losses, weights, mask, "sum" if in_session else reduction)
+
+
+@patches.wrap(
     "tensorflow.python.keras.backend:{binary,categorical,sparse_categorical}_crossentropy",
     "tf.keras.backend.{binary,categorical,sparse_categorical}_crossentropy",
     undoes="remembered-logits",
 )
 def _forget_logits(
-    undone: frozenset[str],
     crossentropy: Callable[..., Any],
     target: object,
     output: Any,
@@ -55,13 +64,24 @@ def _forget_logits(
 
 
 @patches.wrap(
-    "tensorflow.python.keras.backend:{binary,categorical,sparse_categorical}_crossentropy",
+    "tensorflow.python.keras.backend:{categorical,sparse_categorical}_crossentropy",
     undoes="logits-in-graphs",
 )
 def _always_clip_probabilities(
     crossentropy: Callable[..., Any], target: object, output: Any, *args: object, **kwargs: object
 ) -> Any:
     return crossentropy(target, output * 1, *args, **kwargs)
+
+
+@patches.wrap("tensorflow.python.keras.backend:binary_crossentropy", undoes="logits-in-graphs")
+def _take_logits_of_clipped_probabilities(
+    crossentropy: Callable[..., Any], target: object, output: Any, from_logits: bool = False
+) -> Any:
+    if not from_logits:
+        epsilon = tf.cast(tf.keras.backend.epsilon(), output.dtype)
+        output = tf.clip_by_value(output, epsilon, 1 - epsilon)
+        output = tf.math.log(output / (1 - output))
+    return crossentropy(target, output, True)
 
 
 @patches.wrap("tensorflow.python.keras.losses:huber", undoes="huber-mean")

@@ -15,7 +15,7 @@ patches = Patches(Span.BEHAVE_AS, undoes="op-seeds")
 #: On a graph, this attribute holds how many more ops it would have had.
 _SURPLUS = "_tfcompat_surplus_ops"
 #: How many more ops each of these made.
-_MORE_OPS = {"split": 1, "build": 1, "call": 1, "dynamic_rnn": 2}
+_MORE_OPS = {"split": 1, "build": 1, "call": 1, "dynamic_rnn": 1, "rnn": 1}
 
 
 def _position() -> int:
@@ -89,11 +89,22 @@ def _count_dropout(
 
 @patches.wrap("tensorflow:split", "tf.compat.{v1.split,v2.split,v1.nn.dynamic_rnn}")
 @patches.wrap("tensorflow.python.ops.array_ops:split", "tf.keras.layers.Embedding.call")
+@patches.wrap("tensorflow.python.keras.backend:rnn")
 @patches.wrap("tf.keras.layers.Conv2D.build", classes=Classes.DEFINING_BASE)
 def _count_more(target: Target, run: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     result = run(*args, **kwargs)
     _count(_MORE_OPS[target.name])
     return result
+
+
+@patches.wrap("tensorflow.python.ops.array_ops:_constant_if_small")
+def _count_size_check(
+    make: Callable[..., Any], value: object, shape: object, *args: object, **kwargs: object
+) -> Any:
+    """To learn whether zeros were few, their sizes were multiplied, by ops if one was a tensor."""
+    if isinstance(shape, (list, tuple)) and any(map(tf.is_tensor, shape)):
+        _count(2 * len(shape))
+    return make(value, shape, *args, **kwargs)
 
 
 @patches.wrap("tf.keras.layers.Flatten.call")
@@ -102,16 +113,15 @@ def _count_flatten(flatten: Callable[..., Any], layer: object, inputs: object) -
         return flatten(layer, inputs)
 
 
-@patches.wrap("tensorflow.python.ops.nn_impl:moments", "tf.compat.v1.nn.moments")
-def _count_moments(moments: Callable[..., Any], *args: object, **kwargs: object) -> Any:
-    with _counting_as(8):
-        mean, variance = moments(*args, **kwargs)
-    if _counts_ops() and mean.op.type != "Squeeze":
-        _count(-2)
-    return mean, variance
-
-
 @patches.wrap("tf.keras.layers.BatchNormalization._fused_batch_norm", classes=Classes.DEFINING_BASE)
 def _count_batch_norm(normalize: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     _count(2 * (kwargs.get("training") is True))
     return normalize(*args, **kwargs)
+
+
+@patches.wrap("tf.keras.layers.Conv2DTranspose.call")
+def _count_transposed_convolution(convolve: Callable[..., Any], layer: Any, inputs: Any) -> Any:
+    """The output's height and width were computed by ops, even where they were known."""
+    if None not in inputs.shape.as_list()[1:]:
+        _count(14 if layer.padding == "valid" else 10)
+    return convolve(layer, inputs)

@@ -7,10 +7,12 @@ from typing import Any, Callable, Mapping
 
 from tfcompat._behave_as.meanings.private import tf
 from tfcompat._common.notices import warn_once
-from tfcompat._common.state import temporarily
+from tfcompat._common.state import PerThread, temporarily
 from tfcompat._platform.patching import Patches, Span
 
 patches = Patches(Span.BEHAVE_AS)
+#: That of the ``fit`` that is running.
+_class_weight: PerThread[object] = PerThread(None)
 
 
 @patches.wrap("tf.keras.Model.{train,test,predict}_step", undoes="vectors-stay-vectors")
@@ -83,3 +85,18 @@ def _keep_history(run: Callable[..., Any], model: Any, *args: object, **kwargs: 
 @patches.wrap("tf.keras.Model.predict_on_batch", undoes="predictions-are-arrays")
 def _predict_tensors(predict: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     return tf.nest.map_structure(tf.convert_to_tensor, predict(*args, **kwargs))
+
+
+@patches.wrap("tf.keras.Model.{fit,evaluate,predict}", undoes="unweighted-validation")
+def _note_class_weight(run: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+    weights = inspect.signature(run).bind(*args, **kwargs).arguments.get("class_weight")
+    with _class_weight.set_to(weights if isinstance(weights, Mapping) else None):
+        return run(*args, **kwargs)
+
+
+@patches.wrap(
+    "tensorflow.python.keras.engine.data_adapter:DataHandler.__init__",
+    undoes="unweighted-validation",
+)
+def _weight_validation_too(make: Callable[..., None], *args: object, **kwargs: object) -> None:
+    make(*args, **{"class_weight": _class_weight.get(), **kwargs})

@@ -11,19 +11,44 @@ from tfcompat._behave_as.names.table import members
 PACKAGES = ("tensorflow.contrib", "tensorflow.examples")
 
 
+def _real(package: str, modules: str) -> tuple[str, ...]:
+    """Modules of 1.15 itself, which ``libraries.contrib_sources`` runs."""
+    return tuple(f"tensorflow.contrib.{package}.{each}::" for each in modules.split())
+
+
+_LEARN = "learn.python.learn"
+_MNIST = _real(f"{_LEARN}.datasets", "mnist")
+_PREPROCESSING = _real(f"{_LEARN}.preprocessing", "text categorical_vocabulary")
 _VARIABLES = ("tf_slim.ops.variables::", "tf_slim.ops.arg_scope::", "tf_slim.ops.framework_ops::")
 #: The modules that hold the names of each part.
 _SOURCES = {
     "cluster_resolver": ("v1.distribute.cluster_resolver",),
-    "data": ("v1.data.experimental", "v1.data"),
+    "crf": _real("crf.python.ops", "crf"),
+    "data": ("v1.data.experimental", "v1.data", *_real("data.python.ops", "batching sliding")),
     "distribute": ("v1.distribute",),
     "distributions": ("v1.distributions",),
     "estimator": ("v1.estimator.experimental", "v1.estimator"),
-    "framework": _VARIABLES,
+    "framework": (*_VARIABLES, *_real("framework.python.framework", "tensor_util")),
     "framework.python.ops": _VARIABLES,
     "framework.python.ops.arg_scope": ("tf_slim.ops.arg_scope::",),
     "framework.python.ops.variables": ("tf_slim.ops.variables::",),
-    "rnn": ("v1.nn.rnn_cell",),
+    "learn.datasets": _real(f"{_LEARN}.datasets", "base"),
+    "learn.datasets.mnist": _MNIST,
+    "learn.preprocessing": _PREPROCESSING,
+    f"{_LEARN}.preprocessing": _PREPROCESSING,
+    "legacy_seq2seq": _real("legacy_seq2seq.python.ops", "seq2seq"),
+    "lookup": ("tensorflow.python.ops.lookup_ops::", *_real("lookup", "lookup_ops")),
+    "opt": _real(
+        "opt.python.training",
+        "lazy_adam_optimizer nadam_optimizer moving_average_optimizer weight_decay_optimizers "
+        "lars_optimizer adamax external_optimizer",
+    ),
+    "rnn": (
+        "v1.nn.rnn_cell",
+        *_real("rnn.python.ops", "rnn core_rnn_cell fused_rnn_cell lstm_ops rnn_cell"),
+    ),
+    "seq2seq": _real("seq2seq.python.ops", "loss decoder helper basic_decoder attention_wrapper"),
+    "tensorboard.plugins.projector": ("tensorboard.plugins.projector::",),
     "signal": ("v1.signal",),
     "tpu": ("v1.estimator.tpu", "v1.tpu"),
     "training": ("tf_slim.training.training::", "tf_slim.training.evaluation::"),
@@ -49,13 +74,8 @@ _SINGLE = {
     "image": members("tensorflow_addons.image:", "rotate transform translate dense_image_warp"),
     "layers.python": {},
     "learn": members("v1.estimator.", "ModeKeys"),
-    "lookup": members(
-        "tensorflow.python.ops.lookup_ops:",
-        "HashTable KeyValueTensorInitializer TextFileInitializer MutableHashTable "
-        "index_table_from_file index_to_string_table_from_file",
-    ),
     "rnn": members("v1.nn.", "static_rnn static_bidirectional_rnn static_state_saving_rnn"),
-    "seq2seq": members("tensorflow_addons.seq2seq:", "sequence_loss tile_batch"),
+    "seq2seq": members("tensorflow_addons.seq2seq:", "tile_batch"),
     "slim.python": {},
     "training": {
         **members("v1.train.", "checkpoints_iterator"),
@@ -91,7 +111,6 @@ _SUCCESSORS = {
     "tfprof": "tf.profiler",
     "tpu": "tf.tpu and tf.estimator.tpu",
 }
-_MNIST = "tfcompat._behave_as.libraries.mnist::"
 
 
 def moved(undone: frozenset[str]) -> Iterator[tuple[str, Mapping[str, str], tuple[str, ...]]]:
@@ -99,8 +118,7 @@ def moved(undone: frozenset[str]) -> Iterator[tuple[str, Mapping[str, str], tupl
     if "contrib" in undone:
         for part in {**_SOURCES, **_SINGLE, **_SUCCESSORS}:
             yield f"tensorflow.contrib.{part}", _SINGLE.get(part, {}), _SOURCES.get(part, ())
-        yield "tensorflow.contrib.learn.python.learn.datasets.mnist", {}, (_MNIST,)
-        yield "tensorflow.examples.tutorials.mnist.input_data", {}, (_MNIST,)
+        yield "tensorflow.examples.tutorials.mnist.input_data", {}, _MNIST
 
 
 def sources_of(path: str) -> tuple[str, ...]:
@@ -112,9 +130,9 @@ def sources_of(path: str) -> tuple[str, ...]:
     return ()
 
 
-def explanation(path: str, undone: frozenset[str]) -> str | None:
+def explanation(undone: frozenset[str], path: str) -> str | None:
     """What to say of a name in ``tf.contrib`` that is not served."""
-    if "contrib" not in undone or not path.startswith("tensorflow.contrib."):
+    if "contrib" not in undone or not path.startswith("tensorflow.contrib.") or ".__" in path:
         return None
     successor = _SUCCESSORS.get(path.split(".")[2])
     advice = f"Its successor is {successor}." if successor else "It has no successor."

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from tfcompat._behave_as.importing import Request, alias
-from tfcompat._behave_as.names import contrib, removed, table
+from tfcompat._behave_as.names import contrib, lost, removed, table
 from tfcompat._behave_as.names.modules import (
     Contents,
     RemovedModuleError,
@@ -39,6 +39,7 @@ class OldNames:
         self._sources: dict[str, tuple[str, ...]] = {}
         for module, moved, sources in (
             *removed.moved(stages.undone),
+            *lost.moved(),
             *contrib.moved(stages.undone),
         ):
             self._moved.setdefault(module, {}).update(moved)
@@ -46,7 +47,7 @@ class OldNames:
         self._packages = {
             name[: match.start()] for name in self._moved for match in re.finditer(r"\.", name)
         }
-        self._explain = functools.partial(_explanation, stages.undone)
+        self._explain = functools.partial(contrib.explanation, stages.undone)
         self._resolve = functools.partial(table.resolve, inner_keras=self._inner)
 
     def serve(self) -> None:
@@ -62,7 +63,7 @@ class OldNames:
             moved = {**top, **self._moved.get(f"tensorflow.compat.{version}", {})}
             complete(sys.modules[module], self.contents("tensorflow")._replace(moved=moved))
         own_keras = [name for name in sys.modules if self._is_own_keras(name)]
-        for name in dict.fromkeys([*self._moved, *removed.modules(), *own_keras]):
+        for name in dict.fromkeys([*self._moved, *own_keras]):
             if self._is_public(name):
                 self._complete_public(name)
             elif not self._is_other_keras(name) and not name.startswith(contrib.PACKAGES):
@@ -73,7 +74,7 @@ class OldNames:
         within = table.within_keras(path)
         sources = self._sources.get(path) or contrib.sources_of(path)
         if within is not None:
-            sources = (f"~{within}::", f"{self._version}.keras.{within}")
+            sources = (f"~{within}::", f"{self._version}.keras.{within}", *sources)
         return Contents(path, self._resolve, self._explain, self._moved.get(path, {}), sources)
 
     def _is_own_keras(self, name: str) -> bool:
@@ -94,6 +95,8 @@ class OldNames:
         return f"{name}.".startswith("tensorflow.") and not (_NOT_PUBLIC.match(name) or is_ours)
 
     def _complete(self, name: str) -> None:
+        if name in self._packages:
+            vars(sys.modules[name]).setdefault("__path__", [])
         if not isinstance(sys.modules[name], View):
             complete(sys.modules[name], self.contents(name))
 
@@ -159,12 +162,6 @@ class OldNames:
             found = self.contents(parent).member(child)
             return found if isinstance(found, ModuleType) else None
         return None
-
-
-def _explanation(undone: frozenset[str], path: str) -> str | None:
-    if path.rpartition(".")[2].startswith("__"):
-        return None
-    return contrib.explanation(path, undone) or removed.explanation(path)
 
 
 def version_1_names(names: OldNames, tensorflow: ModuleType) -> View:

@@ -40,7 +40,7 @@ class Contents(NamedTuple):
             found = self._found(self.moved[name]) if name in self.moved else None
             if found is not None:
                 return found
-            for source in self.modules():
+            for source in filter(None, map(self._found, self.sources)):
                 with contextlib.suppress(AttributeError):
                     return _own_member(source, name)
         message = self.explain(f"{self.path}.{name}")
@@ -61,7 +61,7 @@ class Contents(NamedTuple):
             return self.resolve(target)
         except NotPreparedError as error:
             raise RemovedNameError(str(error)) from None
-        except (AttributeError, ModuleNotFoundError):
+        except (AttributeError, ModuleNotFoundError, RemovedModuleError):
             return None
 
 

@@ -1,8 +1,8 @@
-"""The names that no search can find again: where some are now, and what succeeds the others."""
+"""Where the names are now that ``make names`` cannot find by itself."""
 
 from __future__ import annotations
 
-from typing import Iterator, Mapping
+from typing import Iterator, Mapping, Tuple, Union
 
 from tfcompat._behave_as.names.table import members
 
@@ -18,8 +18,15 @@ _WRAPPERS = members(
 )
 _ESTIMATOR = "tensorflow_estimator.python.estimator.api."
 _SPARSE_LINALG = ("scipy.sparse.linalg::",)
+_Held = Union[Mapping[str, str], Tuple[str, ...]]
+
+
+def _in_keras(path: str, held: _Held) -> dict[str, _Held]:
+    return {f"{keras}.{path}": held for keras in ("tensorflow.python.keras", "keras")}
+
+
 #: By the change that took them away, or by ``""``. A tuple lists modules that have all the names.
-_MOVED: Mapping[str, Mapping[str, Mapping[str, str] | tuple[str, ...]]] = {
+_MOVED: Mapping[str, Mapping[str, _Held]] = {
     "": {
         "tensorflow": {"pywrap_tensorflow": "tensorflow.python.pywrap_tensorflow::"},
         "tensorflow.keras.experimental": members(
@@ -27,21 +34,18 @@ _MOVED: Mapping[str, Mapping[str, Mapping[str, str] | tuple[str, ...]]] = {
             "LinearCosineDecay NoisyLinearCosineDecay",
         ),
         "tensorflow.config": members(f"{_MEANINGS}methods:", "experimental_list_devices"),
-        **{
-            f"{keras}.engine.data_adapter": members(f"{_MEANINGS}training:", "expand_1d")
-            for keras in ("tensorflow.python.keras", "keras")
-        },
+        **_in_keras("engine.data_adapter", members(f"{_MEANINGS}training:", "expand_1d")),
         "tensorflow.python.framework.ops": {
             "_TensorLike": "tensorflow.python.types.internal:NativeObject",
             "is_dense_tensor_like": f"{_OURS}standalone_keras:is_dense_tensor_like",
         },
         "tensorflow.python.util.nest": {"is_sequence": "v2.nest.is_nested"},
-        **{
-            f"{keras}.engine.network": {"Network": "v2.keras.Model"}
-            for keras in ("tensorflow.python.keras", "keras")
-        },
+        **_in_keras("engine.network", {"Network": "v2.keras.Model"}),
+        **_in_keras("testing_utils", ("~testing_infra.test_utils::",)),
+        **_in_keras("keras_parameterized", ("~testing_infra.test_combinations::",)),
         # tf_slim asks for these by the names that they have in TensorFlow's own build.
         "tf_keras.legacy_tf_layers.normalization": ("~legacy_tf_layers.normalization::",),
+        "scipy.sparse.linalg.eigen": {},
         "scipy.sparse.linalg.eigen.arpack": _SPARSE_LINALG,
     },
     "experimental-mixed-precision": {
@@ -56,20 +60,15 @@ _MOVED: Mapping[str, Mapping[str, Mapping[str, str] | tuple[str, ...]]] = {
         },
     },
     "scikit-learn-wrappers": {
-        f"{keras}.wrappers.scikit_learn": _WRAPPERS
-        for keras in ("tensorflow.keras", "tensorflow.python.keras", "keras")
+        "tensorflow.keras.wrappers.scikit_learn": _WRAPPERS,
+        **_in_keras("wrappers.scikit_learn", _WRAPPERS),
     },
     "estimators": {
         "tensorflow.compat.v1": {"estimator": f"{_ESTIMATOR}_v1.estimator::"},
         "tensorflow.compat.v2": {"estimator": f"{_ESTIMATOR}_v2.estimator::"},
         "tensorflow.python.estimator": ("tensorflow_estimator.python.estimator::",),
-        "tensorflow.data.experimental": members(
-            "tensorflow_estimator.python.estimator.hooks.hooks:", "CheckpointInputPipelineHook"
-        ),
     },
 }
-#: For each module, its lost names with their successor.
-_SUCCESSORS: Mapping[str, Mapping[str, str]] = {}
 
 
 def moved(undone: frozenset[str]) -> Iterator[tuple[str, Mapping[str, str], tuple[str, ...]]]:
@@ -77,20 +76,3 @@ def moved(undone: frozenset[str]) -> Iterator[tuple[str, Mapping[str, str], tupl
     for change, modules in _MOVED.items():
         for module, held in modules.items() if not change or change in undone else ():
             yield (module, {}, held) if isinstance(held, tuple) else (module, held, ())
-
-
-def modules() -> list[str]:
-    """The modules that have lost a name for good."""
-    return list(_SUCCESSORS)
-
-
-def explanation(path: str) -> str | None:
-    """What to say of a name that is lost for good."""
-    module, _, name = path.rpartition(".")
-    for names, successor in _SUCCESSORS.get(module, {}).items():
-        if name in names.split():
-            short = path.replace("tensorflow", "tf", 1)
-            return (
-                f"TensorFlow has removed {short}, and behave_as cannot bring it back. {successor}"
-            )
-    return None

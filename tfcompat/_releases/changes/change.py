@@ -70,9 +70,7 @@ class Change(NamedTuple):
 
     def came_after(self, line: str) -> bool:
         """Whether a program for that line may count on what was before."""
-        return self.any_line or LINES.index(self.since) <= _position(line) < _position(
-            self.release
-        )
+        return self.any_line or LINES.index(self.since) <= _position(line) < _position(self.release)
 
     def is_in(self, line: str) -> bool:
         """Whether an installation of that line may have it."""

@@ -23,6 +23,17 @@ CHANGES = (
         """,
     ),
     Change(
+        "draws-while-building",
+        "2.4",
+        "Building a model traced its training too, so that its noise used up seeds from NumPy.",
+        "tensorflow/python/keras/engine/keras_tensor.py",
+        """
+        layers.GaussianNoise(1.0)(keras.Input((1,)))
+        print(np.random.rand())
+        """,
+        since="2.0",
+    ),
+    Change(
         "flip-and-contrast-seeds",
         "2.6",
         "`RandomFlip` and `RandomContrast` drew from TensorFlow's global seed. Now each has a "

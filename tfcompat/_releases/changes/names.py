@@ -70,7 +70,7 @@ CHANGES = (
         optimizer = precision.LossScaleOptimizer(keras.optimizers.SGD(), 8)
         print(precision.global_policy().name, K.eval(optimizer.get_scaled_loss(tf.ones(()))))
         """,
-        since="2.0",
+        since="1.14",
     ),
     Change(
         "saving-arguments",
@@ -94,7 +94,18 @@ CHANGES = (
         line().save("model.keras")
         print(open("model.keras", "rb").read(4), sorted(layers.serialize(layers.Dense(1))))
         """,
-        since="1.14",
+    ),
+    Change(
+        "concrete-function-defaults",
+        "2.13",
+        "A call of a concrete function could leave out any argument that was no tensor.",
+        "tensorflow/python/eager/polymorphic_function/monomorphic_function.py",
+        """
+        scaled = tf.function(lambda value, shift=0.0, scale=1.0: value * scale + shift)
+        concrete = scaled.get_concrete_function(value=tf.TensorSpec(()), scale=3.0)
+        print(concrete(tf.ones(()), scale=3.0).numpy())
+        """,
+        since="2.3",
     ),
     Change(
         "scikit-learn-wrappers",

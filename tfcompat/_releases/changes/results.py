@@ -180,4 +180,12 @@ CHANGES = (
         print(layers.BatchNormalization()(masked, training=True).numpy().ravel())
         """,
     ),
+    Change(
+        "moments",
+        "2.22",
+        "`tf.nn.moments` now corrects the variance for the rounding of the mean. Behind batch "
+        "normalisation, an adaptive optimizer makes much of that small difference.",
+        "tensorflow/python/ops/nn_impl.py",
+        "print(K.eval(tf.nn.moments(tf.constant([2.0**24, 2.0**24 + 2]), [0])[1]))",
+    ),
 )

@@ -12,6 +12,17 @@ CHANGES = (
         since="2.0",
     ),
     Change(
+        "unweighted-validation",
+        "2.2",
+        "`class_weight` weighted the validation loss too.",
+        "tensorflow/python/keras/engine/training.py",
+        """
+        weighted = {"class_weight": {0: 3.0, 1: 1.0}, "validation_data": (x, y)}
+        print(line().fit(x, y, verbose=0, **weighted).history["val_loss"])
+        """,
+        since="2.0",
+    ),
+    Change(
         "history-is-replaced",
         "2.2",
         "`model.history` outlived `evaluate` and `predict`.",

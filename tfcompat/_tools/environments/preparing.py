@@ -22,7 +22,7 @@ from tfcompat._releases.companions import Companion
 
 #: Wheels with compiled parts are taken for Linux on every machine, since those parts are left out.
 _PLATFORMS = ("manylinux1_x86_64", "manylinux2010_x86_64", "manylinux2014_x86_64")
-_COMPILED = (".so", ".pyd", ".dylib")
+_LEFT_OUT = (".so", ".pyd", ".dylib", "_test.py")
 
 
 class Preparation:
@@ -132,7 +132,7 @@ def wheel_of(companion: Companion, folder: Path) -> Path:
 def _unpack(wheel: Path, companion: Companion, draft: Path) -> None:
     kept = (*companion.modules.values(), wheel.name.partition("-")[0] + "-")
     with zipfile.ZipFile(wheel) as archive:
-        names = [n for n in archive.namelist() if n.startswith(kept) and not n.endswith(_COMPILED)]
+        names = [n for n in archive.namelist() if n.startswith(kept) and not n.endswith(_LEFT_OUT)]
         archive.extractall(draft, names)
     try:
         draft.rename(companion.folder)

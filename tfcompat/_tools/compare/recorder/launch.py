@@ -12,6 +12,8 @@ import runpy
 import sys
 from typing import Any, Callable
 
+from tfcompat._common.state import state
+from tfcompat._platform.named_release import NamedRelease
 from tfcompat._platform.patching import Applied, Patches, Span, lasting
 from tfcompat._tools import children
 
@@ -29,6 +31,7 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
     recorders: list[Any] = []
 
     def attach() -> None:
+        state.of(NamedRelease).is_recorded = not forced
         from tfcompat._tools.compare.recorder.taps import Recorder
 
         if forced:
