@@ -111,6 +111,8 @@ class Capabilities(NamedTuple):
     counting_seeds: bool
     #: An initializer gives the same values each time that it is called (from 2.10).
     stateless_initializers: bool
+    #: It may come with a NumPy whose ``float`` refuses an array with axes (from 2.16).
+    scalars_need_no_axes: bool
     #: ``RandomFlip`` draws with NumPy (2.9 to 2.11).
     flip_draws_with_numpy: bool
     #: Keras gives its variables an aggregation (from Keras 3.7).
@@ -231,6 +233,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         random_generators=tf >= (1, 14),
         counting_seeds=tf >= (2, 7) and keras_line < (3, 0),
         stateless_initializers=tf >= (2, 10),
+        scalars_need_no_axes=tf >= (2, 16),
         flip_draws_with_numpy=(2, 9) <= tf < (2, 12),
         variable_aggregation=keras_line >= (3, 7),
         einsum_counts_fans=keras_line >= (3, 15),

@@ -67,7 +67,7 @@ def test_what_is_gone_names_its_successor(tmp_path):
             "tfcompat.fit_dataset(None, [1])",
             "tfcompat.set_deterministic(0)",
             "tfcompat.strategy_scope().__enter__()",
-            "tfcompat.run_replica(len, 1)",
+            "tfcompat.run_replica(len)",
             "tf.estimator.RunConfig(train_distribute=tf.distribute.get_strategy())",
         ):
             try:

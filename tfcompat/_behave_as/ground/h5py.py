@@ -1,4 +1,4 @@
-"""Have h5py 3 read as h5py 2 did."""
+"""Have h5py 3 read and write as h5py 2 did."""
 
 from __future__ import annotations
 
@@ -20,7 +20,16 @@ def _read_bytes_as_bytes(read: Callable[..., Any], attributes: Any, name: str) -
     def encoded(text: str | bytes) -> bytes:
         return text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
 
-    return sys.modules["numpy"].frompyfunc(encoded, 1, 1)(value)
+    np = sys.modules["numpy"]
+    return np.frompyfunc(encoded, 1, 1)(value).astype("S") if np.ndim(value) else encoded(value)
+
+
+@patches.wrap("h5py:AttributeManager.__setitem__")
+def _write_lists_of_bytes_at_one_length(
+    write: Callable[..., None], attributes: object, name: str, value: Any
+) -> None:
+    is_list = isinstance(value, list) and all(isinstance(each, bytes) for each in value)
+    write(attributes, name, sys.modules["numpy"].array(value) if is_list else value)
 
 
 @patches.add("h5py:Dataset.value", descriptor=property)

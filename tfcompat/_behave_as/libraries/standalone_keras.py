@@ -62,6 +62,6 @@ def _enter_graph_mode(function: Callable[..., Any], *args: object, **kwargs: obj
     v1 = sys.modules["tensorflow"].compat.v1
     if v1.executing_eagerly_outside_functions():
         seed = importlib.import_module("tensorflow.python.eager.context").global_seed()
-        v1.disable_eager_execution()
+        v1.disable_v2_behavior()
         v1.set_random_seed(seed)
     return function(*args, **kwargs)

@@ -6,7 +6,7 @@ import importlib
 from typing import Any
 
 from tfcompat._behave_as.meanings.private import tf, v1
-from tfcompat._platform.patching import Patches, Span
+from tfcompat._platform.patching import Classes, Patches, Span, Target
 
 patches = Patches(Span.BEHAVE_AS)
 
@@ -49,3 +49,16 @@ def _experimental_run_v2(strategy: Any, *args: object, **kwargs: object) -> Any:
 def experimental_list_devices() -> list[str]:
     """List the full names of the devices."""
     return importlib.import_module("tensorflow.python.eager.context").context().devices()
+
+
+@patches.replace(
+    "tensorflow.python.framework.ops:_EagerTensorBase.{__float__,__int__}",
+    "tensorflow.python.ops.resource_variable_ops:ResourceVariable.{__float__,__int__}",
+    classes=Classes.DEFINING_BASE,
+    undoes="numbers-of-one-element",
+    when="scalars_need_no_axes",
+)
+def _convert_the_only_element(target: Target, tensor: Any) -> object:
+    values = tensor.numpy()
+    only = values.reshape(()) if getattr(values, "size", 0) == 1 else values
+    return float(only) if target.name == "__float__" else int(only)

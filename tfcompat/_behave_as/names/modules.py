@@ -10,7 +10,11 @@ from types import ModuleType
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from tfcompat._behave_as.companions import NotPreparedError
+from tfcompat._common.state import PerThread
 from tfcompat._errors import UnsupportedError
+
+#: The targets that this thread is looking up.
+_resolving: PerThread[tuple[str, ...]] = PerThread(())
 
 
 class RemovedNameError(UnsupportedError, AttributeError):
@@ -57,8 +61,13 @@ class Contents(NamedTuple):
         return sorted({*self.moved, *(name for each in self.modules() for name in dir(each))})
 
     def _found(self, target: str) -> Any:
+        """Where Keras has its own package's name, a search may lead back to its start."""
+        if target in _resolving.get():
+            return None
         try:
-            return self.resolve(target)
+            with _resolving.set_to((*_resolving.get(), target)):
+                found = self.resolve(target)
+            return None if isinstance(found, View) and target.startswith("~") else found
         except NotPreparedError as error:
             raise RemovedNameError(str(error)) from None
         except (AttributeError, ModuleNotFoundError, RemovedModuleError):

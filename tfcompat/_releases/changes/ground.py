@@ -79,6 +79,14 @@ CHANGES = (
         any_line=True,
     ),
     Change(
+        "numbers-of-one-element",
+        "2.21",
+        "`float` and `int` took a tensor or a variable of any shape that had one element.",
+        "https://numpy.org/doc/stable/release/2.4.0-notes.html",
+        "print(float(tf.Variable([[0.5]])), int(tf.constant([2])))",
+        any_line=True,
+    ),
+    Change(
         "numpy-printing",
         "2.18",
         "NumPy 2 prints a number within a list as `np.float32(0.5)`.",

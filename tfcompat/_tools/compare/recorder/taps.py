@@ -19,6 +19,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._model_state import layer_paths
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.named_release import NamedRelease
 from tfcompat._platform.patching import Patches, Span, Target, lasting
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import flatten, has, is_variable, tf
@@ -144,6 +145,11 @@ class Recorder(events.Listener):
     @_patches.wrap("tf.keras.Model.fit", reason="Keras's own training is recorded too.")
     @_patches.wrap(
         "tf.keras.Model.fit_generator", reason="So is that from a generator.", when="not keras3"
+    )
+    @_patches.wrap(
+        "tensorflow.python.keras.engine.training_v1:Model.{fit,fit_generator}",
+        reason="So is that of a model in graph mode, while TensorFlow 2 behaves as 1.x.",
+        only=lambda: state.of(NamedRelease).imitates_tensorflow_1,
     )
     def _record_plain_fit(
         self, target: Target, run: Callable[..., Any], model: Model, *args: object, **kwargs: object
