@@ -1,17 +1,17 @@
 # Needs only python3 (3.10 or newer) and make. Everything else is installed under .tools and .tox.
 #
-#   make demo                  the example, on the oldest and the newest TensorFlow
+#   make demo                  the examples, on an old and on the newest TensorFlow
 #   make test                  lint, types, and the short tests on TensorFlow 1.13, 2.8 and the newest
-#   make test-wide             long tests, two more lines, docs, commands and packages
+#   make test-wide             long tests, one more line, docs, commands and packages
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every test on every line
-#   make docs, benchmark, coverage, draws, nightly, support and release: CONTRIBUTING.md
+#   make docs, benchmark, coverage, draws, names, nightly, support and release: CONTRIBUTING.md
 
 PYTHON ?= python3
 TF ?=
 TOOLS := .tools/venv
 
-.PHONY: demo test test-wide coverage support draws nightly docs benchmark release generate lock
+.PHONY: demo test test-wide coverage support draws nightly docs benchmark release generate lock names
 
 demo test test-wide coverage support draws nightly: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.matrix $@ $(TF)
@@ -31,6 +31,9 @@ release:
 
 lock: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.lock $(TF)
+
+names: $(TOOLS)/installed
+	$(TOOLS)/bin/python -m tools.names
 
 generate:
 	$(PYTHON) -m tools.generate

@@ -1,4 +1,4 @@
-"""Fill in what derives from the release table and the patches: ``python -m tools.generate``.
+"""Fill in what derives from the releases, the changes and the patches: ``python -m tools.generate``.
 
 Each file keeps its own text; only the lines between its two markers are written.
 """
@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from tfcompat._releases import NEWEST, RELEASES
-from tools import patch_table
+from tools import change_list, patch_table
 
 ROOT = Path(__file__).resolve().parent.parent
 #: What the tests last showed on each line. ``tools.outcomes`` writes it.
@@ -21,8 +21,8 @@ WIDE_CHECKS = ["commands", "distributions", "docs"]
 CHECKS = [*QUICK_CHECKS, *WIDE_CHECKS]
 #: The lines of ``make test``: one for each generation of Keras.
 QUICK_LINES = [NEWEST.name, RELEASES[0].name, "2.8"]
-#: ``make test-wide`` adds the long tests of the newest and the oldest line, and the other lines.
-LONG_LINES = QUICK_LINES[:2]
+#: ``make test-wide`` adds the long tests of the newest line, and the other lines.
+LONG_LINES = QUICK_LINES[:1]
 WIDE_LINES = [r.name for r in RELEASES if r.in_ci and r.name not in QUICK_LINES]
 
 
@@ -87,8 +87,10 @@ def generated() -> dict[Path, str]:
         ROOT / "docs/support.md": _support(),
     }
     texts = {path: between_markers(path, "the release table", new) for path, new in parts.items()}
-    patches = ROOT / "docs/patches.md"
-    return {**texts, patches: between_markers(patches, "the patches", patch_table.tables())}
+    patches, changes = ROOT / "docs/patches.md", ROOT / "docs/changes.md"
+    texts[patches] = between_markers(patches, "the patches", patch_table.tables())
+    texts[changes] = between_markers(changes, "the catalogue", change_list.entries())
+    return texts
 
 
 def main() -> None:

@@ -131,11 +131,20 @@ def draws(names: list[str]) -> int:
 
 
 def demo(names: list[str]) -> int:
-    """Run the classifier on the named lines, or on the oldest and the newest."""
+    """Run the classifier on the named lines, or on the oldest and the newest.
+
+    Without names, a script of 2020 follows, on its own release and on the newest.
+    """
     lines = [release.name for release in RELEASES if not release.legacy_keras]
     releases = select(lines if names == ["all"] else names or [lines[0], lines[-1]])
     environments = ",".join(release.environment for release in releases)
-    return tox(releases, "run", "-e", environments, "--", "examples/classifier.py")
+    status = tox(releases, "run", "-e", environments, "--", "examples/classifier.py")
+    if status or names:
+        return status
+    os.environ.setdefault("TFCOMPAT_CACHE", str(ROOT / ".tox" / "companions"))
+    releases = select(["2.3", NEWEST.name])
+    command = ["-m", "tfcompat", "run", "examples/from_2020.py", "--as", "2.3"]
+    return tox(releases, "run", "-e", ",".join(r.environment for r in releases), "--", *command)
 
 
 def nightly(_: list[str]) -> int:

@@ -125,7 +125,8 @@ def test_our_functions_train_as_that_releases_fit(tmp_path):
             model.set_weights(start)
         result.append(tfcompat.fit_dataset(model, words, targets, **options).history["loss"])
         with tfcompat.strategy_scope(strategy):
-            mean = tfcompat.run_replica(tfcompat.average_loss, batch=np.float32([1, 2, 6]))
+            rows = np.float32([1, 2, 6])
+            mean = tfcompat.run_replica(tfcompat.average_loss, batch=rows, reduce="sum")
         result.append(float(mean))
     """
     plain, ours, mean = run_script(tmp_path, code, **behaving_as("2.8"))

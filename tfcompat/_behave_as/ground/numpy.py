@@ -77,6 +77,11 @@ def _renamed(target: Target) -> object:
     }[name]
 
 
+@patches.put("numpy.lib:{pad,median,unique,percentile,tile,kron,split,diff}", undoes="numpy-names")
+def _functions_of_lib(target: Target) -> object:
+    return getattr(_numpy(), target.name)
+
+
 class _Casts:
     def __getitem__(self, dtype: object) -> Callable[[object], Any]:
         return lambda values: _numpy().asarray(values).astype(dtype)
