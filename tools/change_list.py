@@ -1,4 +1,4 @@
-"""Make the entries of ``docs/changes.md`` from the catalogue, and from what its programs printed."""
+"""Make the entries of ``docs/changes.md`` from the catalogue and its programs' output."""
 
 from __future__ import annotations
 

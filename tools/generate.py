@@ -1,4 +1,4 @@
-"""Fill in what derives from the releases, the changes and the patches: ``python -m tools.generate``.
+"""Fill in what derives from releases, changes and patches: ``python -m tools.generate``.
 
 Each file keeps its own text; only the lines between its two markers are written.
 """

@@ -17,7 +17,7 @@ def test_exports():
     functions = {name for name in tfcompat.__all__ if name.islower()}
     assert functions == {
         *("connect_tpu", "strategy_scope", "set_deterministic", "run_replica", "fit_dataset"),
-        *("get_strategy", "evaluate_dataset", "predict_dataset"),
+        *("behave_as", "get_strategy", "evaluate_dataset", "predict_dataset"),
         *("batches", "average_loss", "read_metric", "set_precision", "check_tpu"),
         *("save_checkpoint", "load_checkpoint", "load_model", "enable_keras2_behavior"),
     }
@@ -53,7 +53,7 @@ def test_without_tensorflow(tmp_path):
 
 def test_versions_are_read_in_one_place():
     readers = [p.name for p in SOURCES if re.search(r"\.__version__|packaging", p.read_text())]
-    assert readers == ["capabilities.py", "versions.py"]
+    assert sorted(readers) == ["capabilities.py", "version.py", "versions.py"]  # One sets them.
 
 
 def test_the_docs_list_every_private_module():

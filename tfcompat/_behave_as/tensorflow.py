@@ -39,7 +39,7 @@ GROUPS = [part.patches for part in _MEANINGS]
 
 
 def change(stages: Stages) -> None:
-    """Give it the named release's mode, names, meanings and version, in that order."""
+    """Give it the named release's mode, names, meanings, libraries and version."""
     tensorflow, undone = sys.modules["tensorflow"], stages.undone
     if "graph-mode" in undone:
         _enter_graph_mode()

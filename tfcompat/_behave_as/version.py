@@ -31,7 +31,7 @@ def tell(stages: Stages) -> None:
     dir(tensorflow.keras)  # It may be lazy.
     tensorflow.keras.__version__ = version
     if not has_standalone_keras(named.line):
-        importlib.import_module("keras").__version__ = version  # type: ignore[attr-defined]
+        importlib.import_module("keras").__version__ = version
 
 
 def _set_tensorflows(version: str) -> None:

@@ -109,8 +109,8 @@ def _rows(by_line: dict[str, Iterable[tuple[str, str]]]) -> Iterator[str]:
     for line, entries in by_line.items():
         for entry in entries:
             lines_of[entry].add(line)
-    for (module, entry), lines in sorted(lines_of.items()):
-        *target, name = entry.split()
+    for (module, words), lines in sorted(lines_of.items()):
+        *target, name = words.split()
         for is_there, run in itertools.groupby(KERAS2_LINES, lines.__contains__):
             if is_there:
                 span = list(run)

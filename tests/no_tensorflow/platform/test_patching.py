@@ -23,7 +23,7 @@ def test_each_patch_is_declared_whole_and_is_for_some_release():
 
 def test_the_table_misses_no_declaration():
     code = "".join(path.read_text() for path in ROOT.glob("tfcompat/**/*.py"))
-    decorators = re.findall(r"^ *@[\w.]+\.(?:wrap|replace|add)\(", code, re.M)
+    decorators = re.findall(r"^ *@[\w.]+\.(?:wrap|replace|add|put)\(", code, re.M)
     assert len(decorators) == len(patch_table.declared()) > 200
 
 

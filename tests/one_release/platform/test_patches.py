@@ -24,7 +24,8 @@ def groups():
     """Those of all modules but the ones of other generations, which may not be importable."""
     package = pathlib.Path(tfcompat.__file__).parent
     absent = {"tf1": not has.sessions, "tf2": has.sessions, "keras3": not has.keras3}
-    absent.update({"converted_model.py": has.keras_knows_strategies})
+    # The targets of behave_as exist only under it, where its own tests find them.
+    absent.update({"converted_model.py": has.keras_knows_strategies, "_behave_as": True})
     for path in package.rglob("*.py"):
         parts = path.relative_to(package.parent).parts
         if "= Patches(" in path.read_text() and not any(map(absent.get, parts)):

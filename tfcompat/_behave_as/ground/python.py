@@ -59,7 +59,8 @@ def _lenient_random(target: Target) -> Callable[..., Any]:
 
 
 def _as_integer(value: Any) -> object:
-    return int(value) if isinstance(value, numbers.Real) and value % 1 == 0 else value
+    is_whole = isinstance(value, numbers.Real) and value % 1 == 0
+    return int(float(value)) if is_whole and not isinstance(value, int) else value
 
 
 def _as_sequence(value: object) -> object:

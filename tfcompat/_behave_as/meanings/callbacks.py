@@ -88,7 +88,7 @@ def _tell_callbacks_of_the_data(fit: Callable[..., Any], *args: object, **kwargs
     given = call.arguments
     if not isinstance(given.get("callbacks"), (list, tuple)):
         return fit(*args, **kwargs)
-    first = next(iter(tf.nest.flatten(given.get("x"))), None)
+    first: Any = next(iter(tf.nest.flatten(given.get("x"))), None)
     rows = len(first) if hasattr(first, "shape") else None
     split = given.get("validation_split") or 0
     more = {

@@ -22,7 +22,7 @@ from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.named_release import NamedRelease
 from tfcompat._platform.patching import Patches, Span, Target, lasting
 from tfcompat._platform.protocols import Model
-from tfcompat._platform.tf import flatten, has, is_variable, tf
+from tfcompat._platform.tf import flatten, has, is_variable, private, tf
 from tfcompat._steps import events
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.plain_fit import RecordingCallback
@@ -147,7 +147,8 @@ class Recorder(events.Listener):
         "tf.keras.Model.fit_generator", reason="So is that from a generator.", when="not keras3"
     )
     @_patches.wrap(
-        "tensorflow.python.keras.engine.training_v1:Model.{fit,fit_generator}",
+        "<the Model of graph mode>.{fit,fit_generator}",
+        on=lambda: [private("keras.engine.training_v1").Model],
         reason="So is that of a model in graph mode, while TensorFlow 2 behaves as 1.x.",
         only=lambda: state.of(NamedRelease).imitates_tensorflow_1,
     )
