@@ -58,7 +58,11 @@ def test_what_is_gone_names_its_successor(tmp_path):
         import tfcompat
         from tensorflow.keras.utils import multi_gpu_model
 
-        result = [hasattr(tf.contrib.cudnn_rnn, "CudnnLSTM")]
+        from tensorflow.contrib.framework.python.ops import arg_scope
+
+        assert callable(arg_scope) and tf.contrib.opt.LazyAdamOptimizer
+        parts = "crf data framework legacy_seq2seq lookup opt rnn seq2seq tpu training".split()
+        result = [any(hasattr(getattr(tf.contrib, part), "nothing") for part in parts)]
         for code in (
             "multi_gpu_model(None, 2)",
             "tf.contrib.cudnn_rnn.CudnnLSTM",

@@ -13,6 +13,8 @@ patches = Patches(Span.BEHAVE_AS, undoes="h5py-3")
 @patches.wrap("h5py:AttributeManager.__getitem__")
 def _read_bytes_as_bytes(read: Callable[..., Any], attributes: Any, name: str) -> Any:
     value = read(attributes, name)
+    if getattr(value, "shape", None) == (0,):
+        return value.astype("S")  # Keras makes a list only of names, and then tests its truth.
     strings = sys.modules["h5py"].check_string_dtype(attributes.get_id(name).dtype)
     if strings is None or strings.length is not None or strings.encoding != "ascii":
         return value

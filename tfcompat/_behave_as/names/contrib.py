@@ -19,7 +19,7 @@ def _real(package: str, modules: str) -> tuple[str, ...]:
 _LEARN = "learn.python.learn"
 _MNIST = _real(f"{_LEARN}.datasets", "mnist")
 _PREPROCESSING = _real(f"{_LEARN}.preprocessing", "text categorical_vocabulary")
-_VARIABLES = ("tf_slim.ops.variables::", "tf_slim.ops.arg_scope::", "tf_slim.ops.framework_ops::")
+_VARIABLES = ("tf_slim.ops.arg_scope::", "tf_slim.ops.variables::", "tf_slim.ops.framework_ops::")
 #: The modules that hold the names of each part.
 _SOURCES = {
     "cluster_resolver": ("v1.distribute.cluster_resolver",),

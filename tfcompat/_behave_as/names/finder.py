@@ -127,7 +127,7 @@ class OldNames:
 
     def _find(self, request: Request) -> ModuleSpec | None:
         name = request.name
-        if name.partition(".")[0] not in ("tensorflow", "keras", "scipy", "tf_keras"):
+        if name.partition(".")[0] not in ("tensorflow", "keras") and name not in self._moved:
             return None
         module = self._module(request)
         if module is not None:

@@ -39,11 +39,13 @@ _MOVED: Mapping[str, Mapping[str, _Held]] = {
             "_TensorLike": "tensorflow.python.types.internal:NativeObject",
             "is_dense_tensor_like": f"{_OURS}standalone_keras:is_dense_tensor_like",
         },
+        "tensorflow.python.training.training_ops": ("tensorflow.python.ops.gen_training_ops::",),
         "tensorflow.python.util.nest": {"is_sequence": "v2.nest.is_nested"},
         **_in_keras("engine.network", {"Network": "v2.keras.Model"}),
         **_in_keras("testing_utils", ("~testing_infra.test_utils::",)),
         **_in_keras("keras_parameterized", ("~testing_infra.test_combinations::",)),
         # tf_slim asks for these by the names that they have in TensorFlow's own build.
+        "tf_keras.legacy_tf_layers": {},
         "tf_keras.legacy_tf_layers.normalization": ("~legacy_tf_layers.normalization::",),
         "scipy.sparse.linalg.eigen": {},
         "scipy.sparse.linalg.eigen.arpack": _SPARSE_LINALG,
