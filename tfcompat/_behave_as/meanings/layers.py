@@ -50,7 +50,8 @@ def _drop_masks(make: Callable[..., None], layer: Any, *args: object, **kwargs: 
 def _softmax_over_masked_steps_too(
     call: Callable[..., Any], layer: object, inputs: object, mask: object = None
 ) -> Any:
-    return call(layer, inputs)
+    """A mask that the caller passes, as ``MultiHeadAttention`` does, is still heeded."""
+    return call(layer, inputs, None if mask is getattr(inputs, "_keras_mask", None) else mask)
 
 
 @patches.wrap("tf.keras.layers.UpSampling2D.call", undoes="upsampling-centres")

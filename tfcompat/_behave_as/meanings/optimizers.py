@@ -11,7 +11,7 @@ from tfcompat._common.state import PerThread
 from tfcompat._platform.patching import Classes, Patches, Span, Target
 
 patches = Patches(Span.BEHAVE_AS)
-#: Whether the gradients that are being applied came from ``minimize``.
+#: Whether the gradients that are being applied came from ``minimize`` or ``get_updates``.
 _minimizing = PerThread(False)
 _in_fit = PerThread(False)
 
@@ -75,7 +75,7 @@ def _make_first_optimizers(
 
 
 @patches.wrap(
-    "<the optimizers before 2.11>.minimize",
+    "<the optimizers before 2.11>.{minimize,get_updates}",
     on=lambda: [_legacy_base()],
     undoes="clipping-in-apply-gradients",
 )

@@ -33,8 +33,8 @@ class OldNames:
     def __init__(self, stages: Stages) -> None:
         plan, self._importer = stages.plan, stages.importer
         self._line, self._inner = plan.named.line, plan.keras
-        self._version = "v1" if "tensorflow-1-names" in stages.undone else "v2"
-        self._version = "v1" if plan.installed.startswith("1.") else self._version
+        has_old_names = "tensorflow-1-names" in stages.undone or plan.installed.startswith("1.")
+        self._version = "v1" if has_old_names else "v2"
         self._moved = table.moved_in(self._line)
         self._sources: dict[str, tuple[str, ...]] = {}
         for module, moved, sources in (
@@ -102,10 +102,9 @@ class OldNames:
 
     def _complete_public(self, name: str) -> None:
         """Complete a public module, or hang a new one into its parent."""
-        parent, _, child = name.rpartition(".")
-        module = self._public(name)
         if name == "tensorflow":
             return
+        (parent, _, child), module = name.rpartition("."), self._public(name)
         if module is None and (name in self._moved or name in self._packages):
             self._complete_public(parent)
             setattr(self._public(parent), child, View(self.contents(name)))
@@ -119,10 +118,12 @@ class OldNames:
         names = name.split(".")[1:]
         found = sys.modules["tensorflow" if names[:1] == ["compat"] else root]
         for each in names:
-            if not isinstance(getattr(found, each, None), ModuleType):
+            found = getattr(found, each, None)
+            if not isinstance(found, ModuleType):
                 return None
-            lazy = getattr(found, each)
-            found = lazy._load() if "Lazy" in type(lazy).__name__ and dir(lazy) else lazy
+            if "Lazy" in type(found).__name__:
+                dir(found)  # Only now does it know which module it stands for.
+                found = found._load()
         return found
 
     def _find(self, request: Request) -> ModuleSpec | None:
