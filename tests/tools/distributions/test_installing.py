@@ -66,9 +66,9 @@ def test_the_example_and_every_command(built, release, kind):
 
     ran = set()
 
-    def tfcompat(command, *arguments):
+    def tfcompat(command, *arguments, **variables):
         ran.add(command)
-        return call(python.with_name("tfcompat"), command, *arguments).stdout
+        return call(python.with_name("tfcompat"), command, *arguments, **variables).stdout
 
     shutil.copy(ROOT / "examples" / "classifier.py", ".")
     assert float(call(python, "classifier.py").stdout.split()[-1]) > 0.97
@@ -83,6 +83,11 @@ def test_the_example_and_every_command(built, release, kind):
     assert "tfcompat.set_deterministic(1" in Path("old.py").read_text()
     Path("version.py").write_text("import tfcompat\nprint(tfcompat.__version__)\n")
     assert tfcompat("run", "version.py", "--tf", release.name).strip() == __version__
+    earlier = "2.3" if release is NEWEST else release.line
+    assert f"ready to behave as {earlier}" in tfcompat("prepare", earlier, **ONLINE)
+    if release is NEWEST and kind == "wheel":  # The real 2.3 prints this.
+        shown = tfcompat("run", ROOT / "examples" / "from_2020.py", "--as", earlier)
+        assert "sevens found: 91 of 91" in shown and "[0.604" in shown
     with zipfile.ZipFile(ROOT / "tests" / "fixtures" / "saved_models" / "1.13.zip") as archive:
         old = archive.extract("classic-1.13.h5")
     new = "new.keras" if release is NEWEST else "new.h5"
