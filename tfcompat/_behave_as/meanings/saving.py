@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import json
 from typing import Any, Callable
 
@@ -40,9 +41,13 @@ def _use_plain_configs(in_scope: Callable[[], bool]) -> bool:
     return in_scope() or not _in_new_format.get()
 
 
-@patches.replace("tf.keras.Model.{load,save}_weights", undoes="keras-file-format")
-def _keep_weights_by_layer(target: Target, model: object, *args: object, **kwargs: object) -> Any:
-    return getattr(keras("saving.legacy.save"), target.name)(model, *args, **kwargs)
+@patches.wrap("tf.keras.Model.{load,save}_weights", undoes="keras-file-format")
+def _keep_weights_by_layer(
+    target: Target, method: Callable[..., Any], *args: object, **kwargs: object
+) -> Any:
+    """The function for the old formats takes its arguments in another order."""
+    (_, model), *named = inspect.signature(method).bind(*args, **kwargs).arguments.items()
+    return getattr(keras("saving.legacy.save"), target.name)(model, **dict(named))
 
 
 @patches.replace("tf.keras.Model.to_yaml", undoes="yaml-models")
