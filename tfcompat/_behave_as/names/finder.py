@@ -116,7 +116,7 @@ class OldNames:
         """The module that the same path of attributes leads to, if there is one."""
         root = "tensorflow.compat.v1" if self._version == "v1" else "tensorflow"
         names = name.split(".")[1:]
-        found = sys.modules["tensorflow" if names[:1] == ["compat"] else root]
+        found: Any = sys.modules["tensorflow" if names[:1] == ["compat"] else root]
         for each in names:
             found = getattr(found, each, None)
             if not isinstance(found, ModuleType):
