@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
 
+from tfcompat._platform.patching import all_of
+
 
 class Request(NamedTuple):
     """A search for a module."""
@@ -95,9 +97,8 @@ class _Surrounded:
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        with contextlib.ExitStack() as stack:
-            for context in reversed(self._contexts):  # So the first one is the first to finish.
-                stack.enter_context(context())
+        # In reverse, so that the first one is the first to finish.
+        with all_of(context() for context in reversed(self._contexts)):
             self._loader.exec_module(module)
 
 

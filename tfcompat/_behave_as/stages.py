@@ -60,7 +60,7 @@ class Stages:
 
     def apply(self, patches: Patches) -> None:
         """Apply those of a group that the plan calls for."""
-        self.hold(patches.applied(undone=self.undone, stages=self))
+        self.hold(patches.applied(undone=self.undone))
 
     def _find_keras_early(self, request: Request) -> ModuleSpec | None:
         """Have TensorFlow imported before any Keras, since only then are the old names there."""

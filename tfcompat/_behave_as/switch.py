@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import Iterable, Iterator, Mapping
+from typing import Iterable, Mapping
 
 from tfcompat._behave_as import plan as plans
 from tfcompat._behave_as.importing import Importer
@@ -78,12 +78,10 @@ def inherit() -> None:
     except TfCompatError as error:
         problem, importer = error, Importer()
 
-        @contextlib.contextmanager
-        def refused() -> Iterator[None]:
+        def refuse() -> None:
             raise problem
-            yield
 
-        importer.around("tensorflow", refused)
+        importer.before("tensorflow", refuse)
         state.of(Behavior).undo.enter_context(importer.in_front())
 
 

@@ -35,7 +35,6 @@ _MEANINGS = (
     *(arguments, augmentation, callbacks, draws, layers, losses, methods, op_counts),
     *(optimizers, saving, training),
 )
-GROUPS = [part.patches for part in _MEANINGS]
 
 
 def change(stages: Stages) -> None:
@@ -47,8 +46,8 @@ def change(stages: Stages) -> None:
     capabilities()  # It keeps the true versions.
     names = OldNames(stages)
     names.serve()
-    for patches in GROUPS:
-        stages.apply(patches)
+    for part in _MEANINGS:
+        stages.apply(part.patches)
     os.environ.setdefault("TF_ADDONS_PY_OPS", "1")  # Its compiled ops fit only its own release.
     if "contrib" in undone:
         contrib_sources.serve(stages, names)

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._behave_as.meanings.private import tf
+from tfcompat._behave_as.meanings.private import is_training, tf
 from tfcompat._common.notices import warn_once
 from tfcompat._platform.patching import Patches, Span
 
@@ -25,22 +25,18 @@ def _transform_by_keras_preprocessing(*args: object, **kwargs: object) -> Any:
     )
 
 
-def _is_training(training: Any) -> Any:
-    return tf.keras.backend.learning_phase() if training is None else training
-
-
 @patches.replace("tf.keras.layers.RandomFlip.call", undoes="flip-and-contrast-seeds")
 def _flip_statefully(layer: Any, inputs: Any, training: Any = True) -> Any:
-    if _is_training(training) and layer.horizontal:
+    if is_training(training) and layer.horizontal:
         inputs = tf.image.random_flip_left_right(inputs, layer.seed)
-    if _is_training(training) and layer.vertical:
+    if is_training(training) and layer.vertical:
         inputs = tf.image.random_flip_up_down(inputs, layer.seed)
     return inputs
 
 
 @patches.replace("tf.keras.layers.RandomContrast.call", undoes="flip-and-contrast-seeds")
 def _draw_contrast_statefully(layer: Any, inputs: Any, training: Any = True) -> Any:
-    if not _is_training(training):
+    if not is_training(training):
         return inputs
     return tf.image.random_contrast(inputs, 1 - layer.lower, 1 + layer.upper, layer.seed)
 
@@ -49,7 +45,7 @@ def _draw_contrast_statefully(layer: Any, inputs: Any, training: Any = True) -> 
 def _crop_by_four_offsets(layer: Any, inputs: Any, training: Any = True) -> Any:
     inputs = tf.cast(inputs, layer.compute_dtype)
     shape, size = tf.shape(inputs), [layer.height, layer.width]
-    if _is_training(training):
+    if is_training(training):
         wanted = tf.concat([shape[:-3], size, shape[-1:]], 0)
         seed = layer._random_generator.make_seed_for_stateless_op()
         drawn = tf.random.stateless_uniform(tf.shape(shape), seed, 0, tf.int32.max, tf.int32)

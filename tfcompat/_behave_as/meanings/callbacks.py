@@ -57,11 +57,12 @@ def _report_each_batch(
     end: Callable[..., None], callbacks: Any, batch: int, logs: Any = None
 ) -> None:
     """The batch's own loss and size are what it has added to the epoch's mean."""
+    progress_bar = tf.keras.callbacks.ProgbarLogger
     losses = getattr(callbacks.model, "compiled_loss", None)
     listeners = [
         each
         for each in callbacks.callbacks
-        if each._implements_train_batch_hooks() and not isinstance(each, _progress_bar())
+        if each._implements_train_batch_hooks() and not isinstance(each, progress_bar)
     ]
     if not (listeners and losses and losses.metrics and "loss" in (logs or {})):
         return end(callbacks, batch, logs)
@@ -74,12 +75,8 @@ def _report_each_batch(
     with temporarily(callbacks, callbacks=listeners):
         end(callbacks, batch, own)
     for bar in callbacks.callbacks:
-        if isinstance(bar, _progress_bar()):
+        if isinstance(bar, progress_bar):
             bar.on_train_batch_end(batch, logs)
-
-
-def _progress_bar() -> type:
-    return tf.keras.callbacks.ProgbarLogger
 
 
 @patches.wrap("tf.keras.Model.fit", undoes="callback-params")

@@ -7,12 +7,12 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfcompat._behave_as.meanings.private import keras, tf, v1
+from tfcompat._behave_as.meanings.private import is_training, keras, tf, v1
 from tfcompat._common.state import PerThread
 from tfcompat._platform.patching import Classes, Patches, Span
 
 patches = Patches(Span.BEHAVE_AS)
-#: On a random generator of Keras, this attribute holds the function that gives its ops' seeds.
+#: On a random generator of Keras, this attribute says how its ops are seeded: "numpy" or "fixed".
 _SEEDING = "_tfcompat_seeding"
 _building = PerThread(False)
 
@@ -104,8 +104,8 @@ def _spend_a_seed_on_no_dropout(
     call: Callable[..., Any], layer: Any, inputs: Any, training: Any = None
 ) -> Any:
     if isinstance(layer.rate, (int, float)) and layer.rate == 0:
-        is_training = tf.keras.backend.learning_phase() if training is None else training
-        if tf.is_tensor(is_training) or is_training:
+        phase = is_training(training)
+        if tf.is_tensor(phase) or phase:
             v1.get_seed(layer.seed)
     return call(layer, inputs, training)
 

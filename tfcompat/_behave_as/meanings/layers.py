@@ -67,7 +67,7 @@ def _upsample_at_corners(call: Callable[..., Any], layer: Any, inputs: Any) -> A
 
 
 @patches.replace(
-    "tensorflow.python.ops.nn_impl:moments", "tf.compat.v1.nn.moments", undoes="moments", order=-1
+    "tensorflow.python.ops.nn_impl:moments", "tf.compat.v1.nn.moments", undoes="moments"
 )
 def _moments_without_correction(
     x: Any,

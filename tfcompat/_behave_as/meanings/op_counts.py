@@ -9,13 +9,11 @@ import contextlib
 from typing import Any, Callable, Iterator
 
 from tfcompat._behave_as.meanings.private import tf, v1
-from tfcompat._platform.patching import Classes, Patches, Span, Target
+from tfcompat._platform.patching import Classes, Patches, Span
 
 patches = Patches(Span.BEHAVE_AS, undoes="op-seeds")
 #: On a graph, this attribute holds how many more ops it would have had.
 _SURPLUS = "_tfcompat_surplus_ops"
-#: How many more ops each of these made.
-_MORE_OPS = {"split": 1, "build": 1, "call": 1, "dynamic_rnn": 1, "rnn": 1}
 
 
 def _position() -> int:
@@ -91,9 +89,9 @@ def _count_dropout(
 @patches.wrap("tensorflow.python.ops.array_ops:split", "tf.keras.layers.Embedding.call")
 @patches.wrap("tensorflow.python.keras.backend:rnn")
 @patches.wrap("tf.keras.layers.Conv2D.build", classes=Classes.DEFINING_BASE)
-def _count_more(target: Target, run: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+def _count_one_more(run: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     result = run(*args, **kwargs)
-    _count(_MORE_OPS[target.name])
+    _count(1)
     return result
 
 

@@ -15,6 +15,11 @@ def keras(path: str) -> Any:
     return importlib.import_module(f"tensorflow.python.keras.{path}")
 
 
+def is_training(training: Any) -> Any:
+    """What a layer's ``training`` means. ``None`` leaves it to Keras's learning phase."""
+    return tf.keras.backend.learning_phase() if training is None else training
+
+
 def optimizer_modules() -> list[Any]:
     """The public modules of TensorFlow 2 that offer its optimizers. There are several copies."""
     adam = tf.keras.optimizers.Adam

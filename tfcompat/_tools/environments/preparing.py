@@ -46,21 +46,23 @@ class Preparation:
 
     def fetch(self) -> None:
         """Fetch what is missing."""
-        if not self.missing:
+        missing = self.missing
+        if not missing:
             return
         print(
-            f"Fetching {len(self.missing)} packages for {self.plan.named.line}, once",
+            f"Fetching {len(missing)} packages for {self.plan.named.line}, once",
             file=sys.stderr,
         )
-        unknown = [each for each in self.missing if each not in companions.every()]
+        pinned = companions.every()
+        unknown = [each for each in missing if each not in pinned]
         if unknown:
             raise UnsupportedError(
                 f"TensorFlow {self.plan.installed} is newer than tfcompat's pins. Upgrade "
                 f'tfcompat, or run: pip install "{unknown[0].distribution}{unknown[0].serving}"'
             )
         companions.shelf().mkdir(parents=True, exist_ok=True)
-        for python in sorted({each.python for each in self.missing}):
-            _fetch([each for each in self.missing if each.python == python])
+        for python in sorted({each.python for each in missing}):
+            _fetch([each for each in missing if each.python == python])
 
     def fetch_for_a_run(self) -> None:
         """Fetch what is missing, but go on without what a script may never import."""
