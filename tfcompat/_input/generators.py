@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import json
 import random
 import zlib
@@ -11,6 +10,7 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from tfcompat._common import alive
 from tfcompat._model_state import reach
 
 
@@ -26,7 +26,7 @@ def global_ones() -> list[Any]:
 
 def all_in_process() -> list[Any]:
     """Every generator that is alive. It takes some hundredths of a second."""
-    objects = gc.get_objects()
+    objects = alive.objects()
     kinds = set(filter(reach.is_generator_class, set(map(type, objects))))
     return [each for each in objects if type(each) in kinds]
 

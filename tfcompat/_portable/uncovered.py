@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import weakref
 from typing import Any, Callable, ContextManager, Iterator
 
+from tfcompat._common import alive
 from tfcompat._common.notices import warn_once
 from tfcompat._common.state import Part, PerThread, state
 from tfcompat._platform import replica_context
@@ -40,7 +40,7 @@ def warn(message: str) -> None:
 def note_earlier_models() -> None:
     """Remember the models whose weights were drawn before portable mode began."""
     kinds = set(subclasses(tf.keras.Model))
-    models = (each for each in gc.get_objects() if type(each) in kinds)
+    models = (each for each in alive.objects() if type(each) in kinds)
     state.of(_EarlierModels).models.update(
         model for model in models if getattr(model, "built", False)
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import gc
 import sys
 import types
 import weakref
@@ -12,6 +11,7 @@ from typing import Any, Iterator, Tuple
 
 import numpy as np
 
+from tfcompat._common import alive
 from tfcompat._common.state import Part, state
 from tfcompat._model_state import keras_settings, reach
 from tfcompat._platform.libraries import Origin, origin_of_code
@@ -106,7 +106,7 @@ class _Conclusions:
 
     def _anchor_cells(self, cells: dict[int, Any]) -> None:
         # A cell would keep its value alive, so it is guarded by way of its functions.
-        for each in gc.get_objects() if cells else ():
+        for each in alive.objects() if cells else ():
             if type(each) is types.FunctionType and each.__closure__:
                 if not cells.keys().isdisjoint(map(id, each.__closure__)):
                     self._anchor(each)
