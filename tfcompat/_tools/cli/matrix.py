@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_releases(parser, required=True)
     add_behavior(parser)
     parser.add_argument("--project", type=Path, default=Path(), metavar="FOLDER", help="default: .")
-    add_requirements(parser, "a requirements file that each environment installs too")
+    add_requirements(parser, "a requirements file that each environment installs too", builds=False)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -13,8 +13,9 @@ from tfcompat._behave_as.switch import variables_for
 from tfcompat._errors import InputError
 from tfcompat._releases import Release, names
 from tfcompat._tools.cli.shared import add_behavior, add_requirements, named_release
-from tfcompat._tools.environments import cache, requirements, standalone_keras
+from tfcompat._tools.environments import cache, project, requirements, standalone_keras
 from tfcompat._tools.environments.preparing import Preparation
+from tfcompat._tools.environments.requirements import Line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     program.add_argument("script", nargs="?", metavar="SCRIPT", help="it runs in this folder")
     program.add_argument("-m", dest="module", metavar="MODULE", help="as in python -m MODULE")
     add_behavior(parser)
-    parser.add_argument("--tf", metavar="RELEASE", help="run on this one, such as 1.15 or latest")
-    add_requirements(parser, "more packages for the environment of --tf")
+    parser.add_argument(
+        "--tf", metavar="RELEASE", help="run on this one, such as 1.15 or latest, not the project's"
+    )
+    add_requirements(parser, "the packages for its environment")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -34,13 +37,13 @@ def run(options: argparse.Namespace) -> int:
     _check(options)
     named, python, variables = named_release(options), sys.executable, dict(os.environ)
     with contextlib.ExitStack() as held:
-        if options.tf:
-            release, wanted = names.one(options.tf), requirements.read(options.requirement)
+        if options.tf or not named:
+            release, wanted = _release_and_requirements(options)
             if named:
                 plan.make(named, release.version)  # An error should not wait for the building.
             if options.script:
                 wanted += standalone_keras.needed_by(Path(options.script), release, wanted)
-            python = held.enter_context(cache.environment(release, wanted))
+            python = held.enter_context(cache.environment(release, wanted, options.python_version))
             variables = _activated(python, release)
         if named:
             Preparation(named, python, options.without).fetch_for_a_run()
@@ -50,14 +53,24 @@ def run(options: argparse.Namespace) -> int:
         os.execve(python, [python, *program, *options.arguments], variables)
 
 
+def _release_and_requirements(options: argparse.Namespace) -> tuple[Release, list[Line]]:
+    given = requirements.read(options.requirement)
+    if options.tf:
+        return names.one(options.tf), given
+    try:
+        declared = project.release_of(Path(options.script or "."))
+    except InputError as error:
+        raise InputError(f"{error} Or have the installed one behave so, with --as 2.8.") from error
+    print(declared.sentence, file=sys.stderr)
+    return declared.release, given if options.requirement else declared.dependencies()
+
+
 def _check(options: argparse.Namespace) -> None:
-    if not (options.tf or options.behave_as):
+    if options.behave_as and not options.tf and (options.requirement or options.python_version):
+        option = "-r" if options.requirement else "--python-version"
         raise InputError(
-            "Name the release that the script was written for: --as 2.8 runs it on the installed "
-            "TensorFlow, and --tf 2.8 on the real release."
+            f"{option} applies to the environment of --tf; the current one stays as it is."
         )
-    if options.requirement and not options.tf:
-        raise InputError("-r applies to the environment of --tf; the current one stays as it is.")
     if options.script and not os.path.isfile(options.script):
         raise InputError(f"There is no script at {options.script}.")
     if options.script and options.script.endswith(".ipynb"):

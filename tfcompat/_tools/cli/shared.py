@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import re
 from pathlib import Path
 from typing import Sequence
 
@@ -57,11 +58,24 @@ def named_release(options: argparse.Namespace) -> Release | None:
     return names.earlier(options.behave_as)
 
 
-def add_requirements(parser: argparse.ArgumentParser, help: str) -> None:
-    """``-r``, which gives a list of paths."""
+def add_requirements(parser: argparse.ArgumentParser, help: str, builds: bool = True) -> None:
+    """``-r``, which gives a list of paths, and ``--python-version`` if environments are built."""
     parser.add_argument(
         "-r", "--requirement", action="append", default=[], type=Path, metavar="FILE", help=help
     )
+    if builds:
+        parser.add_argument(
+            "--python-version",
+            type=_python_version,
+            metavar="3.N",
+            help="build the environment on this Python, not on the release's tested one",
+        )
+
+
+def _python_version(text: str) -> str:
+    if not re.fullmatch(r"3\.([7-9]|[1-9]\d)", text):
+        raise argparse.ArgumentTypeError(f"{text} is no version such as 3.8, from 3.7 on")
+    return text
 
 
 def print_json(value: object) -> None:

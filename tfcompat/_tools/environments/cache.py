@@ -21,7 +21,6 @@ from tfcompat._releases import Release
 from tfcompat._tools import text_files
 from tfcompat._tools.environments import building, requirements
 from tfcompat._tools.environments.locks import locked
-from tfcompat._tools.environments.pythons import find_or_fetch
 
 #: The version of the layout. It is a part of each environment's key.
 VERSION = 1
@@ -29,22 +28,21 @@ _MARKER = "tfcompat.json"
 
 
 @contextlib.contextmanager
-def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterator[str]:
+def environment(
+    release: Release, wanted: Sequence[requirements.Line], python_version: str | None = None
+) -> Iterator[str]:
     """The interpreter of an environment with the release's pins and the user's requirements.
 
     It stays in use, and so cannot be removed, also for a program that replaces this process.
     """
     if os.name != "posix":
         raise UnsupportedError("Here --tf cannot build environments. Give your own with --python.")
-    lines = []
-    for line in wanted:
-        if requirements.clashes(line.text, release):
-            print(f"{release.name}: its pins take the place of {line.text}", file=sys.stderr)
-        elif not requirements.is_provided(line.text, release):
-            lines.append(line)
+    other_python = [python_version] if python_version not in (None, release.python) else []
+    release = release._replace(python=python_version or release.python)
+    lines = list(_fitted(wanted, release))
     # A path in the requirements means another package in another folder.
     local = os.getcwd() if any("/" in line.text or line.text[-1] == "." for line in lines) else ""
-    key = json.dumps([VERSION, release.pinned(), lines, local]).encode()
+    key = json.dumps([VERSION, release.pinned(), lines, local, *other_python]).encode()
     folder = _shelf() / f"tf{release.name}-{hashlib.sha256(key).hexdigest()[:8]}"
     python = folder / "bin" / "python"
     with locked(_lock(folder, "use"), shared=True) as in_use:
@@ -53,11 +51,24 @@ def environment(release: Release, wanted: Sequence[requirements.Line]) -> Iterat
             if not ((folder / _MARKER).exists() and python.exists()):
                 print(f"{release.name}: building its environment, once", file=sys.stderr)
                 shutil.rmtree(folder, ignore_errors=True)
-                base = find_or_fetch(release.python, cache_folder() / "pythons")
-                building.build(folder, base, release, lines, lock)
+                building.build(folder, release, lines, lock)
                 marker = {"version": VERSION, "requirements": [line.text for line in lines]}
                 text_files.write(folder / _MARKER, json.dumps(marker))
         yield str(python)
+
+
+def _fitted(wanted: Sequence[requirements.Line], release: Release) -> Iterator[requirements.Line]:
+    for line in wanted:
+        name = requirements.without_foreign_path(line.text)
+        if requirements.clashes(line.text, release):
+            print(f"{release.name}: its pins take the place of {line.text}", file=sys.stderr)
+        elif requirements.is_provided(line.text, release):
+            continue
+        elif name:
+            print(f"{release.name}: {line.text} is not here; taking {name}", file=sys.stderr)
+            yield line._replace(text=name)
+        else:
+            yield line
 
 
 def own_package() -> Path:
