@@ -189,12 +189,13 @@ def evaluate_dataset(
     Takes the inputs of :func:`fit_dataset`. ``steps`` stops after that many batches. The losses
     come first, then the metrics, as in the list that Keras 2 returns.
     """
+    from tfcompat._steps import events
     from tfcompat._training.logs import in_order
 
     loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     with _one_pass(model, Mode.TEST, (x, y, sample_weight), batch_size, steps, loading) as loop:
-        scores = loop.evaluate(*loop.callbacks_and_bar(callbacks, _verbosity(verbose)))
-        return in_order(scores, model)
+        shown = loop.callbacks_and_bar(callbacks, _verbosity(verbose))
+        return events.served("evaluate", model, lambda: in_order(loop.evaluate(*shown), model))
 
 
 def predict_dataset(
@@ -215,9 +216,12 @@ def predict_dataset(
     Takes the inputs of :func:`fit_dataset`, and ignores any targets in them. The model need not
     be compiled. ``steps`` stops after that many batches.
     """
+    from tfcompat._steps import events
+
     loading = _loading(model, workers, max_queue_size, use_multiprocessing, worker_timeout)
     with _one_pass(model, Mode.PREDICT, (x,), batch_size, steps, loading) as loop:
-        return loop.predict(*loop.callbacks_and_bar(callbacks, _verbosity(verbose)))
+        shown = loop.callbacks_and_bar(callbacks, _verbosity(verbose))
+        return events.served("predict", model, lambda: loop.predict(*shown))
 
 
 @contextlib.contextmanager

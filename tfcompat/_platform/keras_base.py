@@ -55,8 +55,6 @@ class Keras(abc.ABC):
     callback_params: Mapping[str, Any] = {}
     #: A frozen batch norm layer still normalises by the batch in training.
     frozen_batch_norm_uses_batch = False
-    #: Plain ``fit`` hands each batch to a session as arrays, and has built the model by then.
-    fit_feeds_arrays = False
     #: For ``check_tpu``: what a TPU refuses on this generation, although XLA takes it.
     unchecked_on_tpu: tuple[str, ...] = ()
 

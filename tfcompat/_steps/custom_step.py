@@ -16,6 +16,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._model_state import reach
 from tfcompat._platform import kernels, seeds
 from tfcompat._platform.generations import runtime
+from tfcompat._platform.patching import all_of
 from tfcompat._platform.protocols import Strategy
 from tfcompat._platform.replica_context import refuse_nesting
 from tfcompat._platform.runtime_base import ArraySpec, Feature
@@ -113,11 +114,15 @@ def run(
         return _run_inline(call)
     if retrace:
         state.of(ProgramCache).forget(lambda key: key[0] is _code_of(function))
-    started = time.perf_counter()
-    program, result = (_run_eagerly if runtime.runs_eagerly(strategy) else _run_compiled)(call)
-    for listener in events.listeners():
-        inputs = arguments if batch is None else batch
-        listener.after_custom_step(program, inputs, result, time.perf_counter() - started)
+    run_step = _run_eagerly if runtime.runs_eagerly(strategy) else _run_compiled
+    if not events.listeners():
+        return run_step(call)[1]
+    with all_of(listener.running_custom_step() for listener in events.listeners()):
+        started = time.perf_counter()
+        program, result = run_step(call)
+        for listener in events.listeners():
+            inputs = arguments if batch is None else batch
+            listener.after_custom_step(program, inputs, result, time.perf_counter() - started)
     return result
 
 

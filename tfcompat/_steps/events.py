@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import TYPE_CHECKING, Any, Callable, ContextManager, Mapping
 
 from tfcompat._common.state import Part, state
@@ -24,6 +25,17 @@ class Listener:
 
     def after_training_step(self, model: Model, batch: Batch, logs: Mapping[str, Any]) -> None:
         """The step has run on this batch."""
+
+    def serve(self, kind: str, model: Model, compute: Callable[[], Any]) -> Any:
+        """Give the results of ``compute``, which runs ``predict_dataset`` or ``evaluate_dataset``.
+
+        ``kind`` is ``predict`` or ``evaluate``.
+        """
+        return compute()
+
+    def running_custom_step(self) -> ContextManager[object]:
+        """Entered for a call of ``run_replica`` from Python, with its trace."""
+        return contextlib.nullcontext()
 
     def before_custom_step(
         self, program: object, code: object, captured: Callable[[], list[object]]
@@ -51,3 +63,10 @@ class Audience(Part):
 def listeners() -> list[Listener]:
     """Append to this list to listen."""
     return state.of(Audience).listeners
+
+
+def served(kind: str, model: Model, compute: Callable[[], Any]) -> Any:
+    """Give the results of ``compute``, by way of each listener's ``serve``."""
+    for listener in listeners():
+        compute = functools.partial(listener.serve, kind, model, compute)
+    return compute()

@@ -19,7 +19,6 @@ class SessionKeras(SteplessKeras):
     """Its layers follow a global learning phase, and its callbacks use the session."""
 
     frozen_batch_norm_uses_batch = True
-    fit_feeds_arrays = True
 
     def step_patches(self, model: Model, mode: Mode) -> Iterator[Applied]:
         yield from super().step_patches(model, mode)

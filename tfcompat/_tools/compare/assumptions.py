@@ -33,6 +33,10 @@ ASSUMPTIONS = {
         "model.fit was run as tfcompat.fit_dataset, which portable mode needs.",
         "Replace each model.fit(...) with tfcompat.fit_dataset(model, ...).",
     ),
+    "scope": Assumption(
+        "The script never asks for a strategy, so it was run inside tfcompat.strategy_scope.",
+        "Build and compile the model inside `with tfcompat.strategy_scope():`.",
+    ),
     "fit_generator": Assumption(
         "model.fit_generator was run as tfcompat.fit_dataset, which portable mode needs.",
         "Replace each model.fit_generator(...) with tfcompat.fit_dataset(model, ...).",

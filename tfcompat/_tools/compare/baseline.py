@@ -12,8 +12,8 @@ from tfcompat._tools import text_files
 from tfcompat._tools.compare.runs import Run
 
 FORMAT = "tfcompat baseline"
-#: Also covers ``_recorder.digests``: digests that are made in another way cannot be compared.
-VERSION = 1
+#: Also covers ``recorder.digests``: digests that are made in another way cannot be compared.
+VERSION = 2
 
 
 def save(path: Path, run: Run, arguments: Sequence[str], portable: bool) -> None:
@@ -34,10 +34,10 @@ def load(path: Path, portable: bool) -> tuple[Run, list[str]]:
         ) from error
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise InputError(f"{path} is no baseline. Write one with tfcompat compare --save.")
-    if stored.get("version") != VERSION:
+    if stored.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"The baseline {path} has format version {stored.get('version')!r}, and this tfcompat "
-            f"reads version {VERSION}. Upgrade tfcompat."
+            f"reads those up to {VERSION}. Upgrade tfcompat."
         )
     content: Any = stored.get("content")
     if stored.get("sha256") != _checksum(content):
@@ -45,7 +45,15 @@ def load(path: Path, portable: bool) -> tuple[Run, list[str]]:
     if content["portable"] != portable:
         how = "with --portable. Add" if content["portable"] else "without --portable. Leave out"
         raise InputError(f"The baseline {path} was recorded {how} that option.")
-    return Run("baseline", content["record"], saved=True), content["arguments"]
+    record = _from_version_1(content["record"]) if stored["version"] == 1 else content["record"]
+    return Run("baseline", record, saved=True), content["arguments"]
+
+
+def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Nothing is known of what its script served, or of the weights after its first steps."""
+    trainings = [{**each, "early": []} for each in record["trainings"]]
+    unknown = dict.fromkeys(("served", "exported", "behaves_as", "replicas"))
+    return {**record, **unknown, "calls": {}, "trainings": trainings}
 
 
 def _checksum(content: object) -> str:

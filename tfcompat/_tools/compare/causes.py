@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from typing import Callable
 
-from tfcompat._tools.compare.differences import Difference, Record, Stage
+from tfcompat._tools.compare.differences import BY_AGE, Difference, Record, Stage
 
 _OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
 _IGNORED_LR = "If the script passes lr=, write learning_rate=: from 2.11 on, Keras ignores lr=."
 _OWN_DRAWS = (
     "Each release draws its own {}, also from one seed. Run with --portable to see past it."
 )
+_DRAWING = re.compile(r"\(\w*(Dropout|Noise|Random)")
 _NO_SEED = "The script may lack a seed. Call tfcompat.set_deterministic, or run with --portable."
 
 
 def likely(
-    difference: Difference, trainings: tuple[Record, Record], runs: tuple[Record, Record]
+    difference: Difference,
+    change: Record | None,
+    trainings: tuple[Record, Record],
+    runs: tuple[Record, Record],
 ) -> str | None:
-    """The cause of the first difference, if the records point to one."""
+    """The cause of the first difference, if the records point to one.
+
+    ``change`` is what second runs have found in a step.
+    """
     first, other = trainings
 
     def changed(relevant: Callable[[str], bool]) -> str:
@@ -27,21 +35,22 @@ def likely(
 
     def of_the_layers(name: str) -> bool:
         elsewhere = name.startswith("optimizer") or name.endswith("_initializer")
-        return not elsewhere and name not in _OF_THE_DATA
+        return not elsewhere and name not in (*_OF_THE_DATA, "loss")
 
     def by_chance(what: str) -> str | None:
         if runs[0]["seed"] != runs[1]["seed"]:
             return f"The seed is {runs[1]['seed']}, not {runs[0]['seed']}."
         if runs[0]["portable"] and runs[1]["portable"]:
             return None
-        same = all(
+        same = bool(runs[1]["behaves_as"]) or all(
             runs[0]["versions"][n] == runs[1]["versions"][n] for n in ("tensorflow", "keras")
         )
         if same:
             return _NO_SEED if runs[0]["seed"] is None else None
         return _OWN_DRAWS.format(what)
 
-    layer = difference.path.rpartition(":")[2].rpartition("/")[0]
+    path = "" if difference.path.startswith(BY_AGE) else difference.path
+    layer = path.rpartition(":")[2].rpartition("/")[0]
     if difference.stage == Stage.MODEL:
         return changed(lambda name: of_the_layers(name) and name.startswith(layer)) or None
     if difference.stage == Stage.INITIAL_WEIGHTS:
@@ -56,14 +65,30 @@ def likely(
     if difference.stage == Stage.LENGTH:
         return changed(_OF_THE_DATA.__contains__) or None
     # The optimizer has had no part in the first step's loss.
-    optimizer = changed(lambda name: name.startswith("optimizer") and difference.step != 1)
+    in_update = change["kind"] == "update" if change else difference.step != 1
+    optimizer = changed(lambda name: name.startswith("optimizer") and in_update)
     if "learning_rate" in optimizer:
         optimizer += f" {_IGNORED_LR}"
     draws = any(
         n.endswith(("/rate", "dropout", "/stddev")) and v != "0"
         for n, v in first["settings"].items()
     )
+    if change:
+        draws = change["kind"] == "output" and bool(_DRAWING.search(change["name"]))
     return optimizer or changed(of_the_layers) or (by_chance("masks") if draws else None)
+
+
+def symptom(difference: Difference, change: Record | None, training: Record | None) -> str:
+    """One line about a difference, in which ``suspects`` looks for the signs of a change."""
+    settings = training["settings"] if training else {}
+    hints = [settings.get("loss", ""), settings.get("optimizer", "")]
+    hints += [name for name in settings if name.startswith("optimizer/clip")]
+    hints += ["mask"] * any(
+        n.endswith("mask_value") or (n.endswith("mask_zero") and v == "True")
+        for n, v in settings.items()
+    )
+    what = [change["kind"], change["name"]] if change else [difference.stage.name, difference.path]
+    return " ".join([*what, *hints])
 
 
 def _spelled(name: str, training: Record) -> str:

@@ -33,7 +33,7 @@ MOST_CHARTS = 12
 Point = Sequence[float]
 
 
-def render(title: str, rtol: float, verdicts: Sequence[Verdict]) -> str:
+def render(title: str, rtol: float, verdicts: Sequence[Verdict], advice: str | None = None) -> str:
     """The whole page."""
     page = Element("html", lang="en")
     head, body = _add(page, "head"), _add(page, "body")
@@ -51,7 +51,7 @@ def render(title: str, rtol: float, verdicts: Sequence[Verdict]) -> str:
         row = _add(rows, "tr")
         for name, cell in zip(table.HEADER, table.cells(verdict)):
             _add(row, "td", cell, class_="bad" * (name == "Verdict" and not verdict.ok))
-    for name, lines in table.findings(verdicts):
+    for name, lines in table.findings(verdicts, advice):
         _add(body, "h2", name)
         for line in lines:
             _add(body, "p", line)

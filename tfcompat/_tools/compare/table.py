@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Mapping, Sequence
 
 from tfcompat._tools.compare import conclusion
 from tfcompat._tools.compare.assumptions import ASSUMPTIONS
@@ -26,16 +26,43 @@ def cells(verdict: Verdict) -> tuple[str, ...]:
     )
 
 
-def findings(verdicts: Sequence[Verdict]) -> list[tuple[str, list[str]]]:
-    """A heading and its lines for each run that is not fine, and last for the conclusion."""
+def findings(verdicts: Sequence[Verdict], advice: str | None = None) -> list[tuple[str, list[str]]]:
+    """A heading and its lines for each run that needs words, and last for the conclusion."""
     found = []
     for verdict in verdicts:
-        labels = {DIFFERS: ("Starts at: ", "Likely cause: "), CRASHED: ("At ", "")}
-        pairs = zip(labels.get(verdict.word, ("", "")), (verdict.where, verdict.cause))
-        if not verdict.ok:
-            lines = [label + text for label, text in pairs if text]
-            found.append((f"{verdict.run.label}: {verdict.word}", lines))
+        if not verdict.ok or verdict.evidence:
+            found.append((_heading(verdict), _lines(verdict)))
         if verdict.run.saved and verdict.run.assumed:
             changes = [ASSUMPTIONS[key].made for key in verdict.run.assumed]
             found.append(("When the baseline was recorded", changes))
-    return [*found, ("Conclusion", conclusion.draw(verdicts).lines())]
+    return [*found, ("Conclusion", conclusion.draw(verdicts, advice).lines())]
+
+
+def _heading(verdict: Verdict) -> str:
+    heading, change = f"{verdict.run.label}: {verdict.word}", verdict.change
+    if change and change["kind"] in ("output", "gradient") and change["name"] != "the loss":
+        heading += f", from this layer on: {change['name']}"
+    return heading
+
+
+def _lines(verdict: Verdict) -> list[str]:
+    labels = {DIFFERS: ("Starts at: ", "Likely cause: "), CRASHED: ("At ", "")}
+    start, cause = labels.get(verdict.word, ("", ""))
+    parts = [
+        (start, verdict.where),
+        ("", verdict.change and _change(verdict.change)),
+        ("", verdict.evidence),
+        (cause, verdict.cause),
+        *((f"Known change: {c.name}, in {c.release}. ", c.summary) for c in verdict.suspects),
+        ("Way out: ", verdict.way_out),
+    ]
+    return [label + text for label, text in parts if text]
+
+
+def _change(change: Mapping[str, Any]) -> str:
+    kind, name = change["kind"], change["name"]
+    what = (
+        name if name == "the loss" else f"the {'value' if kind == 'statistic' else kind} of {name}"
+    )
+    when = f" in step {change['step']}" if "step" in change else ""
+    return f"From the same weights, {what} is off by {change['size']:.1e}{when}."

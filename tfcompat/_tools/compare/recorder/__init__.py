@@ -1,1 +1,1 @@
-"""Runs inside the user's script, and records its training for ``tfcompat compare``."""
+"""Runs inside the user's script, and records its results for ``tfcompat compare``."""

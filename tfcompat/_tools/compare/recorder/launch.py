@@ -1,4 +1,4 @@
-"""Run a script as ``python script.py`` would, and write down what it trained.
+"""Run a script as ``python script.py`` would, and write down what it trained and served.
 
 TensorFlow is imported when the script imports it, since scripts set its variables first.
 """
@@ -12,33 +12,46 @@ import runpy
 import sys
 from typing import Any, Callable
 
-from tfcompat._common.state import state
+import tfcompat
+from tfcompat._common.state import PerThread, state
 from tfcompat._platform.named_release import NamedRelease
 from tfcompat._platform.patching import Applied, Patches, Span, lasting
 from tfcompat._tools import children
+from tfcompat._tools.compare.runs import How
 
 _patches = Patches(Span.RECORDING)
 #: While one of these is being imported, ``tf.keras`` may be half made.
 _WATCHED = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "tfcompat")
 
 
-def main(folder: str, mode: str, script: str, *arguments: str) -> None:
+def main(folder: str, options: str, script: str, *arguments: str) -> None:
     """Run a script and record it.
 
-    ``mode`` is ``plain`` or ``portable``. The results go into ``folder``.
+    ``options`` holds the fields of a ``How`` in JSON. The results go into ``folder``.
     """
-    process, forced = os.getpid(), None
+    process, how, forced = os.getpid(), How(**json.loads(options)), None
     recorders: list[Any] = []
 
+    def write(record: dict[str, Any]) -> None:
+        with open(os.path.join(folder, children.RESULT), "w") as file:
+            json.dump(record, file, allow_nan=False)
+
     def attach() -> None:
+        if recorders:
+            recorders[0].watch_each_keras()
+            return
         state.of(NamedRelease).is_recorded = not forced
-        from tfcompat._tools.compare.recorder.taps import Recorder
+        from tfcompat._tools.compare.recorder.recording import Recorder
+        from tfcompat._tools.compare.recorder.reruns import rerun_for
 
         if forced:
             forced.start_portable_mode()
-        recorders.append(Recorder(portable=bool(forced)))
+        recorders.append(Recorder(how.portable, rerun_for(how)))
+        write(recorders[0].versions())  # For the case that the script crashes.
+        if how.in_scope:
+            lasting([tfcompat.strategy_scope()])
 
-    if mode == "portable":
+    if how.portable:
         with contextlib.suppress(ImportError):  # Without NumPy, the script's own import will fail.
             from tfcompat._tools.compare.recorder.forced_seed import ForcedSeed
 
@@ -56,36 +69,34 @@ def main(folder: str, mode: str, script: str, *arguments: str) -> None:
         if recorders and os.getpid() == process:
             record = recorders[0].finish()
             record["assumed"] += forced.assumed() if forced else []
-            with open(os.path.join(folder, children.RESULT), "w") as file:
-                json.dump(record, file, allow_nan=False)
+            record["assumed"] += ["scope"] * how.in_scope
+            write(record)
 
 
 class _AfterTensorFlow:
-    """Calls ``action`` once, as soon as the imports that bring TensorFlow have ended."""
+    """Calls ``action`` after the imports that bring TensorFlow, and after each later one of it."""
 
     def __init__(self, action: Callable[[], None], importing: Callable[[], Applied]) -> None:
         """Those imports run inside ``importing()``."""
-        self._action, self._importing, self._depth = action, importing, 0
-        self._watching = lasting([_patches.applied(self)])
+        self._action, self._importing = action, importing
+        self._is_importing = PerThread(False)
+        lasting([_patches.applied(self)])
 
     @_patches.wrap(
         "builtins:__import__",
         "importlib:import_module",
-        reason="Recording starts when the script has imported TensorFlow, and this patch ends "
-        "there.",
+        reason="Recording starts when the script has imported TensorFlow, and takes in each Keras "
+        "that it imports.",
     )
     def _await_tensorflow(
         self, load: Callable[..., Any], name: str, *args: object, **kwargs: object
     ) -> Any:
-        if name.partition(".")[0] not in _WATCHED:
+        if name.partition(".")[0] not in _WATCHED or self._is_importing.get():
             return load(name, *args, **kwargs)
-        self._depth += 1
-        try:
-            with self._importing() if self._depth == 1 else contextlib.nullcontext():
+        with self._is_importing.set_to(True):
+            with self._importing():
                 module = load(name, *args, **kwargs)
-        finally:
-            self._depth -= 1
-        if not self._depth and "tensorflow" in sys.modules:
-            self._watching.close()
-            self._action()
+            if "tensorflow" in sys.modules:
+                self._importing = contextlib.nullcontext
+                self._action()
         return module

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfcompat._model_state import layer_paths
 from tfcompat._platform.protocols import Model, Optimizer
+from tfcompat._platform.tf import nest, tf
 
 #: What releases spell differently, and what has no part in the arithmetic.
 _IGNORED = ("name", "dtype", "implementation", "jit_compile", "is_legacy_optimizer", "function")
@@ -20,7 +21,12 @@ def of_model(model: Model) -> dict[str, str]:
     found = {}
     if getattr(model, "optimizer", None) is not None:
         found.update(of_optimizer(model.optimizer))
-    for path, layer in layer_paths.layers(model):
+    losses = nest.flatten(getattr(model, "loss", None) or [])
+    names = (getattr(each, "__name__", None) or getattr(each, "name", each) for each in losses)
+    found["loss"] = ", ".join(name for name in names if isinstance(name, str))
+    for path, layer in (
+        layer_paths.layers(model) if isinstance(model, tf.keras.layers.Layer) else ()
+    ):
         if layer is not model:
             found.update((f"{path}{name}", value) for name, value in _configured(layer))
     return found

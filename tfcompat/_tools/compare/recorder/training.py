@@ -1,8 +1,4 @@
-"""The record of one model's training, or of one step function's calls.
-
-Reading makes no op: on 1.x an op's seed is its position in the graph, so one more would change the
-script's results.
-"""
+"""The record of one model's training, or of the updates of one set of variables."""
 
 from __future__ import annotations
 
@@ -15,11 +11,11 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from tfcompat._common.state import Part, state
-from tfcompat._model_state import layer_paths
-from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Metric, Optimizer, Variable
 from tfcompat._platform.tf import as_python_number, is_variable
-from tfcompat._tools.compare.recorder import digests, settings
+from tfcompat._tools.compare.differences import EARLY_STEPS, LOOP
+from tfcompat._tools.compare.recorder import digests, private, settings
+from tfcompat._tools.compare.recorder.weights import Weights
 from tfcompat._training.logs import other_spelling
 
 #: All of the first twice this many steps are kept, and as many again each time that they double.
@@ -33,14 +29,22 @@ Totals = Mapping[str, Sequence[float]]
 
 
 class _Order(Part):
-    """Orders the events of trainings that take turns."""
-
     def __init__(self) -> None:
         self.numbers = itertools.count()
 
 
+def moment() -> int:
+    """A number that orders the events of trainings that take turns, and of what is served."""
+    return next(state.of(_Order).numbers)
+
+
+def is_kept(earlier: int, at_first: int) -> bool:
+    """Whether an event after so many others is kept, of the first ``2 * at_first`` all."""
+    return earlier % (1 << max(0, (earlier // at_first).bit_length() - 1)) == 0
+
+
 class Training:
-    """Fills ``record``, whose fields ``docs/commands.md`` describes."""
+    """Fills ``record``, whose fields ``docs/compare.md`` describes."""
 
     def __init__(self, name: str, through: str, owners: Sequence[Any]) -> None:
         """``owners`` are the models, layers and variables that are trained."""
@@ -48,9 +52,10 @@ class Training:
         self.record: dict[str, Any] = {
             "name": name,
             "through": through,
-            "at": next(state.of(_Order).numbers),
+            "at": moment(),
             "settings": {},
             "initial": None,
+            "early": [],
             "count": 0,
             "steps": [],
             "final": None,
@@ -58,6 +63,11 @@ class Training:
             "seconds": 0.0,
             "not_finite": None,
         }
+        #: Known from the first step on.
+        self.weights: Weights | None = None
+        #: Each is called with the training: before its first step, and after each step.
+        self.on_begin: Callable[[Training], None] = lambda _: None
+        self.on_step: Callable[[Training], None] = lambda _: None
         self._optimizer: Any = None
 
     @contextlib.contextmanager
@@ -69,13 +79,21 @@ class Training:
         finally:
             self.record["seconds"] += sign * (time.perf_counter() - started)
 
-    def begin(self, again: bool = False) -> None:
-        """Note the weights and the settings, if no step has changed them yet."""
-        if not self.record["count"] and (again or not self.record["initial"]):
-            self.record["initial"] = self._weights()
+    def begin(self, session: Any = None, late: bool = False) -> None:
+        """Find the weights, which must exist. Note them and the settings before the first step.
+
+        If it is too ``late``, that step has changed the weights already.
+        """
+        if self.weights and (session is None or session is self.weights.session):
+            return
+        self.weights = Weights(self.owners, session, by_age=self.record["through"] == LOOP)
+        self.record["replicas"] = max((len(each.copies) for each in self.weights.all), default=1)
+        if not self.record["count"]:
+            self.record["initial"] = None if late else self._digests()
             for owner in self.owners:
                 if not is_variable(owner):
                     self.record["settings"].update(settings.of_model(owner))
+            self.on_begin(self)
 
     def note(self, values: Mapping[str, Any]) -> None:
         """Add settings of the first call."""
@@ -93,8 +111,7 @@ class Training:
     @property
     def keeps_next(self) -> bool:
         """Whether the coming step is one of those that are kept."""
-        count = self.record["count"]
-        return bool(count % (1 << max(0, (count // KEPT_STEPS).bit_length() - 1)) == 0)
+        return is_kept(self.record["count"], KEPT_STEPS)
 
     def step(
         self,
@@ -116,11 +133,14 @@ class Training:
             self.record["steps"].append(
                 {
                     "step": self.record["count"],
-                    "at": next(state.of(_Order).numbers),
+                    "at": moment(),
                     "values": own,
                     "data": data(),
                 }
             )
+        if self.record["count"] in EARLY_STEPS:
+            self.record["early"].append(self._digests())
+        self.on_step(self)
 
     def add_history(self, history: Mapping[str, Sequence[Any]]) -> None:
         """Add a call's epochs, under today's names."""
@@ -134,8 +154,8 @@ class Training:
 
     def end(self) -> None:
         """Note the weights as they are now."""
-        self.record.update(final=self._weights(), ended=next(state.of(_Order).numbers))
-        for weight in self.record["final"].values():
+        self.record.update(final=self._digests(), ended=moment())
+        for weight in (self.record["final"] or {}).values():
             if weight["largest"] is None:
                 self._require_finite(math.nan, f"the weight {weight['name']}")
 
@@ -143,27 +163,11 @@ class Training:
         if not math.isfinite(value) and not self.record["not_finite"]:
             self.record["not_finite"] = what
 
-    def _weights(self) -> dict[str, Any]:
-        found: dict[int, tuple[str, str, Any]] = {}
-        for index, owner in enumerate(self.owners):
-            prefix = f"{index}:" if self.owners[1:] else ""
-            for path, name, variable in _weights_of(owner):
-                variable = runtime.first_copy(framework.tf_variable(variable))
-                found.setdefault(id(variable), (prefix + path, name, variable))
-        return {
-            path: {"name": name, **digests.of_weight(runtime.evaluate([variable])[0])}
-            for path, name, variable in found.values()
+    def _digests(self) -> dict[str, Any] | None:
+        return self.weights and {
+            weight.path: {"name": weight.name, "rank": weight.rank, **digests.of_weight(value)}
+            for weight, value in zip(self.weights.all, self.weights.read())
         }
-
-
-def _weights_of(owner: Any) -> Iterator[tuple[str, str, Any]]:
-    if is_variable(owner):
-        yield "variable", owner.name.partition(":")[0], owner
-        return
-    layers = sorted(layer_paths.layers(owner), key=lambda pair: -len(pair[0]))
-    for path, _, variable in layer_paths.weights(owner):
-        layer = next(layer for start, layer in layers if path.startswith(start))
-        yield path, f"{layer.name}/{variable.name.rpartition('/')[2].partition(':')[0]}", variable
 
 
 def totals_of(metrics: Sequence[Metric]) -> Totals:
@@ -176,10 +180,7 @@ def totals_of(metrics: Sequence[Metric]) -> Totals:
 
 
 def _summed(variable: Variable) -> float:
-    copies = [framework.tf_variable(variable)]
-    if runtime.is_distributed(copies[0]):
-        copies = list(runtime.components(runtime.strategy_of(copies[0]), copies[0]))
-    return float(np.sum(runtime.evaluate(copies), dtype="float64"))
+    return sum(float(each.numpy().sum(dtype="float64")) for each in private.copies(variable))
 
 
 def _own_value(

@@ -1,0 +1,142 @@
+"""Find out by second runs whether rounding alone explains how two runs differ.
+
+Training amplifies rounding, so no tolerance on its results can tell. Two live runs are repeated in
+lockstep, where each step starts from the same weights. A baseline holds no weights to start from.
+The other run is then repeated from slightly moved weights, to see how far that alone carries it.
+"""
+
+from __future__ import annotations
+
+import math
+import statistics
+from typing import NamedTuple, Sequence
+
+from tfcompat._tools.compare import differences
+from tfcompat._tools.compare.differences import Difference, Record, Stage
+from tfcompat._tools.compare.runs import Run
+
+#: Rounding has no part in these.
+EXACT_STAGES = (Stage.MODEL, Stage.INITIAL_WEIGHTS, Stage.DATA, Stage.SIGNATURE)
+#: A result in lockstep may differ by this many times the largest rounding in a layer's output.
+JUMP = 30.0
+#: The weights are moved by some dozens of float32's steps, once each way. Whatever rounding can
+#: push across the bend of an activation is then pushed across it in one of the two runs.
+NUDGE = 4e-6
+#: A run may differ from a baseline by this many times what the nudge has done.
+MARGIN = 4.0
+
+
+class Explanation(NamedTuple):
+    """What the second runs have shown. With none of its first three fields, it is rounding."""
+
+    #: A layer's output, a gradient or an update that differs in a step from the same weights.
+    change: Record | None = None
+    #: Something else that rounding does not explain.
+    difference: Difference | None = None
+    #: Why the second runs could not tell.
+    obstacle: str | None = None
+    evidence: str = ""
+    doubts: Sequence[str] = ()
+
+    @property
+    def is_rounding(self) -> bool:
+        """Whether nothing else was found."""
+        return not (self.change or self.difference or self.obstacle)
+
+
+class SecondRuns:
+    """The reference is repeated at most once, and leaves its weights in ``folder``."""
+
+    def __init__(self, folder: str, rtol: float) -> None:
+        self._folder, self._rtol = folder, rtol
+        self._leader: Run | None = None
+
+    def explain(self, reference: Run, run: Run) -> Explanation:
+        """Repeat the run, which has differed from the reference by more than the tolerance."""
+        assert reference.record and run.record and run.again
+        if reference.again is None:
+            nudged = [run.again(nudge=size) for size in (NUDGE, -NUDGE)]
+            records = [each.record for each in nudged if each.record]
+            return _failure(nudged) or against_nudges(
+                reference.record, run.record, records, self._rtol
+            )
+        leader = self._leader = self._leader or reference.again(lead=self._folder)
+        follower = run.again(follow=self._folder) if leader.record else leader
+        if leader.record and follower.record and not _failure([leader, follower]):
+            return in_lockstep(leader.record, follower.record, self._rtol)
+        return _failure([leader, follower]) or Explanation()
+
+
+def _failure(runs: Sequence[Run]) -> Explanation | None:
+    for run in runs:
+        problem = run.crash["error"] if run.crash else run.fault_in_numbers
+        if problem or not run.record:
+            return Explanation(obstacle=f"The second run on {run.label} failed: {problem}")
+    return None
+
+
+def in_lockstep(leader: Record, follower: Record, rtol: float) -> Explanation:
+    """Judge the records of two runs in lockstep."""
+    found = follower["lockstep"]
+    tolerance = max(rtol, JUMP * found["noise"])
+    beyond = (
+        each
+        for each in differences.between(leader, follower)
+        if each.size > (rtol if each.stage in EXACT_STAGES else tolerance)
+    )
+    first = min(beyond, key=lambda each: each[:2], default=None)
+    if first and first.stage in EXACT_STAGES:
+        is_earlier = not found["change"] or (first.step or 0) <= found["change"]["step"]
+        return Explanation(None if is_earlier else found["change"], first)
+    if found["change"] or first:
+        return Explanation(found["change"], first)
+    if found["steps"] and not found["held"]:
+        return Explanation(obstacle="The second runs did not make their steps in the same order.")
+    evidence = (
+        f"{found['held']} of {found['steps']} steps were repeated from the reference's weights, "
+        "and gave its losses, gradients and updates."
+    )
+    if found["noise"]:
+        evidence += f" No layer's output was off by more than {found['noise']:.0e}."
+    doubt = (
+        "Not every update could be repeated from the reference's weights, so the epochs' metrics "
+        "and small changes in later updates were not told from rounding."
+    )
+    return Explanation(evidence=evidence, doubts=[doubt] * (not found["is_whole"]))
+
+
+def against_nudges(
+    baseline: Record, run: Record, nudged: Sequence[Record], rtol: float
+) -> Explanation:
+    """Judge how a run differs from a baseline by how its nudged twins differ from it."""
+    moved: dict[tuple[int | None, Stage], list[Difference]] = {}
+    for twin in nudged:
+        for each in differences.between(run, twin, early=True):
+            moved.setdefault((each.training, each.stage), []).append(each)
+    for each in sorted(differences.between(baseline, run, early=True), key=lambda d: d[:2]):
+        if each.size > rtol:
+            if each.size > MARGIN * _noise_at(each, moved.get((each.training, each.stage), [])):
+                return Explanation(difference=each)
+    largest = max((d.size for ds in moved.values() for d in ds if math.isfinite(d.size)), default=0)
+    evidence = (
+        f"Moving the initial weights by {NUDGE:.0e} moves the results by up to {largest:.0e}, and "
+        "at no point does the baseline differ by much more than such a run."
+    )
+    doubt = (
+        "A baseline holds no weights to repeat the steps from, so a change that begins late and "
+        "is no larger than rounding has grown by then would pass."
+    )
+    return Explanation(evidence=evidence, doubts=[doubt])
+
+
+def _noise_at(difference: Difference, moved: Sequence[Difference]) -> float:
+    """How far the nudge had moved such a value by then."""
+    if difference.stage in EXACT_STAGES:
+        return 0.0
+    step = difference.step or 0
+    if difference.stage == Stage.EARLY_WEIGHTS:
+        then = [each for each in moved if each.step == step]
+        own = [each.size for each in then if each.path == difference.path]
+        return max([*own, statistics.median([each.size for each in then] or [0.0])])
+    # One loss may agree by chance, so the next step counts too.
+    return max((each.size for each in moved if (each.step or 0) <= step + (step > 1)), default=0.0)
