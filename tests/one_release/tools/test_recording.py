@@ -9,7 +9,7 @@ import tfcompat
 from tests.support.keras import layers
 from tfcompat._platform.tf import has
 from tfcompat._tools.compare.recorder import digests
-from tfcompat._tools.compare.recorder.taps import Recorder
+from tfcompat._tools.compare.recorder.recording import Recorder
 from tfcompat._tools.compare.recorder.training import Training
 
 X = np.random.RandomState(0).normal(size=(70, 3))

@@ -177,15 +177,14 @@ def _exported(first: list[Record], other: list[Record], last: int) -> Iterator[D
         yield Difference(last, Stage.SIGNATURE, math.inf, text)
     for model, partner in zip(first, other):
         expected, seen = model["signatures"], partner["signatures"]
-        said = [f"the signatures are {sorted(seen)}, not {sorted(expected)}"] * (
-            expected.keys() != seen.keys()
-        )
-        said += [
-            f"the {side} of {key} are {_listed(seen[key][side])}, not {_listed(expected[key][side])}"
+        said = [
+            f"the {side} of {key} are {_listed(tensors)}, not {_listed(expected[key][side])}"
             for key in sorted(expected.keys() & seen.keys())
-            for side in ("inputs", "outputs")
-            if seen[key][side] != expected[key][side]
+            for side, tensors in seen[key].items()
+            if tensors != expected[key][side]
         ]
+        if expected.keys() != seen.keys():
+            said.insert(0, f"the signatures are {sorted(seen)}, not {sorted(expected)}")
         if said:
             text = f"the SavedModel {model['name']}: {'; '.join(said)}"
             yield Difference(model["at"], Stage.SIGNATURE, math.inf, text)

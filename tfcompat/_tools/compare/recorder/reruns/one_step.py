@@ -149,7 +149,7 @@ class Backward:
             if not typical:
                 continue
             if weight.is_statistic:
-                size = off.max() / max(abs(weight.after[0]).max(), SMALLEST_SCALE)
+                size = off.max() / _scale_of_statistic(*weights[index : index + 2])
                 if size > max(FLOOR, JUMP * noise):
                     yield Change("statistic", weight.name, size)
                 continue
@@ -184,6 +184,14 @@ class Backward:
                 a, b = weight.gradients
                 apart = abs(a - b) / np.maximum(np.maximum(abs(a), abs(b)), 1e-37)
                 self._doubts[index] = np.maximum(MEMORY * self._doubts.get(index, 0), apart)
+
+
+def _scale_of_statistic(statistic: Moved, following: Moved | None = None) -> float:
+    """A mean may be nothing but rounding, so it is measured by the spread, which is made next."""
+    scales = [abs(statistic.after[0]).max(), SMALLEST_SCALE]
+    if following and "mean" in statistic.name and "variance" in following.name:
+        scales.append(math.sqrt(abs(following.after[0]).max()))
+    return float(max(scales))
 
 
 def _gradient_limit(noise: float) -> float:

@@ -1,4 +1,4 @@
-"""The recorder of ``compare`` knows what it changed in a script, and what it did not see."""
+"""The recorder of ``compare`` knows what it changed in a script."""
 
 import logging
 import random
@@ -9,9 +9,8 @@ import tensorflow as tf
 import tfcompat
 from tests.support.keras import layers
 from tfcompat._common.state import state
-from tfcompat._platform.tf import has
 from tfcompat._tools.compare.recorder.forced_seed import ForcedSeed
-from tfcompat._tools.compare.recorder.taps import Recorder
+from tfcompat._tools.compare.recorder.recording import Recorder
 
 X = np.ones((4, 1), "float32")
 
@@ -55,36 +54,6 @@ def test_only_the_seeding_that_a_script_lacks_is_assumed(fresh):
     assert fresh(assumed_of_each_script) == [assumed for _, assumed in SCRIPTS]
 
 
-def step(model):
-    with tf.GradientTape() as tape:
-        loss = tf.reduce_mean(model(tf.constant(X)))
-    weights = model.trainable_weights
-    model.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
-    return loss
-
-
-def seen_then_unseen():
-    recorder, model = Recorder(portable=False), line()
-    model.fit(X, X, verbose=0)
-    tfcompat.run_replica(lambda: step(model))
-    model.fit(X, X, verbose=0)
-    seen = recorder.finish()
-    model.fit(X, X, verbose=0)
-    model.train_on_batch(X, X)
-    if not has.sessions:
-        step(line("adam"))
-        inner = line("rmsprop")
-        tf.function(lambda: tfcompat.run_replica(lambda: step(inner)))()
-    return seen["unseen"] + seen["warnings"], recorder.finish()
-
-
-def test_training_that_is_not_recorded_is_noticed(fresh):
-    early, record = fresh(seen_then_unseen)
-    traced = ["RMSprop"] * has.train_step
-    assert early == [] and record["unseen"] == ["Adam"] * (not has.sessions) + traced + ["SGD"]
-    assert len(record["warnings"]) == (not has.sessions and not traced)
-
-
 def noisy(x):
     return x + tf.random.normal([])
 
@@ -101,5 +70,5 @@ def portable_with_silent_logs():
 
 def test_a_rerouted_fit_and_a_silenced_warning_are_recorded(fresh):
     record = fresh(portable_with_silent_logs)
-    assert (record["assumed"], record["unseen"]) == (["fit"], [])
+    assert record["assumed"] == ["fit"]
     assert {each.partition(":")[0] for each in record["warnings"]} == {"Not portable"}
