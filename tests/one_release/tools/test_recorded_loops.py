@@ -61,7 +61,7 @@ def by_hand(compile=lambda step: step):
 
 def in_a_branch(step):
     inner = tf.function(step)
-    return tf.function(lambda: tf.cond(tf.reduce_sum(X) < 1e9, inner, lambda: 0.0))
+    return tf.function(lambda: tf.cond(tf.reduce_sum(X) < 1e9, inner, inner))
 
 
 def on_replicas():
@@ -93,7 +93,8 @@ def in_a_session(resource, prepared=False):
         loss = tf.reduce_mean((x @ kernel) ** 2)
         with tf.control_dependencies([loss]):
             update = v1.train.MomentumOptimizer(RATE, 0.0).minimize(loss)
-        shadow = v1.Variable(kernel.initialized_value() if resource else 0, trainable=False)
+        # Its initializer reads the kernel, in the run that assigns to the kernel.
+        shadow = v1.Variable(kernel.initialized_value() if has.sessions else 0, trainable=False)
         session, start = v1.Session(), v1.global_variables_initializer()
     session.run(start)
     session.run(shadow)

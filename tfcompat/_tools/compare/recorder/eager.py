@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterable
 
-from tfcompat._platform.patching import Applied, Patches, Span, Target
+from tfcompat._platform.patching import Applied, Classes, Patches, Span, Target
 from tfcompat._platform.tf import is_tensor, is_variable, nest, tf
 from tfcompat._tools.compare.recorder import loops, private
 from tfcompat._tools.compare.recorder.journal import Journal
@@ -97,7 +97,7 @@ class EagerUpdates:
             return apply()
         variables = _that_have(pairs)
         self._loops.optimizers.update(dict.fromkeys(map(id, variables), optimizer))
-        training = self._is_own() and self._loops.begin(variables, private.eager_variables)
+        training = self._is_own() and self._begin(variables)
         if not training:
             return apply()
         with self._loops.running(training):
@@ -109,6 +109,7 @@ class EagerUpdates:
     @patches.wrap(
         "<the class of variables>.{assign,assign_add,assign_sub}",
         on=lambda: [private.eager_variable_class()],
+        classes=Classes.LIBRARY_SUBCLASSES,
         reason="An update that the script writes out by itself is recorded.",
     )
     def _record_assignment(
@@ -124,7 +125,7 @@ class EagerUpdates:
             is_step = key not in self._gradients and target.name != "assign"
             variables = loops.trainable([variable] * is_step)
             group = tuple(map(id, variables))
-        training = key in group and self._loops.begin(variables, private.eager_variables)
+        training = key in group and self._begin(variables)
         if not training:
             return assign(variable, *a, **k)
         self._begun[group] = training
@@ -134,6 +135,12 @@ class EagerUpdates:
         if self._waiting.isdisjoint(group):
             self._end(group)
         return result
+
+    def _begin(self, variables: list[Any]) -> Training | None:
+        training = self._loops.begin(variables, private.eager_variables)
+        if training:
+            training.begins_after_gradient = True
+        return training
 
     def _end(self, group: tuple[int, ...]) -> None:
         self._loops.end(self._begun.pop(group), self._loss_of(group[0]))

@@ -44,7 +44,7 @@ class Functions:
         journal = self._journal
         announced = journal.announced.get()
         if announced and not announced.weights and tf.executing_eagerly():
-            if announced.owners[0].built:  # By the trace of this very step.
+            if self._plan(function.graph).updated:  # Its trace has built the model.
                 announced.begin()
         if journal.is_inside.get() or not tf.executing_eagerly():
             return run()

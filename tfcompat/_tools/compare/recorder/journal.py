@@ -85,6 +85,7 @@ class Journal:
         """The time of a ``fit``, whose callbacks may train and serve other things."""
         training = self.training(id(model), model.name, through, [model])
         training.weights = None  # The model may have grown.
+        training.record.pop("ended", None)
         self.fitted.append(model)
         try:
             with training.clocked(), self.announced.set_to(None), self.is_inside.set_to(False):

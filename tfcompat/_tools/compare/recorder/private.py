@@ -19,7 +19,9 @@ def copies(variable: Any) -> list[Any]:
         vars(variable).get("_handle"), "_distributed_container", None
     )
     variable = container() if container and container() is not None else variable
-    return list(variable._values) if runtime.is_distributed(variable) else [variable]
+    if not runtime.is_distributed(variable):
+        return [variable]
+    return list(runtime.components(runtime.strategy_of(variable), variable))
 
 
 def handle_of(variable: Any) -> Any:

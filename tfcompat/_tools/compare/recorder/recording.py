@@ -139,5 +139,6 @@ class Recorder:
 
 def _has_trained(record: dict[str, Any]) -> bool:
     """Loaders make one update with gradients of 0, to have an optimizer build its slots."""
-    is_idle = record["through"] == LOOP and record["initial"] == record["final"]
-    return bool(record["count"] > is_idle)
+    if record["through"] == LOOP and record["count"] == 1:
+        return any(each != record["final"][path] for path, each in record["initial"].items())
+    return bool(record["count"])

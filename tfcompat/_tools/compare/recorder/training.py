@@ -11,11 +11,12 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from tfcompat._common.state import Part, state
+from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Metric, Optimizer, Variable
 from tfcompat._platform.tf import as_python_number, is_variable
 from tfcompat._tools.compare.differences import EARLY_STEPS, LOOP
 from tfcompat._tools.compare.recorder import digests, private, settings
-from tfcompat._tools.compare.recorder.weights import Weights
+from tfcompat._tools.compare.recorder.weights import Weights, is_moving_statistic
 from tfcompat._training.logs import other_spelling
 
 #: All of the first twice this many steps are kept, and as many again each time that they double.
@@ -65,6 +66,8 @@ class Training:
         }
         #: Known from the first step on.
         self.weights: Weights | None = None
+        #: Then a second run cannot move its weights in time for the first step.
+        self.begins_after_gradient = False
         #: Each is called with the training: before its first step, and after each step.
         self.on_begin: Callable[[Training], None] = lambda _: None
         self.on_step: Callable[[Training], None] = lambda _: None
@@ -89,7 +92,9 @@ class Training:
         self.weights = Weights(self.owners, session, by_age=self.record["through"] == LOOP)
         self.record["replicas"] = max((len(each.copies) for each in self.weights.all), default=1)
         if not self.record["count"]:
-            self.record["initial"] = None if late else self._digests()
+            # An eager loop shows itself at its first update, when batch norm has moved already.
+            whole = self.record["through"] != LOOP
+            self.record["initial"] = None if late else self._digests(with_statistics=whole)
             for owner in self.owners:
                 if not is_variable(owner):
                     self.record["settings"].update(settings.of_model(owner))
@@ -139,7 +144,8 @@ class Training:
                 }
             )
         if self.record["count"] in EARLY_STEPS:
-            self.record["early"].append(self._digests())
+            is_of_use = self.record["count"] > 1 or not self.begins_after_gradient
+            self.record["early"].append(self._digests() if is_of_use else None)
         self.on_step(self)
 
     def add_history(self, history: Mapping[str, Sequence[Any]]) -> None:
@@ -163,10 +169,11 @@ class Training:
         if not math.isfinite(value) and not self.record["not_finite"]:
             self.record["not_finite"] = what
 
-    def _digests(self) -> dict[str, Any] | None:
+    def _digests(self, with_statistics: bool = True) -> dict[str, Any] | None:
         return self.weights and {
             weight.path: {"name": weight.name, "rank": weight.rank, **digests.of_weight(value)}
             for weight, value in zip(self.weights.all, self.weights.read())
+            if with_statistics or not is_moving_statistic(weight.copies[0])
         }
 
 
@@ -180,7 +187,7 @@ def totals_of(metrics: Sequence[Metric]) -> Totals:
 
 
 def _summed(variable: Variable) -> float:
-    return sum(float(each.numpy().sum(dtype="float64")) for each in private.copies(variable))
+    return float(np.sum(runtime.evaluate(private.copies(variable)), dtype="float64"))
 
 
 def _own_value(
