@@ -10,7 +10,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from tfcompat._releases import RELEASES, Release, companions
+from tfcompat._releases import FOR_TENSORBOARD, RELEASES, Release, companions
 from tfcompat._tools.environments import preparing
 from tfcompat._tools.environments.pythons import find_or_fetch
 from tools.matrix import HOME, select
@@ -18,19 +18,27 @@ from tools.matrix import HOME, select
 
 def lock(release: Release) -> None:
     """Resolve one release's dependencies as of its date."""
-    resolved = subprocess.run(
+    needed = _resolved(release, *release.requirements)
+    pins = [
+        pin + FOR_TENSORBOARD * (pin not in needed)
+        for pin in _resolved(release, *needed, "tensorboard")
+    ]
+    header = f"# TensorFlow {release.name}, Python {release.python}, Linux x86-64, {release.date}"
+    release.pins.write_text("\n".join([header, *pins, ""]))
+
+
+def _resolved(release: Release, *requirements: str) -> list[str]:
+    return subprocess.run(
         [
             *(find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate"),
             *("--python", str(find_or_fetch(release.python, HOME))),
             *("--exclude-newer", f"{release.date}T00:00:00Z"),
         ],
-        input="\n".join(release.requirements),
+        input="\n".join(requirements),
         stdout=subprocess.PIPE,
         text=True,
         check=True,
-    ).stdout
-    header = f"# TensorFlow {release.name}, Python {release.python}, Linux x86-64, {release.date}\n"
-    release.pins.write_text(header + resolved)
+    ).stdout.splitlines()
 
 
 def lock_companions() -> None:

@@ -152,6 +152,11 @@ def nightly(_: list[str]) -> int:
     return tox([NEWEST], "run", "--recreate", "-e", "nightly")
 
 
+def unpinned(_: list[str]) -> int:
+    """Run ``doctor`` and the suite on a fresh install of the newest line, without its pins."""
+    return tox([NEWEST], "run", "--recreate", "-e", "unpinned")
+
+
 if __name__ == "__main__":
-    targets = (test, test_wide, coverage, support, draws, demo, nightly)
+    targets = (test, test_wide, coverage, support, draws, demo, nightly, unpinned)
     sys.exit({each.__name__: each for each in targets}[sys.argv[1].replace("-", "_")](sys.argv[2:]))

@@ -9,12 +9,18 @@ permissions:
   contents: read
 
 jobs:
-  nightly:
+  fresh:
+    name: ${{ matrix.target }}
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        # TensorFlow's nightly build, and its newest release without our pins.
+        target: [nightly, unpinned]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: make nightly
+      - run: make ${{ matrix.target }}

@@ -9,6 +9,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
+#: It ends the pins of TensorBoard and its needs, where TensorFlow does not bring them itself.
+FOR_TENSORBOARD = "  # for TensorBoard"
+
 
 class Release(NamedTuple):
     """One environment of the matrix."""
@@ -50,8 +53,13 @@ class Release(NamedTuple):
 
     def pinned(self) -> dict[str, str]:
         """The version of each package in the pins."""
-        lines = self.pins.read_text().splitlines()[1:]
+        lines = self.pins.read_text().replace(FOR_TENSORBOARD, "").splitlines()[1:]
         return {name: version for name, _, version in (line.partition("==") for line in lines)}
+
+    def for_tensorboard(self) -> list[str]:
+        """The pinned packages that only ``tf.summary`` and the ``TensorBoard`` callback need."""
+        lines = self.pins.read_text().splitlines()
+        return [line.partition("==")[0] for line in lines if line.endswith(FOR_TENSORBOARD)]
 
 
 #: The names under which TensorFlow is distributed.

@@ -16,16 +16,20 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from pathlib import Path
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import IO, Iterator, Mapping, NamedTuple, Sequence
 
 from tfcompat._errors import InputError
+from tfcompat._tools import warden
 
 #: The file in which the child leaves its answer, in the folder that is its first argument.
 RESULT = "result.json"
-_ERROR, _STACK, _OUTPUT = "error.json", "stack.txt", "output.txt"
+_ERROR, _STACK = "error.json", "stack.txt"
+#: How many bytes are kept of the end of a child's output.
+_TAIL = 1 << 16
 _START = """\
 import sys
 if sys.version_info < (3, 7):
@@ -71,60 +75,77 @@ def run(
     variables: Mapping[str, str] | None = None,
     show_output: bool = False,
 ) -> Outcome:
-    """Call the module's ``main`` with a folder and the arguments."""
-    with tempfile.TemporaryDirectory(prefix="tfcompat-") as name:
+    """Call the module's ``main`` with a folder and the arguments.
+
+    Neither the child nor what it starts outlives this call, even if this process is killed.
+    """
+    with contextlib.ExitStack() as stack:
+        name = tempfile.mkdtemp(prefix="tfcompat-")
+        stack.callback(shutil.rmtree, name, ignore_errors=True)
         folder = Path(name)
         # Our parent folder would bring other packages with it, made for another Python.
         shutil.copytree(Path(__file__).parents[1], folder / "tfcompat")
         (folder / "tfcompat-start.py").write_text(_START.format(module=module))
         given = {**os.environ, **(variables or {})}
         path = os.pathsep.join(filter(None, [name, given.get("PYTHONPATH")]))
+        command = [python, str(folder / "tfcompat-start.py"), name, *arguments]
         started = time.perf_counter()
-        with open(folder / _OUTPUT, "wb") as output:
-            child = subprocess.Popen(
-                [python, str(folder / "tfcompat-start.py"), name, *arguments],
-                env={**given, "PYTHONPATH": path},
-                stdin=subprocess.DEVNULL,
-                stdout=sys.stderr if show_output else output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
+        child = subprocess.Popen(
+            [sys.executable, "-I", "-S", warden.__file__, name, *command],
+            env={**given, "PYTHONPATH": path},
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=sys.stderr if show_output else subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert child.stdin
+        stack.callback(child.wait)
+        stack.callback(child.stdin.close)
+        output = _Tail(child.stdout)
         try:
-            status = child.wait(timeout)
-            failure = _failure(folder, status) if status else None
+            child.wait(timeout)
+            status = int(_read(folder / warden.STATUS) or child.returncode)
+            failure = _failure(folder, status, output) if status else None
         except subprocess.TimeoutExpired:
-            child.terminate()  # It answers with its stack.
-            with contextlib.suppress(subprocess.TimeoutExpired):
+            with contextlib.suppress(subprocess.TimeoutExpired, BrokenPipeError):
+                child.stdin.write(b".")  # It answers with its stack.
                 child.wait(5)
             failure = Failure(f"no end after {timeout:g} s", _dumped_frames(folder))
-        finally:
-            _kill_with_descendants(child)
         return Outcome(_read(folder / RESULT) or None, failure, time.perf_counter() - started)
 
 
-def _kill_with_descendants(child: subprocess.Popen[bytes]) -> None:
-    if hasattr(os, "killpg"):
-        with contextlib.suppress(OSError):
-            os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
-    child.wait()
+class _Tail:
+    """Reads a child's output as it comes, and keeps only the end."""
+
+    def __init__(self, pipe: IO[bytes] | None) -> None:
+        self._end = b""
+        self._reader = threading.Thread(target=self._read, args=[pipe], daemon=True)
+        self._reader.start()
+
+    def _read(self, pipe: IO[bytes] | None) -> None:
+        if pipe:
+            with pipe:
+                for block in iter(lambda: pipe.read(_TAIL), b""):
+                    self._end = (self._end + block)[-_TAIL:]
+
+    def last_words(self) -> str:
+        """The last line, as an addition to a message."""
+        self._reader.join(5)
+        lines = self._end.decode("utf-8", "replace").strip().splitlines()
+        return f' (its last output: "{lines[-1].strip()[:300]}")' if lines else ""
 
 
 def _read(path: Path) -> str:
     return path.read_text("utf-8", "replace") if path.exists() else ""
 
 
-def _failure(folder: Path, status: int) -> Failure:
+def _failure(folder: Path, status: int, output: _Tail) -> Failure:
     if (folder / _ERROR).exists():
         return Failure(*json.loads(_read(folder / _ERROR)))
     names = {-each.value: each.name for each in signal.Signals}
     how = f"killed by {names[status]}" if status in names else f"exit status {status}"
-    return Failure(how + _last_words(folder), _dumped_frames(folder))
-
-
-def _last_words(folder: Path) -> str:
-    lines = _read(folder / _OUTPUT).strip().splitlines()
-    return f' (its last output: "{lines[-1].strip()[:300]}")' if lines else ""
+    return Failure(how + output.last_words(), _dumped_frames(folder))
 
 
 def _dumped_frames(folder: Path) -> list[tuple[str, int]]:

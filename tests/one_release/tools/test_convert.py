@@ -46,6 +46,16 @@ def test_a_file_whose_predictions_differ_is_not_kept(tmp_path, capsys):
     assert 1e-3 < report["difference"] < 0.2
 
 
+@newest_line
+def test_a_file_that_appears_meanwhile_is_kept(tmp_path, capsys):
+    old, new, custom = tmp_path / "old.h5", tmp_path / f"new{zoo.SUFFIX}", tmp_path / "custom.py"
+    zoo.chain((3,), zoo.L.Dense(2)).save(str(old))
+    custom.write_text(f"import pathlib; pathlib.Path({str(new)!r}).write_text('mine')")
+    status, message = convert(capsys, old, new, "--custom-objects", custom, "--no-check")
+    assert (status, new.read_bytes()) == (2, b"mine") and "has appeared" in message
+    assert sorted(tmp_path.glob("[!_]*")) == [custom, new, old]
+
+
 def test_nothing_is_overwritten(tmp_path, capsys):
     old = files.unpacked("deferred-2.4.savedmodel", tmp_path)
     for new, words in [(old, "is never overwritten"), (old / "new.h5", "would be inside")]:

@@ -1,5 +1,6 @@
 """``tfcompat doctor``, on environments that are really broken. Its command must mend them."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -41,6 +42,14 @@ def test_one_command_mends_it(release, changes, causes, variables):
     assert report("doctor", "--python", python, **variables)["remedy"] is None
 
 
+def test_drift_that_no_table_knows():
+    python = environment("env", "2.22", "numpy==2.6.0", "absl-py==2.1.0")
+    printed = tfcompat("doctor", "--python", python, status=1).stdout
+    assert "points to numpy 2.6.0" in printed and "damaged" not in printed
+    assert re.search(r"numpy +2.6.0 +2.5.5\nabsl-py +2.1.0 ", printed)
+    assert printed.endswith(" numpy==2.5.5\n")
+
+
 def test_none_at_all_on_an_old_python():
     call(base_python("3.7"), "-m", "venv", "env")
     found = report("doctor", "--python", "env", status=1)
@@ -50,6 +59,10 @@ def test_none_at_all_on_an_old_python():
 
 def test_an_import_that_crashes_or_hangs():
     python = environment("env", "1.13")
+    Path("gast.py").write_text("raise OSError('not the real one')")
+    found = report("doctor", "--python", python, status=1, PYTHONPATH=".")
+    assert "shows no cause" in found["causes"][0] and not found["remedy"] and not found["drift"]
+
     (library,) = Path("env").glob(
         "lib/*/site-packages/tensorflow/python/_pywrap_tensorflow_internal.so"
     )
@@ -58,6 +71,10 @@ def test_an_import_that_crashes_or_hangs():
     library.write_bytes(start)
     found = report("doctor", "--python", python, status=1)
     assert "killed by SIGBUS" in found["checks"]["import"] and found["python"].startswith("3.7")
+    assert found["causes"] == [
+        "tensorflow is damaged: tensorflow/python/_pywrap_tensorflow_internal.so is missing or "
+        "changed."
+    ]
 
     library.unlink()
     subprocess.run(["mkfifo", library.with_name("pywrap_tensorflow.py.pipe")], check=True)

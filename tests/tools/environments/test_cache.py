@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import BIN, call, refusal, report, tfcompat
+from tests.support.commands import BIN, ONLINE, call, refusal, report, tfcompat
 from tfcompat._releases import names
 from tfcompat._tools.environments import cache
 
@@ -78,6 +78,27 @@ def test_requirements_that_cannot_fit():
     Path("reqs.txt").write_text("-r reqs.txt\n")
     assert "includes itself" in refusal(*COMPARE, "-r", "reqs.txt")
     assert "Cannot read none.txt" in refusal(*COMPARE, "-r", "none.txt")
+
+
+def test_a_pin_without_a_wheel_is_named_and_another_python_takes_it():
+    Path("reqs.txt").write_text("--only-binary :all:\ntoml==0.10.2\nregex==2020.1.8\n")
+    Path("script.py").write_text("import regex, sys, tensorflow; print(sys.version_info[:2])")
+    run = ("run", "script.py", "--tf", "2.8", "-r", "reqs.txt")
+    advice = refusal(*run).splitlines()[-1]
+    assert "regex==2020.1.8 has no wheel for Python 3.9, only for 3.7, 3.8." in advice
+    assert "--python-version 3.8" in advice and "toml" not in advice
+    assert tfcompat(*run, "--python-version", "3.8").stdout == "(3, 8)\n"
+    assert "one of 3.7, 3.8, 3.9, 3.10." in refusal(*run, "--python-version", "3.12")
+
+
+def test_the_newest_line_has_tensorboard_also_where_version_0_2_built_it():
+    script = "import tensorflow as tf\nwith tf.summary.create_file_writer('logs').as_default():\n"
+    Path("script.py").write_text(script + "    print(bool(tf.summary.scalar('loss', 1, 0)))")
+    with cache.environment(names.one("2.22"), []) as python:
+        assert Path(python).parents[1].name == "tf2.22-709eede2"
+        call(BIN / "uv", "pip", "uninstall", "--python", python, "tensorboard", "werkzeug")
+    done = tfcompat("run", "script.py", "--tf", "2.22", **ONLINE)
+    assert done.stdout == "True\n" and "building" not in done.stderr
 
 
 def test_a_missing_interpreter_is_fetched(project):

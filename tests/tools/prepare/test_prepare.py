@@ -8,14 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import ONLINE, call, environment, refusal, report, tfcompat
+from tests.support.commands import BIN, ONLINE, call, environment, refusal, report, tfcompat
 from tfcompat._behave_as.switch import STARTUP
 from tfcompat._releases import NEWEST, companions
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    return environment(tmp_path_factory.mktemp("newest") / "env", "latest")
+    python = environment(tmp_path_factory.mktemp("newest") / "env", "latest")
+    call(BIN / "uv", "pip", "uninstall", "--python", python, "setuptools", "tensorboard")
+    return python
 
 
 def test_it_fills_the_cache_and_leaves_the_environment_alone(python, tmp_path):

@@ -64,6 +64,19 @@ def test_the_script_has_the_terminal_and_the_signals(sent, status):
     os.close(ours), os.close(theirs)
 
 
+def test_without_a_release_it_takes_the_projects():
+    Path("setup.py").write_text(
+        "setup(install_requires=['tensorflow-gpu==1.13.1', 'toml==0.10.1'])"
+    )
+    Path("src").mkdir()
+    Path("src/a.py").write_text(
+        "import toml, tensorflow as tf; print(tf.VERSION, toml.__version__)"
+    )
+    done = tfcompat("run", "src/a.py", **ONLINE)
+    assert done.stdout == "1.13.2 0.10.1\n"
+    assert "Taking TensorFlow 1.13.2 from setup.py, which asks for tensorflow-gpu==" in done.stderr
+
+
 def test_wrong_use_builds_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("TFCOMPAT_CACHE", str(tmp_path / "cache"))
     Path("a.py").touch(), Path("a.ipynb").touch()

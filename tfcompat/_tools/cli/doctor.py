@@ -45,7 +45,8 @@ def run(options: argparse.Namespace) -> int:
         facts = {name: found.facts.get(name) for name in (*_FACTS, "determinism", "packages")}
         rest = {"checks": found.checks, "causes": found.causes, "remedy": found.remedy}
         skipped = found.facts.get("skipped", {})
-        print_json({"ok": found.healthy, **facts, **rest, "skipped": skipped})
+        drift = [each._asdict() for each in found.drift]
+        print_json({"ok": found.healthy, **facts, **rest, "drift": drift, "skipped": skipped})
     else:
         _show(found)
     return int(not found.healthy)
@@ -76,6 +77,10 @@ def _show(found: Diagnosis) -> None:
         + [("skipped", f"{CHECKS[n]}: {why}") for n, why in facts.get("skipped", {}).items()]
     )
     print("", *(found.causes or ["Nothing to mend."] * found.healthy), sep="\n")
+    if found.drift and not found.healthy:
+        print("\nThese packages differ from the tested pins:\n")
+        print_table([("Package", "Installed", "Tested"), *(each[:3] for each in found.drift)])
+        print()
     if found.remedy:
         where = ", in the Command Prompt" * on_windows(facts)
         print(f"To mend it{where}:\n\n  {found.remedy}")

@@ -57,9 +57,22 @@ class Conversion(NamedTuple):
                     report["unchecked"] = str(error).rstrip(".")
             report["written"] = (report["difference"] or 0) <= self.tolerance
             if report["written"]:
-                os.rename(draft, self.new)
+                self._publish(draft)
         del report["files"]
         return report
+
+    def _publish(self, draft: Path) -> None:
+        """Claim the name first, in a step that fails if anything has taken it meanwhile."""
+        try:
+            if draft.is_dir():
+                self.new.mkdir()
+            else:
+                self.new.touch(exist_ok=False)
+        except FileExistsError:
+            raise InputError(
+                f"{self.new} has appeared meanwhile, and is never overwritten. Give another name."
+            ) from None
+        os.replace(draft, self.new)
 
     def _child(self, python: str, module: str, work: str, **asked: object) -> dict[str, Any]:
         asked.update(work=work, out=f"{work}/{module}.npz", custom=self.custom, trust=self.trust)

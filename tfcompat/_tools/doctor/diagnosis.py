@@ -10,9 +10,11 @@ import shlex
 from typing import Any, Iterator, NamedTuple
 
 from tfcompat._errors import InputError
+from tfcompat._platform.packages import Distribution
 from tfcompat._platform.versions import line_of, requirement, same_line, satisfies
 from tfcompat._releases import RELEASES, Release
 from tfcompat._tools import children
+from tfcompat._tools.doctor import evidence
 from tfcompat._tools.doctor.reporting import facts_of
 
 CHECKS = {
@@ -48,6 +50,8 @@ class Diagnosis(NamedTuple):
     checks: dict[str, str | None]
     causes: list[str]
     remedy: str | None
+    #: The packages that differ from the tested pins, the likeliest cause of a failure first.
+    drift: list[evidence.Drift]
 
     @property
     def healthy(self) -> bool:
@@ -63,8 +67,9 @@ def examine(python: str, timeout: float) -> Diagnosis:
     if "python" not in facts:
         raise InputError(f"{python} did not run: {outcome.failure and outcome.failure.message}")
     checks = {n: facts[f"check:{n}"] for n in CHECKS if f"check:{n}" in facts}
-    causes, remedy = _Case(facts, checks).solved()
-    return Diagnosis(facts, {n: seen and seen[0] for n, seen in checks.items()}, causes, remedy)
+    case = _Case(facts, checks)
+    errors = {name: seen and seen[0] for name, seen in checks.items()}
+    return Diagnosis(facts, errors, *case.solved(), case.drift)
 
 
 class _Case:
@@ -79,6 +84,9 @@ class _Case:
             (r for r in reversed(RELEASES) if self.version and same_line(r.version, self.version)),
             None,
         )
+        self.pins = self.release.pinned() if self.release else {}
+        traceback = checks[self.failed[0]][1] if self.failed else ""
+        self.drift = evidence.drift(self.packages, self.pins, traceback)
 
     def solved(self) -> tuple[list[str], str | None]:
         if not self.providers:
@@ -98,13 +106,56 @@ class _Case:
         if self.providers[1:]:
             listed = " and ".join(f"{name} {self.packages[name]}" for name in self.providers)
             causes.insert(0, f"{listed} are installed at once, and overwrite each other's files.")
-        elif self.failed and not blamed:
-            causes = [self._unexplained()]
-            wanted = [self._pin(name, "") for name in self._named_in_errors()]
-        else:
-            return causes, self._install(wanted) if wanted else None
-        removal = self._pip("uninstall", *["-y"] * ("pip" in self.packages), *self.providers)
-        return causes, f"{removal} && {self._install([tensorflow, *wanted])}"
+            return causes, self._reinstall(self.providers, [tensorflow, *wanted])
+        if self.failed and not blamed:
+            return self._by_evidence()
+        return causes, self._install(wanted) if wanted else None
+
+    def _by_evidence(self) -> tuple[list[str], str | None]:
+        """For a failure that no known clash explains."""
+        error = self.checks[self.failed[0]][0]
+        if "SIGILL" in error or f"exit status {_WINDOWS_SIGILL}" in error:
+            return [
+                "This build needs instructions, probably AVX, that the CPU or emulator lacks."
+            ], None
+        damaged = self._damaged()
+        causes = [
+            f"{name} is damaged: {files[0]} is missing or changed"
+            + (f", and so are {len(files) - 1} more files." if files[1:] else ".")
+            for name, files in damaged.items()
+        ]
+        wanted = {name: f"{name}=={self.packages[name]}" for name in damaged}
+        if error.startswith("no end after") and not damaged:
+            causes.append("It hangs. On a slow disk or driver, try a longer --timeout first.")
+        suspects = [each for each in self.drift if each.suspected]
+        causes += [
+            f"The failure points to {each.name} {each.installed}; TensorFlow {self.version} was "
+            f"tested with {each.tested}."
+            for each in suspects[:1]
+        ]
+        if self.drift and not (suspects or damaged):
+            causes.append("The failure points to no package, but some are not the tested ones.")
+        declared = self._declared()
+        for each in suspects if suspects or damaged else self.drift:
+            wanted[each.name] = self._pin(each.name, declared.get(each.name, ""))
+        if damaged:
+            return causes, self._reinstall(list(damaged), list(wanted.values()))
+        versions = "its packages are the tested ones" if self.pins else "it has no tested pins"
+        unknown = (
+            f"TensorFlow's installation shows no cause: {versions}, and no damaged file was found. "
+            "Look for it in the error above, in other packages and in your environment variables."
+        )
+        return causes or [unknown], self._install(list(wanted.values())) if wanted else None
+
+    def _damaged(self) -> dict[str, list[str]]:
+        folders = self.facts.get("folders", {})
+        names = dict.fromkeys([*self.providers, *self._declared(), *self.pins])
+        found = {
+            name: list(evidence.damaged_files(Distribution(self.packages[name], folders[name])))
+            for name in names
+            if name in folders
+        }
+        return {name: files for name, files in found.items() if files}
 
     def _blamed(self) -> Iterator[tuple[str, str, str]]:
         """Each package that must move: its name, why, and the requirement for pip."""
@@ -145,30 +196,9 @@ class _Case:
         python = {"python_version": self.python, "python_full_version": self.facts["python"]}
         return dict(filter(None, (requirement(line, python) for line in self.facts["requires"])))
 
-    def _named_in_errors(self) -> list[str]:
-        """The dependencies that a traceback mentions, and that are not at their tested version."""
-        errors = " ".join(self.checks[check][1] for check in self.failed).lower()
-        pins = self.release.pinned() if self.release else {}
-        return [
-            name
-            for name in self._declared()
-            if name.replace("-", "_") in errors
-            and pins.get(name) not in (None, self.packages.get(name))
-        ]
-
-    def _unexplained(self) -> str:
-        error = self.checks[self.failed[0]][0]
-        if "SIGILL" in error or f"exit status {_WINDOWS_SIGILL}" in error:
-            return "This build needs instructions, probably AVX, that the CPU or emulator lacks."
-        if error.startswith("no end after"):
-            return (
-                "It hangs. On a slow disk or driver, try a longer --timeout before you reinstall."
-            )
-        return "No known clash of versions explains this; TensorFlow's files may be damaged."
-
     def _pin(self, name: str, specifiers: str) -> str:
         """The tested version. Under another Python it may have no wheel, so a bound must do."""
-        tested = self.release.pinned().get(name) if self.release else None
+        tested = self.pins.get(name)
         if self.release is None or tested is None or not satisfies(tested, specifiers):
             return name + specifiers
         if self.release.python == self.python:
@@ -185,6 +215,10 @@ class _Case:
         fragile = dict.fromkeys([*(name for name, *_ in _CLASHES), "keras"])
         wanted = [f"{name}=={pins[name]}" for name in fragile if name in pins]
         return self._install([f"tensorflow=={fitting[-1].version}", *wanted])
+
+    def _reinstall(self, removed: list[str], wanted: list[str]) -> str:
+        removal = self._pip("uninstall", *["-y"] * ("pip" in self.packages), *removed)
+        return f"{removal} && {self._install(wanted)}"
 
     def _install(self, wanted: list[str]) -> str:
         return self._pip("install", *" ".join(wanted).split())

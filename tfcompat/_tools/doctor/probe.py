@@ -49,6 +49,7 @@ def _environment() -> dict[str, Any]:
         "executable": sys.executable,
         "platform": f"{platform.system()} {platform.machine()}",
         "packages": {name: each.version for name, each in installed.items()},
+        "folders": {name: os.path.abspath(each.folder) for name, each in installed.items()},
         "providers": providers,
         "requires": re.findall(r"^Requires-Dist: (.+)", metadata, re.MULTILINE),
         "importable": importlib.util.find_spec("tensorflow") is not None,

@@ -43,5 +43,6 @@ def facts_of(outcome: children.Outcome) -> dict[str, Any]:
     interrupted = facts.get("checking") or ("exit" if outcome.failure else None)
     if interrupted:
         failure = outcome.failure or children.Failure("Python ended in the middle of it", [])
-        facts[f"check:{interrupted}"] = [failure.message, str(failure.frames)]
+        frames = "".join(f'File "{name}", line {line}\n' for name, line in failure.frames)
+        facts[f"check:{interrupted}"] = [failure.message, frames + failure.message]
     return facts

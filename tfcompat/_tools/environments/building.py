@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import shutil
 import subprocess
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import Sequence
 
 from tfcompat._common.files import cache_folder
-from tfcompat._errors import InputError
+from tfcompat._errors import InputError, UnsupportedError
+from tfcompat._platform import packages
 from tfcompat._releases import DISTRIBUTIONS, RELEASES, Release
 from tfcompat._tools import text_files
 from tfcompat._tools.environments import requirements, uv
@@ -49,26 +51,42 @@ def build(folder: Path, release: Release, lines: Sequence[Line], lock: int) -> N
             if pythons or requirements.parsed(text, release)[0] in unbuilt
         }
         general = (
-            f"Requirements must fit Python {release.python} and the pins that `tfcompat pin "
-            f"{release.name}` prints, which are for Linux x86-64. Loosen them, choose another "
-            "Python with --python-version, or use an environment of your own."
+            "Loosen them, choose another Python with --python-version, or use an environment of "
+            "your own."
         )
         raise InputError(
             f"uv could not build the environment for TensorFlow {release.name}; its reason is "
-            f"above. {wheels.advice(blamed) if blamed else general}"
+            f"above. Requirements must fit Python {release.python} and the pins that `tfcompat pin "
+            f"{release.name}` prints, which are for Linux x86-64. "
+            + (wheels.advice(blamed) if blamed else general)
         ) from None
 
 
+def add_tensorboard(folder: Path, release: Release, lock: int) -> None:
+    """Add it to an environment that lacks it. Without a connection, that serves as it is."""
+    installed = packages.distributions([str(each) for each in folder.glob("lib/*/site-packages")])
+    if "tensorboard" not in installed:
+        missing = [name for name in release.for_tensorboard() if name not in installed]
+        pins = [f"{name}=={release.pinned()[name]}" for name in missing]
+        try:
+            _call(lock, "pip", "install", "--python", folder / "bin" / "python", "--no-deps", *pins)
+        except (_Failed, UnsupportedError):
+            print(f"{release.name}: going on without TensorBoard", file=sys.stderr)
+
+
+def _call(lock: int, *arguments: str | Path) -> None:
+    printed = []
+    merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with uv.start(*arguments, pass_fds=[lock], **merged) as running:
+        for line in running.stdout or ():
+            printed.append(line)
+            sys.stderr.write(line)
+    if running.returncode:
+        raise _Failed("".join(printed))
+
+
 def _install(folder: Path, release: Release, lines: Sequence[Line], lock: int) -> None:
-    def call(*arguments: str | Path) -> None:
-        printed = []
-        merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with uv.start(*arguments, pass_fds=[lock], **merged) as running:
-            for line in running.stdout or ():
-                printed.append(line)
-                sys.stderr.write(line)
-        if running.returncode:
-            raise _Failed("".join(printed))
+    call = functools.partial(_call, lock)
 
     def file(name: str, content: Sequence[str]) -> str:
         text_files.write(folder / name, "\n".join([*content, ""]))
@@ -77,7 +95,9 @@ def _install(folder: Path, release: Release, lines: Sequence[Line], lock: int) -
     base = find_or_fetch(release.python, cache_folder() / "pythons")
     call("venv", "--quiet", "--no-project", "--python", base, folder)
     python = ("--python", folder / "bin" / "python")
-    pins = [f"{name}=={version}" for name, version in release.pinned().items()]
+    named = {requirements.parsed(line.text, release)[0] for line in lines}
+    free = named.intersection(release.for_tensorboard())  # The user's Pillow goes before ours.
+    pins = [n if n in free else f"{n}=={version}" for n, version in release.pinned().items()]
     if not lines and release in RELEASES:
         call("pip", "install", *python, "-r", file("pins.txt", pins))
         return
@@ -87,7 +107,7 @@ def _install(folder: Path, release: Release, lines: Sequence[Line], lock: int) -
     bounds += [line.text for line in lines if line.constraint]
     if release not in RELEASES:  # Another Python gets the newest versions up to the tested ones.
         bounds += [pin.replace("==", "<=") for pin in pins]
-        pins = list(release.requirements)
+        pins = [*release.requirements, "tensorboard"]
     wanted = [*pins, *(line.text for line in lines if not line.constraint)]
     resolved = folder / "resolved.txt"
     call(

@@ -42,7 +42,9 @@ def environment(
     lines = list(_fitted(wanted, release))
     # A path in the requirements means another package in another folder.
     local = os.getcwd() if any("/" in line.text or line.text[-1] == "." for line in lines) else ""
-    key = json.dumps([VERSION, release.pinned(), lines, local, *other_python]).encode()
+    optional = release.for_tensorboard()
+    pins = {name: version for name, version in release.pinned().items() if name not in optional}
+    key = json.dumps([VERSION, pins, lines, local, *other_python]).encode()
     folder = _shelf() / f"tf{release.name}-{hashlib.sha256(key).hexdigest()[:8]}"
     python = folder / "bin" / "python"
     with locked(_lock(folder, "use"), shared=True) as in_use:
@@ -54,13 +56,16 @@ def environment(
                 building.build(folder, release, lines, lock)
                 marker = {"version": VERSION, "requirements": [line.text for line in lines]}
                 text_files.write(folder / _MARKER, json.dumps(marker))
+            elif optional:
+                building.add_tensorboard(folder, release, lock)
         yield str(python)
 
 
 def _fitted(wanted: Sequence[requirements.Line], release: Release) -> Iterator[requirements.Line]:
     for line in wanted:
         name = requirements.without_foreign_path(line.text)
-        if requirements.clashes(line.text, release):
+        is_optional = requirements.parsed(line.text, release)[0] in release.for_tensorboard()
+        if requirements.clashes(line.text, release) and not is_optional:
             print(f"{release.name}: its pins take the place of {line.text}", file=sys.stderr)
         elif requirements.is_provided(line.text, release):
             continue

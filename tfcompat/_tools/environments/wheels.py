@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Sequence
 
@@ -25,7 +26,8 @@ class Wheels:
 
     def exist(self, texts: Sequence[str], python: str) -> bool:
         """Whether all of these have one for that Python."""
-        options = ("--no-deps", "--only-binary=:all:", f"--python-version={python}")
+        options = ["--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+        options += ["--python", sys.executable]  # Or uv would download that Python.
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with uv.start("pip", "compile", "-", *options, stdin=subprocess.PIPE, **silent) as asked:
             asked.communicate("\n".join([*self._sources, *texts]))

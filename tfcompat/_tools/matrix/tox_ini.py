@@ -111,6 +111,7 @@ class ToxIni:
     def _settings(self, release: Release, files: Sequence[str]) -> Iterator[str]:
         has_commands = self._own("commands")
         deps = [f"-c {constraints_of(release)}", "tensorflow"]
+        deps += ["tensorboard"] * bool(release.for_tensorboard())
         deps += ["tf-keras"] * release.legacy_keras + ["pytest"] * (not has_commands)
         deps += [f'-r "{name}"' if " " in name else f"-r {name}" for name in files]
         deps += ["{[testenv]deps}"] * bool(self._own("deps"))
