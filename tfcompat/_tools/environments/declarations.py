@@ -11,7 +11,7 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator, Mapping
 
 from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._tools import text_files
@@ -68,7 +68,7 @@ def _setup_py(path: Path) -> Iterator[Line]:
 def _setup_cfg(path: Path) -> Iterator[Line]:
     config = configparser.ConfigParser(interpolation=None, strict=False)
     config.read_string(text_files.read_text(path))
-    extras = dict(config).get("options.extras_require") or {}
+    extras: Mapping[str, str] = dict(config).get("options.extras_require") or {}
     values = [config.get("options", "install_requires", fallback=""), *extras.values()]
     values = ["" if value.startswith("file:") else value for value in values]
     required, *optional = (value.split("\n" if "\n" in value else ";") for value in values)
