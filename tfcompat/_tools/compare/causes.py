@@ -13,6 +13,10 @@ _OWN_DRAWS = (
     "Each release draws its own {}, also from one seed. Run with --portable to see past it."
 )
 _DRAWING = re.compile(r"\(\w*(Dropout|Noise|Random)")
+_NOT_RESTORED = (
+    "The script lacks a seed, or its {} are among the few draws that --as cannot restore. Compare "
+    "two runs on one release to tell which."
+)
 _NO_SEED = "The script may lack a seed. Call tfcompat.set_deterministic, or run with --portable."
 
 
@@ -42,7 +46,9 @@ def likely(
             return f"The seed is {runs[1]['seed']}, not {runs[0]['seed']}."
         if runs[0]["portable"] and runs[1]["portable"]:
             return None
-        same = bool(runs[1]["behaves_as"]) or all(
+        if runs[1]["behaves_as"] and runs[0]["versions"] != runs[1]["versions"]:
+            return _NOT_RESTORED.format(what)
+        same = all(
             runs[0]["versions"][n] == runs[1]["versions"][n] for n in ("tensorflow", "keras")
         )
         if same:

@@ -57,8 +57,12 @@ def draw(verdicts: Sequence[Verdict], advice: str | None = None) -> Conclusion:
         sentence = "Nothing was recorded of some runs, so those were not compared."
     elif failed == {FIXED_REPLICAS}:
         sentence = "The script does not let compare choose its replicas, so they were not compared."
+    elif not any(verdict.ok for verdict in verdicts):
+        sentence = (
+            "No run is sound, so none was compared." if verdicts[1:] else "The run is not sound."
+        )
     elif failed:
-        sentence = "The runs do not all agree." if verdicts[1:] else "The run is not sound."
+        sentence = "The runs do not all agree."
     elif not verdicts[1:]:
         sentence = "One run was recorded, and nothing was compared."
     elif doubts:

@@ -151,8 +151,11 @@ def _served(first: Record, other: Record, last: int) -> Iterator[Difference]:
     for entry in first["served"]:
         partner = others.get((entry["kind"], entry["number"]))
         if partner and entry["kind"] in in_step and not partner.get("is_adrift"):
+            pair = entry.get("weights"), partner.get("weights")
+            weights = _weights(*pair, "the weights of {} differ too", 0, Stage.SERVED)
+            note = next((f"; {each.text}" for each in weights if each.size > DATA_TOLERANCE), "")
             for size, text in _results(entry, partner["results"]):
-                found = Difference(entry["at"], Stage.SERVED, size, text, path=entry["kind"])
+                found = Difference(entry["at"], Stage.SERVED, size, text + note, path=entry["kind"])
                 yield found._replace(layer=partner.get("layer"))
 
 

@@ -15,8 +15,6 @@ from tfcompat._tools.compare import differences
 from tfcompat._tools.compare.differences import Difference, Record, Stage
 from tfcompat._tools.compare.runs import Run
 
-#: Rounding has no part in these.
-EXACT_STAGES = (Stage.MODEL, Stage.INITIAL_WEIGHTS, Stage.DATA, Stage.SIGNATURE)
 #: A result in lockstep may differ by this many times the largest rounding in a layer's output.
 JUMP = 30.0
 #: The weights are moved by some dozens of float32's steps, once each way. Whatever rounding can
@@ -67,6 +65,13 @@ class SecondRuns:
         return _failure([leader, follower]) or Explanation()
 
 
+def may_be_rounding(difference: Difference, reference: Record) -> bool:
+    """Whether rounding can have had a part in it. A later model may start from a trained one."""
+    if difference.stage in (Stage.INITIAL_WEIGHTS, Stage.DATA):
+        return any(each["steps"][0]["at"] < difference.at for each in reference["trainings"])
+    return difference.stage not in (Stage.MODEL, Stage.SIGNATURE)
+
+
 def _failure(runs: Sequence[Run]) -> Explanation | None:
     for run in runs:
         problem = run.crash["error"] if run.crash else run.fault_in_numbers
@@ -79,17 +84,12 @@ def in_lockstep(leader: Record, follower: Record, rtol: float) -> Explanation:
     """Judge the records of two runs in lockstep."""
     found = follower["lockstep"]
     tolerance = max(rtol, JUMP * found["noise"])
-    beyond = (
-        each
-        for each in differences.between(leader, follower)
-        if each.size > (rtol if each.stage in EXACT_STAGES else tolerance)
-    )
-    first = min(beyond, key=lambda each: each[:2], default=None)
-    if first and first.stage in EXACT_STAGES:
-        is_earlier = not found["change"] or (first.step or 0) <= found["change"]["step"]
-        return Explanation(None if is_earlier else found["change"], first)
-    if found["change"] or first:
-        return Explanation(found["change"], first)
+    beyond = (each for each in differences.between(leader, follower) if each.size > tolerance)
+    first, change = min(beyond, key=lambda each: each[:2], default=None), found["change"]
+    if first and change and first.stage <= Stage.DATA and (first.step or 0) <= change["step"]:
+        change = None  # It follows from that.
+    if change or first:
+        return Explanation(change, first)
     if found["steps"] and not found["held"]:
         return Explanation(obstacle="The second runs did not make their steps in the same order.")
     evidence = (
@@ -131,8 +131,6 @@ def against_nudges(
 
 def _noise_at(difference: Difference, moved: Sequence[Difference]) -> float:
     """How far the nudge had moved such a value by then."""
-    if difference.stage in EXACT_STAGES:
-        return 0.0
     step = difference.step or 0
     if difference.stage == Stage.EARLY_WEIGHTS:
         then = [each for each in moved if each.step == step]

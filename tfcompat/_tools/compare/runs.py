@@ -9,6 +9,7 @@ import os
 import sys
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
+from tfcompat._common.files import cache_folder
 from tfcompat._platform.libraries import Origin, origin_of_file
 from tfcompat._tools import children
 from tfcompat._tools.compare import assumptions
@@ -130,8 +131,9 @@ def record(script: Script, place: Place, how: How, **changes: Any) -> Run:
 
 def _located(failure: children.Failure) -> dict[str, Any]:
     for file, line in reversed(failure.frames):
-        # The child's copy of tfcompat is gone by now.
-        if origin_of_file(file) is Origin.OWN and os.path.exists(file):
+        # The child's copy of tfcompat is gone by now, and the cache holds the old libraries.
+        is_cached = file.startswith(os.path.join(cache_folder(), ""))
+        if origin_of_file(file) is Origin.OWN and os.path.exists(file) and not is_cached:
             inside = os.path.abspath(file).startswith(os.getcwd() + os.sep)
             return {
                 "error": failure.message,

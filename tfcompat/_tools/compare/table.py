@@ -64,5 +64,7 @@ def _change(change: Mapping[str, Any]) -> str:
     what = (
         name if name == "the loss" else f"the {'value' if kind == 'statistic' else kind} of {name}"
     )
-    when = f" in step {change['step']}" if "step" in change else ""
-    return f"From the same weights, {what} is off by {change['size']:.1e}{when}."
+    when = (
+        f"In step {change['step']}, from the same weights" if "step" in change else "In that call"
+    )
+    return f"{when}, {what} is off by {change['size']:.1e}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Sequence
 
@@ -33,6 +34,8 @@ class Upgrade:
         """Those three, in that order. ``wanted`` replaces the packages that it declares."""
         maker.check(NEWEST, self._named)
         own = maker.of_release(self._own, wanted or self.declared.dependencies())
+        if not wanted and self.declared.dependencies() != self.declared.dependencies(NEWEST):
+            print(f"On {NEWEST.line}, its other packages get versions of today.", file=sys.stderr)
         # The Python that was chosen is the old release's.
         newest = maker._replace(python_version=None).of_release(
             NEWEST, wanted or self.declared.dependencies(NEWEST)

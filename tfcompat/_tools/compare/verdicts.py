@@ -9,7 +9,7 @@ from tfcompat._releases.changes import Change
 from tfcompat._tools.compare import causes, differences, suspects
 from tfcompat._tools.compare.assumptions import ASSUMPTIONS
 from tfcompat._tools.compare.differences import DIRECT, LOOP, Difference, Record
-from tfcompat._tools.compare.rounding import EXACT_STAGES, Explanation
+from tfcompat._tools.compare.rounding import Explanation, may_be_rounding
 from tfcompat._tools.compare.runs import Run
 
 REFERENCE, IDENTICAL, CLOSE = "reference", "identical", "within tolerance"
@@ -129,7 +129,11 @@ def _against(reference: Run, run: Run, rtol: float, explain: Explain, strict: bo
     first = min((d for d in found if d.size > rtol), key=lambda each: each[:2], default=None)
     if first is None:
         return verdict
-    if explain is None or first.stage in EXACT_STAGES or (strict and reference.saved):
+    if (
+        explain is None
+        or (strict and reference.saved)
+        or not may_be_rounding(first, reference.record)
+    ):
         return _differing(verdict, reference, first, None)
     shown = explain(reference, run)
     if shown.is_rounding and not strict:

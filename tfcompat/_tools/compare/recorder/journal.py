@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import weakref
 from typing import Any, Callable, ContextManager, Dict, Iterator, Sequence
 
 from tfcompat._common.state import PerThread
 from tfcompat._platform.generations import framework
 from tfcompat._platform.protocols import Model
+from tfcompat._platform.tf import tf
 from tfcompat._tools.compare.recorder import private
 from tfcompat._tools.compare.recorder.served import Served
 from tfcompat._tools.compare.recorder.training import Training
+from tfcompat._tools.compare.recorder.weights import Weights
 
 #: For each tensor of a session's graph, what takes its value.
 Fetches = Dict[Any, Callable[[Any], object]]
@@ -63,6 +66,7 @@ class Journal:
         #: The number of gradient tapes that this thread is inside of.
         self.tapes = PerThread(0)
         self.fitted: list[Model] = []
+        self._described: weakref.WeakSet[Model] = weakref.WeakSet()
 
     def training(self, key: object, name: str, through: str, owners: list[Any]) -> Training:
         """The open training with this key, or a new one."""
@@ -114,6 +118,15 @@ class Journal:
             with self.rerun.serving(entry):
                 results = compute()
             self.served.add(entry, results)
+        return results
+
+    def serve_model(self, kind: str, model: Model, compute: Callable[[], Any]) -> Any:
+        """The same for a model of Keras's, whose weights are kept with its first results."""
+        entries = self.served.entries
+        count, results = len(entries), self.serve(kind, model.name, compute)
+        if entries[count:] and model not in self._described and tf.executing_eagerly():
+            self._described.add(model)
+            entries[-1]["weights"] = Weights([model]).digests()
         return results
 
     def close(self, session: Any = None) -> None:

@@ -95,7 +95,7 @@ class KerasCalls:
         if kind == "evaluate" and model in self._journal.fitted:  # It is in the history.
             with self._journal.is_inside.set_to(True):
                 return run(model, *args, **kwargs)
-        return self._journal.serve(kind, model.name, lambda: run(model, *args, **kwargs))
+        return self._journal.serve_model(kind, model, lambda: run(model, *args, **kwargs))
 
     @_patches.wrap("<the Model of each Keras>.__call__", reason="The same, in a direct call.")
     def _record_direct_call(
@@ -104,7 +104,9 @@ class KerasCalls:
         if self._journal.takes_direct_calls() and tf.executing_eagerly():
             inputs = nest.flatten((args, kwargs))
             if not any(map(_is_symbolic, inputs)):
-                return self._journal.serve(DIRECT, model.name, lambda: call(model, *args, **kwargs))
+                return self._journal.serve_model(
+                    DIRECT, model, lambda: call(model, *args, **kwargs)
+                )
         return call(model, *args, **kwargs)
 
     def _steps_of(self, training: Training) -> KerasSteps:

@@ -57,7 +57,7 @@ class OwnCalls(events.Listener):
             self._journal.is_inside.set(False)
 
     def serve(self, kind: str, model: Model, compute: Callable[[], Any]) -> Any:
-        return self._journal.serve(kind, getattr(model, "name", ""), compute)
+        return self._journal.serve_model(kind, model, compute)
 
     @contextlib.contextmanager
     def running_custom_step(self) -> Iterator[None]:

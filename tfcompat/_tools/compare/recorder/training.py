@@ -16,7 +16,7 @@ from tfcompat._platform.protocols import Metric, Optimizer, Variable
 from tfcompat._platform.tf import as_python_number, is_variable
 from tfcompat._tools.compare.differences import EARLY_STEPS, LOOP
 from tfcompat._tools.compare.recorder import digests, private, settings
-from tfcompat._tools.compare.recorder.weights import Weights, is_moving_statistic
+from tfcompat._tools.compare.recorder.weights import Weights
 from tfcompat._training.logs import other_spelling
 
 #: All of the first twice this many steps are kept, and as many again each time that they double.
@@ -94,7 +94,7 @@ class Training:
         if not self.record["count"]:
             # An eager loop shows itself at its first update, when batch norm has moved already.
             whole = self.record["through"] != LOOP
-            self.record["initial"] = None if late else self._digests(with_statistics=whole)
+            self.record["initial"] = None if late else self.weights.digests(whole)
             for owner in self.owners:
                 if not is_variable(owner):
                     self.record["settings"].update(settings.of_model(owner))
@@ -145,7 +145,9 @@ class Training:
             )
         if self.record["count"] in EARLY_STEPS:
             is_of_use = self.record["count"] > 1 or not self.begins_after_gradient
-            self.record["early"].append(self._digests() if is_of_use else None)
+            self.record["early"].append(
+                self.weights.digests() if is_of_use and self.weights else None
+            )
         self.on_step(self)
 
     def add_history(self, history: Mapping[str, Sequence[Any]]) -> None:
@@ -160,7 +162,7 @@ class Training:
 
     def end(self) -> None:
         """Note the weights as they are now."""
-        self.record.update(final=self._digests(), ended=moment())
+        self.record.update(final=self.weights and self.weights.digests(), ended=moment())
         for weight in (self.record["final"] or {}).values():
             if weight["largest"] is None:
                 self._require_finite(math.nan, f"the weight {weight['name']}")
@@ -168,13 +170,6 @@ class Training:
     def _require_finite(self, value: Any, what: str) -> None:
         if not math.isfinite(value) and not self.record["not_finite"]:
             self.record["not_finite"] = what
-
-    def _digests(self, with_statistics: bool = True) -> dict[str, Any] | None:
-        return self.weights and {
-            weight.path: {"name": weight.name, "rank": weight.rank, **digests.of_weight(value)}
-            for weight, value in zip(self.weights.all, self.weights.read())
-            if with_statistics or not is_moving_statistic(weight.copies[0])
-        }
 
 
 def totals_of(metrics: Sequence[Metric]) -> Totals:

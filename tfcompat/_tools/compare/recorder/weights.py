@@ -14,6 +14,7 @@ from tfcompat._platform.generations import framework
 from tfcompat._platform.tf import is_variable, tf
 from tfcompat._tools.compare.differences import BY_AGE
 from tfcompat._tools.compare.recorder import private
+from tfcompat._tools.compare.recorder.digests import of_weight
 
 _STATISTICS = ("moving_mean", "moving_variance")
 
@@ -62,6 +63,14 @@ class Weights:
         if self.session:
             return self.session.run(variables)
         return (np.asarray(variable.numpy()) for variable in variables)
+
+    def digests(self, with_statistics: bool = True) -> dict[str, Any]:
+        """What a record keeps of them, by their paths."""
+        return {
+            weight.path: {"name": weight.name, "rank": weight.rank, **of_weight(value)}
+            for weight, value in zip(self.all, self.read())
+            if with_statistics or not is_moving_statistic(weight.copies[0])
+        }
 
     def write(self, values: Iterable[tuple[Weight, np.ndarray]]) -> None:
         """Set all copies of some."""
