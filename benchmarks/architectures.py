@@ -112,7 +112,6 @@ def dcgan() -> None:
     models = generator, critic = decoder(), encoder(1)
     optimizers = [keras.optimizers.Adam(2e-4, 0.5) for _ in models]
 
-    @tf.function
     def step(images: Any, noise: Any) -> Any:
         with tf.GradientTape(persistent=True) as tape:
             fake = critic(generator(noise, training=True), training=True)
@@ -123,7 +122,7 @@ def dcgan() -> None:
             optimizer.apply_gradients(zip(each, model.trainable_weights))
         return losses
 
-    loop(step)
+    loop(tf.function(step))
 
 
 def vae() -> None:

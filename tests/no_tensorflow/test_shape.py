@@ -30,7 +30,7 @@ def test_a_feature_knows_private_names_only_in_patches_or_in_its_private_module(
     by_name = r"(?:get|set|has)attr\([\w.]+, \"_(?!_|fields\"|inline_cache_entries)"
     knowing = set(files_with(rf"\bprivate\(|tensorflow\.python|keras\.src|{by_name}"))
     others = knowing - set(files_with(r"= Patches\("))
-    homes = r"_platform/|_model_state/|_keras2/|_behave_as/|_releases/|\w+/private\.py"
+    homes = r"_platform/|_model_state/|_keras2/|_behave_as/|_releases/|[\w/]+/private\.py"
     assert others and [name for name in others if not re.match(homes, name)] == []
 
 

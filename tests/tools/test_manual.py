@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,11 +19,21 @@ def without_figures(text):
     ]
 
 
+def test_a_whole_project_is_proved_as_the_page_shows():
+    shutil.copytree(ROOT / "examples" / "inherited", ".", dirs_exist_ok=True)
+    command, shown = manual.blocks(ROOT / "docs" / "upgrading.md", "console")[0].split("\n", 1)
+    done = tfcompat(*shlex.split(command)[2:], status=1, **ONLINE)
+    expected, seen = (
+        without_figures(re.sub(r"than \de-0[67]", "", t)) for t in (shown, done.stdout)
+    )
+    assert seen == expected and "Taking TensorFlow 2.8.4 from requirements.txt" in done.stderr
+
+
 def test_an_old_script_and_its_model_go_as_the_page_shows():
     page = ROOT / "docs" / "upgrading.md"
     Path("sums.py").write_text(manual.blocks(page, "python")[0])
     printed = []
-    for block in manual.blocks(page, "console")[:4]:
+    for block in manual.blocks(page, "console")[1:5]:
         command, shown = block.split("\n", 1)
         done = tfcompat(*shlex.split(command)[2:], **ONLINE)
         seen, expected = (
@@ -37,7 +48,7 @@ def test_the_upgrade_goes_as_the_page_shows():
     page = ROOT / "docs" / "upgrading.md"
     script = manual.blocks(page, "python")[1]
     Path("requirements.txt").write_text("scikit-learn\n")
-    for block, status in zip(manual.blocks(page, "console")[4:], (1, 1, 0)):
+    for block, status in zip(manual.blocks(page, "console")[5:], (1, 1, 0)):
         Path("train.py").write_text(script if status else script.replace("lr=", "learning_rate="))
         command, shown = block.split("\n", 1)
         printed = tfcompat(*shlex.split(command)[2:], status=status, **ONLINE).stdout

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import BIN, environment, refusal, report, tfcompat
+from tests.support.commands import BIN, ONLINE, environment, refusal, report, tfcompat
 
 HERE = Path(__file__).parent
 SCRIPT = "my träin.py"
@@ -69,6 +69,8 @@ def test_the_lr_that_2_11_ignores_and_keras_3_refuses():
     )
     assert "Starts at: step 2: loss is" in done.stdout
     assert "optimizer.learning_rate is 0.01, not 0.05. If the script passes lr=" in done.stdout
+    assert "the update of hidden/kernel is off by 8.0e-01" in done.stdout
+    assert done.stdout.count("Known change: new-optimizers") == 2
     assert f"2.22: crashed\n  At {SCRIPT}:27: model.compile(" in done.stdout
 
 
@@ -173,6 +175,36 @@ def test_a_custom_loop_and_its_page():
     assert curves[0] == curves[1] and len(curves[0]) == 9
 
 
+def test_replicas_are_compared_or_the_script_is_told_to_let_them_be_chosen():
+    options = ("--tf", "2.8", "--replicas", "1", "4")
+    _, run = compare(*options, "--", "--fixed", status=1)
+    assert run["verdict"] == "chooses its own replicas" and "strategy_scope" in run["cause"]
+    _, run = compare(*options, "--portable")
+    assert (run["label"], run["verdict"]) == ("2.8 on 4 replicas", "within tolerance")
+    assert "scope" in run["assumed"]
+
+
+STANDALONE = """
+import numpy as np
+from keras.layers import Dense
+from keras.models import Sequential
+model = Sequential([Dense(1, input_shape=(2,), kernel_initializer="ones")])
+model.compile("sgd", "mse")
+model.fit(np.eye(2), np.zeros(2), shuffle=False, verbose=0)
+model.train_on_batch(np.eye(2), np.zeros(2))
+model.predict(np.eye(2))
+"""
+
+
+def test_standalone_keras_is_compared_with_tf_keras():
+    Path(SCRIPT).write_text(STANDALONE)
+    runs = compare("--tf", "1.15", "2.8", **ONLINE)
+    assert runs[1]["verdict"] in ("identical", "within tolerance")
+    assert [(run["steps"], run["served"], run["notes"]) for run in runs] == [
+        (2, {"predict": 1}, [])
+    ] * 2
+
+
 def test_a_baseline_survives_an_editor_and_damage_is_refused():
     stored, path = json.loads(STORED.read_text(), parse_int=float), Path("base.json")
     Path(SCRIPT).write_text("")
@@ -184,7 +216,7 @@ def test_a_baseline_survives_an_editor_and_damage_is_refused():
     for damaged, cause in [
         (text[:500], "cut short"),
         (text.replace('"count":24', '"count":25'), "checksum does not match"),
-        (text.replace('"version":1', '"version":2'), "format version 2"),
+        (text.replace('"version":1', '"version":3'), "format version 3"),
         ("[]", "is no baseline"),
     ]:
         path.write_text(damaged)
@@ -196,4 +228,6 @@ def test_wrong_use():
     assert "nothing to compare" in refusal("compare", SCRIPT, "--tf", "2.8")
     assert "would replace" in refusal("compare", SCRIPT, "--save", SCRIPT)
     assert "Cannot write" in refusal("compare", SCRIPT, "--save", ".")
+    assert "--tf 2.8" in refusal("compare", SCRIPT)
+    assert "not a whole number" in refusal("compare", SCRIPT, "--replicas", "0", "2")
     assert "not a number" in refusal("compare", SCRIPT, "--rtol", "nan")

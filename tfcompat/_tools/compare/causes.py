@@ -84,10 +84,13 @@ def likely(
     return optimizer or changed(of_the_layers) or (by_chance("masks") if draws else None)
 
 
-def symptom(difference: Difference, change: Record | None, training: Record | None) -> str:
+def symptom(
+    difference: Difference, change: Record | None, training: Record | None, run: Record
+) -> str:
     """One line about a difference, in which ``suspects`` looks for the signs of a change."""
     settings = training["settings"] if training else {}
     hints = [settings.get("loss", ""), settings.get("optimizer", "")]
+    hints += ["portable"] * run["portable"]
     hints += [name for name in settings if name.startswith("optimizer/clip")]
     hints += ["mask"] * any(
         n.endswith("mask_value") or (n.endswith("mask_zero") and v == "True")

@@ -19,7 +19,7 @@ SIGNS = {
     "tensorflow-1-names": r"^crash .*'tensorflow[\w.]*' has no attribute '(?!contrib|estimator)",
     "contrib": r"^crash .*(contrib|examples\.tutorials|'tensorflow\.examples')",
     "cosine-sign": r"^(output the loss|step|metrics).*cosine",
-    "op-seeds": r"^initial_weights",
+    "op-seeds": r"^initial_weights(?!.*portable)",
     "huber-mean": r"^(output the loss|step).*huber",
     "accuracy-by-shape": r"^metrics (val_)?accuracy",
     "clipping-in-fit": r"^update .*clip(norm|value)",
@@ -38,7 +38,7 @@ SIGNS = {
     "dropout-seeds": r"^output .*\((Dropout|LSTM|GRU|SimpleRNN)",
     "layer-methods": r"^crash .*'(apply|get_losses_for|get_updates_for)'",
     "experimental-mixed-precision": r"^crash .*mixed_precision",
-    "stateless-initializers": r"^initial_weights",
+    "stateless-initializers": r"^initial_weights(?!.*portable)",
     "attention-masks": r"^output .*MultiHeadAttention",
     "python-names": r"^crash .*('collections'|getargspec|'clock'|'gcd')",
     "masked-loss-mean": r"^(output the loss|step).*mask",
@@ -73,4 +73,4 @@ def way_out(versions: tuple[str, str], by_rewriting: bool) -> str | None:
     if older == newer or older not in KERAS2_LINES:
         return None
     rewrite = " To change the script instead, see what tfcompat migrate rewrites." * by_rewriting
-    return f"Add --as {older}, which has {newer} behave as {older} did.{rewrite}"
+    return f"Try --as {older}, which has {newer} behave as {older} did.{rewrite}"

@@ -162,7 +162,7 @@ def _differing(
         pair = training, differences.comparable(reference.record, run.record)[first.training]
         cause = causes.likely(first, change, pair, (reference.record, run.record))
     verdict = verdict._replace(word=DIFFERS, where=first.text, cause=cause, first=first)
-    symptom = causes.symptom(first, change, training)
+    symptom = causes.symptom(first, change, training, run.record)
     return _with_suspects(verdict._replace(change=change), reference, symptom)
 
 

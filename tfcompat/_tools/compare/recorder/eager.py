@@ -10,7 +10,8 @@ from tfcompat._tools.compare.recorder import loops, private
 from tfcompat._tools.compare.recorder.journal import Journal
 from tfcompat._tools.compare.recorder.training import Training
 
-patches, _of_optimizers = Patches(Span.RECORDING), Patches(Span.RECORDING)
+patches = Patches(Span.RECORDING)
+_of_optimizers = Patches(Span.RECORDING)
 
 
 class EagerUpdates:
@@ -89,7 +90,8 @@ class EagerUpdates:
     ) -> Any:
         grads = list(grads)
         variables = None if trainable_variables is None else list(trainable_variables)
-        pairs = list(zip(grads, variables or getattr(optimizer, "_trainable_variables", ())))
+        built_for = vars(optimizer).get("_trainable_variables", ())
+        pairs = list(zip(grads, variables or built_for))
         return self._applying(optimizer, pairs, lambda: apply(optimizer, grads, variables))
 
     def _applying(self, optimizer: Any, pairs: list[Any], apply: Callable[[], Any]) -> Any:
@@ -146,7 +148,7 @@ class EagerUpdates:
         self._loops.end(self._begun.pop(group), self._loss_of(group[0]))
 
     def _loss_of(self, key: int) -> dict[str, Any]:
-        loss = self._gradients.get(key, (None,))[0]
+        loss: Any = self._gradients.get(key, (None,))[0]
         return {"loss": loss.numpy().sum()} if is_tensor(loss) else {}
 
     def _is_own(self) -> bool:

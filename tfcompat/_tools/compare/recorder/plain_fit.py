@@ -40,7 +40,8 @@ class KerasSteps:
     def watching(self, arguments: MutableMapping[str, Any], package: str) -> Iterator[None]:
         """Join the callbacks in the arguments of that Keras's ``fit``, and look at the batches."""
         callback = _callback_class(package)()
-        callback.steps, given = self, arguments.get("callbacks")
+        callback.steps = self
+        given: Any = arguments.get("callbacks")
         with self._seeing_batches(), contextlib.ExitStack() as stack:
             if hasattr(given, "callbacks"):  # A CallbackList.
                 stack.enter_context(temporarily(given, callbacks=[*given.callbacks, callback]))

@@ -56,6 +56,11 @@ def gradients_module() -> Any:
     return getattr(module, "gradients_util", module)
 
 
+def parse_saved_model(content: bytes) -> Any:
+    """The protocol buffer in a ``saved_model.pb``."""
+    return private("saved_model.loader_impl").saved_model_pb2.SavedModel.FromString(content)
+
+
 def keras_session() -> Any:
     """The session that tfcompat's own calls use on TensorFlow 1."""
     return private("keras.backend").get_session()

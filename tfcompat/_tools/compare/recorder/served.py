@@ -11,7 +11,7 @@ import numpy as np
 
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import nest, tf
-from tfcompat._tools.compare.recorder import digests
+from tfcompat._tools.compare.recorder import digests, private
 from tfcompat._tools.compare.recorder.training import KEPT_VALUES, is_kept, moment
 
 patches = Patches(Span.RECORDING)
@@ -76,11 +76,9 @@ def _digest(array: np.ndarray) -> dict[str, Any]:
 
 
 def _signatures_in(content: bytes) -> dict[str, Any]:
-    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-
     return {
         key: {"inputs": _described(signature.inputs), "outputs": _described(signature.outputs)}
-        for graph in SavedModel.FromString(content).meta_graphs
+        for graph in private.parse_saved_model(content).meta_graphs
         for key, signature in graph.signature_def.items()
         if not key.startswith("__")
     }

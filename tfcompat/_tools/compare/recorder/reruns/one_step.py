@@ -177,8 +177,8 @@ class Backward:
         """Note how far the gradients differ, entry by entry and, as clipping sees them, in all."""
         pairs = [each.gradients for each in weights if each.gradients]
         if pairs:
-            shared = _apart(*(np.concatenate(side) for side in zip(*pairs)))
-            self._shared_doubt = max(MEMORY * self._shared_doubt, shared)
+            expected, seen = map(np.concatenate, zip(*pairs))
+            self._shared_doubt = max(MEMORY * self._shared_doubt, _apart(expected, seen))
         for index, weight in enumerate(weights):
             if weight.gradients:
                 a, b = weight.gradients
@@ -202,7 +202,7 @@ def _gradients(weights: Sequence[Moved], noise: float) -> Iterator[Change]:
     """From the last layer back. A gradient that is nothing but rounding counts as a small one."""
     known = [(each.name, each.gradients) for each in reversed(weights) if each.gradients]
     floor = 1e-2 * max((_rms(pair[0]) for _, pair in known), default=0)
-    for name, pair in known:
-        size = _apart(*pair, floor)
+    for name, (expected, seen) in known:
+        size = _apart(expected, seen, floor)
         if size > _gradient_limit(noise):
             yield Change("gradient", name, size)

@@ -19,7 +19,8 @@ from tfcompat._tools.compare.recorder import graphs, private
 from tfcompat._tools.compare.recorder.journal import Fetches, Journal
 from tfcompat._tools.compare.recorder.reruns.one_step import LOSS, Output, sample
 
-patches, of_layers = Patches(Span.RECORDING), Patches(Span.RECORDING)
+patches = Patches(Span.RECORDING)
+of_layers = Patches(Span.RECORDING)
 #: An eager loop that never updates must not fill the memory.
 MOST_SAMPLES = 10_000
 #: In a session's graph that has no layers, these ops stand in for them.
