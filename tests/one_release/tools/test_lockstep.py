@@ -35,7 +35,8 @@ def network(plant):
     model = tf.keras.Sequential(parts)
     draw = np.random.RandomState(1)
     model.set_weights([draw.normal(size=w.shape) if w.ndim > 1 else w for w in model.get_weights()])
-    model.compile(tf.keras.optimizers.Adam(0.03), "mse")
+    several = {"steps_per_execution": 4} if has.retraces_for_saving else {}
+    model.compile(tf.keras.optimizers.Adam(0.03), "mse", **several)
     return model
 
 

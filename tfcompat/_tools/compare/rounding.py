@@ -92,6 +92,8 @@ def in_lockstep(leader: Record, follower: Record, rtol: float) -> Explanation:
         return Explanation(change, first)
     if found["steps"] and not found["held"]:
         return Explanation(obstacle="The second runs did not make their steps in the same order.")
+    if not found["is_whole"] and _optimizers_differ(leader, follower):
+        return Explanation(obstacle="Not all updates could be checked, and the optimizers differ.")
     evidence = (
         f"{found['held']} of {found['steps']} steps were repeated from the reference's weights, "
         "and gave its losses, gradients and updates."
@@ -103,6 +105,14 @@ def in_lockstep(leader: Record, follower: Record, rtol: float) -> Explanation:
         "and small changes in later updates were not told from rounding."
     )
     return Explanation(evidence=evidence, doubts=[doubt] * (not found["is_whole"]))
+
+
+def _optimizers_differ(first: Record, other: Record) -> bool:
+    return any(
+        name.startswith("optimizer") and b["settings"].get(name, value) != value
+        for a, b in zip(first["trainings"], other["trainings"])
+        for name, value in a["settings"].items()
+    )
 
 
 def against_nudges(

@@ -143,10 +143,11 @@ def _against(reference: Run, run: Run, rtol: float, explain: Explain, strict: bo
         return verdict._replace(word=DIFFERS, where=first.text, first=first, cause=cause)
     verdict = verdict._replace(evidence=shown.obstacle)
     change = shown.change or (shown.difference and shown.difference.layer)
-    # What differed before the change did so by rounding.
-    if shown.change and (first.step or math.inf) < shown.change["step"]:
+    # What differed before the change did so by rounding, and what did long after says little.
+    if shown.change and first.step not in (shown.change["step"], shown.change["step"] + 1):
+        prefix = f"{shown.change['training']}: " * bool(reference.trainings[1:])
         step = shown.change["step"]
-        first = first._replace(text=f"step {step}", step=step)
+        first = first._replace(text=f"{prefix}step {step}", step=step)
     elif shown.difference and not shown.change:
         first = shown.difference
     return _differing(verdict, reference, first, change or None)

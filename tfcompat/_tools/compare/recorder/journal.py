@@ -23,6 +23,9 @@ Fetches = Dict[Any, Callable[[Any], object]]
 class Rerun:
     """What a second run of the script does beside recording. The first run does nothing."""
 
+    #: Keras is to make one update in each call of its compiled step.
+    needs_single_steps = False
+
     def applied(self, journal: Journal) -> ContextManager[object]:
         """Entered for the life of the script."""
         return contextlib.nullcontext()

@@ -109,6 +109,17 @@ class KerasCalls:
                 )
         return call(model, *args, **kwargs)
 
+    @_patches.wrap(
+        "<the Model of each Keras>.compile",
+        only=lambda self: self._journal.rerun.needs_single_steps,
+        reason="In a second run, rounding would grow within `steps_per_execution`.",
+    )
+    def _take_single_steps(
+        self, compile: Callable[..., Any], *args: object, **kwargs: object
+    ) -> Any:
+        others = {k: v for k, v in kwargs.items() if not k.endswith("steps_per_execution")}
+        return compile(*args, **others)
+
     def _steps_of(self, training: Training) -> KerasSteps:
         if training not in self._steps:
             self._steps[training] = KerasSteps(self._journal, training)

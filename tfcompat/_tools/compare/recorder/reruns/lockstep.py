@@ -29,6 +29,8 @@ WINDOW = 3
 class _Lockstep(Rerun):
     """What both runs do. They count the steps of all their trainings together."""
 
+    needs_single_steps = True
+
     def __init__(self, folder: str) -> None:
         self._anchors, self._steps = Anchors(folder), 0
 
@@ -179,11 +181,11 @@ class Follower(_Lockstep):
             after = sample(value), sample(own[weight.path])
             before = self._before[training].get(weight.path, after[0])
             known = pair if pair[0] is not None and pair[1] is not None else None
-            # Several updates have had time for rounding to grow.
-            after = after if is_one_update else (before, before)
             is_bias = value.ndim <= 1 or "bias" in weight.name
-            moved.append(Moved(weight.name, weight.is_statistic, is_bias, before, after, known))
-        same_history = training not in self._drifted
+            if is_one_update or not weight.is_statistic:
+                moved.append(Moved(weight.name, weight.is_statistic, is_bias, before, after, known))
+        # Within several updates, rounding has had time to grow.
+        same_history = is_one_update and training not in self._drifted
         self._note(training, self._judges[training].judge(step, moved, found.noise, same_history))
 
     def _note(self, training: Training, found: tuple[int, Change] | None) -> None:
