@@ -38,6 +38,8 @@ class Functions:
     def _record_call(
         self, call: Callable[..., Any], function: Any, inputs: Any, *args: object, **kwargs: object
     ) -> Any:
+        inputs = list(inputs)  # Up to 2.3 they come from a generator.
+
         def run() -> Any:
             return call(function, inputs, *args, **kwargs)
 

@@ -158,7 +158,8 @@ class Backward:
             size = off.mean() / typical
             if same_history and weight.gradients:
                 doubt = 10 * self._doubts[index] + self._shared_doubt
-                allowed = doubt * np.maximum(abs(expected), typical)
+                # Where a gradient is mostly rounding, its update may be anything.
+                allowed = np.where(doubt > 0.5, off, doubt * np.maximum(abs(expected), typical))
                 if np.maximum(off - allowed, 0).mean() > UPDATE_FLOOR * typical:
                     yield Change("update", weight.name, size)
             elif same_history and size > _gradient_limit(noise) and not weight.is_bias:
