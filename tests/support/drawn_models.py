@@ -97,13 +97,16 @@ def contrastive(y, p):
 class Draw:
     """``build`` makes the compiled model, and ``data`` gives the arguments of ``fit``."""
 
+    #: The share of the models whose words have a mask.
+    MASKED = 0.5
+
     def __init__(self, seed):
         self.seed = seed
         #: What was chosen, for the message of a test that fails.
         self.choices = []
         #: For each output: the shape of a row of its targets, whether they are classes, and
         #: whether its loss couples the rows.
-        self._targets = []
+        self.targets = []
 
     def _pick(self, *options):
         choice = self._random.choice(options)
@@ -116,12 +119,12 @@ class Draw:
         return happens
 
     def build(self):
-        self._random, self.choices, self._targets = random.Random(self.seed), [], []
+        self._random, self.choices, self.targets = random.Random(self.seed), [], []
         words, numbers = keras.Input((LENGTH,), dtype="int32"), keras.Input((FEATURES,))
-        masks = self._sometimes("mask", 0.5)
+        self._inputs, masks = (words, numbers), self._sometimes("mask", self.MASKED)
         self._table = self._embedding(mask_zero=masks)
         self._shared = self._dense(WIDTH)
-        hidden = self._table(words)
+        hidden = self._words(words, masks)
         for _ in range(self._pick(1, 2, 3)):
             hidden = self._block(hidden, masks)
         pooled = layers.concatenate([self._pooled(hidden, masks), self._side(numbers)])
@@ -130,9 +133,15 @@ class Draw:
             heads.append(self._head(hidden if self._sometimes("per token", 0.5) else pooled))
         outputs, losses = map(list, zip(*heads))
         model = keras.Model([words, numbers], outputs if outputs[1:] else outputs[0])
-        weights = {"loss_weights": [1.0, 0.3]} if outputs[1:] else {}
-        model.compile(self._optimizer(), losses if outputs[1:] else losses[0], **weights)
+        options = {**({"loss_weights": [1.0, 0.3]} if outputs[1:] else {}), **self._metrics()}
+        model.compile(self._optimizer(), losses if outputs[1:] else losses[0], **options)
         return model
+
+    def _words(self, words, masks):
+        return self._table(words)
+
+    def _metrics(self):
+        return {}
 
     def _regulariser(self, name):
         return keras.regularizers.l1_l2(0.01, 0.02) if self._sometimes(name, 0.15) else None
@@ -146,13 +155,14 @@ class Draw:
         penalty = self._regulariser("embeddings_regularizer")
         return layers.Embedding(WORDS, WIDTH, embeddings_regularizer=penalty, mask_zero=mask_zero)
 
-    def _dense(self, units, activation="tanh"):
+    def _dense(self, units, activation="tanh", name=None):
         return layers.Dense(
             units,
             activation,
             kernel_regularizer=self._regulariser("kernel_regularizer"),
             activity_regularizer=self._regulariser("activity_regularizer"),
             kernel_constraint=self._constraint(),
+            name=name,
         )
 
     def _recurrent(self, **options):
@@ -220,7 +230,7 @@ class Draw:
             *((rmse, dice, labelled_only, contrastive) if shape == () else ()),
         )
         by_class = loss == "sparse_categorical_crossentropy"
-        self._targets.append((shape, by_class, callable(loss)))
+        self.targets.append((shape, by_class, callable(loss)))
         head = self._dense(CLASSES, "softmax" if by_class else "sigmoid")
         loss = losses.MeanSquaredError(reduction="sum") if loss == "summed" else loss
         return head(x), loss
@@ -240,17 +250,18 @@ class Draw:
             ("Adamax", adaptive),
             ("Nadam", adaptive),
         )
-        cls = getattr(keras.optimizers, name, keras.optimizers.Adam)
+        cls = self._optimizer_class(name)
         clipping = self._pick(None, None, "clipnorm", "clipvalue", "global_clipnorm")
         if clipping == "global_clipnorm" and "clipnorm" not in inspect.signature(cls).parameters:
             clipping = "clipnorm"
         return cls(0.05, **options, **({clipping: 0.05} if clipping else {}))
 
-    def data(self):
-        """Call it after ``build``. The last batch is mostly short."""
-        draw = np.random.RandomState(self.seed)
-        batch_size = int(draw.randint(4, 13))
-        rows = batch_size + int(draw.randint(1, batch_size + 1))
+    def _optimizer_class(self, name):
+        return getattr(keras.optimizers, name, keras.optimizers.Adam)
+
+    def columns(self, rows, draw=None):
+        """The inputs, the targets and perhaps the sample weights. Call it after ``build``."""
+        draw = draw or np.random.RandomState(self.seed)
         is_real = np.arange(LENGTH) < draw.randint(1, LENGTH + 1, (rows, 1))
         words = (draw.randint(1, WORDS, (rows, LENGTH)) * is_real).astype("int32")
         x = (words, draw.randn(rows, FEATURES).astype("float32"))
@@ -258,11 +269,19 @@ class Draw:
             draw.randint(0, CLASSES, (rows, *shape, 1)).astype("float32")
             if by_class
             else draw.rand(rows, *shape, CLASSES).astype("float32")
-            for shape, by_class, _ in self._targets
+            for shape, by_class, _ in self.targets
         )
         columns = [x, y if y[1:] else y[0]]
-        if not y[1:] and not self._targets[0][2] and draw.rand() < 0.3:
+        if not y[1:] and not self.targets[0][2] and draw.rand() < 0.3:
             columns.append(draw.rand(rows).astype("float32"))
+        return columns
+
+    def data(self):
+        """Call it after ``build``. The last batch is mostly short."""
+        draw = np.random.RandomState(self.seed)
+        batch_size = int(draw.randint(4, 13))
+        rows = batch_size + int(draw.randint(1, batch_size + 1))
+        columns = self.columns(rows, draw)
         self.choices.append(f"{rows} rows in batches of {batch_size}")
         if draw.rand() < 0.5:
             dataset = tf.data.Dataset.from_tensor_slices(tuple(columns)).batch(batch_size)

@@ -1,0 +1,205 @@
+"""Hold the running release to what drawn models did on another.
+
+``python -m tests.support.drawn_runs FOLDER FIRST:STOP JOB...`` does each job for those seeds:
+
+- ``plain`` and ``portable`` record what this release computes, unless the folder has it already.
+- ``load:2.15`` opens the files of 2.15 with ``load_model``, ``keras2:2.15`` builds the models after
+  ``enable_keras2_behavior``, and ``portable:2.15`` builds them in portable mode.
+"""
+
+import collections
+import contextlib
+import gc
+import json
+import logging
+import re
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import tfcompat
+from tests.support import op_stacks
+from tests.support.drawn_layers import CUSTOM, WideDraw
+from tfcompat._common.state import state
+from tfcompat._platform import seeds
+from tfcompat._platform.tf import has
+from tfcompat._platform.versions import line_of, major_minor
+
+LINE = line_of(has.tensorflow)
+AGREES, DIFFERS, LACKING = "agree", "differ", "have no reference"
+
+
+def _leaves(layer):
+    if isinstance(layer, tf.keras.Model):
+        return [leaf for each in layer.layers for leaf in _leaves(each)]
+    return [] if hasattr(layer, "adapt") or layer.name == "fixed_rows" else [layer]
+
+
+def _by_age(layer):
+    stem, number = re.fullmatch(r"(.*?)(?:_(\d+))?", layer.name).groups()
+    return stem, int(number or 0)
+
+
+def _weights(model):
+    """By names that all releases share."""
+    leaves = sorted((leaf for leaf in _leaves(model) if leaf.weights), key=_by_age)
+    return {
+        f"{type(leaf).__name__}{place}/{at}": weight
+        for place, leaf in enumerate(leaves)
+        for at, weight in enumerate(leaf.trainable_weights + leaf.non_trainable_weights)
+    }
+
+
+def _randomised(model, seed):
+    random = np.random.RandomState(seed)
+    for weight in _weights(model).values():
+        value = np.asarray(random.randn(*weight.shape) * 0.5, "float32")
+        weight.assign(abs(value) if "variance" in weight.name else value)
+    return model
+
+
+def _one_batch(draw):
+    columns = draw.columns(6)
+    columns[0][0][:, 0] = 1  # No mask hides this word, so no mean is over nothing.
+    return dict(zip(("x", "y", "sample_weight"), map(_listed, columns)), batch_size=6, verbose=0)
+
+
+def _listed(column):
+    return list(column) if isinstance(column, tuple) else column
+
+
+def _figures(model, draw, portable=False):
+    """The predictions, the logs and one update. Most draws run eagerly, which is quicker."""
+    model.run_eagerly = draw.seed % 7 != 0
+    batch, before = _one_batch(draw), {k: w.numpy() for k, w in _weights(model).items()}
+    if portable:
+        outputs = tfcompat.predict_dataset(model, batch["x"], verbose=0)
+        logs = tfcompat.fit_dataset(model, **batch).history
+    else:
+        outputs, logs = (
+            model.predict_on_batch(batch["x"]),
+            model.fit(**batch, shuffle=False).history,
+        )
+    found = {f"prediction {at}": each for at, each in enumerate(tf.nest.flatten(outputs))}
+    found.update({f"log {name}": value for name, value in logs.items()})
+    found.update({f"update {k}": w.numpy() - before[k] for k, w in _weights(model).items()})
+    return {name: np.ravel(value).astype(float).tolist() for name, value in found.items()}
+
+
+def _in_portable_mode(seed):
+    if not seeds.is_portable():  # Each seeding makes TensorFlow forget its kernels.
+        tfcompat.set_deterministic(0, portable=True, ops=False)
+    draw = WideDraw(seed, noisy=True)
+    return draw, _figures(_randomised(draw.build(), seed), draw, portable=True)
+
+
+def _file(seed):
+    if seed % 50 == 1 and not has.keras3:  # It takes longer than all else together.
+        return f"{seed}.savedmodel"
+    return f"{seed}.keras" if seed % 2 and major_minor(LINE) >= (2, 13) else f"{seed}.h5"
+
+
+def _in_plain_keras(seed, home):
+    draw = WideDraw(seed)
+    model = _randomised(draw.build(), seed)
+    with contextlib.suppress(Exception):  # Then only ``load`` has no reference.
+        model.save(str(home / f"unfinished-{_file(seed)}"))
+        (home / f"unfinished-{_file(seed)}").rename(home / _file(seed))
+    return draw, _figures(model, draw)
+
+
+def record(folder, kind, seed):
+    """Write the figures, or why this release has none."""
+    home = folder / LINE / kind
+    home.mkdir(parents=True, exist_ok=True)
+    if not (home / f"{seed}.json").exists():
+        try:
+            draw, found = (
+                _in_plain_keras(seed, home) if kind == "plain" else _in_portable_mode(seed)
+            )
+            stored = {"choices": repr(draw.choices), "targets": draw.targets, "figures": found}
+        except Exception as error:
+            stored = {"error": _gist(error)}
+        (home / f"{seed}.json").write_text(json.dumps(stored))
+
+
+def _gist(error):
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}"
+
+
+def _differences(found, wanted):
+    scale = max(np.abs(value).max() for name, value in wanted.items() if name.startswith("update"))
+    for name, value in wanted.items():
+        if np.shape(found.get(name)) != np.shape(value):
+            yield f"{name} is missing or has another shape"
+            continue
+        off, size = np.abs(np.subtract(found[name], value)).max(), np.abs(value).max()
+        allowed = 1e-3 * max(size, scale / 10) if name.startswith("update") else 1e-4 * size
+        if not off <= allowed + 1e-6:
+            yield f"{name} is off by {off:.2g} of {size:.2g}"
+
+
+def _loaded(seed, home, stored):
+    draw = WideDraw(seed)
+    draw.targets = stored["targets"]
+    (path,) = (each for each in home.glob(f"{seed}.*") if each.suffix != ".json")
+    return _figures(tfcompat.load_model(path, custom_objects=CUSTOM), draw)
+
+
+def compare(folder, way, line, seed):
+    """Give the verdict on one draw, and its reason."""
+    home = folder / line / ("portable" if way == "portable" else "plain")
+    stored = json.loads((home / f"{seed}.json").read_text())
+    wanted = stored.get("figures")
+    is_unsaved = way == "load" and len(list(home.glob(f"{seed}.*"))) < 2
+    if not wanted or is_unsaved or not np.isfinite(np.concatenate([*wanted.values()])).all():
+        return LACKING, ""
+    try:
+        if way == "load":
+            found = _loaded(seed, home, stored)
+            wanted = {k: v for k, v in wanted.items() if not k.endswith("_loss")}
+        elif way == "portable":
+            _, found = _in_portable_mode(seed)
+        else:
+            tfcompat.enable_keras2_behavior()
+            draw = WideDraw(seed)
+            found = _figures(_randomised(draw.build(), seed), draw)
+        problems = list(_differences(found, wanted))
+    except Exception as error:
+        problems = [_gist(error)]
+    return (DIFFERS, f"{'; '.join(problems[:3])} {stored['choices']}") if problems else (AGREES, "")
+
+
+def main(folder, span, *jobs):
+    warnings.simplefilter("ignore")
+    for name in ("tensorflow", "absl", "tfcompat"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    op_stacks.record(False)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    failed = False
+    for job in jobs:
+        way, _, line = job.partition(":")
+        counts = collections.Counter()
+        for seed in range(*map(int, span.split(":"))):
+            if not line:
+                record(Path(folder), way, seed)
+                continue
+            verdict, reason = compare(Path(folder), way, line, seed)
+            counts[verdict] += 1
+            if verdict == DIFFERS:
+                print(f"{job} on {LINE}, seed {seed}: {reason}", flush=True)
+        state.reset()
+        failed |= bool(counts[DIFFERS])
+        if line:
+            summary = ", ".join(f"{counts[each]} {each}" for each in (AGREES, DIFFERS, LACKING))
+            print(f"{job} on {LINE}, seeds {span}: {summary}", flush=True)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
