@@ -42,3 +42,7 @@ class TpuError(DeviceError):
 
 class ModelFileError(InputError):
     """A saved model is missing, damaged or unsafe, or has parts that cannot be built here."""
+
+
+class ModelFileNotFoundError(ModelFileError, FileNotFoundError):
+    """A saved model is missing. It is an ``OSError`` too, like Keras's own in this case."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, Mapping
 
 from tfcompat._errors import InputError
 
 
 def load_model(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Any,
     *,
     custom_objects: Mapping[str, Any] | None = None,
     compile: bool = True,
@@ -22,19 +23,24 @@ def load_model(
 
     Args:
         path: An ``.h5`` or ``.keras`` file, a SavedModel folder, or an architecture in JSON with
-            its weights beside it. The content tells which, not the suffix.
+            its weights beside it. The content tells which, not the suffix. It may lie in one of
+            TensorFlow's file systems, or be an open ``h5py.File``.
         custom_objects: Your own classes and functions, by name. A function under the name of a
             ``Lambda``, or a layer under the name of any layer, takes that layer's place.
         compile: Whether the loss, the metrics, and the optimizer with its state come along.
         trust: Whether the file may run code: its bytecode, the modules that it names, and ops
-            that touch files.
+            that touch files. It also lets a folder's links lead out of it.
 
     Raises:
         ModelFileError: The file is missing, damaged, unsafe or past a limit. Or it has layers
-            without an equal here, which the message lists.
+            without an equal here, which the message lists. For a missing file it is a
+            ``FileNotFoundError`` too.
     """
-    if not isinstance(path, (str, bytes, os.PathLike)):
-        raise InputError(f"path must be the name of a file or a folder, not {path!r}.")
+    is_open = isinstance(path, getattr(sys.modules.get("h5py"), "Group", ()))
+    if not (is_open or isinstance(path, (str, bytes, os.PathLike))):
+        raise InputError(
+            f"path must be the name of a file or a folder, or an open h5py.File, not {path!r}."
+        )
     if not isinstance(custom_objects or {}, Mapping):
         raise InputError(f"custom_objects must be a dict by names, not {custom_objects!r}.")
     for name, flag in (("compile", compile), ("trust", trust)):
@@ -44,4 +50,4 @@ def load_model(
     from tfcompat._loading import loading
 
     request = loading.Request(custom_objects or {}, compile, trust)
-    return loading.load(os.path.expanduser(os.fsdecode(path)), request)[0]
+    return loading.load(path if is_open else os.path.expanduser(os.fsdecode(path)), request)[0]

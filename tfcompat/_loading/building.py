@@ -10,6 +10,7 @@ from tfcompat._errors import ModelFileError
 from tfcompat._loading import limits, private, rules
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Network, Output, leaves, mapped, specs
+from tfcompat._loading.meanings import Meanings
 from tfcompat._loading.objects import Objects
 from tfcompat._loading.operations import calling
 from tfcompat._platform.tf import has, nest, tf
@@ -33,6 +34,7 @@ class Builder:
     def __init__(self, custom: Mapping[str, Any], context: Context) -> None:
         self._context = context
         self.objects = Objects(custom, context, self._network)
+        self._meanings = Meanings(context)
         self._layers: dict[object, Any] = {}
         self._helpers = itertools.count()
         self._problems: list[str] = []
@@ -58,6 +60,7 @@ class Builder:
             model = None if self._problems else self._whole(root)
         if self._problems:
             raise Unbuildable(self._problems)
+        self._meanings.settle(root, model, self.members)
         return model
 
     @contextlib.contextmanager
@@ -122,8 +125,9 @@ class Builder:
             layer = self.objects.make(spec)
             if not isinstance(layer, tf.keras.layers.Layer):
                 raise NoEqual("is no layer")
-            for name, value in spec.attributes.items():
-                setattr(layer, name, value)
+            if spec.name and "name" not in spec.settings:
+                private.rename(layer, spec.name.replace("/", "_") if has.keras3 else spec.name)
+            self._meanings.adopt(layer, spec)
             return layer
         return None
 
@@ -180,7 +184,8 @@ class Builder:
             if each.kind == "InputLayer":
                 with self._blaming(each):
                     tensors[Output(each.name, 0, 0)] = _input(each)
-        for each, at in _in_order(spec):
+        order = _in_order(spec)
+        for each, at in order:
             with self._blaming(each):
                 if self._layer(each) is None:
                     result = operations.call(each, at, tensor_of, each.name in last)
@@ -188,6 +193,10 @@ class Builder:
                     result = self._call(each, at, tensor_of)
             for index, tensor in enumerate(nest.flatten(result)):
                 tensors[Output(each.name, at, index)] = tensor
+        calls = [(each.calls[at].args, each.calls[at].kwargs) for each, at in order]
+        taken = {each for each in leaves(calls) if isinstance(each, Output)}
+        for each in set(leaves(spec.inputs)) - taken if has.keras3 else ():
+            tf.keras.layers.Identity()(tensors[each])  # Some refuse an input that no layer takes.
         inputs, outputs = (
             _unwrapped(mapped(tensor_of, each)) for each in (spec.inputs, spec.outputs)
         )

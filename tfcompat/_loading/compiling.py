@@ -37,15 +37,14 @@ class Compiler:
         saved, notes = training.arguments, self._context.notes
         try:
             given = {
-                "loss": self._by_output(mapped(self._loss, saved.get("loss"))),
+                "loss": self._by_output(mapped(self._loss, self._each(saved.get("loss")))),
                 "loss_weights": self._by_output(saved.get("loss_weights"), missing=1.0),
                 **{key: self._metrics(saved.get(key)) for key in ("metrics", "weighted_metrics")},
             }
-            optimizer = saved["optimizer"]
-            spec = (
-                optimizer if isinstance(optimizer, Config) else Config(_class_name(optimizer), {})
-            )
-            self._model.compile(optimizers.make(spec, self._objects, self._context), **given)
+            if not isinstance(saved["optimizer"], Config):  # Only ``.keras`` files have a name.
+                saved["optimizer"] = Config(_class_name(saved["optimizer"]), {"use_ema": False})
+            optimizer = optimizers.make(saved["optimizer"], self._objects, self._context)
+            self._model.compile(optimizer, **given)
         except Exception as error:
             notes.append(f"The model is not compiled: it {_words(error)}. Call its compile.")
             return
@@ -54,6 +53,16 @@ class Compiler:
                 optimizers.restore(self._model, training, pairing, self._context.version)
         except NoEqual as error:
             notes.append(f"The optimizer starts without its saved state: {error}.")
+
+    def _each(self, loss: object) -> Any:
+        """Keras 3 takes one loss for several outputs only without ``loss_weights``."""
+        if (
+            not has.keras3
+            or isinstance(loss, (dict, list, tuple, type(None)))
+            or not self._outputs[1:]
+        ):
+            return loss
+        return mapped(lambda _: loss, self._model.output)
 
     def _by_output(self, value: Any, missing: Any = None) -> Any:
         # Keras 3 takes a dict only for outputs that are one.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfcompat._loading.description import Description, specs
+from tfcompat._loading.description import Description
 from tfcompat._platform.versions import major_minor
 
 
@@ -17,9 +17,6 @@ class Context:
         self.version = saved.keras
         self.from_keras3 = self.keras >= (3,)
         self.from_standalone = self.keras < (2, 4) and not saved.keras.endswith("tf")
-        self.has_masks = any(
-            each.kind == "Masking" or each.settings.get("mask_zero") for each in specs(saved.root)
-        )
 
 
 class NoEqual(Exception):

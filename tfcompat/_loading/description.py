@@ -91,8 +91,8 @@ class Config:
     #: Layers that the running Keras needs before each of its inputs, and after its first output.
     before: Config | None = None
     after: Config | None = None
-    #: Attributes that the layer gets once it is made.
-    attributes: dict[str, Any] = field(default_factory=dict)
+    #: The version of the Keras that it computes as, if that is not the one that saved it.
+    as_keras: str = ""
 
     @property
     def label(self) -> str:
@@ -185,6 +185,14 @@ def specs(value: object) -> Iterator[Config]:
         if isinstance(each, Config):
             yield each
             yield from specs([each.settings, each.layers if isinstance(each, Network) else ()])
+
+
+def name_in_order(layers: list[Config], stored: list[str]) -> None:
+    """Name the layers of a sequential model whose own config has no name, by those of the file."""
+    unnamed = [each for each in layers if not each.name]
+    unclaimed = [name for name in stored if name not in {each.name for each in layers}]
+    for layer, name in zip(unnamed, unclaimed if len(unnamed) == len(unclaimed) else ()):
+        layer.name = name
 
 
 def snake_case(kind: str) -> str:

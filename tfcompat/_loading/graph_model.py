@@ -13,6 +13,7 @@ from tfcompat._loading import private, stored_graphs
 from tfcompat._loading.description import Config, Network, leaves
 from tfcompat._loading.operations.safety import only_computes
 from tfcompat._loading.readers.saved_model import GRAPH
+from tfcompat._loading.signatures import Signatures
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.tf import has, tf
 
@@ -43,12 +44,17 @@ def _run(loaded: object, signature: Any, names: list[str], inputs: list[Any]) ->
     return signature(**dict(zip(names, inputs)))
 
 
-def load(folder: Path, root: Config | None, trust: bool) -> Any:
-    """Its inputs and outputs are in the order of ``root``, or else dicts by name."""
+def opened(folder: Path, trust: bool) -> tuple[Any, Any]:
+    """The objects that TensorFlow makes of a SavedModel, and its message."""
     saved = stored_graphs.parsed((folder / GRAPH).read_bytes())
     if not trust:
         require_harmless(saved)
-    loaded = _without_slots(folder, saved)
+    return _without_slots(folder, saved), saved
+
+
+def load(folder: Path, root: Config | None, trust: bool) -> Any:
+    """Its inputs and outputs are in the order of ``root``, or else dicts by name."""
+    loaded, saved = opened(folder, trust)
     keys = list(loaded.signatures)
     if _SIGNATURE not in keys and len(keys) != 1:
         raise ModelFileError(
@@ -61,7 +67,9 @@ def load(folder: Path, root: Config | None, trust: bool) -> Any:
     inputs = {name: _input(name, declared.inputs[name]) for name in sorted(declared.inputs)}
     outputs = StoredGraph(loaded, loaded.signatures[key], list(inputs))(list(inputs.values()))
     ends = (root.inputs, root.outputs) if isinstance(root, Network) else (None, None)
-    return tf.keras.Model(*map(_arranged, (inputs, dict(outputs)), ends))
+    model = tf.keras.Model(*map(_arranged, (inputs, dict(outputs)), ends))
+    vars(model)["signatures"] = Signatures(lambda: loaded, {})
+    return model
 
 
 def _input(name: str, info: Any) -> Any:

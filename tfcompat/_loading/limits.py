@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import traceback
 from typing import Iterator
 
 from tfcompat._errors import ModelFileError, TfCompatError
@@ -18,6 +19,10 @@ ENTRIES = 200_000
 GROWTH, FREE_BYTES = 100, 256 << 20
 #: Numbers that a model's layers may ask for beyond those that the file has for them.
 FREE_NUMBERS = 1 << 24
+#: The modules that read the bytes of a format.
+_READERS = re.compile(
+    r"h5py|zipfile|zlib|json|google\.protobuf|tensorflow.*checkpoint_(reader|utils)"
+)
 
 
 def require(amount: int, limit: int, what: str) -> None:
@@ -39,15 +44,24 @@ def gist(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def blaming(path: str) -> Iterator[None]:
-    """Name the file in our errors. Libraries raise errors of all types for a damaged one."""
+    """Name the file in our errors. It counts as damaged only if a format's own reader fails."""
     try:
         yield
     except ModelFileError as error:
-        raise ModelFileError(f"{path} cannot be loaded. {error}") from error.__cause__
+        kind = type(error) if isinstance(error, OSError) else ModelFileError
+        raise kind(f"{path} cannot be loaded. {error}") from error.__cause__
     except TfCompatError:
         raise
     except Exception as error:
-        raise ModelFileError(
-            f"{path} cannot be loaded. It is damaged or cut short ({gist(error)}). Copy or "
-            "download it again."
-        ) from error
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        origins = (str(frame.f_globals.get("__name__")), type(error).__module__)
+        if isinstance(error, (PermissionError, MemoryError)):
+            cause = f"It cannot be read here ({gist(error)})."
+        elif any(map(_READERS.match, origins)):
+            cause = f"It is damaged or cut short ({gist(error)}). Copy or download it again."
+        else:
+            cause = (
+                f"tfcompat does not understand what it holds ({gist(error)}). If the Keras that "
+                "saved it can open it, the fault is tfcompat's; please report it."
+            )
+        raise ModelFileError(f"{path} cannot be loaded. {cause}") from error

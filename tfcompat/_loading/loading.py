@@ -13,7 +13,11 @@ from tfcompat._loading.building import Builder, Unbuildable
 from tfcompat._loading.compiling import Compiler
 from tfcompat._loading.context import Context
 from tfcompat._loading.description import Description
+from tfcompat._loading.places import Local
+from tfcompat._loading.signatures import Signatures
 from tfcompat._loading.weights import Pairing
+from tfcompat._platform import own_variables
+from tfcompat._platform.meanings.rules import of_keras
 from tfcompat._platform.tf import tf
 from tfcompat._portable.defaults import as_saved
 
@@ -28,12 +32,36 @@ class Request(NamedTuple):
     plain: bool = False
 
 
-def load(path: str, request: Request) -> tuple[Any, Description]:
-    """The model, and the description whose notes have been logged as warnings."""
+class _Graph(NamedTuple):
+    """A SavedModel that can be loaded later. It keeps a fetched copy alive."""
+
+    place: Local | None
+    folder: Path
+    trust: bool
+
+    def load(self) -> Any:
+        with limits.blaming(str(self.folder)):
+            return graph_model.opened(self.folder, self.trust)[0]
+
+
+def load(source: Any, request: Request) -> tuple[Any, Description]:
+    """Load a path or an open HDF5 file.
+
+    Gives the model, and the description whose notes have been logged as warnings.
+    """
+    is_path = isinstance(source, str)
+    path = source if is_path else source.file.filename if source else "The HDF5 file"
     with limits.blaming(path), contextlib.ExitStack() as stack:
-        saved = readers.read(Path(path), stack)
+        place = Local(path) if is_path else None
+        saved = (
+            readers.read(place.path, stack, request.trust) if place else readers.read_open(source)
+        )
         try:
-            model = _from_layers(saved, request)
+            model, pairing = _from_layers(saved, request)
+            if saved.graph and tf.executing_eagerly():
+                graph = _Graph(place, Path(saved.graph).absolute(), request.trust)
+                weights = {array.name: each for each, array in pairing.pairs.values()}
+                vars(model)["signatures"] = Signatures(graph.load, weights)
         except Unbuildable as error:
             if saved.graph is None or not tf.executing_eagerly():
                 raise
@@ -48,7 +76,7 @@ def load(path: str, request: Request) -> tuple[Any, Description]:
     return model, saved
 
 
-def _from_layers(saved: Description, request: Request) -> Any:
+def _from_layers(saved: Description, request: Request) -> tuple[Any, Pairing]:
     if saved.root is None:
         raise Unbuildable(["It lacks Keras's metadata; load what model.save wrote"])
     if saved.keras.startswith(("0.", "1.")):
@@ -60,7 +88,9 @@ def _from_layers(saved: Description, request: Request) -> Any:
     builder = Builder(request.custom, context)
     # Wrappers copy their layers by way of a config.
     with tf.keras.utils.custom_object_scope(dict(request.custom)), as_saved():
-        with budget.Budget(saved.root).enforced():
+        is_keras_3 = of_keras(saved.root.as_keras or saved.keras).keras3
+        variables = contextlib.nullcontext() if is_keras_3 else own_variables.patches.applied()
+        with budget.Budget(saved.root).enforced(), variables:
             model = builder.build(saved.root)
         pairing = Pairing(saved.root, model, builder.members)
         pairing.assign()
@@ -73,4 +103,4 @@ def _from_layers(saved: Description, request: Request) -> Any:
         if request.compile and saved.training:
             compiler = Compiler(model, builder.objects, context)
             compiler.compile(saved.training, pairing, with_state=not is_rescaled)
-    return model
+    return model, pairing

@@ -26,9 +26,9 @@ def attributes(layer: Layer) -> dict[str, Any]:
     return {name.lstrip("_"): value for name, value in held if not name.startswith(BOOKKEEPING)}
 
 
-def attention_reads_masks() -> bool:
-    """Whether ``MultiHeadAttention`` heeds the masks of its inputs."""
-    return hasattr(getattr(tf.keras.layers, "MultiHeadAttention", None), "_compute_attention_mask")
+def rename(layer: Layer, name: str) -> None:
+    """Give a layer its name, where its own config did not."""
+    setattr(layer, "name" if has.keras3 else "_name", name)
 
 
 def keep_input_shape(sequential: Any) -> None:

@@ -19,6 +19,19 @@ _WITHOUT_EFFECT = frozenset(
         *("flash_attention", "force_generator", "rng_type", "lora_alpha", "fn", "trainable"),
     )
 )
+#: How the names of the settings end for which 0 means "none". For others, 0 may be an index.
+_AMOUNTS = (
+    *("dropout", "smoothing", "decay", "momentum", "l1", "l2", "strength", "beta", "slope"),
+    *(
+        "threshold",
+        "offset",
+        "fill_value",
+        "rank",
+        "steps",
+        "num_constants",
+        "zero_output_for_mask",
+    ),
+)
 #: A release without one of these behaves as if it had this value. For others, that is nothing.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "groups": (1,),
@@ -81,4 +94,6 @@ def _makes_no_difference(name: str, value: Any) -> bool:
     plain = np.array(value, object).tolist() if isinstance(value, (tuple, np.ndarray)) else value
     if name == "schedule_decay":
         plain = round(plain, 6)
-    return plain in _NEUTRAL.get(name, (False, [], {}))
+    if name in _NEUTRAL:
+        return plain in _NEUTRAL[name]
+    return plain is False or plain in ([], {}) or (plain == 0 and name.endswith(_AMOUNTS))

@@ -15,6 +15,7 @@ from tfcompat._loading.description import Array, Config, Network, StoredState, s
 from tfcompat._model_state import layer_paths
 from tfcompat._model_state.vocabularies import holder_of
 from tfcompat._platform.generations import framework
+from tfcompat._platform.own_variables import weight_of
 from tfcompat._platform.protocols import Layer, Model, Variable
 from tfcompat._platform.tf import dims, is_variable, tf
 
@@ -124,7 +125,7 @@ class Pairing:
         variables = private.own_variables(layer)
         held = list(_held(layer))
         for at, variable in enumerate(variables):
-            paths = [path for path, each in held if each is variable]
+            paths = [path for path, each in held if weight_of(each) is variable]
             found = state.own.get(str(at)) or _by_attribute(state, [*paths, _leaf(variable.name)])
             if found:
                 self._take(variable, found, label)

@@ -70,6 +70,20 @@ class Capabilities(NamedTuple):
     activity_by_rows: bool
     #: Recurrent layers and their wrappers hand on their input's mask (up to Keras 3.15).
     recurrent_layers_pass_masks: bool
+    #: ``Bidirectional`` gives zeros for masked steps (all but the standalone Keras up to 2.3).
+    bidirectional_zeroes_padding: bool
+    #: ``MultiHeadAttention`` exists (from 2.4).
+    multi_head_attention: bool
+    #: It heeds the masks of its inputs (from Keras 2.10).
+    attention_heeds_masks: bool
+    #: It takes them off those inputs, so that later layers miss them (from Keras 3.8).
+    attention_strips_masks: bool
+    #: It replaces masked scores, where others add to them (from Keras 3.7).
+    attention_replaces_scores: bool
+    #: ``Softmax`` gives zeros for a row that is all masked (from Keras 3.11).
+    softmax_zeroes_masked: bool
+    #: Batch norm leaves masked steps out of its statistics (from Keras 2.12).
+    batch_norm_heeds_masks: bool
     #: ``TPUStrategy`` has left ``experimental`` (from 2.3).
     stable_tpu_strategy: bool
     #: The TPU resolver asks the cloud's metadata service, whatever it is given (1.14 to 2.1).
@@ -213,6 +227,13 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         finds_logits=tf >= (2, 4),
         activity_by_rows=not (3, 0) <= keras_line < (3, 14),
         recurrent_layers_pass_masks=keras_line < (3, 16),
+        bidirectional_zeroes_padding=keras_line >= (2, 4) or keras.endswith("tf"),
+        multi_head_attention=tf >= (2, 4),
+        attention_heeds_masks=keras_line >= (2, 10),
+        attention_strips_masks=keras_line >= (3, 8),
+        attention_replaces_scores=keras_line >= (3, 7),
+        softmax_zeroes_masked=keras_line >= (3, 11),
+        batch_norm_heeds_masks=keras_line >= (2, 12),
         stable_tpu_strategy=tf >= (2, 3),
         resolver_asks_metadata=(1, 14) <= tf < (2, 2),
         tpu_vm=tf >= (2, 4),

@@ -18,7 +18,13 @@ def mask_of(tensor: Tensor) -> Tensor | None:
 def copy_mask(source: Tensor, target: Tensor) -> None:
     """Attach one tensor's mask to another."""
     if mask_of(source) is not None:
-        target._keras_mask = source._keras_mask
+        set_mask(target, mask_of(source))
+
+
+def set_mask(tensor: Tensor, mask: Tensor | None) -> None:
+    """Attach a mask to a tensor, or take it off."""
+    if mask is not mask_of(tensor):
+        tensor._keras_mask = mask
 
 
 def without_mask(tensor: Tensor) -> ContextManager[None]:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from tfcompat._common.state import temporarily
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Layer, Loss, Tensor
+from tfcompat._platform.protocols import Loss, Tensor
 from tfcompat._platform.tf import default_graph, dims, is_tensor, masked_weight, tf
 
 _MEANS = ("auto", "sum_over_batch_size")
@@ -79,24 +78,3 @@ def _logits(output: Tensor, binary: bool) -> Any:
         if is_sum and top.op.type == "Exp" and (dims(bottom) or [0])[-1] == 1:
             return top.op.inputs[0]
     return None
-
-
-@patches.wrap(
-    "tf.keras.layers.Layer.__call__",
-    reason="An activity regulariser would not be divided by the number of rows.",
-    when="not activity_by_rows",
-    link="https://github.com/keras-team/keras/issues/22018",
-)
-def _activity_by_rows(
-    call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
-) -> Any:
-    penalty = layer.activity_regularizer
-    if penalty is None:
-        return call(layer, *args, **kwargs)
-
-    def by_rows(output: Tensor) -> Any:
-        total = penalty(output)
-        return total / tf.cast(tf.shape(output)[0], total.dtype) if dims(output) else total
-
-    with temporarily(layer, activity_regularizer=by_rows):
-        return call(layer, *args, **kwargs)

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from tfcompat._common.notices import Said
 from tfcompat._common.state import Part, state
-from tfcompat._platform import kernels, recurrent_masks, seeds
+from tfcompat._platform import kernels, meanings, recurrent_masks, seeds
 from tfcompat._platform.patching import Applied, lasting
 from tfcompat._portable import (
     attention,
@@ -61,7 +61,7 @@ def _lasting_patches() -> Iterator[Applied]:
     for part in (initializers, noise, attention, images, recurrent, recurrent_masks, defaults):
         yield part.patches.applied()
     yield optimizers.defaults.applied()
-    for part in (monitors, uncovered, draws):
+    for part in (meanings, monitors, uncovered, draws):
         yield part.patches.applied()
     yield kernels.full_precision()
 

@@ -12,6 +12,7 @@ Import this module before you load a model that uses them. For the random ones:
 """
 
 # Models that load_model has opened may name these, and importing them registers them.
+import tfcompat._loading.meanings
 import tfcompat._loading.operations.layer  # noqa: F401
 from tfcompat.layers._flip import RandomFlip
 from tfcompat.layers._rotation import RandomRotation

@@ -16,7 +16,7 @@ from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import has, nest, tf
 
 VERSION = 1
-#: Ends the name of a layer that drops a mask where Keras 3.16 does: outside tfcompat's steps.
+#: In stored models, it ends the name of a layer that drops a mask outside tfcompat's steps.
 AS_KERAS_3_16 = "_as_keras_3_16"
 
 

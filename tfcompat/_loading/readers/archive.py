@@ -23,7 +23,7 @@ from tfcompat._loading.description import (
 from tfcompat._loading.private import is_keras_op
 from tfcompat._loading.readers import configs, hdf5
 
-CONFIG, _METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+CONFIG, METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
 _VOCABULARY = re.compile(r"assets[/\\](.+)[/\\]vocabulary\.txt")
 #: What a model keeps besides its weights.
 _OF_TRAINING = ("optimizer", "metrics", "compile_metrics", "loss_tracker", "compiled_metrics")
@@ -73,7 +73,7 @@ def _described(names: list[str], text: Callable[[str], bytes], file: hdf5.Conten
         _grown(tree, _steps(match.group(1))).tokens = lines
     root, training = configs.model(config), configs.training(config.get("compile_config"))
     attach_weights(root, tree, training)
-    return Description(root, str(configs.parsed(text(_METADATA))["keras_version"]), training)
+    return Description(root, str(configs.parsed(text(METADATA))["keras_version"]), training)
 
 
 def tree_of(file: hdf5.Contents) -> StoredState:

@@ -19,7 +19,9 @@ from tfcompat._loading.description import (
     Training,
     leaves,
     mapped,
+    specs,
 )
+from tfcompat._platform.meanings.rules import AS_KERAS
 
 #: Their first argument stays a list even if it has one item.
 _OP_LAYERS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty", "ClassMethod")
@@ -105,15 +107,25 @@ def decoded(value: object) -> Any:
     spec = _network(kind, config) if is_network else Config(kind, decoded(config))
     spec.name = str(value.get("name") or config.get("name") or "")
     spec.module, spec.registered_as = module, value.get("registered_name") or ""
+    if isinstance(spec.settings.get(AS_KERAS), str):  # It was saved as a stand-in.
+        _computing_as(spec, spec.settings.pop(AS_KERAS))
+        spec.kind, spec.module, spec.registered_as = kind.rpartition(">")[2], "", ""
     spec.identity = value.get("shared_object_id")
     built = value.get("build_config") or {}
     spec.input_shape = decoded(config.get("build_input_shape") or built.get("input_shape"))
     return spec
 
 
+def _computing_as(spec: Config, version: str) -> None:
+    for each in specs(spec):
+        each.as_keras = each.as_keras or version
+
+
 def _network(kind: str, config: dict[str, Any]) -> Network:
     layers = [model(each) for each in config["layers"]]
     network = Network(kind, {"trainable": config.get("trainable", True)}, layers=layers)
+    if layers and isinstance(config["layers"][0].get(AS_KERAS), str):
+        _computing_as(network, config["layers"][0][AS_KERAS])
     if kind == "Sequential":
         return network
     names = {layer.name for layer in layers}

@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading.description import Array, Config, Description, Network, StoredState
+from tfcompat._loading.description import (
+    Array,
+    Config,
+    Description,
+    Network,
+    StoredState,
+    name_in_order,
+)
 from tfcompat._loading.readers import configs
 from tfcompat._loading.readers.hdf5 import Contents
 
@@ -50,7 +57,9 @@ def weights_in(file: Contents) -> tuple[dict[str, list[Array]], list[Array]]:
 def attach_weights(root: Config, file: Contents) -> None:
     """Give each layer its list. What belongs to no layer goes to the root, and is missed there."""
     lists, rest = weights_in(file)
-    for layer in root.layers if isinstance(root, Network) else ():
+    layers = root.layers if isinstance(root, Network) else []
+    name_in_order(layers, list(lists))
+    for layer in layers:
         layer.state = StoredState(listed=lists.pop(layer.name, []))
     rest += [array for arrays in lists.values() for array in arrays]
     root.state = StoredState(own={array.name: array for array in rest})

@@ -43,9 +43,13 @@ def is_hdf5(path: Path) -> bool:
 
 
 def open_checked(path: Path, stack: contextlib.ExitStack) -> Contents:
-    """Look at each link and dataset, but read no data."""
-    contents = Contents(stack.enter_context(h5py.File(str(path), "r")))
-    unpacked, stored = 0, path.stat().st_size
+    """Open a file until ``stack`` is closed, and check it."""
+    return checked(stack.enter_context(h5py.File(str(path), "r")))
+
+
+def checked(group: Any) -> Contents:
+    """Look at each link and dataset of an open file, but read no data."""
+    contents, unpacked, stored = Contents(group), 0, group.file.id.get_filesize()
     for count, (name, member) in enumerate(_members(contents.groups[""], "", 0)):
         limits.require(count, limits.ENTRIES, "or more groups and datasets")
         if isinstance(member, h5py.Group):

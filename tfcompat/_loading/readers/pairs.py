@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading import limits
+from tfcompat._loading import limits, places
 from tfcompat._loading.description import Description
 from tfcompat._loading.readers import archive, configs, h5, hdf5
 
@@ -17,16 +17,16 @@ def is_json(start: bytes) -> bool:
     return re.match(rb'[\s\0\xef\xbb\xbf\xfe\xff]*["{]', start) is not None
 
 
-def read_from_architecture(path: Path, stack: contextlib.ExitStack) -> Description:
+def read_from_architecture(path: Path, stack: contextlib.ExitStack, trust: bool) -> Description:
     """The weights are in an HDF5 file of the same folder."""
     others = [each for each in path.parent.iterdir() if each.is_file() and hdf5.is_hdf5(each)]
-    return _read(path, _partner(path, others, "an architecture", "weights"), stack)
+    return _read(path, _partner(path, others, "an architecture", "weights", trust), stack)
 
 
-def read_from_weights(path: Path, stack: contextlib.ExitStack) -> Description:
+def read_from_weights(path: Path, stack: contextlib.ExitStack, trust: bool) -> Description:
     """The architecture is in a JSON file of the same folder."""
     others = [each for each in path.parent.glob("*.json") if each.is_file() and _has_model(each)]
-    return _read(_partner(path, others, "weights", "architecture"), path, stack)
+    return _read(_partner(path, others, "weights", "architecture", trust), path, stack)
 
 
 def _has_model(path: Path) -> bool:
@@ -39,7 +39,7 @@ def _stem(path: Path) -> str:
     return re.sub(rf"[._-]({words})$", "", path.stem.lower())
 
 
-def _partner(path: Path, others: list[Path], has: str, lacks: str) -> Path:
+def _partner(path: Path, others: list[Path], has: str, lacks: str, trust: bool) -> Path:
     found = [each for each in others if _stem(each) == _stem(path)] or others
     if len(found) != 1:
         names = ", ".join(sorted(each.name for each in found))
@@ -48,6 +48,7 @@ def _partner(path: Path, others: list[Path], has: str, lacks: str) -> Path:
             f"its {lacks}. Put both in one folder under one name, as model.json and model.h5. "
             "If the architecture is code, build the model and call its load_weights."
         )
+    places.require_within(path.parent, () if trust else [found[0].name])
     return found[0]
 
 

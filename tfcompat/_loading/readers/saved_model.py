@@ -16,6 +16,7 @@ from tfcompat._loading.description import (
     Network,
     StoredState,
     Training,
+    name_in_order,
     size_of,
 )
 from tfcompat._loading.readers import configs, messages
@@ -98,8 +99,9 @@ class _Reader:
                     state.own[name] = self._arrays[at]
                 elif name not in _NO_WEIGHTS or (name == "layers" and "keras_api" not in children):
                     state.parts[name] = self._states[at]
-            if "lookup_table" in children or "table" in children:
-                self._read_tokens(state, children.get("lookup_table") or children["table"])
+            table = children.get("lookup_table") or children.get("table")
+            if table and table not in self._arrays:
+                self._read_tokens(state, table)
 
     def _read_tokens(self, state: StoredState, table: int) -> None:
         # A table is in the checkpoint up to 2.5, and later in the constants that fill it.
@@ -123,6 +125,7 @@ class _Reader:
         if isinstance(spec, Network):
             layers = [child for name, child in children.items() if name.startswith("layer-")]
             named = {self.metadata.get(child, {}).get("name"): child for child in layers}
+            name_in_order(spec.layers, list(filter(None, named)))
             for layer in spec.layers:
                 layer.identity = None
                 if layer.name in named:

@@ -30,7 +30,6 @@ RULES = (
     meanings.hard_sigmoid,
     meanings.bilinear_upsampling,
     meanings.masks_in_attention,
-    meanings.masks_after_recurrence,
     meanings.recorded_arguments,
 )
 

@@ -6,11 +6,9 @@ from tfcompat._loading import private
 from tfcompat._loading.activations import SLOPE_RATIO
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Function, leaves
-from tfcompat._loading.operations.layer import AS_KERAS_3_16
 from tfcompat._platform.tf import has, tf
 
 RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
-MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
 
 
 def hard_sigmoid(spec: Config, context: Context) -> None:
@@ -54,36 +52,11 @@ def bilinear_upsampling(spec: Config, context: Context) -> None:
             spec.settings.pop(name, None)
 
 
-def masks_in_attention(spec: Config, context: Context) -> None:
-    """Keep how attention treats masks.
-
-    ``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on.
-    """
-    if spec.kind != "MultiHeadAttention":
-        return
-    if context.has_masks and context.keras < (2, 10):
-        spec.before = _unmasking()
-    elif context.has_masks and not private.attention_reads_masks():
-        raise NoEqual("would not heed the masks of its inputs; use TensorFlow 2.10 or newer")
-    for call in () if has.keras3 else spec.calls:  # Keras 2 takes them from the tensors.
+def masks_in_attention(spec: Config, _: Context) -> None:
+    """Drop the masks that Keras 3 records for attention. Keras 2 takes them from the tensors."""
+    for call in spec.calls if spec.kind == "MultiHeadAttention" and not has.keras3 else ():
         for name in ("query_mask", "key_mask", "value_mask"):
             call.kwargs.pop(name, None)
-
-
-def masks_after_recurrence(spec: Config, context: Context) -> None:
-    """From Keras 3.16, recurrent layers and their wrappers do not hand on a mask."""
-    if spec.kind not in MASK_CARRIERS or not context.has_masks:
-        return
-    if context.keras < (3, 16) and not has.recurrent_layers_pass_masks:
-        spec.attributes["supports_masking"] = True
-    elif context.keras >= (3, 16) and has.recurrent_layers_pass_masks:
-        spec.after = (
-            _unmasking(AS_KERAS_3_16) if spec.settings.get("return_sequences", True) else None
-        )
-
-
-def _unmasking(name: str = "") -> Config:
-    return Config("Operation", {"function": "tf.identity"}, name)
 
 
 def recorded_arguments(spec: Config, context: Context) -> None:

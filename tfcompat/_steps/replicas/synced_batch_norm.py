@@ -9,6 +9,7 @@ from tfcompat._common.notices import warn_once
 from tfcompat._common.state import changes_lifted
 from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.internals import mask_of
 from tfcompat._platform.patching import Applied, Classes, Patches, Span
 from tfcompat._platform.protocols import Layer, Strategy
 from tfcompat._platform.tf import default_graph, is_tensor, nest, tf
@@ -60,7 +61,8 @@ def _batch_norm_of_all_rows(
     unknown_rows = tf.compat.v1.placeholder_with_default(inputs, [None, *inputs.shape[1:]])
     replica.follower = follower.Follower(shared, Ledger())
     try:
-        for each in filter(is_tensor, [unknown_rows, *nest.flatten(kwargs.get("mask"))]):
+        masks = nest.flatten([kwargs.get("mask"), mask_of(inputs)])
+        for each in filter(is_tensor, [unknown_rows, *masks]):
             replica.follower.declare(each, Rows())
         with framework.assuming_rows(layer):
             result = replica.follower.as_layout(
