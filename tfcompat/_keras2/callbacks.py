@@ -1,32 +1,62 @@
-"""What Keras 2's callbacks let pass."""
+"""What Keras 2's callbacks let pass, and how they decided."""
 
 from __future__ import annotations
 
+import inspect
+import logging
 import os
+import re
 from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform import seeds
+from tfcompat._platform.patching import Patches, Span, Target
 from tfcompat._platform.protocols import Callback
 
 _PERIOD, _EPOCHS = "_tfcompat_period", "_tfcompat_epochs"
+#: The names of the values that each callback expects to rise.
+_RISING = {
+    "EarlyStopping": "(acc|accuracy|auc)$",
+    "ModelCheckpoint": "acc|^fmeasure",
+    "ReduceLROnPlateau": "acc",
+}
+#: Other names that sound as if they should.
+_SCORES = "(?i)(auc|precision|recall|iou|f1|fmeasure)(?!.*loss)"
 
 
 patches = Patches(Span.KERAS2, when="keras3")
 
 
 @patches.wrap(
-    "tf.keras.callbacks.EarlyStopping._set_monitor_op",
-    reason="A metric that Keras does not know is to fall, unless its name says accuracy.",
-    classes=Classes.DEFINING_BASE,
+    "tf.keras.callbacks.{EarlyStopping,ModelCheckpoint,ReduceLROnPlateau}.__init__",
+    reason='With `mode="auto"`, the name of the watched value tells whether it is to rise.',
+    order=-1,
 )
-def _guess_direction(find: Callable[[Any], None], callback: Callback) -> None:
-    try:
-        find(callback)
-    except ValueError:
-        rises = "acc" in callback.monitor or callback.monitor.endswith("auc")
-        with temporarily(callback, mode="max" if rises else "min"):
-            find(callback)
+def _direction_by_name(target: Target, init: Callable[..., None], *args: Any, **kw: Any) -> None:
+    call = inspect.signature(init).bind(*args, **kw)
+    monitor = call.arguments.get("monitor", "val_loss")
+    if call.arguments.get("mode") not in ("min", "max") and not seeds.is_portable():
+        rises = re.search(_RISING[target.owner.__name__], monitor)
+        call.arguments["mode"] = "max" if rises else "min"
+        if not rises and re.search(_SCORES, monitor):
+            logging.getLogger("tfcompat").warning(
+                '%s takes the lowest %s for the best, as in Keras 2. Pass mode="max" if it is to '
+                "rise.",
+                target.owner.__name__,
+                monitor,
+            )
+    init(*call.args, **call.kwargs)
+
+
+@patches.wrap(
+    "tf.keras.callbacks.EarlyStopping.on_train_end",
+    reason="The best weights are restored only if training has stopped early.",
+    order=-1,
+)
+def _restore_only_after_stop(end: Callable[..., None], callback: Any, logs: Any = None) -> None:
+    is_restored = callback.restore_best_weights and callback.stopped_epoch > 0
+    with temporarily(callback, restore_best_weights=is_restored):
+        end(callback, logs)
 
 
 @patches.wrap(

@@ -10,6 +10,8 @@ from typing import Any, Callable
 import numpy as np
 
 from tfcompat._common.state import temporarily
+from tfcompat._keras2.outputs import layer_names_of
+from tfcompat._platform.by_name import Places
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import nest, tf
@@ -19,7 +21,8 @@ patches = Patches(Span.KERAS2, when="keras3")
 
 @patches.wrap(
     "tf.keras.Model.{fit,evaluate,predict,train_on_batch,test_on_batch,predict_on_batch}",
-    reason="Data may be lists of numbers or any iterator, and a number of steps may be a fraction.",
+    reason="Data may be lists of numbers or any iterator, sample weights may name some outputs, "
+    "and a number of steps may be a fraction.",
     classes=Classes.DEFINING_BASE,
 )
 def _loose_data(method: Callable[..., Any], *args: object, **kwargs: object) -> Any:
@@ -31,7 +34,20 @@ def _loose_data(method: Callable[..., Any], *args: object, **kwargs: object) -> 
             call.arguments[name] = _as_data(value)
         elif "steps" in name and isinstance(value, (float, np.floating)):
             call.arguments[name] = math.ceil(value)
+    given = call.arguments
+    if isinstance(given.get("sample_weight"), dict) and given.get("y") is not None:
+        given["sample_weight"] = _for_each_target(args[0], given["y"], given["sample_weight"])
     return method(*call.args, **call.kwargs)
+
+
+def _for_each_target(model: Any, y: Any, weights: dict[str, Any]) -> Any:
+    """Give sample weights that name some of the outputs the structure of the targets."""
+    targets = Places.of(y, layer_names_of(model))
+    if targets is None:
+        return weights
+    ones = np.ones(len(next(iter(weights.values()))), "float32")
+    found = [ones if each is None else each for each in targets.values_in(weights, "sample_weight")]
+    return tuple(found) if isinstance(y, tuple) else targets.filled(found)
 
 
 def _as_data(value: object) -> Any:
@@ -87,13 +103,3 @@ def _lists_in_batches(tidy: Callable[..., Any], adapter: object, batch: object) 
 )
 def _lists_in_all_batches(batches: Callable[..., Any], adapter: object) -> Any:
     return map(_as_tuples, batches(adapter))
-
-
-@patches.wrap(
-    "tf.keras.Model._get_metrics_result_or_logs",
-    reason="A custom step's compiled metrics are logged under their own names.",
-    when="not tidies_batches_and_logs",
-    classes=Classes.DEFINING_BASE,
-)
-def _flat_logs(get: Callable[..., Any], model: Model, logs: object) -> Any:
-    return get(model, model._pythonify_logs(logs))

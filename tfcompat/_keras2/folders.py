@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import logging
 import os
 import tempfile
 from typing import Any, Callable
 
-from tfcompat._errors import UnsupportedError
+from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._keras2 import added_losses, weight_files
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Model
@@ -41,8 +39,8 @@ def _save_folder(
 ) -> Any:
     if added_losses.has_unsaved(model):
         _log.warning(
-            "%s is saved without what add_loss and add_metric gave it. Add those again before you "
-            "train the loaded model.",
+            "%s is saved without a loss that was added as a function, or what a Sequential got "
+            "from add_loss and add_metric. Add those again before you train the loaded model.",
             model.name,
         )
     path = os.fspath(filepath) if isinstance(filepath, os.PathLike) else filepath
@@ -59,6 +57,8 @@ def _save_folder(
         )
     if not weight_files.may_write(path, overwrite):
         return None
+    if not model.built and signatures is None:
+        raise InputError(f"{model.name} has no inputs yet. Call it on a batch before you save it.")
     with tempfile.TemporaryDirectory(prefix="tfcompat-") as draft:
         try:
             save(model, draft, zipped=False)
@@ -66,18 +66,10 @@ def _save_folder(
             reason = str(error).strip().partition("\n")[0]
             _log.warning("%s gets only the model's graph, since it has no config: %s", path, reason)
             _remove_keras_files(draft)
-        _write_graph(model, draft, signatures, options)
+        tf.saved_model.save(model, draft, signatures, options)
         _remove_keras_files(path)
         _copy(draft, path)
     return None
-
-
-def _write_graph(model: Model, folder: str, signatures: object, options: object) -> None:
-    if signatures is not None or options is not None:
-        tf.saved_model.save(model, folder, signatures, options)
-    else:
-        with contextlib.redirect_stdout(io.StringIO()):
-            model.export(folder)
 
 
 def _remove_keras_files(folder: str) -> None:

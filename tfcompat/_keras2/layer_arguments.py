@@ -7,7 +7,7 @@ import inspect
 from typing import Any, Callable
 
 from tfcompat._common.checks import is_integer
-from tfcompat._keras2 import building, variables
+from tfcompat._keras2 import building, names, variables
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer, Model
@@ -35,12 +35,10 @@ def _old_layer_arguments(init: Callable[..., None], layer: Layer, **kwargs: Any)
         kwargs["name"] = variables.without_slash(kwargs["name"])
     if "trainable" in kwargs:
         kwargs["trainable"] = bool(kwargs["trainable"])
-    is_users = not is_library(type(layer).__module__)
-    if is_users:
+    if not is_library(type(layer).__module__):
         _give_defaults(type(layer).call)
     init(layer, **kwargs)
-    if is_users or isinstance(layer, tf.keras.Model):
-        variables.adopt_for(layer)
+    building.prepare_build(layer)
     if shape is not None:
         vars(layer)[_BATCH_SHAPE] = tuple(shape)
     if weights is not None:
@@ -50,8 +48,8 @@ def _old_layer_arguments(init: Callable[..., None], layer: Layer, **kwargs: Any)
 def _give_defaults(call: object) -> None:
     # Keras 2 passed ``training`` and ``mask`` whether or not it had values for them.
     if inspect.isfunction(call):
-        names, defaults = inspect.getfullargspec(call).args, call.__defaults__ or ()
-        required = names[: len(names) - len(defaults)]
+        taken, defaults = inspect.getfullargspec(call).args, call.__defaults__ or ()
+        required = taken[: len(taken) - len(defaults)]
         first = min((required.index(n) for n in _FILLED_IN if n in required[2:]), default=None)
         if first is not None:
             call.__defaults__ = (None,) * (len(required) - first) + defaults
@@ -61,10 +59,11 @@ def _give_defaults(call: object) -> None:
 def _number_as_shape(
     init: Callable[..., None], layer: Layer, *args: object, **kwargs: object
 ) -> None:
+    name = kwargs.get("name") or names.for_input()
     if args and is_integer(args[0]):
         args = ((args[0],), *args[1:])
     kwargs.update({k: (v,) for k, v in kwargs.items() if k.endswith("shape") and is_integer(v)})
-    init(layer, *args, **{**kwargs, "name": variables.without_slash(kwargs.get("name"))})
+    init(layer, *args, **{**kwargs, "name": variables.without_slash(name)})
 
 
 @patches.wrap(
@@ -108,6 +107,7 @@ def _slash_in_name(
 @patches.wrap(
     "tf.keras.layers.Layer.__call__",
     reason="`training` and other values may be passed by position.",
+    order=2,
 )
 def _positional_training(
     call: Callable[..., Any], layer: Layer, *args: object, **kwargs: object
@@ -115,9 +115,9 @@ def _positional_training(
     """From the first argument on that Keras 3 refuses by position, all go by name."""
     if args[1:]:
         parameters = list(layer._call_signature.parameters.values())[: len(args)]
-        names = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
-        for at in range(1, len(args)) if len(names) == len(args) else ():
+        keys = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+        for at in range(1, len(args)) if len(keys) == len(args) else ():
             is_data = all(hasattr(each, "dtype") for each in nest.flatten(args[at]))
-            if names[at] in _FILLED_IN or not is_data:
-                return call(layer, *args[:at], **dict(zip(names[at:], args[at:])), **kwargs)
+            if keys[at] in _FILLED_IN or not is_data:
+                return call(layer, *args[:at], **dict(zip(keys[at:], args[at:])), **kwargs)
     return call(layer, *args, **kwargs)

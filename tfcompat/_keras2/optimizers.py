@@ -9,14 +9,15 @@ from typing import Any, Callable, List
 
 from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
+from tfcompat._keras2 import slot_order
 from tfcompat._keras2.ends import Fallback
+from tfcompat._keras2.scores import WRONG_DTYPE
 from tfcompat._model_state import decay as decaying
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Optimizer
-from tfcompat._platform.tf import nest, tf
+from tfcompat._platform.tf import dense, has, nest, tf
 
 _DECAY = "_tfcompat_decay"
-_WRONG_DTYPE = (TypeError, ValueError, tf.errors.InvalidArgumentError)
 
 
 patches = Patches(Span.KERAS2, when="optimizers_build_once")
@@ -36,7 +37,7 @@ class _Variables(List[Any]):
 def _float_step(get: Callable[[Any], Any], optimizer: Optimizer) -> Any:
     try:
         return get(optimizer)
-    except _WRONG_DTYPE:
+    except WRONG_DTYPE:
         schedule = optimizer._learning_rate
         if not isinstance(schedule, tf.keras.optimizers.schedules.LearningRateSchedule):
             raise
@@ -52,7 +53,7 @@ def _float_step(get: Callable[[Any], Any], optimizer: Optimizer) -> Any:
 def _early_float_step(compute: Callable[..., Any], optimizer: Optimizer, *args: object) -> Any:
     try:
         return compute(optimizer, *args)
-    except _WRONG_DTYPE:
+    except WRONG_DTYPE:
         with temporarily(optimizer, _iterations=tf.cast(optimizer.iterations, tf.float32)):
             return compute(optimizer, *args)
 
@@ -73,6 +74,8 @@ def _old_optimizer_arguments(
         del kwargs["epsilon"]
     if list(inspect.signature(init).parameters)[1:2] == ["learning_rate"]:
         rates = [*args[:1], *(kwargs.pop(key) for key in ("learning_rate", "lr") if key in kwargs)]
+        if rates and getattr(rates[-1], "name", None) == decaying.SCHEDULE and not has.keras3:
+            rates, decay = [rates[-1].initial_learning_rate], rates[-1].decay_rate
         args = (*(float(r) if isinstance(r, numbers.Real) else r for r in rates[-1:]), *args[1:])
     init(optimizer, *args, **kwargs)
     if decay and not isinstance(optimizer, tf.keras.optimizers.Nadam):  # It always ignored this.
@@ -91,8 +94,14 @@ def _decay(optimizer: Optimizer) -> float:
 def _save_decay(
     get_config: Callable[[Any], dict[str, Any]], optimizer: Optimizer
 ) -> dict[str, Any]:
-    decay = _decay(optimizer)
-    return {**get_config(optimizer), **({"decay": decay} if decay else {})}
+    decay, config = _decay(optimizer), get_config(optimizer)
+    if (
+        decay
+        and slot_order.is_for_file()
+        and not (has.keras3 or callable(optimizer._learning_rate))
+    ):
+        return decaying.as_schedule(config, decay)  # Plain Keras 2 would refuse ``decay``.
+    return {**config, **({"decay": decay} if decay else {})}
 
 
 @patches.add("tf.keras.optimizers.Optimizer._decayed_lr", reason="Callbacks log it.")
@@ -116,6 +125,19 @@ def _decay_in_update(update: Callable[..., Any], optimizer: Optimizer, *args: ob
     return decaying.update(
         optimizer, _decay(optimizer), functools.partial(update, optimizer), *args
     )
+
+
+@patches.wrap(
+    "tf.keras.optimizers.Optimizer._backend_update_step",
+    reason="The gradients of an embedding's row that occurs several times are added up first.",
+    when="keras3",
+    classes=Classes.DEFINING_BASE,
+)
+def _sum_repeated_rows(
+    update: Callable[..., Any], optimizer: Optimizer, gradients: Any, *args: object
+) -> Any:
+    is_linear = type(optimizer) is tf.keras.optimizers.SGD and not optimizer.momentum
+    return update(optimizer, gradients if is_linear else dense(gradients), *args)
 
 
 def _set_rate(optimizer: Optimizer, rate: object) -> None:

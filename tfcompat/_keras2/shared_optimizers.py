@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
+from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Optimizer
 from tfcompat._platform.tf import has, is_variable, tf
 
 #: The attributes that say whether it is built, and where in its lists each variable's slots are.
-_BUILT, _PLACES = (
+BUILT, PLACES = (
     ("built", "_trainable_variables_indices") if has.keras3 else ("_built", "_index_dict")
 )
 
@@ -25,7 +26,7 @@ patches = Patches(Span.KERAS2, when="keras3")
 def _meet_new_variables(
     check: Callable[..., None], optimizer: Optimizer, variables: Sequence[Any]
 ) -> None:
-    _meet(optimizer, variables)
+    _build_for_new(optimizer, variables)
     check(optimizer, variables)
 
 
@@ -42,25 +43,32 @@ def _apply_to_new_variables(
     **kwargs: object,
 ) -> Any:
     pairs = list(grads_and_vars)
-    if getattr(optimizer, _BUILT, False):
-        _meet(optimizer, [variable for _, variable in pairs])
+    if getattr(optimizer, BUILT, False):
+        _build_for_new(optimizer, [variable for _, variable in pairs])
     return apply(optimizer, pairs, *args, **kwargs)
 
 
-def _meet(optimizer: Optimizer, variables: Sequence[Any]) -> None:
-    places = dict(getattr(optimizer, _PLACES))
+def meet(state: OptimizerState, variables: Sequence[Any]) -> None:
+    """Have an optimizer make its slots for those of the weights that have none yet."""
+    state.storage.build(variables)
+    if variables:
+        _build_for_new(state.optimizer, variables)
+
+
+def _build_for_new(optimizer: Optimizer, variables: Sequence[Any]) -> None:
+    places = dict(getattr(optimizer, PLACES))
     new = {optimizer._var_key(each): each for each in variables}
     new = {key: each for key, each in new.items() if key not in places}
     if not new:
         return
     before = dict(vars(optimizer))
-    setattr(optimizer, _BUILT, False)
+    setattr(optimizer, BUILT, False)
     with tf.init_scope():
         optimizer.build(list(new.values()))
-    setattr(optimizer, _BUILT, True)
+    setattr(optimizer, BUILT, True)
     for name, old in before.items():
         made = vars(optimizer)[name]
-        if made is old or name == _PLACES:
+        if made is old or name == PLACES:
             continue
         if isinstance(old, list):
             setattr(optimizer, name, [*old, *made])
@@ -69,4 +77,4 @@ def _meet(optimizer: Optimizer, variables: Sequence[Any]) -> None:
         elif is_variable(old):  # It belongs to no single variable, as Nadam's product of momenta.
             optimizer._variables[:] = [each for each in optimizer._variables if each is not made]
             setattr(optimizer, name, old)
-    setattr(optimizer, _PLACES, {key: at for at, key in enumerate([*places, *new])})
+    setattr(optimizer, PLACES, {key: at for at, key in enumerate([*places, *new])})

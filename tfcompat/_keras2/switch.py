@@ -10,26 +10,34 @@ from tfcompat._keras2 import (
     backend_functions,
     building,
     callbacks,
+    calls,
     compiling,
+    defaults,
     ends,
     feeding,
     folders,
     layer_arguments,
     methods,
+    names,
     ops,
     optimizers,
+    scores,
+    serving,
     shared_optimizers,
+    slot_order,
     variables,
     weight_files,
+    weight_order,
 )
-from tfcompat._platform import recurrent_masks
+from tfcompat._platform import meanings, own_variables, recurrent_masks
 from tfcompat._platform.patching import lasting
 from tfcompat._platform.tf import tf
 
 _PARTS = (
     *(optimizers, shared_optimizers, methods, recurrent_masks, ops, backend_functions),
     *(added_losses, layer_arguments, building, variables, ends, compiling, feeding),
-    *(callbacks, weight_files, folders),
+    *(meanings, own_variables, calls, names, defaults, scores, weight_order, callbacks),
+    *(weight_files, folders, serving, slot_order),
 )
 GROUPS = [part.patches for part in _PARTS]
 

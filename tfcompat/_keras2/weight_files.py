@@ -15,7 +15,7 @@ import numpy as np
 
 from tfcompat._common import files
 from tfcompat._errors import ModelFileError
-from tfcompat._keras2 import object_graph
+from tfcompat._keras2 import checkpoints, slot_order, weight_order
 from tfcompat._keras2.variables import without_slash
 from tfcompat._loading.readers import h5, hdf5
 from tfcompat._loading.weights import assign
@@ -56,12 +56,14 @@ def _save_old_weights(
 ) -> None:
     path = os.fspath(filepath)
     if kwargs or path.endswith((".weights.h5", ".weights.json")):
-        save(model, filepath, overwrite, **kwargs)
+        with slot_order.as_in_files(model):
+            save(model, filepath, overwrite, **kwargs)
     elif save_format in ("h5", "hdf5", "keras") or path.endswith((*HDF5_SUFFIXES, ".keras")):
         if may_write(path, overwrite):
-            _write_hdf5(model, path)
+            with weight_order.as_in_files():
+                _write_hdf5(model, path)
     elif may_write(f"{path}.index", overwrite):
-        object_graph.write(model, path, options)
+        checkpoints.write(model, path, options)
 
 
 def _write_hdf5(model: Model, path: str) -> None:
@@ -90,16 +92,19 @@ def _load_old_weights(
     path = str(filepath)
     inside = os.path.join(path, "model.weights.h5")
     if tf.io.gfile.isdir(path) and tf.io.gfile.exists(inside):
-        return load(model, inside)
+        with slot_order.as_in_files(model):
+            return load(model, inside)
     for prefix in (path, os.path.join(path, "variables", "variables")):
         if tf.io.gfile.exists(f"{prefix}.index"):
-            return object_graph.read(model, prefix, kwargs.get("options"))
+            return checkpoints.read(model, prefix, bool(kwargs.get("skip_mismatch")))
     if os.path.isfile(path) and hdf5.is_hdf5(Path(path)):
         with contextlib.ExitStack() as stack:
             file = hdf5.open_checked(Path(path), stack)
             if h5.has_weights(file):
-                return _read_hdf5(model, file, *args, **kwargs)
-    return load(model, filepath, *args, **kwargs)
+                with weight_order.as_in_files(not file.text("keras_version").startswith("2.")):
+                    return _read_hdf5(model, file, *args, **kwargs)
+    with slot_order.as_in_files(model):
+        return load(model, filepath, *args, **kwargs)
 
 
 def _read_hdf5(
@@ -139,6 +144,7 @@ def _read_hdf5(
                 (w, array) for w, array in zip(weights, arrays) if tuple(w.shape) == array.shape
             ]
     assign(pairs)
+    checkpoints.follow_weights(model)
 
 
 def _by_layer(model: Model) -> dict[str, list[Variable]]:

@@ -7,7 +7,7 @@ import itertools
 from typing import Any, Iterator, Mapping
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading import limits, private, rules
+from tfcompat._loading import added_ends, limits, private, rules
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Network, Output, leaves, mapped, specs
 from tfcompat._loading.meanings import Meanings
@@ -36,6 +36,7 @@ class Builder:
         self.objects = Objects(custom, context, self._network)
         self._meanings = Meanings(context)
         self._layers: dict[object, Any] = {}
+        self._keeps_added = has.train_step and not (context.plain and has.keras3)
         self._helpers = itertools.count()
         self._problems: list[str] = []
         self._refused: set[Config] = set()
@@ -117,8 +118,10 @@ class Builder:
             is_layer = isinstance(given, tf.keras.layers.Layer)
             return given if is_layer else self.objects.wrapping(given, spec)
         if spec.kind in _ADDED:
-            what = "loss" if spec.kind == "AddLoss" else "metric"
-            self._context.notes.append(f"The {what} of model.add_{what} ({spec.name}) is left out.")
+            if not self._keeps_added:
+                what = "loss" if spec.kind == "AddLoss" else "metric"
+                note = f"The {what} of model.add_{what} ({spec.name}) is left out."
+                self._context.notes.append(note)
         elif calling.is_operation(spec):
             calling.check(spec)
         elif spec.kind != "InputLayer":
@@ -200,7 +203,13 @@ class Builder:
         inputs, outputs = (
             _unwrapped(mapped(tensor_of, each)) for each in (spec.inputs, spec.outputs)
         )
-        return tf.keras.Model(inputs, outputs, name=name)
+        model = tf.keras.Model(inputs, outputs, name=name)
+        for each in spec.layers:
+            if each.kind in _ADDED and self._keeps_added:
+                with self._blaming(each):
+                    tensor = tensor_of(next(leaves(each.calls[0].args)))
+                    added_ends.add(model, tensor, each.settings.get("metric_name"))
+        return model
 
     def _call(self, spec: Config, at: int, tensor_of: Any) -> Any:
         def prepared(value: Any) -> Any:

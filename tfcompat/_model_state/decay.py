@@ -12,6 +12,9 @@ from tfcompat._common.state import temporarily
 from tfcompat._platform.protocols import Optimizer, Tensor
 from tfcompat._platform.tf import has, tf
 
+#: The name of a schedule that stands for a rate and its decay in a file.
+SCHEDULE = "tfcompat_decay"
+
 
 def decayed(optimizer: Optimizer, decay: float, rate: object, dtype: object = "float32") -> Tensor:
     """Compute the rate of the next step."""
@@ -40,8 +43,13 @@ def give(optimizer: Optimizer, decay: float) -> None:
 
 
 def _config_with_schedule(optimizer: Optimizer, decay: float) -> dict[str, Any]:
-    config, schedules = type(optimizer).get_config(optimizer), tf.keras.optimizers.schedules
-    schedule = schedules.InverseTimeDecay(float(config["learning_rate"]), 1, decay)
+    return as_schedule(type(optimizer).get_config(optimizer), decay)
+
+
+def as_schedule(config: dict[str, Any], decay: float) -> dict[str, Any]:
+    """An optimizer's config, with a schedule that does the work of ``decay``."""
+    schedules = tf.keras.optimizers.schedules
+    schedule = schedules.InverseTimeDecay(float(config["learning_rate"]), 1, decay, name=SCHEDULE)
     return {**config, "learning_rate": schedules.serialize(schedule)}
 
 

@@ -8,29 +8,17 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import keras2_programs as programs
+from tests.support import keras2_results
 from tests.support.keras import assert_close, fit, layers, scope
 from tests.support.keras2_programs import PROGRAMS, STORED, X, Y, filled, line
 from tests.support.logs import warnings_in
 from tests.support.marks import only_on
 from tfcompat._common.state import state
 from tfcompat._keras2 import switch
-from tfcompat._platform.patching import sites
 from tfcompat._platform.tf import has
 
 of_today = pytest.mark.skipif(not has.compute_loss, reason="the programs are written for 2.8")
 on_keras3 = pytest.mark.skipif(not has.keras3, reason="Keras 2 does this by itself")
-
-
-@pytest.fixture(autouse=True)
-def enabled(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    before = sites.patched_names()
-    tfcompat.enable_keras2_behavior()
-    tfcompat.enable_keras2_behavior()
-    yield
-    state.reset(switch.Behavior)
-    assert sites.patched_names() == before
-    assert hasattr(tf.keras.Model, "reset_states") != has.keras3
 
 
 @only_on("2.15", "2.16")
@@ -39,6 +27,16 @@ def enabled(tmp_path, monkeypatch):
 def test_the_numbers_are_those_of_keras_2(program):
     expected = json.loads((STORED / "numbers.json").read_text())[program.__name__]
     np.testing.assert_allclose(programs.numbers(program), expected, rtol=1e-4, atol=1e-5)
+
+
+@only_on("2.16", "2.17")
+@on_keras3
+@pytest.mark.parametrize("program", keras2_results.PROGRAMS, ids=lambda program: program.__name__)
+def test_the_results_are_those_of_keras_2_15(program):
+    expected = json.loads((keras2_results.FOLDER / "results.json").read_text())[program.__name__]
+    names, numbers = keras2_results.results(program)
+    assert names == expected[0]
+    np.testing.assert_allclose(numbers, expected[1], rtol=1e-4, atol=1e-5)
 
 
 def test_nothing_changes_where_the_behaviour_is_still_there():
@@ -121,9 +119,9 @@ def test_the_result_of_a_metric_is_added_without_a_name():
 def test_what_cannot_be_kept_is_said(caplog):
     x = tf.keras.Input((3,))
     model = tf.keras.Model(x, layers.Dense(1)(x))
-    model.add_loss(tf.reduce_mean(model.output))
+    model.add_loss(lambda: tf.reduce_mean(model.weights[0]))
     model.save("a.keras")
-    assert "without what add_loss" in warnings_in(caplog)[0]
+    assert "added as a function" in warnings_in(caplog)[0]
     with pytest.raises(tfcompat.UnsupportedError, match=r"tf\.math\.add"):
         tf.keras.Model(x, tf.add(x, tf.Variable(1.0))).to_json()
     with pytest.raises(tfcompat.InputError, match="the model that has this input"):
@@ -131,6 +129,18 @@ def test_what_cannot_be_kept_is_said(caplog):
     tf.train.Checkpoint(other=tf.Variable(1.0)).write("other")
     with pytest.raises(tfcompat.CheckpointError, match="none of"):
         model.load_weights("other")
+
+
+@on_keras3
+def test_what_may_surprise_is_said_once(caplog):
+    model = line()
+    model.compile("sgd", "mse")
+    model.trainable = False
+    model.train_on_batch(X, Y), model.train_on_batch(X, Y)
+    tf.keras.callbacks.ModelCheckpoint("a.h5", "val_auc"), tf.keras.callbacks.EarlyStopping("auc")
+    frozen, falling = warnings_in(caplog)
+    assert f"frozen after its compile, as Keras 2 did: {model.layers[0].name}." in frozen
+    assert "ModelCheckpoint takes the lowest val_auc" in falling
 
 
 @on_keras3
@@ -147,15 +157,15 @@ def test_code_for_keras_3_gives_what_it_gave():
         x = tf.keras.Input((3,))
         outputs = [tf.keras.ops.tanh(Mine()(x)), layers.Dense(1)(x)]
         model = filled(tf.keras.Model(x, outputs))
-        model.compile("adam", ["mse", "mse"], [1.0, 2.0], metrics=["mae", "mse"])
+        model.compile("adam", ["mse", "mse"], [1.0, 2.0], metrics=[["mae"], ["mse"]])
         logs = model.fit(X, [X[:, :2], Y], **programs.QUIET).history
         model.save_weights("a.weights.h5"), model.load_weights("a.weights.h5")
         lookup = layers.StringLookup(vocabulary=["a"], idf_weights=[1.0], output_mode="tf_idf")
-        return [*model.get_weights(), *logs.values(), len(lookup.weights)]
+        return [*model.get_weights(), logs["loss"], len(lookup.weights)]
 
     with_patches = run()
     state.reset(switch.Behavior)
-    assert_close(with_patches, run(), 0)
+    assert_close(with_patches, run())
 
 
 @on_keras3

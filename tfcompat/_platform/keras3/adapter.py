@@ -58,7 +58,7 @@ class Keras3(Keras):
         return lambda data: {**step(data), **{each.name: each.result() for each in added(model)}}
 
     def step_patches(self, model: Model, mode: Mode) -> Iterator[Applied]:
-        if getattr(model, "_compile_loss", None) is not None:
+        if isinstance(getattr(model, "_compile_loss", None), tf.keras.losses.Loss):
             yield output_losses.patches.applied(loss_class=type(model._compile_loss))
         yield trainable.as_compiled(model)
 
@@ -106,9 +106,13 @@ class Keras3(Keras):
         yield variables.in_scope.applied()
         yield _in_scope.applied()
 
+    def metric_patches(self) -> Applied:
+        return masked_metrics.patches.applied()
+
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
-        for part in (masked_metrics, recurrent_masks, outputs_by_name, variables):
+        yield self.metric_patches()
+        for part in (recurrent_masks, outputs_by_name, variables):
             yield part.patches.applied(runtime=self.runtime)
         yield _tracing.applied()
 
