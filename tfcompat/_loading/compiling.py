@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 from typing import Any
 
@@ -10,6 +12,7 @@ from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Function, Training, leaves, mapped
 from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._loading.weights import Pairing
+from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import has, tf
@@ -48,6 +51,8 @@ class Compiler:
         except Exception as error:
             notes.append(f"The model is not compiled: it {_words(error)}. Call its compile.")
             return
+        if has.keras3 and not self._context.from_keras3:
+            vars(self._model)["compute_metrics"] = functools.partial(_masked_metrics, self._model)
         try:
             if with_state:
                 optimizers.restore(self._model, training, pairing, self._context.version)
@@ -134,6 +139,12 @@ class Compiler:
                 if _is_known(name, home):
                     return name
         return self._objects.function(named)
+
+
+def _masked_metrics(model: Any, *args: object, **kwargs: object) -> Any:
+    """Keep Keras 2's metrics in plain ``fit`` too. Our own steps have these patches already."""
+    with contextlib.nullcontext() if replica_context.current() else framework.metric_patches():
+        return type(model).compute_metrics(model, *args, **kwargs)
 
 
 def _is_known(name: str, home: str) -> bool:

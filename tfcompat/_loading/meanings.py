@@ -11,17 +11,19 @@ from tfcompat._model_state import layer_paths
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.meanings import rules, stand_ins
+from tfcompat._platform.meanings import rules, stand_ins, training
 from tfcompat._platform.protocols import Layer, Model
-from tfcompat._platform.tf import tf
+from tfcompat._platform.tf import has, tf
 
 _layers = tf.keras.layers
 _PASSING, _ACTIVITY = "recurrent_layers_pass_masks", "activity_by_rows"
+#: The differences that leave predictions as they are.
+_IN_TRAINING = {_ACTIVITY, "batch_norm_heeds_masks"}
 
 stand_ins.register()
 
 
-def _within(layer: Layer) -> list[Any]:
+def _within(layer: Any) -> list[Any]:
     return [each for _, each in layer_paths.layers(layer)]
 
 
@@ -69,21 +71,21 @@ class Meanings:
             stand_ins.adopt(layer, version)
             self._adopted[id(layer)] = layer
 
-    def settle(self, root: Config, model: Model, members: dict[int, list[Any]]) -> None:
+    def settle(self, root: Config, model: Any, members: dict[int, list[Any]]) -> None:
         """Call it once the model is built."""
-        self._members = members
+        self._members, version = members, root.as_keras or self._context.version
         self._visit(root, model, False)
         # For handing a mask on, an attribute is enough, and plain Keras can open what is saved.
         is_plain = all(
-            reasons <= {_PASSING}
-            and (not reasons or rules.wanted(self._adopted[key]).recurrent_layers_pass_masks)
+            reasons == {_PASSING} and rules.wanted(self._adopted[key]).recurrent_layers_pass_masks
             for key, reasons in self._reasons.items()
         )
         for key, layer in self._adopted.items():
-            if is_plain or not self._reasons.get(key):
+            if is_plain or key not in self._reasons:
                 stand_ins.release(layer)
-        if any(self._reasons.values()) and isinstance(root, Network):
-            version = root.as_keras or self._context.version
+        if has.keras3 and not rules.of_keras(version).keras3:
+            training.count_frozen_penalties(model)
+        if self._reasons and isinstance(root, Network):
             vars(model)["get_config"] = functools.partial(_noted_config, model, version)
 
     def _visit(self, spec: Config, layer: Any, is_masked: bool) -> bool:
@@ -107,6 +109,8 @@ class Meanings:
 
     def _visit_network(self, spec: Any, network: Model, is_masked: bool) -> bool:
         members = dict(self._members[id(network)])
+        if has.keras3 and any("training" in call.kwargs for one in members for call in one.calls):
+            training.keep_fixed_training(network)
         masked = {each.name for each in spec.layers if each.kind == "InputLayer" and is_masked}
         if not spec.outputs:
             for each, layer in members.items():
@@ -126,32 +130,27 @@ class Meanings:
 
     def _keep(self, spec: Config, layer: Any, is_masked: bool, is_held: bool = False) -> None:
         """Note why a layer must be a stand-in."""
-        version = spec.as_keras or self._context.version
-        reasons = _differences(layer, version)
-        in_training = {_ACTIVITY, "batch_norm_heeds_masks"}
+        reasons = _differences(layer, spec.as_keras or self._context.version)
+        in_prediction = reasons - _IN_TRAINING if is_masked else set()
+        in_training = reasons & (_IN_TRAINING if is_masked else {_ACTIVITY})
         if isinstance(layer, _layers.TimeDistributed):
             inner = _within(layer.layer)
-            is_pointwise = all(isinstance(each, (_layers.Dense, _layers.Dropout)) for each in inner)
-            if not is_masked or is_pointwise:
-                in_training.add("keras3")
-                reasons -= {_PASSING} if not is_masked else set()
-                reasons -= set() if any(map(_couples_rows, inner)) else {"keras3"}
-        elif not is_masked:
-            reasons &= {_ACTIVITY}
+            if all(isinstance(each, (_layers.Dense, _layers.Dropout)) for each in inner):
+                in_prediction -= {"keras3"}
+            if any(map(_couples_rows, inner)):
+                in_training |= reasons & {"keras3"}
         elif hasattr(layer, "return_sequences") and not is_held:
             if not any("initial_state" in call.kwargs for call in spec.calls):
-                reasons.discard("keras3")
+                in_prediction -= {"keras3"}
             if not layer.return_sequences:
-                reasons &= {_ACTIVITY, "keras3"}
-        if self._context.plain and reasons & in_training:
-            self._context.notes.append(
-                f"{spec.label} predicts as it did, but trains by the rules of this Keras."
-            )
-            reasons -= in_training
-        if reasons:
+                in_prediction &= {"keras3"}
+        if self._context.plain and in_training and not in_prediction:
+            note = f"{spec.label} predicts as it did, but trains by the rules of this Keras."
+            self._context.notes.append(note)
+        elif in_prediction or in_training:
             self.adopt(layer, spec)
-        if id(layer) in self._adopted:
-            self._reasons.setdefault(id(layer), set()).update(reasons)
+            if id(layer) in self._adopted:
+                self._reasons.setdefault(id(layer), set()).update(in_prediction, in_training)
 
 
 def _couples_rows(layer: Any) -> bool:

@@ -13,6 +13,7 @@ from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._model_state import decay as decaying
 from tfcompat._model_state.optimizer_state import NADAM_STEPS, OptimizerState, nadam_factors
 from tfcompat._platform.generations import framework
+from tfcompat._platform.meanings import updates
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.slots import SLOTS
 from tfcompat._platform.tf import dims, has
@@ -52,6 +53,8 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     optimizer: Any = cls(*[rate] * (rate is not None), **taken, **extra)
     if decay and lacks_decay:
         decaying.give(optimizer, decay)
+    if has.keras3 and not context.from_keras3:
+        updates.sum_repeated_rows(optimizer)
     if saved is spec or not has.global_policy:
         return optimizer
     context.notes.append("The optimizer's loss scale starts again from its first value.")

@@ -67,10 +67,3 @@ def make_slots_for_fit(model: Model) -> None:
     """An optimizer without ``apply_gradients`` makes its slots with ``fit``'s function."""
     if not hasattr(model.optimizer, "apply_gradients"):
         model._make_train_function()
-
-
-def overrides_fixed_training() -> bool:
-    """Whether a functional model replaces the ``training`` that a layer was called with."""
-    return has.keras3 and hasattr(
-        importlib.import_module("keras.src.models.functional"), "operation_fn"
-    )

@@ -98,7 +98,8 @@ class Pairing:
             self._pair_tree(layer, state, label)
 
     def _pair_list(self, layer: Any, arrays: list[Array], label: str) -> None:
-        leaves, own = self.leaves(layer), {id(each.variable) for each in layer_paths.weights(layer)}
+        leaves = self.leaves(layer)
+        own = {id(weight_of(each.variable)) for each in layer_paths.weights(layer)}
         ordered = {
             id(each): (leaf, each)
             for kind in ("trainable_weights", "non_trainable_weights")
@@ -135,9 +136,10 @@ class Pairing:
                 self._pair(each, part, label)
 
     def _require_all(self, root: Config) -> None:
-        missing = [w for w in layer_paths.weights(self._model) if id(w.variable) not in self.pairs]
+        held = [weight_of(each.variable) for each in layer_paths.weights(self._model)]
+        missing = [each for each in held if id(each) not in self.pairs]
         if missing:
-            names = ", ".join(getattr(w.variable, "path", w.variable.name) for w in missing[:5])
+            names = ", ".join(getattr(each, "path", each.name) for each in missing[:5])
             raise ModelFileError(f"It has no value for {len(missing)} weights: {names}. {_REMEDY}")
         stored = [root, *(spec for members in self._members.values() for spec, _ in members)]
         arrays = {array for spec in stored if spec.state for array in spec.state.arrays()}

@@ -72,6 +72,8 @@ class Capabilities(NamedTuple):
     recurrent_layers_pass_masks: bool
     #: ``Bidirectional`` gives zeros for masked steps (all but the standalone Keras up to 2.3).
     bidirectional_zeroes_padding: bool
+    #: A functional model keeps the ``training`` that a call was given (all but Keras 3.0 to 3.15).
+    keeps_fixed_training: bool
     #: ``MultiHeadAttention`` exists (from 2.4).
     multi_head_attention: bool
     #: It heeds the masks of its inputs (from Keras 2.10).
@@ -80,6 +82,8 @@ class Capabilities(NamedTuple):
     attention_strips_masks: bool
     #: It replaces masked scores, where others add to them (from Keras 3.7).
     attention_replaces_scores: bool
+    #: ``Attention`` applies the mask of its values to each query (all but Keras 3.0 to 3.11).
+    attention_aligns_masks: bool
     #: ``Softmax`` gives zeros for a row that is all masked (from Keras 3.11).
     softmax_zeroes_masked: bool
     #: Batch norm leaves masked steps out of its statistics (from Keras 2.12).
@@ -228,10 +232,12 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         activity_by_rows=not (3, 0) <= keras_line < (3, 14),
         recurrent_layers_pass_masks=keras_line < (3, 16),
         bidirectional_zeroes_padding=keras_line >= (2, 4) or keras.endswith("tf"),
+        keeps_fixed_training=not (3, 0) <= keras_line < (3, 16),
         multi_head_attention=tf >= (2, 4),
         attention_heeds_masks=keras_line >= (2, 10),
         attention_strips_masks=keras_line >= (3, 8),
         attention_replaces_scores=keras_line >= (3, 7),
+        attention_aligns_masks=not (3, 0) <= keras_line < (3, 12),
         softmax_zeroes_masked=keras_line >= (3, 11),
         batch_norm_heeds_masks=keras_line >= (2, 12),
         stable_tpu_strategy=tf >= (2, 3),

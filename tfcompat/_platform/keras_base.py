@@ -318,6 +318,10 @@ class Keras(abc.ABC):
         """Patches for the time that any step is traced."""
         yield _tracing.applied(self)
 
+    def metric_patches(self) -> Applied:
+        """Those of them that have the metrics count each unmasked step once."""
+        return contextlib.nullcontext()
+
     def initializer_modules(self) -> list[Any]:
         """The modules of Keras and of TensorFlow that hold the random initializers."""
         return [tf.keras.initializers, private("ops.init_ops"), private("ops.init_ops_v2")]

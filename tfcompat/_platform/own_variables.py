@@ -22,7 +22,7 @@ patches = Patches(Span.OWN_VARIABLES, when="keras3")
 )
 def _note_users_layer(initialize: Callable[..., None], layer: Any) -> None:
     initialize(layer)
-    if not is_library(type(layer).__module__):
+    if isinstance(layer, tf.keras.Model) or not is_library(type(layer).__module__):
         setattr(layer._tracker, _ADOPTS, True)
 
 

@@ -26,6 +26,7 @@ RULES = (
     preprocessing.vocabulary,
     preprocessing.shape_of_counts,
     preprocessing.bins,
+    preprocessing.single_mean,
     preprocessing.random_crop,
     meanings.hard_sigmoid,
     meanings.bilinear_upsampling,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from tfcompat._loading import private
 from tfcompat._loading.activations import SLOPE_RATIO
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Function, leaves
+from tfcompat._platform.meanings import training
+from tfcompat._platform.meanings.rules import of_keras
 from tfcompat._platform.tf import has, tf
 
 RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
@@ -64,14 +65,12 @@ def recorded_arguments(spec: Config, context: Context) -> None:
 
     Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces.
     """
+    is_filled_in = not of_keras(context.version).keeps_fixed_training
     for call in spec.calls:
-        if context.from_keras3 and context.keras < (3, 16) and call.kwargs.get("training") is False:
+        if is_filled_in and call.kwargs.get("training") is False:
             del call.kwargs["training"]
         for name in ("mask", "training"):
             if all(each is None for each in leaves(call.kwargs.get(name))):
                 call.kwargs.pop(name, None)
-        if "training" in call.kwargs and private.overrides_fixed_training():
-            context.notes.append(
-                f"{spec.label} is always called with training={call.kwargs['training']}, but "
-                f"Keras {has.keras} passes its own value in fit and predict. Use a newer Keras."
-            )
+        if "training" in call.kwargs:
+            call.kwargs["training"] = training.fixed(call.kwargs["training"])

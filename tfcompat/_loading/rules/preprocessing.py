@@ -93,6 +93,13 @@ def bins(spec: Config, _: Context) -> None:
         spec.state.own, spec.state.listed = {}, None
 
 
+def single_mean(spec: Config, _: Context) -> None:
+    """One mean and one variance serve all features. Some releases take those only without axis."""
+    given = [spec.settings.get(name) for name in ("mean", "variance")]
+    if spec.kind == "Normalization" and all(isinstance(each, (int, float)) for each in given):
+        spec.settings["axis"] = None
+
+
 def random_crop(spec: Config, context: Context) -> None:
     if spec.kind == "RandomCrop" and context.from_keras3 != has.keras3:
         raise NoEqual(

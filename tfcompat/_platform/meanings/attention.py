@@ -124,5 +124,27 @@ def _masks_of_this_run(call: Callable[..., Any], layer: Layer, *args: Any, **kwa
     return call(layer, inputs, **given)
 
 
+@patches.wrap(
+    "tf.keras.layers.Attention._apply_scores",
+    reason="It would fail at the mask of its values, or take the mask's rows for queries.",
+    when="not attention_aligns_masks",
+)
+def _mask_of_values(apply: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+    given = named(apply, *args, **kwargs)
+    mask = given.get("scores_mask")
+    if mask is not None and len(mask.shape) == len(given["scores"].shape) - 1:
+        given["scores_mask"] = tf.expand_dims(mask, -2)
+    return apply(layer, **given)
+
+
+@patches.replace(
+    "tf.keras.layers.Attention.compute_mask",
+    reason="It may fail at a mask while a model is built.",
+    when="not attention_aligns_masks",
+)
+def _mask_of_first(layer: Layer, inputs: object, mask: object = None) -> Any:
+    return nest.flatten(mask)[0]
+
+
 def _lowest(scores: Tensor) -> Any:
     return tf.constant(-3e4 if scores.dtype == tf.float16 else -1e9, scores.dtype)

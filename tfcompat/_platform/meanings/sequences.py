@@ -57,8 +57,9 @@ def _mask_beside_state(call: Callable[..., Any], layer: Any, *args: Any, **kwarg
     when="not bidirectional_zeroes_padding",
 )
 def _repeated_outputs(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    zeroes = layer.return_sequences and wanted(layer).bidirectional_zeroes_padding
     for each in (layer.forward_layer, layer.backward_layer):
-        each.zero_output_for_mask = wanted(layer).bidirectional_zeroes_padding
+        each.zero_output_for_mask = zeroes
     return call(layer, *args, **kwargs)
 
 
@@ -83,10 +84,15 @@ def _distributed(
         return tf.stack(
             [inner.call(x, **options, **({"mask": m} if takes_mask else {})) for x, m in steps], 1
         )
+    if not has.keras3:
+        return call(layer, inputs, training, mask)
     outer = sizes_of(inputs)[:2]
     rows = _as_rows(inputs)
     set_mask(rows, None if mask is None else _as_rows(mask))
     found = inner(rows, **options)
+    if isinstance(inner, tf.keras.Sequential) or hasattr(inner, "_run_through_graph"):
+        # Keras 2 runs a model once more to find its mask, and so adds its losses twice.
+        inner(rows, **options)
     result = nest.map_structure(lambda each: _as_steps(each, outer), found)
     for before, after in zip(nest.flatten(found), nest.flatten(result)):
         if mask_of(before) is not None:

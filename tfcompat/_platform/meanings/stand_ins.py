@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.meanings import rules
+from tfcompat._platform.meanings import rules, training
 from tfcompat._platform.meanings.rules import AS_KERAS
 from tfcompat._platform.patching import Patch
 from tfcompat._platform.protocols import Layer
@@ -22,10 +22,12 @@ _Layer = tf.keras.layers.Layer
 @functools.lru_cache(maxsize=None)
 def _rules_for(cls: type) -> list[tuple[str, Patch]]:
     """Each rule that covers the class, with the name of its method."""
+    declared = (*rules.patches.declared, *rules.of_saved_layers.declared)
     kinds = {each.__name__ for each in cls.__mro__ if is_library(each.__module__)}
     return [
         (method, rule)
-        for rule in (*rules.patches.declared, *rules.of_saved_layers.declared)
+        for rule in declared
+        if rule.function.__module__ != training.__name__  # These rules are for whole models.
         for *_, kind, method in (target.split(".") for target in rule.targets)
         if rule.conditions
         and (kind in kinds or issubclass(cls, getattr(tf.keras.layers, kind, ())))
@@ -57,6 +59,8 @@ def _settle(layer: Any, version: str) -> None:
     vars(layer)[AS_KERAS] = version
     if "compute_mask" in vars(type(layer)):
         layer.supports_masking = True
+    if isinstance(layer, tf.keras.layers.Bidirectional):  # They would warn that the mask is lost.
+        layer.forward_layer.supports_masking = layer.backward_layer.supports_masking = True
 
 
 def _method(base: type, name: str, inner: Any, rule: Patch) -> Callable[..., Any]:
@@ -78,7 +82,7 @@ def _like(function: Any, original: Callable[..., Any]) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def _stand_in(base: Any) -> type:
+def _stand_in(base: Any) -> Any:
     members: dict[str, Any] = {"__module__": base.__module__}
     for name, rule in _rules_for(base):
         members[name] = _method(base, name, members.get(name), rule)
@@ -94,7 +98,7 @@ def _stand_in(base: Any) -> type:
         return layer
 
     members.update(__module__=__name__, get_config=get_config, from_config=classmethod(from_config))
-    cls = type(base)(base.__name__, (base,), members)
+    cls: Any = type(base)(base.__name__, (base,), members)
     if hasattr(tf.keras.utils, "register_keras_serializable"):
         tf.keras.utils.register_keras_serializable(PREFIX[:-1])(cls)
     return cls
@@ -102,6 +106,6 @@ def _stand_in(base: Any) -> type:
 
 def register() -> None:
     """Let Keras's own loader find the stand-ins."""
-    for each in [getattr(tf.keras.layers, name) for name in dir(tf.keras.layers)]:
-        if inspect.isclass(each) and issubclass(each, _Layer):
-            _stand_in(each)
+    for name in dir(tf.keras.layers):
+        if _Layer in getattr(getattr(tf.keras.layers, name), "__mro__", ()):
+            _stand_in(getattr(tf.keras.layers, name))

@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
 from tfcompat._platform.internals import mask_of
-from tfcompat._platform.meanings.rules import named, patches, wanted
+from tfcompat._platform.meanings.rules import named, of_saved_layers, patches, wanted
 from tfcompat._platform.protocols import Layer, Tensor
 from tfcompat._platform.tf import dims, has, tf
 
@@ -31,6 +31,15 @@ def _unmasked_statistics(call: Callable[..., Any], layer: Layer, *args: Any, **k
 
     with temporarily(layer, _moments=moments):
         return call(layer, inputs, **given)
+
+
+@of_saved_layers.wrap(
+    "tf.keras.layers.GroupNormalization.call",
+    reason="Keras 2 takes a mask for weights of the features, and Keras 3 passes over it.",
+    when="keras3",
+)
+def _groups_without_mask(call: Callable[..., Any], layer: Layer, inputs: Any, **kwargs: Any) -> Any:
+    return call(layer, inputs, **({} if wanted(layer).keras3 else kwargs))
 
 
 class _Penalty:
