@@ -17,6 +17,8 @@ from tfcompat._platform.tf import has, tf
 
 _layers = tf.keras.layers
 _PASSING, _ACTIVITY = "recurrent_layers_pass_masks", "activity_by_rows"
+#: A release that lacks one of these is mended, and never imitated.
+_FAULTS = ("attention_aligns_masks", "bins_fractions", "broadcasts_means")
 #: The differences that leave predictions as they are.
 _IN_TRAINING = {_ACTIVITY, "batch_norm_heeds_masks"}
 
@@ -51,7 +53,7 @@ def _differences(layer: Layer, version: str) -> set[str]:
     found = stand_ins.differences(layer, version)
     if seeds.is_portable():
         found |= stand_ins.differences(layer, version, rules.KERAS_2)
-    return found
+    return found - {name for name in _FAULTS if getattr(has, name)}
 
 
 class Meanings:
@@ -131,7 +133,7 @@ class Meanings:
     def _keep(self, spec: Config, layer: Any, is_masked: bool, is_held: bool = False) -> None:
         """Note why a layer must be a stand-in."""
         reasons = _differences(layer, spec.as_keras or self._context.version)
-        in_prediction = reasons - _IN_TRAINING if is_masked else set()
+        in_prediction = reasons - _IN_TRAINING if is_masked else reasons & {"bins_fractions"}
         in_training = reasons & (_IN_TRAINING if is_masked else {_ACTIVITY})
         if isinstance(layer, _layers.TimeDistributed):
             inner = _within(layer.layer)

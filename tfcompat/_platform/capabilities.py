@@ -86,6 +86,10 @@ class Capabilities(NamedTuple):
     attention_aligns_masks: bool
     #: ``Softmax`` gives zeros for a row that is all masked (from Keras 3.11).
     softmax_zeroes_masked: bool
+    #: ``Discretization`` keeps its inputs' fractions in a graph (all but Keras 3.0 to 3.11).
+    bins_fractions: bool
+    #: ``Normalization`` takes one mean for all features (all but Keras 3.0 to 3.6).
+    broadcasts_means: bool
     #: Batch norm leaves masked steps out of its statistics (from Keras 2.12).
     batch_norm_heeds_masks: bool
     #: ``TPUStrategy`` has left ``experimental`` (from 2.3).
@@ -239,6 +243,8 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         attention_replaces_scores=keras_line >= (3, 7),
         attention_aligns_masks=not (3, 0) <= keras_line < (3, 12),
         softmax_zeroes_masked=keras_line >= (3, 11),
+        bins_fractions=not (3, 0) <= keras_line < (3, 12),
+        broadcasts_means=not (3, 0) <= keras_line < (3, 7),
         batch_norm_heeds_masks=keras_line >= (2, 12),
         stable_tpu_strategy=tf >= (2, 3),
         resolver_asks_metadata=(1, 14) <= tf < (2, 2),

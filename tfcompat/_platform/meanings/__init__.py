@@ -5,7 +5,14 @@ Each difference is one rule: a patch whose ``when`` names the releases that diff
 so gives single layers the meaning of the Keras that saved them.
 """
 
-from tfcompat._platform.meanings import attention, merges, sequences, statistics, training  # noqa: F401
+from tfcompat._platform.meanings import (  # noqa: F401
+    attention,
+    merges,
+    preprocessing,
+    sequences,
+    statistics,
+    training,
+)
 from tfcompat._platform.meanings.rules import patches
 
 __all__ = ["patches"]

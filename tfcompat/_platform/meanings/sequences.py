@@ -76,7 +76,8 @@ def _distributed(
     takes = inner._call_has_training_arg if has.keras3 else inner._expects_training_arg
     options = {"training": training} if takes else {}
     if wanted(layer).keras3:
-        if has.keras3 or (dims(inputs) or [None] * 2)[1] is None:
+        is_alike = isinstance(inner, tf.keras.layers.Dense) and inner.activity_regularizer is None
+        if has.keras3 or is_alike or (dims(inputs) or [None] * 2)[1] is None:
             return call(layer, inputs, training, mask)
         masks = [None] * inputs.shape[1] if mask is None else tf.unstack(mask, axis=1)
         steps = zip(tf.unstack(inputs, axis=1), masks)

@@ -95,10 +95,11 @@ def _with_fixed_training(
                 return operation(*args, **{**kwargs, "training": bool(kwargs["training"])})
             return operation_fn(operation)(*args, **kwargs)
 
-    # Keras also comes this way to find shapes, with another kind of function.
-    is_run = not any(isinstance(each, tf.keras.KerasTensor) for each in nest.flatten(inputs))
-    chosen = (lambda operation: functools.partial(call, operation)) if is_run else operation_fn
-    return run(model, inputs, operation_fn=chosen, **options)
+    # Keras also comes this way to find shapes, and to check the graph.
+    is_symbolic = any(isinstance(each, tf.keras.KerasTensor) for each in nest.flatten(inputs))
+    if is_symbolic or options.get("call_fn"):
+        return run(model, inputs, operation_fn=operation_fn, **options)
+    return run(model, inputs, operation_fn=lambda operation: functools.partial(call, operation))
 
 
 @patches.wrap(
