@@ -5,15 +5,15 @@
 #   make test-wide             long tests, one more line, docs, commands and packages
 #   make test TF="1.15 2.8"    those lines only (also for demo)
 #   make test TF=all           every test on every line
-#   make docs, benchmark, coverage, draws, names, nightly, support and release: CONTRIBUTING.md
+#   make docs, benchmark, coverage, draws, differences, names and the others: CONTRIBUTING.md
 
 PYTHON ?= python3
 TF ?=
 TOOLS := .tools/venv
 
-.PHONY: demo test test-wide coverage support draws nightly docs benchmark release generate lock names
+.PHONY: demo test test-wide coverage support draws differences nightly docs benchmark release generate lock names
 
-demo test test-wide coverage support draws nightly: $(TOOLS)/installed
+demo test test-wide coverage support draws differences nightly: $(TOOLS)/installed
 	$(TOOLS)/bin/python -m tools.matrix $@ $(TF)
 
 docs:

@@ -27,6 +27,8 @@ HOME = ROOT / ".tools" / "pythons"
 REPORTS = ROOT / ".tox" / "reports"
 #: Where each process leaves the lines that it ran, if ``make coverage`` asks for them.
 COVERAGE = ROOT / "build" / "coverage"
+#: Where ``make differences`` keeps what each line has computed and saved.
+DRAWN = ROOT / "build" / "drawn"
 #: The order in which environments start. The quick checks answer first, and then the longest
 #: start, so that no core is left idle at the end. All others follow, the newest first. One test
 #: takes a worker from the oldest or the newest line, which this order has installed by then.
@@ -130,6 +132,27 @@ def draws(names: list[str]) -> int:
     return tox(releases, "run-parallel", "--parallel-no-spinner", "-e", environments, "--", *tests)
 
 
+def differences(names: list[str]) -> int:
+    """Compare Keras 2 and 3 on drawn models, in each way that is to make them agree."""
+    older, newer = select(["2.8", "2.15"]), select(names or ["2.16", "2.17", "2.19", NEWEST.name])
+    first, stop = map(int, os.environ.get("TFCOMPAT_TEST_DRAWS", "0:500").split(":"))
+    shutil.rmtree(DRAWN, ignore_errors=True)
+    both = ["load:2.15", "portable:2.15"]
+    steps = [
+        (older, ["plain", "portable"]),
+        (newer, ["plain", "load:2.8", "keras2:2.15", *both]),
+        (older, [*both, *(f"load:{release.name}" for release in newer)]),
+    ]
+    status = 0
+    for start in range(first, stop, 100):  # TensorFlow keeps some memory for each model.
+        for releases, jobs in steps:
+            seeds = f"{start}:{min(start + 100, stop)}"
+            command = ["-m", "tests.support.drawn_runs", str(DRAWN), seeds, *jobs]
+            environments = ",".join(release.environment for release in releases)
+            status |= tox(releases, "run", "-e", environments, "--", *command)
+    return status
+
+
 def demo(names: list[str]) -> int:
     """Run the classifier on the named lines, or on the oldest and the newest.
 
@@ -153,5 +176,5 @@ def nightly(_: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    targets = (test, test_wide, coverage, support, draws, demo, nightly)
+    targets = (test, test_wide, coverage, support, draws, differences, demo, nightly)
     sys.exit({each.__name__: each for each in targets}[sys.argv[1].replace("-", "_")](sys.argv[2:]))

@@ -120,7 +120,10 @@ class WideDraw(Draw):
         return layers.Bidirectional(getattr(layers, kind)(units, **options), merge_mode=mode)
 
     def _noise(self, layer, x):
-        return layer(x) if self._noisy else layer(x, training=False)
+        if self._noisy:
+            return layer(x)
+        self.choices.append("fixed training")
+        return layer(x, training=False)
 
     def _block(self, x, masks):
         return self._one_of(
@@ -366,6 +369,9 @@ class WideDraw(Draw):
         chosen = [[self._one_of(of_classes if t[1] else of_numbers)] for t in self.targets]
         key = "weighted_metrics" if self._sometimes("weighted_metrics") else "metrics"
         return {key: chosen if chosen[1:] else chosen[0]}
+
+    def _clips_globally(self, cls):
+        return True
 
     def _optimizer_class(self, name):
         return getattr(keras.optimizers, name)

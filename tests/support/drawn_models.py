@@ -252,9 +252,12 @@ class Draw:
         )
         cls = self._optimizer_class(name)
         clipping = self._pick(None, None, "clipnorm", "clipvalue", "global_clipnorm")
-        if clipping == "global_clipnorm" and "clipnorm" not in inspect.signature(cls).parameters:
+        if clipping == "global_clipnorm" and not self._clips_globally(cls):
             clipping = "clipnorm"
         return cls(0.05, **options, **({clipping: 0.05} if clipping else {}))
+
+    def _clips_globally(self, cls):
+        return "clipnorm" in inspect.signature(cls).parameters
 
     def _optimizer_class(self, name):
         return getattr(keras.optimizers, name, keras.optimizers.Adam)

@@ -29,7 +29,7 @@ from tfcompat._platform.tf import has
 from tfcompat._platform.versions import line_of, major_minor
 
 LINE = line_of(has.tensorflow)
-AGREES, DIFFERS, LACKING = "agree", "differ", "have no reference"
+AGREES, DIFFERS, LACKING = "agree", "differ", "cannot be compared"
 
 
 def _leaves(layer):
@@ -53,7 +53,7 @@ def _weights(model):
     }
 
 
-def _randomised(model, seed):
+def randomised(model, seed):
     random = np.random.RandomState(seed)
     for weight in _weights(model).values():
         value = np.asarray(random.randn(*weight.shape) * 0.5, "float32")
@@ -73,7 +73,8 @@ def _listed(column):
 
 def _figures(model, draw, portable=False):
     """The predictions, the logs and one update. Most draws run eagerly, which is quicker."""
-    model.run_eagerly = draw.seed % 7 != 0
+    # In a graph, the Nadam of 2.11 to 2.15 races with itself.
+    model.run_eagerly = draw.seed % 7 != 0 or "Nadam" in type(model.optimizer).__name__
     batch, before = _one_batch(draw), {k: w.numpy() for k, w in _weights(model).items()}
     if portable:
         outputs = tfcompat.predict_dataset(model, batch["x"], verbose=0)
@@ -93,7 +94,7 @@ def _in_portable_mode(seed):
     if not seeds.is_portable():  # Each seeding makes TensorFlow forget its kernels.
         tfcompat.set_deterministic(0, portable=True, ops=False)
     draw = WideDraw(seed, noisy=True)
-    return draw, _figures(_randomised(draw.build(), seed), draw, portable=True)
+    return draw, _figures(randomised(draw.build(), seed), draw, portable=True)
 
 
 def _file(seed):
@@ -104,7 +105,10 @@ def _file(seed):
 
 def _in_plain_keras(seed, home):
     draw = WideDraw(seed)
-    model = _randomised(draw.build(), seed)
+    model = randomised(draw.build(), seed)
+    if "accuracy" in draw.choices:  # Keras 2 would choose the wrong kind while it saves.
+        model.run_eagerly = True
+        model.evaluate(**_one_batch(draw))
     with contextlib.suppress(Exception):  # Then only ``load`` has no reference.
         model.save(str(home / f"unfinished-{_file(seed)}"))
         (home / f"unfinished-{_file(seed)}").rename(home / _file(seed))
@@ -131,7 +135,7 @@ def _gist(error):
 
 
 def _differences(found, wanted):
-    scale = max(np.abs(value).max() for name, value in wanted.items() if name.startswith("update"))
+    scale = max((np.abs(v).max() for k, v in wanted.items() if k.startswith("update")), default=0)
     for name, value in wanted.items():
         if np.shape(found.get(name)) != np.shape(value):
             yield f"{name} is missing or has another shape"
@@ -149,6 +153,34 @@ def _loaded(seed, home, stored):
     return _figures(tfcompat.load_model(path, custom_objects=CUSTOM), draw)
 
 
+def _comes_along(figure, line, choices):
+    """Whether a loaded model is to give this figure. The manual lists what it leaves behind."""
+    saver, is_training = major_minor(line), not figure.startswith("prediction")
+    if saver >= (2, 16) and "fixed training" in choices and is_training:
+        return False
+    if saver >= (2, 16) and re.match("update (Embedding|Tokens)", figure):
+        return False
+    if saver >= (2, 16) and figure == "log loss" and re.search("regularizer.*frozen", choices):
+        return False
+    is_fused = re.search("image', (.*, )?'BatchNormalization", choices)
+    return not (figure.endswith("_loss") or (is_fused and re.match(r"update Batch.*/3", figure)))
+
+
+def _lacks_a_part(seed):
+    try:
+        WideDraw(seed).build()
+    except (AttributeError, TypeError):
+        return True
+    return False
+
+
+def stored_prediction(home, seed):
+    """The inputs of a recorded draw, and the flat values of its first output."""
+    stored, draw = json.loads((home / f"{seed}.json").read_text()), WideDraw(seed)
+    draw.targets = stored["targets"]
+    return [tf.constant(each) for each in _one_batch(draw)["x"]], stored["figures"]["prediction 0"]
+
+
 def compare(folder, way, line, seed):
     """Give the verdict on one draw, and its reason."""
     home = folder / line / ("portable" if way == "portable" else "plain")
@@ -160,16 +192,18 @@ def compare(folder, way, line, seed):
     try:
         if way == "load":
             found = _loaded(seed, home, stored)
-            wanted = {k: v for k, v in wanted.items() if not k.endswith("_loss")}
+            wanted = {k: v for k, v in wanted.items() if _comes_along(k, line, stored["choices"])}
         elif way == "portable":
             _, found = _in_portable_mode(seed)
         else:
             tfcompat.enable_keras2_behavior()
             draw = WideDraw(seed)
-            found = _figures(_randomised(draw.build(), seed), draw)
+            found = _figures(randomised(draw.build(), seed), draw)
         problems = list(_differences(found, wanted))
     except Exception as error:
         problems = [_gist(error)]
+    if problems and major_minor(LINE) < (2, 15) and _lacks_a_part(seed):
+        return LACKING, ""
     return (DIFFERS, f"{'; '.join(problems[:3])} {stored['choices']}") if problems else (AGREES, "")
 
 
