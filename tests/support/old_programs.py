@@ -18,6 +18,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from tfcompat import TfCompatError
 from tfcompat._releases.changes import CHANGES, PRELUDE
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "printed.json"
@@ -33,12 +34,17 @@ def first_with(change):
 
 def names_of(line):
     """The programs whose output on this line is kept."""
-    changes = [n for n, each in CHANGES.items() if line in (each.last_without, first_with(each))]
+    changes = [n for n, c in CHANGES.items() if line in (c.last_without, first_with(c), c.until)]
     return changes + SEEDED * (line in SEEDED_LINES)
 
 
 def recorded(line):
     return json.loads(FIXTURE.read_text()).get(line, {})
+
+
+def keep(line, outputs):
+    known = {**json.loads(FIXTURE.read_text()), line: outputs}
+    FIXTURE.write_text(json.dumps(known, indent=1, sort_keys=True) + "\n")
 
 
 def is_same(one, other):
@@ -54,39 +60,41 @@ def _program(name):
     return f"from tests.support.seeded_models import losses; print(losses({name.split('-')[1]}))"
 
 
-def _output_of(name):
+def output_of(program):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "program.py")  # AutoGraph reads the source.
-        file.write_text(_program(name))
+        file.write_text(program)
         if not os.fork():
             os.chdir(folder)
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 try:
                     exec(compile(file.read_text(), str(file), "exec"), {"__name__": "__main__"})
-                except Exception:
+                except Exception as error:
                     traceback.print_exc()
-                    print("an error")
+                    print("an error" + " of tfcompat" * isinstance(error, TfCompatError))
             Path("printed").write_text(printed.getvalue().strip())
             os._exit(0)
         os.wait()
         return Path(folder, "printed").read_text()
 
 
-def main(names):
+def import_tensorflow():
     import tensorflow
 
     dir(tensorflow.keras.layers)
     gc.freeze()
     sys.path.insert(0, str(FIXTURE.parents[2]))
+
+
+def main(names):
+    import_tensorflow()
     if names[:1] != ["--record"]:
-        print(json.dumps({name: _output_of(name) for name in names}))
+        print(json.dumps({name: output_of(_program(name)) for name in names}))
         return
     line = os.environ["TFCOMPAT_RELEASE"]
-    found = {name: _output_of(name) for name in names[1:] or names_of(line)}
-    known = json.loads(FIXTURE.read_text())
-    found = {**known.get(line, {}), **found}
-    known[line] = {name: found[name] for name in names_of(line) if name in found}
-    FIXTURE.write_text(json.dumps(known, indent=1, sort_keys=True) + "\n")
+    found = {name: output_of(_program(name)) for name in names[1:] or names_of(line)}
+    found = {**recorded(line), **found}
+    keep(line, {name: found[name] for name in names_of(line) if name in found})
 
 
 if __name__ == "__main__":

@@ -60,9 +60,15 @@ def known_changes(names: Iterable[str]) -> frozenset[str]:
     """Check names against the catalogue. A change from a report stands for its name."""
     given = [names] if isinstance(names, (str, Change)) else list(names)
     found = frozenset(each.name if isinstance(each, Change) else each for each in given)
-    for name in sorted(map(str, found - set(CHANGES))):
-        near = "".join(f" Did you mean {n!r}?" for n in difflib.get_close_matches(name, CHANGES, 1))
-        raise InputError(f"No change is called {name!r}.{near} Choose from: {' '.join(CHANGES)}")
+    single = [name for name, change in CHANGES.items() if not change.is_of_keras3]
+    for name in sorted(map(str, found - set(single))):
+        if name in CHANGES:
+            raise InputError(
+                f"{name!r} cannot be left out alone, since behave_as runs Keras 2 itself. To move "
+                "to Keras 3, use tfcompat migrate."
+            )
+        near = "".join(f" Did you mean {n!r}?" for n in difflib.get_close_matches(name, single, 1))
+        raise InputError(f"No change is called {name!r}.{near} Choose from: {' '.join(single)}")
     return found
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import NamedTuple
 
-from tfcompat._releases import LINES
+from tfcompat._releases import LINES, RELEASES
 
 #: Each program runs after these lines.
 PRELUDE = """\
@@ -19,6 +19,7 @@ random.seed(1)
 np.random.seed(2)
 tf.compat.v1.set_random_seed(3)
 x, y = np.float32([[1], [2], [3], [4]]), np.zeros((4, 1), "float32")
+padded = np.float32([[[1], [2], [0]]])
 
 
 def line(optimizer="sgd", loss="mse", **options):
@@ -26,6 +27,19 @@ def line(optimizer="sgd", loss="mse", **options):
     model = keras.Sequential([dense])
     model.compile(optimizer, loss, **options)
     return model
+
+
+def on_steps(function):  # It gets three steps, and the same with their zeros masked.
+    steps = keras.Input((3, 1))
+    return keras.Model(steps, function(steps, layers.Masking()(steps)))
+
+
+def pool(steps):
+    return layers.GlobalAveragePooling1D()(steps)
+
+
+def show(model, data=padded):
+    print(model.predict(data, verbose=0).ravel())
 """
 
 
@@ -44,6 +58,13 @@ class Change(NamedTuple):
     since: str = LINES[0]
     #: It is undone for every line, since it came with a patch, or with Python or NumPy.
     any_line: bool = False
+    #: The first line that has gone back to what was before.
+    until: str | None = None
+
+    @property
+    def is_of_keras3(self) -> bool:
+        """Whether only Keras 3 has it, and ``tf_keras`` on the same line does not."""
+        return self.source.startswith("keras/src/")
 
     @property
     def program(self) -> str:
@@ -66,6 +87,8 @@ class Change(NamedTuple):
             "tensorflow": "tensorflow/tensorflow",
         }[self.source.partition("/")[0]]
         tag = "v2.13.1" if self.release == "2.13" else f"v{self.release}.0"
+        if self.is_of_keras3:
+            tag = f"v{next(r for r in RELEASES if r.line == self.release).pinned()['keras']}"
         return f"https://github.com/{repository}/blob/{tag}/{self.source}"
 
     def came_after(self, line: str) -> bool:
@@ -74,6 +97,8 @@ class Change(NamedTuple):
 
     def is_in(self, line: str) -> bool:
         """Whether an installation of that line may have it."""
+        if self.until and _position(self.until) <= _position(line):
+            return False
         return self.any_line or _position(self.release) <= _position(line)
 
     def __repr__(self) -> str:

@@ -17,8 +17,9 @@ CHANGES = (
         "Cross-entropy always clipped the probabilities. Now it looks for the logits behind them.",
         "tensorflow/python/keras/backend.py",
         """
-        scores = tf.nn.softmax(-30 * tf.eye(2))
-        print(K.eval(keras.losses.categorical_crossentropy(tf.eye(2), scores)))
+        model = keras.Sequential([layers.Activation("softmax", input_shape=(2,))])
+        model.compile("sgd", "categorical_crossentropy")
+        print(model.evaluate(-30 * np.eye(2), np.eye(2), verbose=0))
         """,
     ),
     Change(
@@ -27,8 +28,8 @@ CHANGES = (
         "Bilinear `UpSampling2D` sampled at the pixels' corners. Now it samples at their centres.",
         "tensorflow/python/keras/backend.py",
         """
-        upsample = layers.UpSampling2D((1, 2), interpolation="bilinear")
-        print(K.eval(upsample(tf.constant([[[[0.0], [4.0]]]]))).ravel())
+        upsample = layers.UpSampling2D((1, 2), interpolation="bilinear", input_shape=(1, 2, 1))
+        show(keras.Sequential([upsample]), np.float32([[[[0], [4]]]]))
         """,
     ),
     Change(
@@ -37,7 +38,9 @@ CHANGES = (
         "`cosine_similarity` was positive for like vectors. Now it is negative, so that it can "
         "be minimised.",
         "tensorflow/python/keras/losses.py",
-        "print(K.eval(keras.losses.cosine_similarity(tf.ones((1, 2)), tf.ones((1, 2)))))",
+        """
+        print(line(loss=keras.losses.CosineSimilarity()).evaluate(x, x, verbose=0))
+        """,
         since="1.14",
     ),
     Change(
@@ -102,8 +105,8 @@ CHANGES = (
         "The `Softmax` layer ignored its input's mask.",
         "tensorflow/python/keras/layers/advanced_activations.py",
         """
-        masked = layers.Masking()(tf.constant([[[1.0, 2.0], [0.0, 0.0]]]))
-        print(K.eval(layers.Softmax()(masked))[0, 0])
+        model = keras.Sequential([layers.Masking(input_shape=(2, 2)), layers.Softmax()])
+        show(model, np.float32([[[1, 2], [0, 0]]]))
         """,
     ),
     Change(
@@ -111,7 +114,9 @@ CHANGES = (
         "2.5",
         "The `ReLU` layer dropped its input's mask.",
         "tensorflow/python/keras/layers/advanced_activations.py",
-        "print(layers.ReLU().supports_masking)",
+        """
+        show(on_steps(lambda _, masked: pool(layers.ReLU()(masked))))
+        """,
     ),
     Change(
         "text-padding",
@@ -121,7 +126,7 @@ CHANGES = (
         """
         words = layers.experimental.preprocessing.TextVectorization(5, output_mode="count")
         words.adapt(np.array(["a b b"]))
-        print(words(tf.constant([["b"]])).numpy())
+        show(keras.Sequential([keras.Input((1,), dtype="string"), words]), np.array([["b"]]))
         """,
         since="2.1",
     ),
@@ -133,7 +138,7 @@ CHANGES = (
         "keras/layers/preprocessing/string_lookup.py",
         """
         lookup = layers.experimental.preprocessing.StringLookup(vocabulary=["a", "b"])
-        print(lookup(tf.constant([["a", "z"]])).numpy())
+        show(keras.Sequential([keras.Input((2,), dtype="string"), lookup]), np.array([["a", "z"]]))
         """,
         since="2.3",
     ),
@@ -143,9 +148,8 @@ CHANGES = (
         "`MultiHeadAttention` ignored the masks of its inputs, and dropped them.",
         "keras/layers/attention/multi_head_attention.py",
         """
-        masked = layers.Masking()(tf.constant([[[1.0], [0.0]]]))
-        attention = layers.MultiHeadAttention(1, 1, kernel_initializer="ones")
-        print(attention(masked, masked).numpy().ravel())
+        attend = layers.MultiHeadAttention(1, 1, kernel_initializer="ones")
+        show(on_steps(lambda _, masked: attend(masked, masked)))
         """,
         since="2.4",
     ),
@@ -176,8 +180,7 @@ CHANGES = (
         "`BatchNormalization` counted masked steps in its statistics.",
         "keras/layers/normalization/batch_normalization.py",
         """
-        masked = layers.Masking()(tf.constant([[[1.0], [2.0], [0.0]]]))
-        print(layers.BatchNormalization()(masked, training=True).numpy().ravel())
+        show(on_steps(lambda _, masked: layers.BatchNormalization()(masked, training=True)))
         """,
     ),
     Change(
