@@ -141,6 +141,8 @@ class Capabilities(NamedTuple):
     variable_aggregation: bool
     #: ``EinsumDense`` tells its initializer which axes are inputs (from Keras 3.15).
     einsum_counts_fans: bool
+    #: ``fit`` calls the ``on_epoch_end`` of a ``Sequence`` before it begins, too (from Keras 3.9).
+    ends_epoch_at_start: bool
 
     #: All ops are made in ``Graph._create_op_internal``, not in ``create_op`` (from 1.15).
     internal_op_creation: bool
@@ -270,6 +272,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         flip_draws_with_numpy=(2, 9) <= tf < (2, 12),
         variable_aggregation=keras_line >= (3, 7),
         einsum_counts_fans=keras_line >= (3, 15),
+        ends_epoch_at_start=keras_line >= (3, 9),
         internal_op_creation=tf >= (1, 15),
         record_module=tf >= (2, 13),
         forward_mode=tf >= (2, 1),
