@@ -1,7 +1,7 @@
 """Programs that also run on plain Keras 3, or nearly, but give other numbers or names there.
 
 ``python -m tests.support.keras2_results`` on TensorFlow 2.15 runs them without tfcompat, and wrote
-``fixtures/keras2/2.15``: their results, and a checkpoint with an optimizer's state.
+``fixtures/keras2/2.15``: their results, and two checkpoints.
 """
 
 import json
@@ -83,7 +83,8 @@ def several_outputs():
     losses = ["mse", "sparse_categorical_crossentropy"]
     model.compile("sgd", losses, ["mae", keras.metrics.MeanSquaredError()], [2, 1], ["mae"])
     found = [scores(model, X, [Y, LABELS], sample_weight={"a": ROW_WEIGHTS})]
-    model.compile("sgd", {"a": losses[1]}, metrics={"a": ["acc", "ce"], "z": "mse"})
+    model.compile("sgd", {"a": losses[1]}, metrics={"a": ["acc", "ce"], "z": "logcosh"})
+    found.append(list(model.fit(X, [Y, LABELS], validation_split=0.5, **QUIET).history))
     found.append(scores(model, X, {"a": LABELS, "z": Y}))
     own = Shifted()
     own({"ids": TOKENS})
@@ -179,6 +180,7 @@ def changed_formulas():
     found.append(filled(recurrent)(IMAGES.reshape((4, 2, 3, 3, 2))))
     norm = layers.BatchNormalization(momentum=0.5)
     found += [layers.AveragePooling2D()(norm(IMAGES[:1], training=True)), norm.get_weights()]
+    found.append(layers.Normalization(mean=0.1, variance=2.0)(X))
     optimizers = keras.optimizers
     for optimizer in (optimizers.Adam(0.1), optimizers.RMSprop(0.1), optimizers.Lion()):
         model = filled(keras.Sequential([layers.Embedding(5, 2, input_length=3)]))
@@ -205,6 +207,26 @@ def decisions_of_callbacks():
         callback.on_train_end()
         found += [callback.best, model.get_weights()[1]]
     return found
+
+
+def ends_of_epochs_and_first_weights():
+    class Counting(keras.utils.Sequence):
+        ends = 0
+
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return X, Y + self.ends
+
+        def on_epoch_end(self):
+            self.ends += 1
+
+    model, batches, einsum = line(), Counting(), layers.EinsumDense("ab,bcd->acd", (40, 50))
+    model.compile("sgd", "mse")
+    model.fit(batches, epochs=2, verbose=0)
+    einsum(np.ones((1, 30)))
+    return batches.ends, model.get_weights(), round(float(np.abs(einsum.kernel).max()), 3)
 
 
 def served(folder, inputs):
@@ -260,6 +282,11 @@ def resumed():
         model.load_weights(prefix).assert_existing_objects_matched()
         found.append(model.train_on_batch([LABELS, IMAGES], Y))
         found += [[each.numpy() for each in model.trainable_weights], model.optimizer.iterations]
+    model, _ = prepared()
+    tf.train.Checkpoint(model).read(str(FOLDER / "weights")).expect_partial()
+    unbuilt = Shifted()
+    tf.train.Checkpoint(model=unbuilt).read(str(FOLDER / "objects")).expect_partial()
+    found += [[each.numpy() for each in model.trainable_weights], unbuilt({"ids": TOKENS})]
     first, later = line(), line()
     first.compile(keras.optimizers.SGD(0.1, 0.9), "mse")
     first.train_on_batch(X, Y), first.save_weights("first"), later.load_weights("first")
@@ -271,6 +298,7 @@ def resumed():
 PROGRAMS = [layers_made_in_build, several_outputs, ranks_and_dtypes, masked_metrics]
 PROGRAMS += [losses_of_rows_and_of_frozen_layers, gradient_of_an_inner_layer, cell_run_by_hand]
 PROGRAMS += [changed_formulas, decisions_of_callbacks, saved_models, resumed]
+PROGRAMS += [ends_of_epochs_and_first_weights]
 
 
 def results(program):
@@ -292,6 +320,9 @@ def results(program):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     trained().save_weights(str(FOLDER / "weights"))
+    shifted = Shifted()
+    shifted({"ids": TOKENS})
+    tf.train.Checkpoint(model=filled(shifted)).write(str(FOLDER / "objects"))
     (FOLDER / "checkpoint").unlink()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

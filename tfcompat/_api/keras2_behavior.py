@@ -11,8 +11,9 @@ def enable_keras2_behavior() -> None:
 
     TensorFlow's ops then take Keras inputs, models have ``add_loss`` and ``add_metric``, optimizers
     have ``decay`` and ``lr`` and serve several models, a model trains what was trainable at
-    ``compile``, and weights and models are saved under their old names. The page on migrating has
-    the whole list.
+    ``compile``, and weights and models are saved under their old names. From the same weights,
+    Keras 3 then gives the predictions, logs and updates of Keras 2.15. The page on migrating has
+    the whole list, and the few exceptions.
 
     It changes nothing that the installed release still has, and a second call does nothing.
     """

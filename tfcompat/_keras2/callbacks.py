@@ -60,6 +60,20 @@ def _restore_only_after_stop(end: Callable[..., None], callback: Any, logs: Any 
 
 
 @patches.wrap(
+    "tf.keras.callbacks.History.on_epoch_end",
+    reason="The history lists the loss first and the validation last, and is not sorted.",
+)
+def _history_in_order(
+    note: Callable[..., None], history: Any, epoch: int, logs: Any = None
+) -> None:
+    names = getattr(history.model, "metrics_names", [])
+    ordered = [
+        name for name in (*names, *(f"val_{each}" for each in names)) if name in (logs or ())
+    ]
+    note(history, epoch, logs and {**dict.fromkeys(ordered), **logs})
+
+
+@patches.wrap(
     "tf.keras.callbacks.{LearningRateScheduler,ReduceLROnPlateau}.on_epoch_end",
     reason='The rate is logged as `"lr"` too.',
 )

@@ -16,8 +16,16 @@ from tfcompat._platform.protocols import Metric, Tensor
 from tfcompat._platform.tf import dims, masked_weight, nest, tf
 
 #: The metrics that are chosen by the shapes, with the ending of the chosen one's name.
-_CHOSEN = {"accuracy": "accuracy", "acc": "accuracy", "crossentropy": "crossentropy"}
-_CHOSEN["ce"] = "crossentropy"
+_CHOSEN = {
+    **dict.fromkeys(("accuracy", "acc"), "accuracy"),
+    **dict.fromkeys(("crossentropy", "ce"), "crossentropy"),
+}
+_RENAMED = {
+    "logcosh": "log_cosh",
+    "huber_loss": "huber",
+    "kullback_leibler_divergence": "kl_divergence",
+    "cosine_proximity": "cosine_similarity",
+}
 
 
 class CompiledMetrics:
@@ -112,6 +120,7 @@ def _metric(wanted: Any, output: Output) -> Any:
 
 
 def _named_metric(name: str, output: Output) -> Any:
+    name = _RENAMED.get(name, name)
     if name.lower() in _CHOSEN:
         name = f"{_kind_of_targets(output)}_{_CHOSEN[name.lower()]}"
     try:
@@ -201,6 +210,7 @@ class CompiledLoss:
 def _loss(wanted: object, output: Output) -> Any:
     if wanted is None:
         return None
+    wanted = _RENAMED.get(wanted, wanted) if isinstance(wanted, str) else wanted
     utilities = importlib.import_module("keras.src.trainers.compile_utils")
     return utilities.get_loss(wanted, output.y, output.y_pred)
 

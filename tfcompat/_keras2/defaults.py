@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import inspect
+import re
 from typing import Any, Callable
 
 import h5py
@@ -61,6 +62,22 @@ def _reduction_comes_first(init: Callable[..., None], loss: object, *args: Any, 
     if args and args[0] in _REDUCTIONS:
         args, kw = (), {**dict(zip(("reduction", "name"), args)), **kw}
     init(loss, *args, **{key: value for key, value in kw.items() if value != "auto"})
+
+
+@patches.wrap("tf.keras.metrics.Metric.__init__", reason="`name` comes first.")
+def _name_comes_first(init: Callable[..., None], metric: object, *args: Any, **kw: Any) -> None:
+    if args and not re.fullmatch(r"(mixed_)?(b?float|u?int)\d+", str(args[0])):
+        args, kw = (), {**dict(zip(("name", "dtype"), args)), **kw}
+    init(metric, *args, **kw)
+
+
+@patches.replace(
+    "tf.keras.layers.EinsumDense._update_kernel_initializer",
+    reason="Its first weights, and those of attention, would have another scale.",
+    when="einsum_counts_fans",
+)
+def _old_fans(layer: Any, *args: object) -> Any:
+    return layer.kernel_initializer
 
 
 def _l1_l2(l1: float = 0.01, l2: float = 0.01) -> Any:

@@ -103,3 +103,13 @@ def _lists_in_batches(tidy: Callable[..., Any], adapter: object, batch: object) 
 )
 def _lists_in_all_batches(batches: Callable[..., Any], adapter: object) -> Any:
     return map(_as_tuples, batches(adapter))
+
+
+@patches.wrap(
+    "keras.src.trainers.epoch_iterator:EpochIterator.reset",
+    reason="A `Sequence` would be told of an epoch's end, and shuffle, before the first epoch.",
+    when="ends_epoch_at_start",
+)
+def _no_epoch_end_at_start(reset: Callable[[Any], None], iterator: Any) -> None:
+    with temporarily(iterator.data_adapter, on_epoch_end=lambda: None):
+        reset(iterator)

@@ -88,20 +88,20 @@ def _decay(optimizer: Optimizer) -> float:
 
 @patches.wrap(
     "tf.keras.optimizers.Optimizer.get_config",
-    reason="`decay` is one of the settings.",
-    classes=Classes.DEFINING_BASE,
+    reason="`decay` is one of the settings. In a file of 2.11 to 2.15, which would refuse it, a "
+    "schedule stands for it.",
+    classes=Classes.LIBRARY_SUBCLASSES,
 )
 def _save_decay(
     get_config: Callable[[Any], dict[str, Any]], optimizer: Optimizer
 ) -> dict[str, Any]:
     decay, config = _decay(optimizer), get_config(optimizer)
-    if (
-        decay
-        and slot_order.is_for_file()
-        and not (has.keras3 or callable(optimizer._learning_rate))
-    ):
-        return decaying.as_schedule(config, decay)  # Plain Keras 2 would refuse ``decay``.
-    return {**config, **({"decay": decay} if decay else {})}
+    is_number = isinstance(config.get("learning_rate"), numbers.Real)
+    if decay and is_number and slot_order.is_for_file() and not has.keras3:
+        config.pop("decay", None)
+        return decaying.as_schedule(config, decay)
+    is_scheduled = decaying.SCHEDULE in str(config.get("learning_rate"))
+    return {**config, **({"decay": decay} if decay and not is_scheduled else {})}
 
 
 @patches.add("tf.keras.optimizers.Optimizer._decayed_lr", reason="Callbacks log it.")

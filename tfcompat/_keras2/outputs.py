@@ -38,7 +38,7 @@ class Outputs:
             return self._places.values_in(given, argument)
         if not isinstance(given, (list, tuple)):
             return list(_spread(self._y_pred, given))
-        if self._places is None and not len(given) == len(tf.keras.tree.flatten(given)) == count:
+        if self._places is None and len(given) == len(_items(self._y_pred)):
             return list(_spread(self._y_pred, given))
         if len(given) > count > 1:
             raise InputError(
@@ -59,11 +59,14 @@ def _spread(outputs: Any, given: Any) -> Iterator[Any]:
     if not isinstance(outputs, _NESTS):
         yield given
         return
-    for key, inner in _items(outputs):
+    items = _items(outputs)
+    for at, (key, inner) in enumerate(items):
         if isinstance(given, Mapping):
             yield from _spread(inner, given.get(key))
+        elif isinstance(given, (list, tuple)) and len(given) == len(items):
+            yield from _spread(inner, given[at])
         else:
-            yield from _spread(inner, given[key] if isinstance(given, (list, tuple)) else given)
+            yield from _spread(inner, given)
 
 
 def _items(nested: Any) -> list[tuple[Any, Any]]:

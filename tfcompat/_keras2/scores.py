@@ -64,7 +64,7 @@ def _old_loss(
         convert = tf.keras.ops.convert_to_tensor
         return tf.keras.tree.map_structure(lambda each: convert(each, loss.dtype), value)
 
-    compute, masks = _as_written(loss.call), [mask_of(y_pred)]
+    compute = _as_written(loss.call)
     is_own = _is_users(loss.call) or _is_users(getattr(loss, "fn", tf.keras.losses.Loss))
     keeps_integers = is_own and is_tensor(y_true) and y_true.dtype.is_integer
     try:
@@ -73,7 +73,7 @@ def _old_loss(
         if not keeps_integers:
             raise
         values = compute(floats(y_true), floats(y_pred))  # They were cast up to TensorFlow 2.6.
-    masks = [each for each in (*masks, mask_of(values)) if each is not None]
+    masks: list[Any] = [each for each in (mask_of(y_pred), mask_of(values)) if each is not None]
     values = floats(values)
     if sample_weight is not None:
         rank = max(len(each.shape) for each in (values, *masks))

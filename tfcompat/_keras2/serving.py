@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._keras2 import object_graph, outputs
+from tfcompat._loading.description import leaves
 from tfcompat._platform.patching import Classes, Patches, Span
-from tfcompat._platform.protocols import Layer, Model
+from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import tf
 
 _FIRST_CALL = "_tfcompat_first_call"
@@ -69,7 +70,7 @@ def _inputs_of(model: Model) -> Any:
     reason="A signature's inputs and outputs have the names of their layers.",
     classes=Classes.DEFINING_BASE,
 )
-def _named_signature(model: Layer) -> Any:
+def _named_signature(model: Any) -> Any:
     specs = _inputs_of(model) if isinstance(model, tf.keras.Model) else None
     if specs is None:
         return None
@@ -83,21 +84,30 @@ def _named_signature(model: Layer) -> Any:
 
 
 @patches.wrap(
-    "tf.keras.Model._trackable_children",
+    "tf.keras.layers.Layer._trackable_children",
     reason="A loaded SavedModel can be called, and lists its variables.",
 )
 def _callable_when_loaded(
-    get: Callable[..., Any], model: Model, save_type: str = "checkpoint", **kwargs: Any
+    get: Callable[..., Any], layer: Any, save_type: str = "checkpoint", **kwargs: Any
 ) -> Any:
-    children = dict(get(model, save_type, **kwargs))
+    children = get(layer, save_type, **kwargs)
     if save_type != "savedmodel":
         return children
     # TensorFlow asks several times, and must get the same objects.
     made = kwargs["cache"].setdefault(__name__, {})
-    if id(model) not in made:
-        is_root = not made
-        made[id(model)] = _offered(model, is_root)
-    return {**children, **made[id(model)]}
+    if id(layer) not in made:
+        is_root, made[id(layer)] = not made, {}
+        if isinstance(layer, tf.keras.Model):
+            made[id(layer)] = _offered(layer, is_root)
+    trackable = tf.__internal__.tracking.Trackable
+    # On Python 3.12, some releases fail to save a dict.
+    listed = {
+        name: [each for each in leaves(child) if isinstance(each, trackable)]
+        for name, child in children.items()
+        if isinstance(child, (dict, list, tuple))
+    }
+    own = layer._trainable_variables + layer._non_trainable_variables
+    return {**{each.name: each.value for each in own}, **children, **listed, **made[id(layer)]}
 
 
 def _offered(model: Model, is_root: bool) -> dict[str, Any]:
@@ -120,5 +130,5 @@ def _offered(model: Model, is_root: bool) -> dict[str, Any]:
     layers = model._flatten_layers()
     metrics = [each for layer in layers for metric in layer._metrics for each in metric.variables]
     state = [each.value for each in (*model.variables, *metrics)]
-    offered["keras_api"] = {"layers": layers[1:], "state": state}
+    offered["keras_api"] = [*layers[1:], *state]
     return offered

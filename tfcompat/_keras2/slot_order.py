@@ -7,6 +7,7 @@ those of another model, has them in another order.
 from __future__ import annotations
 
 import contextlib
+import copy
 from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import PerThread, temporarily
@@ -15,8 +16,9 @@ from tfcompat._keras2.shared_optimizers import BUILT, PLACES
 from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Model
-from tfcompat._platform.tf import has, is_variable, tf
+from tfcompat._platform.tf import has, is_variable
 
+_TRACKED = ("_self_unconditional_checkpoint_dependencies", "_self_unconditional_dependency_names")
 _is_for_file = PerThread(False)
 
 
@@ -34,14 +36,24 @@ def as_in_files(model: Model) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         stack.enter_context(weight_order.as_in_files())
         stack.enter_context(_is_for_file.set_to(True))
-        optimizer = getattr(model, "optimizer", None)
+        optimizer: Any = getattr(model, "optimizer", None)
         if hasattr(getattr(optimizer, "inner_optimizer", optimizer), "update_step"):
             state, weights = OptimizerState(optimizer), model.trainable_variables
             met = list(getattr(state.optimizer, PLACES, ()))
             if met and weights and met != list(map(state.optimizer._var_key, weights)):
                 with model.distribute_strategy.scope():
                     shared_optimizers.meet(state, weights)
-                    stack.enter_context(temporarily(state.optimizer, **_as_new(state, weights)))
+                    stack.enter_context(_holding(state.optimizer, _as_new(state, weights)))
+        yield
+
+
+@contextlib.contextmanager
+def _holding(optimizer: Any, attributes: dict[str, Any]) -> Iterator[None]:
+    """Set attributes inside a ``with``, also for TensorFlow's checkpoints on Keras 2."""
+    tracked = {name: copy.copy(vars(optimizer)[name]) for name in _TRACKED if not has.keras3}
+    with temporarily(optimizer, **attributes, **tracked):
+        for name in attributes.keys() - {PLACES} if tracked else ():
+            setattr(optimizer, name, attributes[name])
         yield
 
 
@@ -50,16 +62,20 @@ def _as_new(state: OptimizerState, weights: list[Any]) -> dict[str, Any]:
     optimizer = state.optimizer
     before, listed, places = dict(vars(optimizer)), optimizer._variables, getattr(optimizer, PLACES)
     count, positions = len(listed), [places[optimizer._var_key(each)] for each in weights]
+    # Keras 3 adds to the very list that it has, and Keras 2's must not be seen to change.
+    scratch = listed if has.keras3 else list(listed)
     try:
-        vars(optimizer).update({BUILT: False, PLACES: {}})
+        vars(optimizer).update({BUILT: False, PLACES: {}}, _variables=scratch)
+        vars(optimizer)["_self_setattr_tracking"] = False
         optimizer.build(list(weights))
-        after, made = dict(vars(optimizer)), list(listed[count:])
+        after, made = {**vars(optimizer), "_variables": listed}, list(scratch[count:])
     finally:
-        del listed[count:]
+        del scratch[count:]
+        vars(optimizer).clear()
         vars(optimizer).update(before)
     changed, present = {PLACES: after[PLACES]}, {}
     for name, new in after.items():
-        old = before.get(name)
+        old: Any = before.get(name)
         if is_variable(new) and new is not old:
             present[id(new)] = old
         elif isinstance(new, list) and new is not old and len(old or ()) == len(places):
@@ -69,11 +85,14 @@ def _as_new(state: OptimizerState, weights: list[Any]) -> dict[str, Any]:
     of_build = set(map(id, [*held, *present.values()]))
     scalars = [each for each in listed if id(each) not in of_build]
     changed["_variables"] = [*scalars, *(present.get(id(each), each) for each in made)]
-    if not has.keras3:  # A SavedModel has only what TensorFlow tracks.
-        changed = tf.__internal__.tracking.wrap(changed)
-    return dict(changed)
+    return changed
 
 
+@patches.wrap(
+    "tf.keras.Model.save_weights",
+    reason="The same holds for its weights alone.",
+    when="optimizers_build_once and not keras3",
+)
 @patches.wrap(
     "tf.keras.Model.save",
     "tf.keras.models.save_model",

@@ -37,7 +37,7 @@ def tracked(optimizer: Optimizer, model: Model) -> Any:
     for name, variable in state.scalars().items():
         setattr(node, _SCALARS[name][0], variable.value)
     places = {id(each.variable): at for at, each in enumerate(layer_paths.weights(model))}
-    known = [(places.get(id(each)), state.slots(each)) for each in model.weights]
+    known: list[Any] = [(places.get(id(each)), state.slots(each)) for each in model.weights]
     known = [(at, slots) for at, slots in known if slots and at is not None]
     for name in known[0][1] if known else ():
         setattr(node, _list_name(state, name), [slots[name].value for _, slots in known])

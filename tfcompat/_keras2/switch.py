@@ -19,6 +19,7 @@ from tfcompat._keras2 import (
     layer_arguments,
     methods,
     names,
+    old_dependencies,
     ops,
     optimizers,
     scores,
@@ -37,7 +38,7 @@ _PARTS = (
     *(optimizers, shared_optimizers, methods, recurrent_masks, ops, backend_functions),
     *(added_losses, layer_arguments, building, variables, ends, compiling, feeding),
     *(meanings, own_variables, calls, names, defaults, scores, weight_order, callbacks),
-    *(weight_files, folders, serving, slot_order),
+    *(weight_files, old_dependencies, folders, serving, slot_order),
 )
 GROUPS = [part.patches for part in _PARTS]
 

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from tfcompat._common.state import PerThread
 from tfcompat._errors import InputError
-from tfcompat._platform.protocols import Layer, Model, Tensor
+from tfcompat._platform.protocols import Model, Tensor
 from tfcompat._platform.tf import has, tf
 
 _ENDS = "_tfcompat_ends"
@@ -59,7 +59,7 @@ class AddMetric(AddLoss):
         return {**super().get_config(), "metric_name": self.metric_name}
 
 
-def mean_named(layer: Layer, name: str) -> Any:
+def mean_named(layer: Any, name: str) -> Any:
     """The layer's metric of this name. It gets one if it has none."""
     metric = next((each for each in layer._metrics if each.name == name), None)
     if metric is None:

@@ -21,7 +21,8 @@ from_2_11 = pytest.mark.skipif(not has.optimizers_build_once, reason="it needs n
 def assert_trains_on_alike(model, others, *batch):
     expected = model.train_on_batch(*batch, return_dict=True)
     for other in others:
-        assert other.train_on_batch(*batch, return_dict=True) == pytest.approx(expected, rel=1e-4)
+        logs = other.train_on_batch(*batch, return_dict=True)
+        assert_close([logs[name] for name in expected], list(expected.values()))
         assert_close(other.get_weights(), model.get_weights())
 
 
