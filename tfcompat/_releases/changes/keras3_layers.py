@@ -203,4 +203,57 @@ CHANGES = (
         print(model.fit(x, y, shuffle=False, verbose=0).history["loss"])
         """,
     ),
+    Change(
+        "value-masks",
+        "2.16",
+        "`Attention` left out the values that were masked. Now it can fail, or mask others.",
+        "keras/src/layers/attention/attention.py",
+        "show(on_steps(lambda _, masked: layers.Attention()([masked, masked])))",
+        until="2.20",
+    ),
+    Change(
+        "distributed-activity",
+        "2.16",
+        "`TimeDistributed` counted the activity regularisers of a model inside it twice.",
+        "keras/src/layers/rnn/time_distributed.py",
+        """
+        inner = keras.Sequential([keras.Input((1,)), layers.ActivityRegularization(l1=1.0)])
+        model = on_steps(lambda plain, _: layers.TimeDistributed(inner)(plain))
+        model.compile("sgd", "mse")
+        print(model.evaluate(padded, padded, verbose=0))
+        """,
+    ),
+    Change(
+        "scalar-statistics",
+        "2.16",
+        "`Normalization` took one mean and one variance for all features.",
+        "keras/src/layers/preprocessing/normalization.py",
+        """
+        normalise = layers.Normalization(mean=1.0, variance=4.0)
+        show(keras.Sequential([keras.Input((3,)), normalise]), padded[..., 0])
+        """,
+        since="2.4",
+        until="2.18",
+    ),
+    Change(
+        "group-norm-masks",
+        "2.16",
+        "`GroupNormalization` took a mask for weights of its features.",
+        "keras/src/layers/normalization/group_normalization.py",
+        """
+        values, mask = keras.Input((3,)), keras.Input((3,), dtype="bool")
+        model = keras.Model([values, mask], layers.GroupNormalization(1)(values, mask=mask))
+        show(model, [padded[..., 0], padded[..., 0] > 0])
+        """,
+        since="2.13",
+    ),
+    Change(
+        "integer-bins",
+        "2.16",
+        "In a graph, `Discretization` took its input as it was. Now it rounds it down first.",
+        "keras/src/layers/preprocessing/discretization.py",
+        "show(keras.Sequential([keras.Input((1,)), layers.Discretization([0.5])]), x / 5)",
+        since="2.6",
+        until="2.20",
+    ),
 )

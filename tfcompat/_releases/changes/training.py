@@ -100,7 +100,11 @@ CHANGES = (
         "`EarlyStopping` wanted a value to rise if its name contained `acc`. Now it looks at "
         "the name's end, and knows `auc`.",
         "keras/callbacks.py",
-        'print(keras.callbacks.EarlyStopping("val_auc").monitor_op.__name__)',
+        """
+        model = line(metrics=[keras.metrics.MeanSquaredError("auc")])
+        stopper = keras.callbacks.EarlyStopping("auc", patience=1)
+        print(len(model.fit(x, y, epochs=4, verbose=0, callbacks=[stopper]).epoch))
+        """,
     ),
     Change(
         "predict-progress",
