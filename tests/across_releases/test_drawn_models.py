@@ -10,11 +10,12 @@ import tfcompat
 from tests.support import drawn_runs as runs
 from tests.support.drawn_layers import CUSTOM, WideDraw
 from tests.support.isolation import ROOT
+from tests.support.marks import outside_ci
 from tests.support.model_zoo import LINE, SUFFIX
 
 pytestmark = pytest.mark.skipif(LINE < (2, 8), reason="the models need later layers")
 #: Between them they meet most rules of ``_platform/meanings``.
-SEEDS = (3, 13, 19, 36, 39, 58, 82)
+SAMPLES = [pytest.param((3, 13, 39), id="few"), pytest.param((19, 36, 58, 82), marks=outside_ci)]
 
 
 @pytest.fixture(scope="module")
@@ -25,20 +26,21 @@ def stored(tmp_path_factory):
     return folder
 
 
-def verdicts(folder, way, line):
-    return {seed: runs.compare(folder, way, line, seed) for seed in SEEDS}
+def verdicts(folder, way, line, seeds):
+    return {seed: runs.compare(folder, way, line, seed) for seed in seeds}
 
 
 @pytest.mark.parametrize("job", ["load:2.15", "load:2.22", "keras2:2.15", "portable:2.15"])
-def test_drawn_models_compute_what_they_did(job, stored, fresh):
+@pytest.mark.parametrize("seeds", SAMPLES)
+def test_drawn_models_compute_what_they_did(job, seeds, stored, fresh):
     way, line = job.split(":")
     if way != "portable" and LINE < (2, 11):
         pytest.skip("its optimizers and its masked losses have other formulas")
     if way == "keras2" and LINE < (2, 15):
         pytest.skip("the switch is for later releases")
-    found = fresh(verdicts, stored, way, line)
+    found = fresh(verdicts, stored, way, line, seeds)
     assert {seed: why for seed, (verdict, why) in found.items() if verdict == runs.DIFFERS} == {}
-    assert [verdict for verdict, _ in found.values()].count(runs.AGREES) >= 5
+    assert [verdict for verdict, _ in found.values()].count(runs.AGREES) >= 3
 
 
 @pytest.mark.parametrize("line", ["2.15", "2.22"])

@@ -155,15 +155,22 @@ def _loaded(seed, home, stored):
 
 def _comes_along(figure, line, choices):
     """Whether a loaded model is to give this figure. The manual lists what it leaves behind."""
-    saver, is_training = major_minor(line), not figure.startswith("prediction")
-    if saver >= (2, 16) and "fixed training" in choices and is_training:
-        return False
-    if saver >= (2, 16) and re.match("update (Embedding|Tokens)", figure):
-        return False
-    if saver >= (2, 16) and figure == "log loss" and re.search("regularizer.*frozen", choices):
-        return False
-    is_fused = re.search("image', (.*, )?'BatchNormalization", choices)
-    return not (figure.endswith("_loss") or (is_fused and re.match(r"update Batch.*/3", figure)))
+    saver = major_minor(line)
+    is_old = min(saver, major_minor(LINE)) < (2, 11)
+    # Where it applies, a pattern for the figure, and one for the draw's choices.
+    left_behind = [
+        (True, r".*_loss$", ""),  # Not every release logs the loss of each output.
+        (True, r"update BatchNormalization\d+/3", "image', .*'BatchNormalization"),
+        (is_old, "update", "Adagrad|RMSprop|Nadam"),
+        (is_old, "update|log loss", "mask.*per token"),
+        (saver >= (2, 16), "update|log", "fixed training"),
+        (saver >= (2, 16), "update (Embedding|Tokens)", ""),
+        (saver >= (2, 16), "log loss", "regularizer.*frozen"),
+    ]
+    return not any(
+        applies and re.match(figures, figure) and re.search(drawn, choices)
+        for applies, figures, drawn in left_behind
+    )
 
 
 def _lacks_a_part(seed):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from tfcompat._loading import private
 from tfcompat._loading.context import Context
 from tfcompat._loading.description import Config, Network, Output, leaves
 from tfcompat._model_state import layer_paths
@@ -142,7 +143,8 @@ class Meanings:
             if any(map(_couples_rows, inner)):
                 in_training |= reasons & {"keras3"}
         elif hasattr(layer, "return_sequences") and not is_held:
-            if not any("initial_state" in call.kwargs for call in spec.calls):
+            is_decoder = any("initial_state" in call.kwargs for call in spec.calls)
+            if not is_decoder or private.has_recorded_masks(layer):
                 in_prediction -= {"keras3"}
             if not layer.return_sequences:
                 in_prediction &= {"keras3"}

@@ -31,6 +31,12 @@ def rename(layer: Layer, name: str) -> None:
     setattr(layer, "name" if has.keras3 else "_name", name)
 
 
+def has_recorded_masks(layer: Any) -> bool:
+    """Whether Keras 3 has made a mask an argument of each of a layer's calls."""
+    nodes = layer._inbound_nodes if has.keras3 else ()
+    return bool(nodes) and all(each.arguments.kwargs.get("mask") is not None for each in nodes)
+
+
 def keep_input_shape(sequential: Any) -> None:
     """Give the first layer the input's shape, where the saved model would else lose it."""
     if sequential.built and sequential.layers and not has.sequential_saves_input:
