@@ -245,4 +245,39 @@ CHANGES = (
         """,
         since="2.0",
     ),
+    Change(
+        "order-of-weights",
+        "2.16",
+        "A model listed its own weights after those of its layers.",
+        "keras/src/layers/layer.py",
+        """
+        model = keras.Model()
+        model.add_weight(name="own", shape=(2,))
+        model.inner = line().layers[0]
+        print([len(each.shape) for each in model.weights])
+        """,
+    ),
+    Change(
+        "default-names",
+        "2.16",
+        "Inputs and models were named `input_1` and `model` by default.",
+        "keras/src/layers/core/input_layer.py",
+        """
+        model = on_steps(lambda _, masked: masked)
+        print(model.layers[0].name, model.name)
+        """,
+    ),
+    Change(
+        "object-checkpoints",
+        "2.16",
+        "`tf.train.Checkpoint` stored a layer's kernel under that name. Keras 3 has other names, "
+        "and leaves it unrestored from an older checkpoint.",
+        "keras/src/layers/core/dense.py",
+        """
+        stored = tf.train.Checkpoint(dense=tf.train.Checkpoint(kernel=tf.Variable([[5.0]])))
+        model = line()
+        tf.train.Checkpoint(dense=model.layers[0]).restore(stored.save("old"))
+        print(model.get_weights()[0].ravel())
+        """,
+    ),
 )

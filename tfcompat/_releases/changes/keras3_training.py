@@ -320,4 +320,19 @@ CHANGES = (
         "keras/src/trainers/data_adapters/__init__.py",
         "print(line().evaluate([1.0, 2.0], [0.0, 0.0], verbose=0))",
     ),
+    Change(
+        "default-penalties",
+        "2.16",
+        "Both factors of `l1_l2` were 0.01 by default. Now they are 0.",
+        "keras/src/regularizers/regularizers.py",
+        "print(float(keras.regularizers.l1_l2()(tf.ones(1))))",
+    ),
+    Change(
+        "lion-rate",
+        "2.16",
+        "The default rate of `Lion` was 0.0001. Now it is 0.001.",
+        "keras/src/optimizers/lion.py",
+        'print(line(keras.optimizers.Lion()).fit(x, y, epochs=2, verbose=0).history["loss"])',
+        since="2.13",
+    ),
 )
