@@ -53,7 +53,7 @@ def _holding(optimizer: Any, attributes: dict[str, Any]) -> Iterator[None]:
     tracked = {name: copy.copy(vars(optimizer)[name]) for name in _TRACKED if not has.keras3}
     with temporarily(optimizer, **attributes, **tracked):
         for name in attributes.keys() - {PLACES} if tracked else ():
-            setattr(optimizer, name, attributes[name])
+            setattr(optimizer, name, list(attributes[name]))
         yield
 
 
