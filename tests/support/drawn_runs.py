@@ -214,6 +214,26 @@ def compare(folder, way, line, seed):
     return (DIFFERS, f"{'; '.join(problems[:3])} {stored['choices']}") if problems else (AGREES, "")
 
 
+def _differs(folder, span, job):
+    """Do one job. It prints its counts even if it is interrupted."""
+    way, _, line = job.partition(":")
+    counts = collections.Counter()
+    try:
+        for seed in range(*map(int, span.split(":"))):
+            verdict, reason = compare(folder, way, line, seed) if line else (None, None)
+            counts[verdict] += 1
+            if not line:
+                record(folder, way, seed)
+            elif verdict == DIFFERS:
+                print(f"{job} on {LINE}, seed {seed}: {reason}", flush=True)
+    finally:
+        state.reset()
+        if line:
+            summary = ", ".join(f"{counts[each]} {each}" for each in (AGREES, DIFFERS, LACKING))
+            print(f"{job} on {LINE}, seeds {span}: {summary}", flush=True)
+    return bool(counts[DIFFERS])
+
+
 def main(folder, span, *jobs):
     warnings.simplefilter("ignore")
     for name in ("tensorflow", "absl", "tfcompat"):
@@ -222,24 +242,7 @@ def main(folder, span, *jobs):
     gc.freeze()
     gc.set_threshold(20_000)
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    failed = False
-    for job in jobs:
-        way, _, line = job.partition(":")
-        counts = collections.Counter()
-        for seed in range(*map(int, span.split(":"))):
-            if not line:
-                record(Path(folder), way, seed)
-                continue
-            verdict, reason = compare(Path(folder), way, line, seed)
-            counts[verdict] += 1
-            if verdict == DIFFERS:
-                print(f"{job} on {LINE}, seed {seed}: {reason}", flush=True)
-        state.reset()
-        failed |= bool(counts[DIFFERS])
-        if line:
-            summary = ", ".join(f"{counts[each]} {each}" for each in (AGREES, DIFFERS, LACKING))
-            print(f"{job} on {LINE}, seeds {span}: {summary}", flush=True)
-    return failed
+    return max(_differs(Path(folder), span, job) for job in jobs)
 
 
 if __name__ == "__main__":

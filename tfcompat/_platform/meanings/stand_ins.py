@@ -87,7 +87,7 @@ def _stand_in(base: Any) -> Any:
     for name, rule in _rules_for(base):
         members[name] = _method(base, name, members.get(name), rule)
     if getattr(tf.keras.layers, base.__name__, None) is not base:  # Only its own class is saved.
-        return type(base)(base.__name__, (base,), members)
+        return type(base.__name__, (base,), members)
 
     def get_config(layer: Layer) -> dict[str, Any]:
         return {**base.get_config(layer), AS_KERAS: vars(layer)[AS_KERAS]}
@@ -98,7 +98,7 @@ def _stand_in(base: Any) -> Any:
         return layer
 
     members.update(__module__=__name__, get_config=get_config, from_config=classmethod(from_config))
-    cls: Any = type(base)(base.__name__, (base,), members)
+    cls = type(base.__name__, (base,), members)
     if hasattr(tf.keras.utils, "register_keras_serializable"):
         tf.keras.utils.register_keras_serializable(PREFIX[:-1])(cls)
     return cls
