@@ -32,12 +32,13 @@ from tfcompat._keras2 import (
 )
 from tfcompat._platform import meanings, own_variables, recurrent_masks
 from tfcompat._platform.patching import lasting
-from tfcompat._platform.tf import tf
+from tfcompat._platform.tf import has, tf
 
 _PARTS = (
     *(optimizers, shared_optimizers, methods, recurrent_masks, ops, backend_functions),
     *(added_losses, layer_arguments, building, variables, ends, compiling, feeding),
-    *(meanings, own_variables, calls, names, defaults, scores, weight_order, callbacks),
+    *([meanings] if has.keras3 else []),  # An earlier Keras 2 keeps its own meanings.
+    *(own_variables, calls, names, defaults, scores, weight_order, callbacks),
     *(weight_files, old_dependencies, folders, serving, slot_order),
 )
 GROUPS = [part.patches for part in _PARTS]

@@ -7,12 +7,13 @@ import itertools
 from typing import Any, Iterator, Mapping
 
 from tfcompat._errors import ModelFileError
-from tfcompat._loading import added_ends, limits, private, rules
+from tfcompat._loading import limits, private, rules
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Network, Output, leaves, mapped, specs
 from tfcompat._loading.meanings import Meanings
 from tfcompat._loading.objects import Objects
 from tfcompat._loading.operations import calling
+from tfcompat._model_state import added_ends
 from tfcompat._platform.tf import has, nest, tf
 
 #: Keras 2 makes these of ``model.add_loss`` and ``model.add_metric``.
