@@ -33,10 +33,12 @@ def declared() -> list[Declared]:
 
 
 def _declared_in(path: Path) -> Iterator[Declared]:
-    tree, groups = ast.parse(path.read_text("utf-8")), {}
-    for node in tree.body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.value).startswith("Patches("):
-            groups[ast.unparse(node.targets[0])] = _arguments(node.value)
+    tree = ast.parse(path.read_text("utf-8"))
+    groups = _groups_in(tree)
+    for node in tree.body:  # Several files may add to the groups of one beside them.
+        if isinstance(node, ast.ImportFrom) and "patches" in (each.name for each in node.names):
+            home = PACKAGE.parent.joinpath(*str(node.module).split(".")).with_suffix(".py")
+            groups.update(_groups_in(ast.parse(home.read_text("utf-8"))) if home.exists() else {})
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
     for function in sorted(functions, key=lambda node: node.lineno):
         for decorator in function.decorator_list:
@@ -45,6 +47,14 @@ def _declared_in(path: Path) -> Iterator[Declared]:
                 ((span,), defaults), (targets, options) = groups[group], _arguments(decorator)
                 patch = Patch(verb, *targets, **{**defaults, **options})
                 yield Declared(path.relative_to(PACKAGE).as_posix(), function.name, span, patch)
+
+
+def _groups_in(tree: ast.Module) -> dict[str, tuple[list[Any], dict[str, Any]]]:
+    return {
+        ast.unparse(node.targets[0]): _arguments(node.value)
+        for node in tree.body
+        if isinstance(node, ast.Assign) and ast.unparse(node.value).startswith("Patches(")
+    }
 
 
 def _arguments(call: ast.expr) -> tuple[list[Any], dict[str, Any]]:

@@ -10,8 +10,10 @@ from tfcompat._errors import ModelFileError
 from tfcompat._loading import limits, private, rules
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Network, Output, leaves, mapped, specs
+from tfcompat._loading.meanings import Meanings
 from tfcompat._loading.objects import Objects
 from tfcompat._loading.operations import calling
+from tfcompat._model_state import added_ends
 from tfcompat._platform.tf import has, nest, tf
 
 #: Keras 2 makes these of ``model.add_loss`` and ``model.add_metric``.
@@ -33,7 +35,9 @@ class Builder:
     def __init__(self, custom: Mapping[str, Any], context: Context) -> None:
         self._context = context
         self.objects = Objects(custom, context, self._network)
+        self._meanings = Meanings(context)
         self._layers: dict[object, Any] = {}
+        self._keeps_added = has.train_step and not (context.plain and has.keras3)
         self._helpers = itertools.count()
         self._problems: list[str] = []
         self._refused: set[Config] = set()
@@ -58,6 +62,7 @@ class Builder:
             model = None if self._problems else self._whole(root)
         if self._problems:
             raise Unbuildable(self._problems)
+        self._meanings.settle(root, model, self.members)
         return model
 
     @contextlib.contextmanager
@@ -114,16 +119,19 @@ class Builder:
             is_layer = isinstance(given, tf.keras.layers.Layer)
             return given if is_layer else self.objects.wrapping(given, spec)
         if spec.kind in _ADDED:
-            what = "loss" if spec.kind == "AddLoss" else "metric"
-            self._context.notes.append(f"The {what} of model.add_{what} ({spec.name}) is left out.")
+            if not self._keeps_added:
+                what = "loss" if spec.kind == "AddLoss" else "metric"
+                note = f"The {what} of model.add_{what} ({spec.name}) is left out."
+                self._context.notes.append(note)
         elif calling.is_operation(spec):
             calling.check(spec)
         elif spec.kind != "InputLayer":
             layer = self.objects.make(spec)
             if not isinstance(layer, tf.keras.layers.Layer):
                 raise NoEqual("is no layer")
-            for name, value in spec.attributes.items():
-                setattr(layer, name, value)
+            if spec.name and "name" not in spec.settings:
+                private.rename(layer, spec.name.replace("/", "_") if has.keras3 else spec.name)
+            self._meanings.adopt(layer, spec)
             return layer
         return None
 
@@ -180,7 +188,8 @@ class Builder:
             if each.kind == "InputLayer":
                 with self._blaming(each):
                     tensors[Output(each.name, 0, 0)] = _input(each)
-        for each, at in _in_order(spec):
+        order = _in_order(spec)
+        for each, at in order:
             with self._blaming(each):
                 if self._layer(each) is None:
                     result = operations.call(each, at, tensor_of, each.name in last)
@@ -188,10 +197,20 @@ class Builder:
                     result = self._call(each, at, tensor_of)
             for index, tensor in enumerate(nest.flatten(result)):
                 tensors[Output(each.name, at, index)] = tensor
+        calls = [(each.calls[at].args, each.calls[at].kwargs) for each, at in order]
+        taken = {each for each in leaves(calls) if isinstance(each, Output)}
+        for each in set(leaves(spec.inputs)) - taken if has.keras3 else ():
+            tf.keras.layers.Identity()(tensors[each])  # Some refuse an input that no layer takes.
         inputs, outputs = (
             _unwrapped(mapped(tensor_of, each)) for each in (spec.inputs, spec.outputs)
         )
-        return tf.keras.Model(inputs, outputs, name=name)
+        model = tf.keras.Model(inputs, outputs, name=name)
+        for each in spec.layers:
+            if each.kind in _ADDED and self._keeps_added:
+                with self._blaming(each):
+                    tensor = tensor_of(next(leaves(each.calls[0].args)))
+                    added_ends.add(model, tensor, each.settings.get("metric_name"))
+        return model
 
     def _call(self, spec: Config, at: int, tensor_of: Any) -> Any:
         def prepared(value: Any) -> Any:

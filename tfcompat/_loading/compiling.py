@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 from typing import Any
 
@@ -10,6 +12,7 @@ from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Function, Training, leaves, mapped
 from tfcompat._loading.objects import Objects, of_keras
 from tfcompat._loading.weights import Pairing
+from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import has, tf
@@ -37,23 +40,34 @@ class Compiler:
         saved, notes = training.arguments, self._context.notes
         try:
             given = {
-                "loss": self._by_output(mapped(self._loss, saved.get("loss"))),
+                "loss": self._by_output(mapped(self._loss, self._each(saved.get("loss")))),
                 "loss_weights": self._by_output(saved.get("loss_weights"), missing=1.0),
                 **{key: self._metrics(saved.get(key)) for key in ("metrics", "weighted_metrics")},
             }
-            optimizer = saved["optimizer"]
-            spec = (
-                optimizer if isinstance(optimizer, Config) else Config(_class_name(optimizer), {})
-            )
-            self._model.compile(optimizers.make(spec, self._objects, self._context), **given)
+            if not isinstance(saved["optimizer"], Config):  # Only ``.keras`` files have a name.
+                saved["optimizer"] = Config(_class_name(saved["optimizer"]), {"use_ema": False})
+            optimizer = optimizers.make(saved["optimizer"], self._objects, self._context)
+            self._model.compile(optimizer, **given)
         except Exception as error:
             notes.append(f"The model is not compiled: it {_words(error)}. Call its compile.")
             return
+        if has.keras3 and not self._context.from_keras3:
+            vars(self._model)["compute_metrics"] = functools.partial(_masked_metrics, self._model)
         try:
             if with_state:
                 optimizers.restore(self._model, training, pairing, self._context.version)
         except NoEqual as error:
             notes.append(f"The optimizer starts without its saved state: {error}.")
+
+    def _each(self, loss: object) -> Any:
+        """Keras 3 takes one loss for several outputs only without ``loss_weights``."""
+        if (
+            not has.keras3
+            or isinstance(loss, (dict, list, tuple, type(None)))
+            or not self._outputs[1:]
+        ):
+            return loss
+        return mapped(lambda _: loss, self._model.output)
 
     def _by_output(self, value: Any, missing: Any = None) -> Any:
         # Keras 3 takes a dict only for outputs that are one.
@@ -125,6 +139,12 @@ class Compiler:
                 if _is_known(name, home):
                     return name
         return self._objects.function(named)
+
+
+def _masked_metrics(model: Any, *args: object, **kwargs: object) -> Any:
+    """Keep Keras 2's metrics in plain ``fit`` too. Our own steps have these patches already."""
+    with contextlib.nullcontext() if replica_context.current() else framework.metric_patches():
+        return type(model).compute_metrics(model, *args, **kwargs)
 
 
 def _is_known(name: str, home: str) -> bool:

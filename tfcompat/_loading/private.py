@@ -26,9 +26,15 @@ def attributes(layer: Layer) -> dict[str, Any]:
     return {name.lstrip("_"): value for name, value in held if not name.startswith(BOOKKEEPING)}
 
 
-def attention_reads_masks() -> bool:
-    """Whether ``MultiHeadAttention`` heeds the masks of its inputs."""
-    return hasattr(getattr(tf.keras.layers, "MultiHeadAttention", None), "_compute_attention_mask")
+def rename(layer: Layer, name: str) -> None:
+    """Give a layer its name, where its own config did not."""
+    setattr(layer, "name" if has.keras3 else "_name", name)
+
+
+def has_recorded_masks(layer: Any) -> bool:
+    """Whether Keras 3 has made a mask an argument of each of a layer's calls."""
+    nodes = layer._inbound_nodes if has.keras3 else ()
+    return bool(nodes) and all(each.arguments.kwargs.get("mask") is not None for each in nodes)
 
 
 def keep_input_shape(sequential: Any) -> None:
@@ -67,10 +73,3 @@ def make_slots_for_fit(model: Model) -> None:
     """An optimizer without ``apply_gradients`` makes its slots with ``fit``'s function."""
     if not hasattr(model.optimizer, "apply_gradients"):
         model._make_train_function()
-
-
-def overrides_fixed_training() -> bool:
-    """Whether a functional model replaces the ``training`` that a layer was called with."""
-    return has.keras3 and hasattr(
-        importlib.import_module("keras.src.models.functional"), "operation_fn"
-    )

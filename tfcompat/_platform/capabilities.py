@@ -70,6 +70,28 @@ class Capabilities(NamedTuple):
     activity_by_rows: bool
     #: Recurrent layers and their wrappers hand on their input's mask (up to Keras 3.15).
     recurrent_layers_pass_masks: bool
+    #: ``Bidirectional`` gives zeros for masked steps (all but the standalone Keras up to 2.3).
+    bidirectional_zeroes_padding: bool
+    #: A functional model keeps the ``training`` that a call was given (all but Keras 3.0 to 3.15).
+    keeps_fixed_training: bool
+    #: ``MultiHeadAttention`` exists (from 2.4).
+    multi_head_attention: bool
+    #: It heeds the masks of its inputs (from Keras 2.10).
+    attention_heeds_masks: bool
+    #: It takes them off those inputs, so that later layers miss them (from Keras 3.8).
+    attention_strips_masks: bool
+    #: It replaces masked scores, where others add to them (from Keras 3.7).
+    attention_replaces_scores: bool
+    #: ``Attention`` applies the mask of its values to each query (all but Keras 3.0 to 3.11).
+    attention_aligns_masks: bool
+    #: ``Softmax`` gives zeros for a row that is all masked (from Keras 3.11).
+    softmax_zeroes_masked: bool
+    #: ``Discretization`` keeps its inputs' fractions in a graph (all but Keras 3.0 to 3.11).
+    bins_fractions: bool
+    #: ``Normalization`` takes one mean for all features (all but Keras 3.0 to 3.6).
+    broadcasts_means: bool
+    #: Batch norm leaves masked steps out of its statistics (from Keras 2.12).
+    batch_norm_heeds_masks: bool
     #: ``TPUStrategy`` has left ``experimental`` (from 2.3).
     stable_tpu_strategy: bool
     #: The TPU resolver asks the cloud's metadata service, whatever it is given (1.14 to 2.1).
@@ -121,6 +143,8 @@ class Capabilities(NamedTuple):
     variable_aggregation: bool
     #: ``EinsumDense`` tells its initializer which axes are inputs (from Keras 3.15).
     einsum_counts_fans: bool
+    #: ``fit`` calls the ``on_epoch_end`` of a ``Sequence`` before it begins, too (from Keras 3.9).
+    ends_epoch_at_start: bool
 
     #: All ops are made in ``Graph._create_op_internal``, not in ``create_op`` (from 1.15).
     internal_op_creation: bool
@@ -215,6 +239,17 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         finds_logits=tf >= (2, 4),
         activity_by_rows=not (3, 0) <= keras_line < (3, 14),
         recurrent_layers_pass_masks=keras_line < (3, 16),
+        bidirectional_zeroes_padding=keras_line >= (2, 4) or keras.endswith("tf"),
+        keeps_fixed_training=not (3, 0) <= keras_line < (3, 16),
+        multi_head_attention=tf >= (2, 4),
+        attention_heeds_masks=keras_line >= (2, 10),
+        attention_strips_masks=keras_line >= (3, 8),
+        attention_replaces_scores=keras_line >= (3, 7),
+        attention_aligns_masks=not (3, 0) <= keras_line < (3, 12),
+        softmax_zeroes_masked=keras_line >= (3, 11),
+        bins_fractions=not (3, 0) <= keras_line < (3, 12),
+        broadcasts_means=not (3, 0) <= keras_line < (3, 7),
+        batch_norm_heeds_masks=keras_line >= (2, 12),
         stable_tpu_strategy=tf >= (2, 3),
         resolver_asks_metadata=(1, 14) <= tf < (2, 2),
         tpu_vm=tf >= (2, 4),
@@ -240,6 +275,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         flip_draws_with_numpy=(2, 9) <= tf < (2, 12),
         variable_aggregation=keras_line >= (3, 7),
         einsum_counts_fans=keras_line >= (3, 15),
+        ends_epoch_at_start=keras_line >= (3, 9),
         internal_op_creation=tf >= (1, 15),
         record_module=tf >= (2, 13),
         forward_mode=tf >= (2, 1),

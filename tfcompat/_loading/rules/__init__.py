@@ -26,11 +26,11 @@ RULES = (
     preprocessing.vocabulary,
     preprocessing.shape_of_counts,
     preprocessing.bins,
+    preprocessing.single_mean,
     preprocessing.random_crop,
     meanings.hard_sigmoid,
     meanings.bilinear_upsampling,
     meanings.masks_in_attention,
-    meanings.masks_after_recurrence,
     meanings.recorded_arguments,
 )
 

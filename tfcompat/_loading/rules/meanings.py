@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from tfcompat._loading import private
 from tfcompat._loading.activations import SLOPE_RATIO
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Function, leaves
-from tfcompat._loading.operations.layer import AS_KERAS_3_16
+from tfcompat._platform.meanings import training
+from tfcompat._platform.meanings.rules import of_keras
 from tfcompat._platform.tf import has, tf
 
 RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
-MASK_CARRIERS = (*RECURRENT, "Bidirectional", "TimeDistributed")
 
 
 def hard_sigmoid(spec: Config, context: Context) -> None:
@@ -54,36 +53,11 @@ def bilinear_upsampling(spec: Config, context: Context) -> None:
             spec.settings.pop(name, None)
 
 
-def masks_in_attention(spec: Config, context: Context) -> None:
-    """Keep how attention treats masks.
-
-    ``MultiHeadAttention`` heeds the masks of its inputs from 2.10 on.
-    """
-    if spec.kind != "MultiHeadAttention":
-        return
-    if context.has_masks and context.keras < (2, 10):
-        spec.before = _unmasking()
-    elif context.has_masks and not private.attention_reads_masks():
-        raise NoEqual("would not heed the masks of its inputs; use TensorFlow 2.10 or newer")
-    for call in () if has.keras3 else spec.calls:  # Keras 2 takes them from the tensors.
+def masks_in_attention(spec: Config, _: Context) -> None:
+    """Drop the masks that Keras 3 records for attention. Keras 2 takes them from the tensors."""
+    for call in spec.calls if spec.kind == "MultiHeadAttention" and not has.keras3 else ():
         for name in ("query_mask", "key_mask", "value_mask"):
             call.kwargs.pop(name, None)
-
-
-def masks_after_recurrence(spec: Config, context: Context) -> None:
-    """From Keras 3.16, recurrent layers and their wrappers do not hand on a mask."""
-    if spec.kind not in MASK_CARRIERS or not context.has_masks:
-        return
-    if context.keras < (3, 16) and not has.recurrent_layers_pass_masks:
-        spec.attributes["supports_masking"] = True
-    elif context.keras >= (3, 16) and has.recurrent_layers_pass_masks:
-        spec.after = (
-            _unmasking(AS_KERAS_3_16) if spec.settings.get("return_sequences", True) else None
-        )
-
-
-def _unmasking(name: str = "") -> Config:
-    return Config("Operation", {"function": "tf.identity"}, name)
 
 
 def recorded_arguments(spec: Config, context: Context) -> None:
@@ -91,14 +65,12 @@ def recorded_arguments(spec: Config, context: Context) -> None:
 
     Keras 3 saves arguments that it has filled in itself, and that ``fit`` then replaces.
     """
+    is_filled_in = not of_keras(context.version).keeps_fixed_training
     for call in spec.calls:
-        if context.from_keras3 and context.keras < (3, 16) and call.kwargs.get("training") is False:
+        if is_filled_in and call.kwargs.get("training") is False:
             del call.kwargs["training"]
         for name in ("mask", "training"):
             if all(each is None for each in leaves(call.kwargs.get(name))):
                 call.kwargs.pop(name, None)
-        if "training" in call.kwargs and private.overrides_fixed_training():
-            context.notes.append(
-                f"{spec.label} is always called with training={call.kwargs['training']}, but "
-                f"Keras {has.keras} passes its own value in fit and predict. Use a newer Keras."
-            )
+        if "training" in call.kwargs:
+            call.kwargs["training"] = training.fixed(call.kwargs["training"])

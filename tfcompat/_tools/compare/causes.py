@@ -90,6 +90,7 @@ def symptom(
     """One line about a difference, in which ``suspects`` looks for the signs of a change."""
     settings = training["settings"] if training else {}
     hints = [settings.get("loss", ""), settings.get("optimizer", "")]
+    hints += [training["through"]] if training else []
     hints += ["portable"] * run["portable"]
     hints += [name for name in settings if name.startswith("optimizer/clip")]
     hints += ["mask"] * any(

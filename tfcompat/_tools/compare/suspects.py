@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from typing import Sequence
 
 from tfcompat._platform.versions import line_of, major_minor
 from tfcompat._releases import KERAS2_LINES
 from tfcompat._releases.changes import CHANGES, Change
+from tfcompat._releases.changes.decisions import DECISIONS, RESTORED
 
 #: For each change that a run can show, a pattern for the symptom. A symptom is one line that begins
 #: with ``crash``, a kind of change in a step, or a stage, and goes on with what is known of it.
@@ -50,6 +52,40 @@ SIGNS = {
     "keras-file-format": r"^crash .*safe_mode",
     "scikit-learn-wrappers": r"^crash .*(scikit_learn|keras\.wrappers)",
     "estimators": r"^crash .*estimator",
+    "merged-masks": r"^output .*mask",
+    "distributed-by-step": r"^output .*TimeDistributed",
+    "moving-variance": r"^statistic .*variance",
+    "hard-sigmoid-slope": r"hard_sigmoid",
+    "conv-lstm-gates": r"^output .*ConvLSTM",
+    "keras-3-draws": r"^(initial_weights|output .*(Dropout|Noise|\(Random))(?!.*portable)",
+    "group-norm-masks": r"^output .*GroupNormalization.*mask",
+    "integer-bins": r"^output .*Discretization",
+    "repeated-rows": r"^update \S*embedding",
+    "masked-metrics": r"^metrics .*mask",
+    "order-of-scores": r"^served evaluate",
+    "running-batch-results": r"^step .*train_on_batch",
+    "lion-rate": r"^update .*Lion",
+    "signature-names": r"^signature",
+    "unknown-monitors": r"^crash .*EarlyStopping callback received monitor",
+    "rate-names": r"^crash .*has no attribute 'lr'",
+    "legacy-optimizers": r"^crash .*optimizers\.legacy",
+    "minimize": r"^crash .*has no attribute 'minimize'",
+    "generator-methods": r"^crash .*'(\w+_generator|workers|use_multiprocessing)'",
+    "ops-on-inputs": r"^crash .*KerasTensor cannot be used",
+    "symbolic-losses": r"^crash .*add_loss",
+    "added-metrics": r"^crash .*add_metric",
+    "tuple-shapes": r"^crash .*'tuple' object has no attribute 'as_list'",
+    "weight-names-first": r"^crash .*multiple values for argument 'shape'",
+    "training-by-position": r"^crash .*passed as positional arguments",
+    "layer-arguments": r"^crash .*(batch_input_shape|cannot contain character)",
+    "layer-shapes": r"^crash .*'(input_shape|output_shape|get_output_at)'",
+    "time-major": r"^crash .*time_major",
+    "reset-states": r"^crash .*'reset_states'",
+    "backend-functions": r"^crash .*backend' has no attribute",
+    "experimental-layers": r"^crash .*layers(' has no attribute '|\.)experimental",
+    "feature-columns": r"^crash .*DenseFeatures",
+    "weight-files": r"^crash .*\.weights\.h5",
+    "model-folders": r"^crash .*(Invalid filepath extension|File format not supported)",
     "python-modules": r"^crash .*No module named '(distutils|imp)'",
     "numpy-names": r"^crash .*(NumPy 2\.0|'numpy' has no attribute 'product')",
     "moments": r"^(output .*Normalization|statistic)",
@@ -67,10 +103,11 @@ def fitting(symptom: str, versions: tuple[str, str]) -> list[Change]:
     ]
 
 
-def way_out(versions: tuple[str, str], by_rewriting: bool) -> str | None:
-    """How the newer of two versions can give the results of the older."""
+def way_out(versions: tuple[str, str], changes: Sequence[Change]) -> str | None:
+    """How the newer of two versions can give the results of the older, despite these changes."""
     older, newer = sorted(map(line_of, versions), key=major_minor)
     if older == newer or older not in KERAS2_LINES:
         return None
-    rewrite = " To change the script instead, see what tfcompat migrate rewrites." * by_rewriting
+    is_rewritten = {DECISIONS[each.name].migrate for each in changes} == {RESTORED}
+    rewrite = " Or have tfcompat migrate rewrite the script." * is_rewritten
     return f"Try --as {older}, which has {newer} behave as {older} did.{rewrite}"

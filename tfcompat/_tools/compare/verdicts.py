@@ -172,7 +172,7 @@ def _with_suspects(verdict: Verdict, reference: Run, symptom: str) -> Verdict:
     if not all(versions):
         return verdict
     found = suspects.fitting(symptom, versions)
-    way_out = suspects.way_out(versions, by_rewriting=verdict.word == CRASHED)
+    way_out = suspects.way_out(versions, found)
     return verdict._replace(suspects=found, way_out=way_out)
 
 
