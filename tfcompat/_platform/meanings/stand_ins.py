@@ -98,7 +98,8 @@ def _stand_in(base: Any) -> Any:
         return layer
 
     members.update(__module__=__name__, get_config=get_config, from_config=classmethod(from_config))
-    cls = type(base.__name__, (base,), members)
+    bases: tuple[Any, ...] = (base,)
+    cls = type(base.__name__, bases, members)
     if hasattr(tf.keras.utils, "register_keras_serializable"):
         tf.keras.utils.register_keras_serializable(PREFIX[:-1])(cls)
     return cls
