@@ -136,7 +136,8 @@ def test_it_asks_rather_than_guesses(files, cause):
         declared(files)
 
 
-def test_without_a_repository_the_nearest_files_count():
+def test_without_a_repository_the_nearest_files_count(tmp_path):
+    tmp_path.chmod(0o1700)  # The search ends at a shared folder, and so below our own repository.
     Path(".git").rmdir()
     files = {"../requirements.txt": "tensorflow==2.3", "requirements.txt": "tensorflow==2.4"}
     assert declared(files).release.name == "2.4"
