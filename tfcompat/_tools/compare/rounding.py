@@ -22,6 +22,12 @@ JUMP = 30.0
 NUDGE = 4e-6
 #: A run may differ from a baseline by this many times what the nudge has done.
 MARGIN = 4.0
+#: In the first step the two nudges cancel, so the mean of their losses is this near the run's own.
+SYMMETRY = 1e-3
+_NO_REPEAT = (
+    "A second run on {} did not repeat the first, so rounding could not be told from a change. The "
+    "script may lack a seed, or resume from a file that an earlier run has written."
+)
 
 
 class Explanation(NamedTuple):
@@ -54,15 +60,17 @@ class SecondRuns:
         assert reference.record and run.record and run.again
         if reference.again is None:
             nudged = [run.again(nudge=size) for size in (NUDGE, -NUDGE)]
-            records = [each.record for each in nudged if each.record]
-            return _failure(nudged) or against_nudges(
-                reference.record, run.record, records, self._rtol
-            )
+            obstacle = _failure(nudged[0], run) or _failure(nudged[1], run)
+            records = [each.record or {} for each in nudged]
+            return obstacle or against_nudges(reference.record, run.record, records, self._rtol)
         leader = self._leader = self._leader or reference.again(lead=self._folder)
-        follower = run.again(follow=self._folder) if leader.record else leader
-        if leader.record and follower.record and not _failure([leader, follower]):
-            return in_lockstep(leader.record, follower.record, self._rtol)
-        return _failure([leader, follower]) or Explanation()
+        obstacle = _failure(leader, reference)
+        if obstacle:
+            return obstacle
+        follower = run.again(follow=self._folder)
+        return _failure(follower, run) or in_lockstep(
+            leader.record or {}, follower.record or {}, self._rtol
+        )
 
 
 def may_be_rounding(difference: Difference, reference: Record) -> bool:
@@ -72,11 +80,19 @@ def may_be_rounding(difference: Difference, reference: Record) -> bool:
     return difference.stage not in (Stage.MODEL, Stage.SIGNATURE)
 
 
-def _failure(runs: Sequence[Run]) -> Explanation | None:
-    for run in runs:
-        problem = run.crash["error"] if run.crash else run.fault_in_numbers
-        if problem or not run.record:
-            return Explanation(obstacle=f"The second run on {run.label} failed: {problem}")
+def _failure(second: Run, first: Run) -> Explanation | None:
+    """Why a second run says nothing about the first, if so."""
+    assert first.record
+    problem = second.crash["error"] if second.crash else second.fault_in_numbers
+    if problem or not second.record:
+        return Explanation(obstacle=f"The second run on {first.label} failed: {problem}")
+    starts_otherwise = any(
+        each.stage <= Stage.INITIAL_WEIGHTS and each.size > 10 * NUDGE
+        for each in differences.between(first.record, second.record)
+        if not may_be_rounding(each, first.record)
+    )
+    if starts_otherwise or len(second.trainings) != len(first.trainings):
+        return Explanation(obstacle=_NO_REPEAT.format(first.label))
     return None
 
 
@@ -119,6 +135,8 @@ def against_nudges(
     baseline: Record, run: Record, nudged: Sequence[Record], rtol: float
 ) -> Explanation:
     """Judge how a run differs from a baseline by how its nudged twins differ from it."""
+    if not _nudges_cancel(run, nudged):
+        return Explanation(obstacle=_NO_REPEAT.format("the same release"))
     moved: dict[tuple[int | None, Stage], list[Difference]] = {}
     for twin in nudged:
         for each in differences.between(run, twin, early=True):
@@ -137,6 +155,18 @@ def against_nudges(
         "is no larger than rounding has grown by then would pass."
     )
     return Explanation(evidence=evidence, doubts=[doubt])
+
+
+def _nudges_cancel(run: Record, nudged: Sequence[Record]) -> bool:
+    """If they do not, something else has moved the runs, and would be taken for rounding."""
+    firsts = [
+        each["trainings"][0]["steps"][0]["values"] for each in (run, *nudged) if each["trainings"]
+    ]
+    for name, (own, _) in firsts[0].items() if firsts else ():
+        mean = statistics.mean(each[name][0] for each in firsts[1:])
+        if abs(mean - own) > SYMMETRY * max(abs(own), differences.SMALLEST_SCALE):
+            return False
+    return True
 
 
 def _noise_at(difference: Difference, moved: Sequence[Difference]) -> float:
