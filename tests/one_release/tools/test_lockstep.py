@@ -111,26 +111,17 @@ def test_a_baseline_is_judged_by_how_far_a_nudge_carries(fresh):
         assert rounding.against_nudges(baseline, plain, nudged, 1e-4).is_rounding == is_rounding
 
 
-class Cached(tf.keras.Model):
-    def __init__(self):
-        super().__init__()
-        self.dense = layers.Dense(1)
-
-    def call(self, x):
-        return self.dense(x)
-
-
 def export_from_a_second_run(folder):
     Recorder(False, rerun_for(How(lead=folder)))
-    model = Cached()
-    model(X)
-    model.forward = tf.function(model.call, input_signature=[tf.TensorSpec((None, 6))])
+    module, relu = tf.Module(), layers.ReLU()
+    module.forward = tf.function(lambda x: relu(x), input_signature=[tf.TensorSpec((None, 6))])
     with tf.GradientTape():
-        model.forward(tf.constant(X))
-    tf.saved_model.save(model, f"{folder}/model")
+        traced = module.forward.get_concrete_function()
+    tf.saved_model.save(module, f"{folder}/model")
+    return any(op.type == "PyFunc" for op in traced.graph.get_operations())
 
 
 @pytest.mark.skipif(has.sessions, reason="a session's samples are fetched, and need no ops")
 def test_no_tap_gets_into_a_saved_model(fresh, tmp_path):
-    fresh(export_from_a_second_run, str(tmp_path))
+    assert fresh(export_from_a_second_run, str(tmp_path)) == has.retraces_for_saving
     assert b"PyFunc" not in (tmp_path / "model" / "saved_model.pb").read_bytes()

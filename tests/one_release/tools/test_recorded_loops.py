@@ -84,7 +84,12 @@ def on_replicas():
 
 def batch_by_batch():
     model = linear()
-    return lambda: model.train_on_batch(X, np.zeros((len(X), 1), "float32"))
+
+    def step():
+        model.reset_metrics()  # Early versions of Keras 3 would return the mean so far.
+        model.train_on_batch(X, np.zeros((len(X), 1), "float32"))
+
+    return step
 
 
 def in_a_session(resource, prepared=False):

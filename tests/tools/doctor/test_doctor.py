@@ -43,7 +43,8 @@ def test_one_command_mends_it(release, changes, causes, variables):
 
 
 def test_drift_that_no_table_knows():
-    python = environment("env", "2.22", "numpy==2.6.0", "absl-py==2.1.0")
+    later = "--exclude-newer=2026-12-30"  # That NumPy is newer than all our pins.
+    python = environment("env", "2.22", "numpy==2.6.0", "absl-py==2.1.0", later)
     printed = tfcompat("doctor", "--python", python, status=1).stdout
     assert "points to numpy 2.6.0" in printed and "damaged" not in printed
     assert re.search(r"numpy +2.6.0 +2.5.5\nabsl-py +2.1.0 ", printed)
