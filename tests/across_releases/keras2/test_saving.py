@@ -13,6 +13,7 @@ from tests.support.marks import only_on
 from tfcompat._common.state import state
 from tfcompat._keras2 import switch
 from tfcompat._platform.tf import has
+from tfcompat._platform.versions import major_minor
 
 on_keras3 = pytest.mark.skipif(not has.keras3, reason="Keras 2 does this by itself")
 from_2_11 = pytest.mark.skipif(not has.optimizers_build_once, reason="it needs no patch")
@@ -73,7 +74,8 @@ def test_an_optimizer_that_met_the_base_later_is_saved_by_weight(kind):
     for path in ("a.keras", "a.h5"):
         model.save(path)
         loaded.append(tfcompat.load_model(path))
-    for path in ("a.weights.h5", "a.ckpt"):
+    holds_optimizer = major_minor(has.tensorflow) >= (2, 13)  # Before, it was plain HDF5.
+    for path in ["a.weights.h5"] * holds_optimizer + ["a.ckpt"]:
         model.save_weights(path)
         loaded.append(stack(True))
         loaded[-1].compile(new_optimizer(), "mse")
