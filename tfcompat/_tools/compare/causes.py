@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from typing import Callable
 
-from tfcompat._tools.compare.differences import BY_AGE, Difference, Record, Stage
+from tfcompat._tools.compare.differences import BY_AGE, OF_THE_DATA, Difference, Record, Stage
 
-_OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
 _IGNORED_LR = "If the script passes lr=, write learning_rate=: from 2.11 on, Keras ignores lr=."
 _OWN_DRAWS = (
     "Each release draws its own {}, also from one seed. Run with --portable to see past it."
@@ -39,7 +38,7 @@ def likely(
 
     def of_the_layers(name: str) -> bool:
         elsewhere = name.startswith("optimizer") or name.endswith("_initializer")
-        return not elsewhere and name not in (*_OF_THE_DATA, "loss")
+        return not elsewhere and name not in (*OF_THE_DATA, "loss")
 
     def by_chance(what: str) -> str | None:
         if runs[0]["seed"] != runs[1]["seed"]:
@@ -64,12 +63,12 @@ def likely(
         return initializers or by_chance("initial weights")
     if difference.stage == Stage.DATA:
         if first["through"] == other["through"] == "model.fit":
-            return changed(_OF_THE_DATA.__contains__) or by_chance("order of examples in model.fit")
-        return changed(_OF_THE_DATA.__contains__) or (
+            return changed(OF_THE_DATA.__contains__) or by_chance("order of examples in model.fit")
+        return changed(OF_THE_DATA.__contains__) or (
             "The script loads or shuffles differently; Dataset.shuffle, say, differs by release."
         )
     if difference.stage == Stage.LENGTH:
-        return changed(_OF_THE_DATA.__contains__) or None
+        return changed(OF_THE_DATA.__contains__) or None
     # The optimizer has had no part in the first step's loss.
     in_update = change["kind"] == "update" if change else difference.step != 1
     optimizer = changed(lambda name: name.startswith("optimizer") and in_update)

@@ -12,6 +12,10 @@ Record = Dict[str, Any]
 SMALLEST_SCALE = 1e-3
 #: For the digests of batches, which only rounding in the user's own preparation should move.
 DATA_TOLERANCE = 1e-4
+#: From the same weights, a value may differ by this many times the largest rounding before it.
+JUMP = 30.0
+#: The arguments of ``fit`` that decide the batches.
+OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
 #: The weights are also kept after these steps, before rounding has had much time to grow.
 EARLY_STEPS = (1, 4)
 #: The ``through`` of a training by the script's own loop.

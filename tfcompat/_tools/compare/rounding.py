@@ -12,11 +12,9 @@ import statistics
 from typing import NamedTuple, Sequence
 
 from tfcompat._tools.compare import differences
-from tfcompat._tools.compare.differences import Difference, Record, Stage
+from tfcompat._tools.compare.differences import JUMP, Difference, Record, Stage
 from tfcompat._tools.compare.runs import Run
 
-#: A result in lockstep may differ by this many times the largest rounding in a layer's output.
-JUMP = 30.0
 #: The weights are moved by some dozens of float32's steps, once each way. Whatever rounding can
 #: push across the bend of an activation is then pushed across it in one of the two runs.
 NUDGE = 4e-6

@@ -12,15 +12,13 @@ import tfcompat
 from tfcompat._platform.patching import Applied, Patches, Span, Target
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import nest, tf
-from tfcompat._tools.compare.differences import DIRECT
+from tfcompat._tools.compare.differences import DIRECT, OF_THE_DATA
 from tfcompat._tools.compare.recorder import digests
 from tfcompat._tools.compare.recorder.journal import Journal
 from tfcompat._tools.compare.recorder.plain_fit import KerasSteps
 from tfcompat._tools.compare.recorder.training import Training
 
 _patches = Patches(Span.RECORDING, on=lambda model_class: [model_class])
-#: The arguments of ``fit`` that decide the batches.
-_OF_THE_DATA = ("batch_size", "shuffle", "steps_per_epoch", "validation_split")
 
 
 class KerasCalls:
@@ -58,7 +56,7 @@ class KerasCalls:
             self.warnings.add(f"Not portable: the script trains with {package}, not with tf.keras.")
         through = "model.fit" if is_tf_keras else f"fit of {package}"
         with self._journal.fitting(model, through) as training:
-            training.note({n: call.arguments[n] for n in _OF_THE_DATA if n in call.arguments})
+            training.note({n: call.arguments[n] for n in OF_THE_DATA if n in call.arguments})
             with self._steps_of(training).watching(call.arguments, package):
                 return run(*call.args, **call.kwargs)
 

@@ -52,7 +52,7 @@ class Loops:
     def end(self, training: Training, values: dict[str, Any], inputs: Iterable[Any] = ()) -> None:
         """Add the step, with the single numbers among its values and the arrays it was given."""
         numbers = {name: np.asarray(value) for name, value in values.items() if _is_float(value)}
-        arrays = (each for each in inputs if not is_variable(each) and _rank(each))
+        arrays = (each for each in inputs if _rank(each))
         with self._journal.is_inside.set_to(True):
             training.step(numbers, lambda: digests.of_batch(arrays))
 

@@ -57,18 +57,17 @@ class Weights:
         in_graph = any(isinstance(private.handle_of(w.copies[0]), tf.Operation) for w in self.all)
         self.session = (session or private.keras_session()) if in_graph else None
 
-    def read(self) -> Iterable[np.ndarray]:
-        """The first copy of each."""
+    def read(self) -> Iterator[tuple[Weight, np.ndarray]]:
+        """Each weight, with the value of its first copy."""
         variables = [weight.copies[0] for weight in self.all]
-        if self.session:
-            return self.session.run(variables)
-        return (np.asarray(variable.numpy()) for variable in variables)
+        values = self.session.run(variables) if self.session else (v.numpy() for v in variables)
+        return zip(self.all, map(np.asarray, values))
 
     def digests(self, with_statistics: bool = True) -> dict[str, Any]:
         """What a record keeps of them, by their paths."""
         return {
             weight.path: {"name": weight.name, "rank": weight.rank, **of_weight(value)}
-            for weight, value in zip(self.all, self.read())
+            for weight, value in self.read()
             if with_statistics or not is_moving_statistic(weight.copies[0])
         }
 

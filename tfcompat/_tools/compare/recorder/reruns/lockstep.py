@@ -14,6 +14,7 @@ from typing import Any, ContextManager, Iterator, Sequence
 
 import numpy as np
 
+from tfcompat._common.state import temporarily
 from tfcompat._tools.compare.recorder import private
 from tfcompat._tools.compare.recorder.journal import Fetches, Journal, Rerun
 from tfcompat._tools.compare.recorder.reruns import one_step, taps
@@ -43,14 +44,6 @@ class _Lockstep(Rerun):
 
     def fetches(self, roots: Sequence[Any], is_step: bool) -> Fetches:
         return self._taps.fetches(roots) if is_step or self._taps.is_serving else {}
-
-    @contextlib.contextmanager
-    def _tapping_results(self) -> Iterator[None]:
-        self._taps.is_serving = True
-        try:
-            yield
-        finally:
-            self._taps.is_serving = False
 
     def _place_of(self, training: Training) -> tuple[int, int]:
         return self._journal.trainings.index(training), training.record["count"]
@@ -88,7 +81,7 @@ class Leader(_Lockstep):
         self._late_calls[entry["kind"]] += self._has_skipped
         if self._has_skipped and self._late_calls[entry["kind"]] <= WINDOW:
             self._anchors.write(f"before {name}", self._weights(self._journal.open.values()))
-        with self._tapping_results():
+        with temporarily(self._taps, is_serving=True):
             yield
         self._anchors.write(name, {k: tuple(each) for k, each in self._taps.take_out()[0].items()})
 
@@ -96,9 +89,7 @@ class Leader(_Lockstep):
         return {
             self._place_of(training)[0]: [
                 (weight.path, weight.rank, value if value.dtype.kind == "f" else None)
-                for weight, value in zip(
-                    training.weights.all, map(np.asarray, training.weights.read())
-                )
+                for weight, value in training.weights.read()
             ]
             for training in trainings
             if training.weights
@@ -143,7 +134,7 @@ class Follower(_Lockstep):
     def serving(self, entry: dict[str, Any]) -> Iterator[None]:
         name = f"{entry['kind']} {entry['number']}"
         self._take_over(self._anchors.read(f"before {name}") or {})
-        with self._tapping_results():
+        with temporarily(self._taps, is_serving=True):
             yield
         found = self._forward(self._anchors.read(name) or {}, self._taps.take_out()[0])
         entry["is_adrift"] = bool(self._adrift)
@@ -205,7 +196,7 @@ class Follower(_Lockstep):
 
 def _values(training: Training) -> Iterator[tuple[Weight, np.ndarray]]:
     assert training.weights
-    return zip(training.weights.all, training.weights.read())
+    return training.weights.read()
 
 
 def _paired(training: Training, stored: Sequence[Any]) -> Iterator[tuple[Weight, int, np.ndarray]]:

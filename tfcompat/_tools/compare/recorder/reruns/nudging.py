@@ -48,6 +48,6 @@ class Nudger(Rerun):
                 weight,
                 value * (1 + self._size * random.choice([-1, 1], value.shape)).astype(value.dtype),
             )
-            for weight, value in zip(weights.all, map(np.asarray, weights.read()))
+            for weight, value in weights.read()
             if value.dtype.kind == "f"
         )

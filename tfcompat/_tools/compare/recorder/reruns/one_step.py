@@ -11,14 +11,14 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from tfcompat._tools.compare.differences import SMALLEST_SCALE
+from tfcompat._tools.compare.differences import JUMP, SMALLEST_SCALE
 
 #: The key and the name of the output that is the loss.
 LOSS = "the loss"
 #: A tensor is looked at in at most this many places.
 SAMPLES = 4096
-#: An output may differ by the first, or by the second times the largest difference before it.
-FLOOR, JUMP = 1e-4, 30.0
+#: An output may differ by this much, or by ``JUMP`` times the largest difference before it.
+FLOOR = 1e-4
 #: A unit that rounding moves across the bend of a ReLU changes all gradients before it, by about
 #: the square root of the outputs' difference. In a small net that is rare, but then it is large. So
 #: a gradient may differ by this much, and by any amount in fewer than ``STREAK`` steps on end.
