@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._errors import InputError
-from tfcompat._loading.operations.live import is_symbolic
 from tfcompat._model_state import added_ends
+from tfcompat._platform.internals import is_symbolic
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer, Metric, Model

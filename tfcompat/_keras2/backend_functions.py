@@ -8,7 +8,7 @@ from typing import Any, Callable
 import numpy as np
 
 from tfcompat._errors import UnsupportedError
-from tfcompat._loading.operations.live import is_symbolic
+from tfcompat._platform.internals import is_symbolic
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import nest, tf

@@ -13,7 +13,7 @@ from tfcompat._common.checks import is_integer
 from tfcompat._common.state import PerThread
 from tfcompat._errors import InputError
 from tfcompat._keras2 import calls
-from tfcompat._loading.operations.live import is_symbolic
+from tfcompat._platform.internals import is_symbolic
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Layer

@@ -6,8 +6,8 @@ import functools
 from typing import Any, Callable
 
 from tfcompat._common.state import PerThread, temporarily
-from tfcompat._loading.operations.live import is_symbolic
 from tfcompat._platform.generations import runtime
+from tfcompat._platform.internals import is_symbolic
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer, Model

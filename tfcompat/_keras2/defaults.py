@@ -12,6 +12,7 @@ import h5py
 
 from tfcompat._loading.activations import hard_sigmoid_fifth, hard_sigmoid_sixth
 from tfcompat._platform import seeds
+from tfcompat._platform.meanings import moving_variance
 from tfcompat._platform.patching import Patches, Span, Target
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import tf
@@ -69,15 +70,6 @@ def _name_comes_first(init: Callable[..., None], metric: object, *args: Any, **k
     if args and not re.fullmatch(r"(mixed_)?(b?float|u?int)\d+", str(args[0])):
         args, kw = (), {**dict(zip(("name", "dtype"), args)), **kw}
     init(metric, *args, **kw)
-
-
-@patches.replace(
-    "tf.keras.layers.EinsumDense._update_kernel_initializer",
-    reason="Its first weights, and those of attention, would have another scale.",
-    when="einsum_counts_fans",
-)
-def _old_fans(layer: Any, *args: object) -> Any:
-    return layer.kernel_initializer
 
 
 def _l1_l2(l1: float = 0.01, l2: float = 0.01) -> Any:
@@ -140,21 +132,5 @@ def _as_its_keras_saved(load: Callable[..., Any], filepath: Any, *args: Any, **k
     "tf.keras.layers.BatchNormalization.call",
     reason="On images, the moving variance takes the batch's variance times n / (n - 1).",
 )
-def _variance_of_fused_kernel(
-    call: Callable[..., Any], layer: Any, inputs: Any, training: Any = None, mask: Any = None
-) -> Any:
-    if not (training and layer.trainable and _was_fused(layer, inputs)) or seeds.is_portable():
-        return call(layer, inputs, training, mask)
-    kept = tf.convert_to_tensor(layer.moving_variance.value) * layer.momentum
-    result = call(layer, inputs, training, mask)
-    size = tf.cast(tf.reduce_prod(tf.shape(inputs)) // inputs.shape[layer.axis], kept.dtype)
-    added = tf.convert_to_tensor(layer.moving_variance.value) - kept
-    layer.moving_variance.assign(kept + added * size / tf.maximum(size - 1, 1))
-    return result
-
-
-def _was_fused(layer: Any, inputs: Tensor) -> bool:
-    rank = len(inputs.shape)
-    is_plain = not (layer.synchronized or getattr(layer, "renorm", False))
-    has_kernel = rank in (4, 5) and layer.axis % rank in (1, rank - 1)
-    return is_plain and has_kernel and layer.compute_dtype != "float64"
+def _variance_of_fused_kernel(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return moving_variance.with_factor(call, *args, **kwargs)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
-from tfcompat._loading.operations.live import as_layer, is_symbolic
+from tfcompat._loading.operations.live import as_layer
+from tfcompat._platform.internals import is_symbolic
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.tf import nest, tf

@@ -11,8 +11,8 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._keras2 import slot_order
 from tfcompat._keras2.ends import Fallback
-from tfcompat._keras2.scores import WRONG_DTYPE
 from tfcompat._model_state import decay as decaying
+from tfcompat._platform.meanings.scores import WRONG_DTYPE
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Optimizer
 from tfcompat._platform.tf import dense, has, nest, tf

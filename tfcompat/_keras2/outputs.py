@@ -8,6 +8,7 @@ from typing import Any, Iterator, NamedTuple
 
 from tfcompat._errors import InputError
 from tfcompat._platform.by_name import Places
+from tfcompat._platform.meanings.scores import as_column
 from tfcompat._platform.protocols import Model, Tensor
 from tfcompat._platform.tf import tf
 
@@ -83,7 +84,7 @@ def _fitted(value: Any, y_pred: Tensor) -> Any:
     value = value if tf.is_tensor(value) else tf.keras.ops.convert_to_tensor(value)
     if value.dtype.is_floating and tf.as_dtype(y_pred.dtype).size >= tf.float32.size:
         value = tf.cast(value, y_pred.dtype) if tf.as_dtype(y_pred.dtype).is_floating else value
-    return tf.expand_dims(value, -1) if (value.shape.rank, len(y_pred.shape)) == (1, 2) else value
+    return as_column(value, y_pred)
 
 
 def names_in(tensors: object, kind: str) -> list[str]:

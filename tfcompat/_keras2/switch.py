@@ -22,7 +22,6 @@ from tfcompat._keras2 import (
     old_dependencies,
     ops,
     optimizers,
-    scores,
     serving,
     shared_optimizers,
     slot_order,
@@ -31,6 +30,7 @@ from tfcompat._keras2 import (
     weight_order,
 )
 from tfcompat._platform import meanings, own_variables, recurrent_masks
+from tfcompat._platform.meanings import scores
 from tfcompat._platform.patching import lasting
 from tfcompat._platform.tf import has, tf
 

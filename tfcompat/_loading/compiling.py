@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import inspect
 from typing import Any
 
@@ -11,9 +9,11 @@ from tfcompat._loading import limits, optimizers
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Config, Function, Training, leaves, mapped
 from tfcompat._loading.objects import Objects, of_keras
+from tfcompat._loading.scoring import SavedScoring
 from tfcompat._loading.weights import Pairing
-from tfcompat._platform import replica_context
 from tfcompat._platform.generations import framework
+from tfcompat._platform.internals import mask_of
+from tfcompat._platform.meanings import rules
 from tfcompat._platform.protocols import Model
 from tfcompat._platform.tf import has, tf
 
@@ -34,13 +34,15 @@ class Compiler:
     def __init__(self, model: Model, objects: Objects, context: Context) -> None:
         self._model, self._objects, self._context = model, objects, context
         self._outputs = framework.output_names(model) or [""]
+        self._losses: Any = None
 
     def compile(self, training: Training, pairing: Pairing, with_state: bool) -> None:
         """A failure here leaves a model that predicts, and that the user can compile."""
         saved, notes = training.arguments, self._context.notes
         try:
+            self._losses = self._by_output(mapped(self._loss, self._each(saved.get("loss"))))
             given = {
-                "loss": self._by_output(mapped(self._loss, self._each(saved.get("loss")))),
+                "loss": self._losses,
                 "loss_weights": self._by_output(saved.get("loss_weights"), missing=1.0),
                 **{key: self._metrics(saved.get(key)) for key in ("metrics", "weighted_metrics")},
             }
@@ -51,13 +53,31 @@ class Compiler:
         except Exception as error:
             notes.append(f"The model is not compiled: it {_words(error)}. Call its compile.")
             return
-        if has.keras3 and not self._context.from_keras3:
-            vars(self._model)["compute_metrics"] = functools.partial(_masked_metrics, self._model)
+        self._keep_scoring()
         try:
             if with_state:
                 optimizers.restore(self._model, training, pairing, self._context.version)
         except NoEqual as error:
             notes.append(f"The optimizer starts without its saved state: {error}.")
+
+    def _keep_scoring(self) -> None:
+        scoring, notes = SavedScoring(self._model, self._context), self._context.notes
+        if has.compute_loss:
+            scoring.give_to(self._model)
+        elif scoring.has_other_mean and any(
+            mask_of(each) is not None for each in getattr(self._model, "outputs", None) or ()
+        ):
+            notes.append(
+                "Its masked loss was the mean over the unmasked steps, and is that over all steps "
+                "here. To keep it, use TensorFlow 2.8 or newer."
+            )
+        is_cosine = any("cosine" in _name_of(each) for each in leaves(self._losses))
+        if is_cosine and self._context.version == "2.2.4-tf":  # All that 1.13 to 2.1 say.
+            notes.append(
+                "Its cosine loss was positive for like vectors on TensorFlow 1.14 and 1.15, and "
+                "negative on the others, and the file does not tell which release saved it. It now "
+                "has this release's sign. If that is wrong, compile it with a loss of your own."
+            )
 
     def _each(self, loss: object) -> Any:
         """Keras 3 takes one loss for several outputs only without ``loss_weights``."""
@@ -117,7 +137,22 @@ class Compiler:
             saved.name = saved.settings["name"] = saved.name[len(output) + 1 :]
         if isinstance(saved, Config) and saved.kind == "MeanMetricWrapper":
             saved = saved.name if saved.name in (*_CHOSEN, *_SHORT) else saved.settings["fn"]
-        return saved if saved in _CHOSEN else self._object(saved, "metrics")
+        return self._chosen(saved, output) if saved in _CHOSEN else self._object(saved, "metrics")
+
+    def _chosen(self, name: Any, output: str) -> Any:
+        """Beside a binary loss, Keras took the binary metric up to 2.1, also for several labels."""
+        was_by_loss = rules.of_keras(self._context.version).accuracy_by_loss
+        if was_by_loss == has.accuracy_by_loss or output not in self._outputs:
+            return name
+        at, losses = self._outputs.index(output), self._losses
+        if isinstance(losses, (dict, list, tuple)):
+            losses = losses.get(output) if isinstance(losses, dict) else losses[at]
+        is_binary = _name_of(losses).replace("_", "") == "binarycrossentropy"
+        if not is_binary or output == "" or self._model.outputs[at].shape[-1] == 1:
+            return name
+        kind = "Binary" if was_by_loss else "Categorical"
+        measure = "Accuracy" if name.startswith("acc") else "Crossentropy"
+        return getattr(tf.keras.metrics, kind + measure)(name=name)
 
     def _object(self, saved: Any, home: str) -> Any:
         """A loss or a metric: an instance, a function, or a name that Keras knows."""
@@ -141,10 +176,11 @@ class Compiler:
         return self._objects.function(named)
 
 
-def _masked_metrics(model: Any, *args: object, **kwargs: object) -> Any:
-    """Keep Keras 2's metrics in plain ``fit`` too. Our own steps have these patches already."""
-    with contextlib.nullcontext() if replica_context.current() else framework.metric_patches():
-        return type(model).compute_metrics(model, *args, **kwargs)
+def _name_of(loss: object) -> str:
+    """In lower case, for a name, a function or an instance."""
+    return (
+        loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+    ).lower()
 
 
 def _is_known(name: str, home: str) -> bool:

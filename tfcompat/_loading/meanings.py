@@ -12,7 +12,7 @@ from tfcompat._model_state import layer_paths
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.meanings import rules, stand_ins, training
+from tfcompat._platform.meanings import moving_variance, rules, stand_ins, training
 from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import has, tf
 
@@ -78,6 +78,7 @@ class Meanings:
         """Call it once the model is built."""
         self._members, version = members, root.as_keras or self._context.version
         self._visit(root, model, False)
+        self._keep_variances(model, version)
         # For handing a mask on, an attribute is enough, and plain Keras can open what is saved.
         is_plain = all(
             reasons == {_PASSING} and rules.wanted(self._adopted[key]).recurrent_layers_pass_masks
@@ -90,6 +91,14 @@ class Meanings:
             training.count_frozen_penalties(model)
         if self._reasons and isinstance(root, Network):
             vars(model)["get_config"] = functools.partial(_noted_config, model, version)
+
+    def _keep_variances(self, model: Model, version: str) -> None:
+        rule = moving_variance.with_factor if has.keras3 else moving_variance.without_factor
+        for layer in _within(model) if rules.of_keras(version).keras3 != has.keras3 else ():
+            if isinstance(layer, _layers.BatchNormalization) and not framework.has_own(
+                layer, "call"
+            ):
+                rules.give(layer, "call", rule)
 
     def _visit(self, spec: Config, layer: Any, is_masked: bool) -> bool:
         """Tell whether the layer's output can have a mask."""

@@ -6,7 +6,7 @@ import inspect
 import re
 from typing import Any
 
-from tfcompat._loading import private, settings, weights
+from tfcompat._loading import formulas, private, settings, weights
 from tfcompat._loading.context import Context, NoEqual
 from tfcompat._loading.description import Array, Config, Training
 from tfcompat._loading.objects import Objects, of_keras
@@ -36,13 +36,15 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     cls = of_keras(_kind(spec), ("optimizers", "optimizers.experimental"))
     if not inspect.isclass(cls) or spec.kind.startswith("Addons"):
         raise NoEqual(f"needs the optimizer {spec.kind}; pass it in custom_objects")
-    given = {
-        key: value for key, value in spec.settings.items() if value is not None and key != "name"
-    }
+    idle = ("name",) if spec.settings.get("use_ema") else ("name", "ema_")
+    given = {k: v for k, v in spec.settings.items() if v is not None and not k.startswith(idle)}
     rate, decay = given.pop("lr", given.pop("learning_rate", None)), given.pop("decay", 0)
     rate = objects.make(rate) if isinstance(rate, Config) else rate
     extra = {key: given.pop(key) for key in _CLIPPING if key in given}
-    decay = 0 if cls.__name__ == "Nadam" else decay  # It keeps the decay of its momentum there.
+    pace = 1.0
+    if cls.__name__ == "Nadam":  # It keeps the pace of its momentum's schedule as its decay.
+        pace, decay = given.pop("schedule_decay", 1.0 if _is_newest(spec) else decay), 0
+        extra.update({} if hasattr(cls, "update_step") else {"schedule_decay": pace})
     lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
     extra.update({"decay": decay} if decay and not lacks_decay else {})
     taken, refused = settings.fitted(cls, given, is_layer=False)
@@ -53,7 +55,12 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     optimizer: Any = cls(*[rate] * (rate is not None), **taken, **extra)
     if decay and lacks_decay:
         decaying.give(optimizer, decay)
-    if has.keras3 and not context.from_keras3:
+    if not _is_newest(spec) and hasattr(cls, "update_step"):
+        is_first_kind = context.from_standalone or "lr" in spec.settings
+        formulas.give_earlier(optimizer, pace, skips_rows=not is_first_kind)
+    elif _is_newest(spec) and hasattr(cls, "get_slot"):
+        formulas.give_later(optimizer)
+    elif has.keras3 and not context.from_keras3:
         updates.sum_repeated_rows(optimizer)
     if saved is spec or not has.global_policy:
         return optimizer

@@ -92,6 +92,18 @@ class Capabilities(NamedTuple):
     broadcasts_means: bool
     #: Batch norm leaves masked steps out of its statistics (from Keras 2.12).
     batch_norm_heeds_masks: bool
+    #: ``ReLU`` hands on its input's mask (the standalone Keras, and from 2.5).
+    relu_passes_masks: bool
+    #: ``Softmax`` heeds its input's mask (from 2.4, whose Keras has the same version as 2.3's).
+    softmax_heeds_masks: bool
+    #: A masked loss is the mean over the unmasked steps (standalone up to 2.2, and from 2.11).
+    averages_unmasked_steps: bool
+    #: ``"accuracy"`` is binary beside a binary loss, whatever the shapes (up to 2.1).
+    accuracy_by_loss: bool
+    #: The cosine loss is positive for like vectors (1.14 and 1.15).
+    positive_cosine_loss: bool
+    #: The optimizer ``Lion`` exists (from 2.13).
+    lion: bool
     #: ``TPUStrategy`` has left ``experimental`` (from 2.3).
     stable_tpu_strategy: bool
     #: The TPU resolver asks the cloud's metadata service, whatever it is given (1.14 to 2.1).
@@ -207,6 +219,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
     """Name the capabilities of a pair of versions."""
     require_supported(tensorflow)
     tf, keras_line = major_minor(tensorflow), major_minor(keras)
+    is_standalone = keras_line < (2, 4) and not keras.endswith("tf")
     return Capabilities(
         tensorflow=tensorflow,
         keras=keras,
@@ -239,7 +252,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         finds_logits=tf >= (2, 4),
         activity_by_rows=not (3, 0) <= keras_line < (3, 14),
         recurrent_layers_pass_masks=keras_line < (3, 16),
-        bidirectional_zeroes_padding=keras_line >= (2, 4) or keras.endswith("tf"),
+        bidirectional_zeroes_padding=not is_standalone,
         keeps_fixed_training=not (3, 0) <= keras_line < (3, 16),
         multi_head_attention=tf >= (2, 4),
         attention_heeds_masks=keras_line >= (2, 10),
@@ -250,6 +263,12 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         bins_fractions=not (3, 0) <= keras_line < (3, 12),
         broadcasts_means=not (3, 0) <= keras_line < (3, 7),
         batch_norm_heeds_masks=keras_line >= (2, 12),
+        relu_passes_masks=is_standalone or keras_line >= (2, 5),
+        softmax_heeds_masks=keras_line >= (2, 5) or keras_line == tf == (2, 4),
+        averages_unmasked_steps=keras_line >= (2, 11) or (is_standalone and keras_line < (2, 3)),
+        accuracy_by_loss=is_standalone or keras_line < (2, 3),
+        positive_cosine_loss=(1, 14) <= tf < (2, 0),
+        lion=tf >= (2, 13),
         stable_tpu_strategy=tf >= (2, 3),
         resolver_asks_metadata=(1, 14) <= tf < (2, 2),
         tpu_vm=tf >= (2, 4),

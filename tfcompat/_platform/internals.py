@@ -10,6 +10,11 @@ from tfcompat._platform.protocols import Callback, Layer, Loader, Loss, Operatio
 from tfcompat._platform.tf import has, private, tf
 
 
+def is_symbolic(value: object) -> bool:
+    """Tell whether a value is an input of Keras 3's, or made from one."""
+    return has.keras3 and isinstance(value, tf.keras.KerasTensor)
+
+
 def mask_of(tensor: Tensor) -> Tensor | None:
     """The mask that Keras has attached to a layer's output."""
     return getattr(tensor, "_keras_mask", None)

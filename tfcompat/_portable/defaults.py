@@ -5,9 +5,10 @@ Keras 3's ``hard_sigmoid`` is saved under a name of its own.
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import sys
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable, ContextManager, Iterator
 
 from tfcompat._common.state import PerThread
 from tfcompat._model_state import layer_paths
@@ -47,6 +48,27 @@ def _todays_layer_defaults(
     by_position = list(inspect.signature(init).parameters)[: len(args)]
     unset = {} if is_loading() else _CHANGED[target.owner.__name__]
     init(*args, **{**{k: v for k, v in unset.items() if k not in by_position}, **kwargs})
+
+
+@contextlib.contextmanager
+def without_default_penalties() -> Iterator[None]:
+    """Make both factors of ``l1_l2`` 0 by default, also where a script has imported that name."""
+    function = tf.keras.regularizers.l1_l2  # In Keras 3 it is a class, with those defaults.
+    with contextlib.ExitStack() as stack:
+        if not has.keras3:
+            stack.callback(setattr, function, "__defaults__", function.__defaults__)
+            function.__defaults__ = (0.0, 0.0)
+        yield
+
+
+@patches.wrap(
+    "tensorflow.python.keras.losses:{cosine_proximity,cosine_similarity}",
+    "tf.keras.losses.{cosine,cosine_proximity,cosine_similarity}",
+    reason="The loss would be positive for like vectors, so that training drives them apart.",
+    when="positive_cosine_loss",
+)
+def _negative_cosine(cosine: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+    return -inspect.unwrap(cosine)(*args, **kwargs)
 
 
 def check(model: Model) -> None:

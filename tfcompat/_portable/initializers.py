@@ -83,15 +83,6 @@ def _classes() -> list[type]:
     ]
 
 
-@patches.replace(
-    "tf.keras.layers.EinsumDense._update_kernel_initializer",
-    reason="The layer would count its inputs and outputs otherwise than earlier releases do.",
-    when="einsum_counts_fans",
-)
-def _einsum_initializer_as_given(layer: Any, *args: object) -> Any:
-    return layer.kernel_initializer
-
-
 @patches.wrap(
     "<each of the five random initializers>.__call__",
     reason="One seed gives other initial weights on other releases.",

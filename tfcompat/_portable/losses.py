@@ -6,12 +6,10 @@ from typing import Any, Callable
 
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
+from tfcompat._platform.meanings.scores import MEANS, as_column
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Loss, Tensor
 from tfcompat._platform.tf import default_graph, dims, is_tensor, masked_weight, tf
-
-_MEANS = ("auto", "sum_over_batch_size")
-
 
 patches = Patches(Span.PORTABLE_TRACE)
 
@@ -30,10 +28,10 @@ def _mean_over_unmasked(
 ) -> Any:
     # A mean is over the whole batch's unmasked steps. Older releases count the masked ones too.
     mask, replica = internals.mask_of(y_pred), replica_context.current()
-    if replica is None or not is_tensor(mask) or loss.reduction not in (*_MEANS, "sum", "none"):
+    if replica is None or not is_tensor(mask) or loss.reduction not in (*MEANS, "sum", "none"):
         return call(loss, y_true, y_pred, sample_weight)
     weight = tf.cast(mask, tf.float32)
-    if loss.reduction in _MEANS:
+    if loss.reduction in MEANS:
         unmasked = tf.reduce_sum(weight)
         if replica.count > 1 and not replica.follower and default_graph() is replica.graph:
             share = 1 / replica.count if replica.share is None else replica.share
@@ -42,6 +40,18 @@ def _mean_over_unmasked(
         weight = tf.stop_gradient(weight * factor)
     with internals.without_mask(y_pred):
         return call(loss, y_true, y_pred, masked_weight(weight, sample_weight))
+
+
+@patches.wrap(
+    "keras.src.trainers.compile_utils:MetricsList.update_state",
+    reason="A metric's function would pair a row of targets with a column of outputs.",
+    when="keras3",
+)
+def _targets_like_output(
+    update: Callable[..., None], metrics: object, y: Any, y_pred: Any, sample_weight: Any = None
+) -> None:
+    is_column = is_tensor(y_pred) and (dims(y_pred) or [])[1:] == [1]
+    update(metrics, as_column(y, y_pred) if is_column else y, y_pred, sample_weight)
 
 
 @patches.wrap(

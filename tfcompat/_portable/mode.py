@@ -7,7 +7,7 @@ from typing import Iterator
 
 from tfcompat._common.notices import Said
 from tfcompat._common.state import Part, state
-from tfcompat._platform import kernels, meanings, recurrent_masks, seeds
+from tfcompat._platform import kernels, meanings, own_variables, recurrent_masks, seeds
 from tfcompat._platform.patching import Applied, lasting
 from tfcompat._portable import (
     attention,
@@ -22,7 +22,9 @@ from tfcompat._portable import (
     normalization,
     optimizers,
     recurrent,
+    trained_weights,
     uncovered,
+    upsampling,
 )
 
 COVERED = (
@@ -61,7 +63,8 @@ def _lasting_patches() -> Iterator[Applied]:
     for part in (initializers, noise, attention, images, recurrent, recurrent_masks, defaults):
         yield part.patches.applied()
     yield optimizers.defaults.applied()
-    for part in (meanings, monitors, uncovered, draws):
+    yield defaults.without_default_penalties()
+    for part in (meanings, own_variables, trained_weights, upsampling, monitors, uncovered, draws):
         yield part.patches.applied()
     yield kernels.full_precision()
 

@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._platform import internals
 from tfcompat._platform.generations import framework
+from tfcompat._platform.meanings import moving_variance
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import NormalizationLayer
 from tfcompat._platform.tf import dims, is_tensor, nest, tf
@@ -40,9 +41,7 @@ def _portable_batch_norm(
     axes = [axis % len(shape) for axis in nest.flatten(layer.axis)]
     if not (hasattr(inputs, "numpy") or getattr(layer, "renorm", False)):
         inputs = _with_idle_bias(inputs, axes)
-    several = any(size not in (None, 1) for at, size in enumerate(shape) if at not in (0, *axes))
-    with framework.with_plain_variance(layer, several):
-        return call(layer, inputs, training, **kwargs)
+    return moving_variance.without_factor(call, layer, inputs, training, **kwargs)
 
 
 def _with_idle_bias(inputs: Any, axes: list[int]) -> Any:

@@ -6,12 +6,12 @@ import inspect
 from typing import Any, Callable
 
 from tfcompat._common.state import temporarily
-from tfcompat._model_state.optimizer_state import NADAM_STEPS, nadam_factors
+from tfcompat._model_state.optimizer_state import NADAM_STEPS, OptimizerState, nadam_factors
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Applied, Patches, Span, subclasses
 from tfcompat._platform.protocols import Optimizer, Tensor, Variable
-from tfcompat._platform.tf import dense, tf
+from tfcompat._platform.tf import dense, has, tf
 
 _RATE, _FIRST_SUM = 0.001, 0.1
 defaults = Patches(Span.PORTABLE)
@@ -56,13 +56,24 @@ def _todays_optimizer_defaults(
         optimizer.initial_accumulator_value = first_sum
 
 
+@defaults.wrap(
+    "tf.keras.optimizers.Lion.__init__",
+    reason="Its default rate is 0.0001 in Keras 2, and 0.001 in Keras 3.",
+    when="lion and not keras3",
+)
+def _todays_lion_rate(
+    init: Callable[..., None], optimizer: Optimizer, *args: object, **kwargs: object
+) -> None:
+    init(optimizer, *args, **(kwargs if args else {"learning_rate": _RATE, **kwargs}))
+
+
 @formulas.wrap(
     "<RMSprop, before 2.11 or from legacy>._resource_apply_dense",
     reason="Epsilon is added to the root, where today's formula has it under the root.",
     when="keras_knows_strategies and not keras3",
     on=lambda: _early("RMSprop"),
 )
-def _rmsprop_epsilon(
+def rmsprop_with_epsilon_under_root(
     update: Callable[..., Any],
     optimizer: Optimizer,
     gradient: Tensor,
@@ -70,6 +81,7 @@ def _rmsprop_epsilon(
     *args: object,
     **kw: object,
 ) -> Any:
+    """Make the update of an RMSprop before 2.11 by today's formula."""
     if optimizer._momentum:  # Then a kernel does it, and has epsilon under the root.
         return update(optimizer, gradient, variable, *args, **kw)
     dtype = variable.dtype.base_dtype
@@ -107,22 +119,23 @@ def _adagrad_epsilon(
     when="optimizers_build_once and not keras3",
 )
 def _nadam_product(optimizer: Optimizer, gradient: Tensor, variable: Variable) -> None:
-    dtype, at = variable.dtype, optimizer._index_dict[optimizer._var_key(variable)]
-    beta_1, beta_2, rate, step = (
-        tf.cast(each, dtype)
-        for each in (
-            optimizer.beta_1,
-            optimizer.beta_2,
-            optimizer.learning_rate,
-            optimizer.iterations + 1,
-        )
-    )
-    now, after = (beta_1 * (1 - 0.5 * 0.96**each) for each in (step, step + 1))
-    known = tf.cast(nadam_factors(), dtype)
-    factors = tf.gather(known, tf.minimum(optimizer.iterations + 1, NADAM_STEPS))
+    update_by_nadam(optimizer, gradient, variable, optimizer.learning_rate, pace=1.0)
+
+
+def update_by_nadam(
+    optimizer: Optimizer, gradient: Tensor, variable: Variable, rate: Any, pace: float
+) -> None:
+    """Make the update of a Nadam from 2.11 on. ``pace`` is that of its momentum's schedule."""
+    dtype, slots = variable.dtype, OptimizerState(optimizer).slots(variable) or {}
+    count = tf.cast(optimizer.iterations, tf.int64) + 1
+    settings = optimizer.beta_1, optimizer.beta_2, rate, count
+    beta_1, beta_2, rate, step = (tf.cast(each, dtype) for each in settings)
+    now, after = (beta_1 * (1 - 0.5 * 0.96 ** (pace * each)) for each in (step, step + 1))
+    factors = tf.gather(tf.cast(nadam_factors(pace), dtype), tf.minimum(count, NADAM_STEPS))
     product = beta_1**step * factors
-    optimizer._u_product.assign(tf.cast(product, optimizer._u_product.dtype))
-    mean, square = optimizer._momentums[at], optimizer._velocities[at]
+    if not has.keras3:  # Keras 3 keeps it apart from the updates.
+        optimizer._u_product.assign(tf.cast(product, optimizer._u_product.dtype))
+    mean, square = slots["m"], slots["v"]
     mean.assign_add((gradient - mean) * (1 - beta_1))
     square.assign_add((tf.square(gradient) - square) * (1 - beta_2))
     ahead = after * mean / (1 - product * after) + (1 - now) * gradient / (1 - product)

@@ -10,12 +10,8 @@ import numpy as np
 from tfcompat._errors import UnsupportedError
 from tfcompat._loading.description import Output
 from tfcompat._loading.operations import functions, layer
+from tfcompat._platform.internals import is_symbolic
 from tfcompat._platform.tf import is_tensor, nest, tf
-
-
-def is_symbolic(value: object) -> bool:
-    """Tell whether a value is a Keras input, or made from one."""
-    return isinstance(value, tf.keras.KerasTensor)
 
 
 def as_layer(op: Callable[..., Any], names: Sequence[str], args: Any, kwargs: Any) -> Any:

@@ -33,18 +33,15 @@ def hard_sigmoid(spec: Config, context: Context) -> None:
 
 
 def bilinear_upsampling(spec: Config, context: Context) -> None:
-    """The standalone Keras sampled at the pixels' corners, not at their centres."""
+    """The standalone Keras sampled at the pixels' corners, not at their centres.
+
+    So did TensorFlow up to 1.14, but it never saved the interpolation.
+    """
     if spec.kind != "UpSampling2D" or spec.settings.get("interpolation") != "bilinear":
         return
-    if context.version == "2.2.4-tf":  # That is all that TensorFlow 1.13 to 2.1 say of themselves.
-        context.notes.append(
-            f"{spec.label} sampled at the pixels' corners up to TensorFlow 1.14 and at their "
-            "centres later, and the file does not tell which release saved it. It now samples as "
-            "this release does. If that is wrong, pass a layer under its name in custom_objects."
-        )
-    elif not context.from_standalone and not has.upsamples_at_centres:
+    if not context.from_standalone and not has.upsamples_at_centres:
         raise NoEqual("samples at the pixels' corners here; use TensorFlow 1.15 or newer")
-    elif context.from_standalone and has.upsamples_at_centres:
+    if context.from_standalone and has.upsamples_at_centres:
         if spec.settings.get("data_format") == "channels_first":
             raise NoEqual("samples in another way here; pass your own class in custom_objects")
         spec.kind = "Operation"

@@ -6,6 +6,7 @@ so gives single layers the meaning of the Keras that saved them.
 """
 
 from tfcompat._platform.meanings import (  # noqa: F401
+    activations,
     attention,
     merges,
     preprocessing,

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from tfcompat._platform.internals import mask_of, set_mask
+from tfcompat._platform.meanings.activations import lowest, softmax_of_unmasked
 from tfcompat._platform.meanings.rules import named, patches, wanted
-from tfcompat._platform.protocols import Layer, Tensor
+from tfcompat._platform.protocols import Layer
 from tfcompat._platform.tf import has, nest, tf
 
 _INPUTS = ("query", "value", "key")
@@ -92,23 +93,8 @@ def _masked_queries(
     while len(mask.shape) < len(scores.shape):
         mask = tf.expand_dims(mask, -2 * len(layer._attention_axes) - 1)
     if wanted(layer).attention_replaces_scores and not layer._dropout and len(scores.shape) == 4:
-        return softmax(layer, tf.where(tf.cast(mask, tf.bool), scores, _lowest(scores)))
-    return _softmax_of_unmasked(softmax, layer, scores, mask)
-
-
-@patches.wrap(
-    "tf.keras.layers.Softmax.call",
-    reason="A row that is all masked would become zeros.",
-    when="softmax_zeroes_masked",
-)
-def _softmax_of_unmasked(
-    softmax: Callable[..., Any], layer: Layer, inputs: Any, mask: Any = None
-) -> Any:
-    if mask is None:
-        return softmax(layer, inputs)
-    kept = tf.cast(mask, inputs.dtype)
-    result = softmax(layer, inputs + (1 - kept) * _lowest(inputs))
-    return result * kept if wanted(layer).softmax_zeroes_masked else result
+        return softmax(layer, tf.where(tf.cast(mask, tf.bool), scores, lowest(scores)))
+    return softmax_of_unmasked(softmax, layer, scores, mask)
 
 
 @patches.wrap(
@@ -144,7 +130,3 @@ def _mask_of_values(apply: Callable[..., Any], layer: Layer, *args: Any, **kwarg
 )
 def _mask_of_first(layer: Layer, inputs: object, mask: object = None) -> Any:
     return nest.flatten(mask)[0]
-
-
-def _lowest(scores: Tensor) -> Any:
-    return tf.constant(-3e4 if scores.dtype == tf.float16 else -1e9, scores.dtype)

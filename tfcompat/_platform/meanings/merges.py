@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, Sequence
 
-from tfcompat._platform.internals import copy_mask, mask_of
+from tfcompat._platform.internals import copy_mask, is_symbolic, mask_of
 from tfcompat._platform.meanings.rules import patches, wanted
 from tfcompat._platform.protocols import Layer, Tensor
 from tfcompat._platform.tf import has, nest, tf
@@ -19,8 +19,7 @@ def _is_in_doubt(masks: Sequence[Any]) -> bool:
 
     Without a mask, the next layer records none, and looks for it in each run.
     """
-    is_symbolic = has.keras3 and any(isinstance(each, tf.keras.KerasTensor) for each in masks)
-    return is_symbolic and any(each is None for each in masks)
+    return any(map(is_symbolic, masks)) and any(each is None for each in masks)
 
 
 def _joined(masks: Sequence[Any], is_either: bool) -> Any:

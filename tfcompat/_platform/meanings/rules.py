@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import inspect
+import types
 from typing import Any, Callable
 
+from tfcompat._platform.autograph import unconverted
 from tfcompat._platform.capabilities import Capabilities, capabilities_of
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Layer, Model
@@ -35,6 +37,18 @@ def named(method: Callable[..., Any], *args: object, **kwargs: object) -> dict[s
     """The arguments of a method's call by their names, without the layer."""
     _, *names = inspect.signature(method).parameters
     return {**dict(zip(names, args)), **kwargs}
+
+
+def give(owner: object, name: str, rule: Callable[..., Any]) -> None:
+    """Put a rule around a method of one object, which stays of its class and is saved as before."""
+
+    @unconverted
+    @functools.wraps(getattr(type(owner), name))
+    def method(self: object, *args: object, **kwargs: object) -> Any:
+        return rule(getattr(type(self), name), self, *args, **kwargs)
+
+    vars(method)["__signature__"] = inspect.signature(method)  # Keras does not follow ``wraps``.
+    vars(owner)[name] = types.MethodType(method, owner)
 
 
 def noted_in(config: dict[str, Any], version: str) -> dict[str, Any]:

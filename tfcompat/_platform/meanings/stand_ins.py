@@ -27,7 +27,7 @@ def _rules_for(cls: type) -> list[tuple[str, Patch]]:
     return [
         (method, rule)
         for rule in declared
-        if rule.function.__module__ != training.__name__  # These rules are for whole models.
+        if rule.function.__module__ != training.__name__  # A loaded layer needs none of these.
         for *_, kind, method in (target.split(".") for target in rule.targets)
         if rule.conditions
         and (kind in kinds or issubclass(cls, getattr(tf.keras.layers, kind, ())))

@@ -1,4 +1,4 @@
-"""What holds for whole models of Keras 3: each call's ``training``, and frozen weights' penalties.
+"""How Keras 3 trains: each call's ``training``, frozen weights' penalties, and first weights.
 
 Before 3.16, Keras 3 records a ``training`` for each call in a functional model, and replaces all of
 them in a run. So one that the user has fixed is recorded as 0 or 1, which a saved file keeps too.
@@ -13,9 +13,10 @@ import inspect
 from typing import Any, Callable, Iterator
 
 from tfcompat._common.state import PerThread
-from tfcompat._platform.meanings.rules import patches
+from tfcompat._platform.internals import is_symbolic
+from tfcompat._platform.meanings.rules import give, patches
 from tfcompat._platform.protocols import Layer, Model
-from tfcompat._platform.tf import has, nest, tf
+from tfcompat._platform.tf import has, nest
 
 _is_replaying = PerThread(False)
 
@@ -55,7 +56,7 @@ def _training_of_one_call(call: Callable[..., Any], layer: Layer, *args: Any, **
     when="not keeps_fixed_training",
 )
 def _record_training(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
-    if not any(isinstance(each, tf.keras.KerasTensor) for each in nest.flatten([args, kwargs])):
+    if not any(map(is_symbolic, nest.flatten([args, kwargs]))):
         return call(layer, *args, **kwargs)
     given = kwargs.get("training")
     result = call(layer, *args, **kwargs)
@@ -96,8 +97,7 @@ def _with_fixed_training(
             return operation_fn(operation)(*args, **kwargs)
 
     # Keras also comes this way to find shapes, and to check the graph.
-    is_symbolic = any(isinstance(each, tf.keras.KerasTensor) for each in nest.flatten(inputs))
-    if is_symbolic or options.get("call_fn"):
+    if any(map(is_symbolic, nest.flatten(inputs))) or options.get("call_fn"):
         return run(model, inputs, operation_fn=operation_fn, **options)
     return run(model, inputs, operation_fn=lambda operation: functools.partial(call, operation))
 
@@ -113,6 +113,15 @@ def _penalties_of_frozen(of_trainable: Callable[..., Any], layer: Any) -> Any:
     return [*of_trainable(layer), *(each.regularizer(each) for each in frozen)]
 
 
+@patches.replace(
+    "tf.keras.layers.EinsumDense._update_kernel_initializer",
+    reason="Its first weights, and those of attention, would have another scale.",
+    when="einsum_counts_fans",
+)
+def _initializer_as_given(layer: Any, *args: object) -> Any:
+    return layer.kernel_initializer
+
+
 def keep_fixed_training(model: Model) -> None:
     """Have one functional model honour each ``training`` that ``fixed`` has made."""
     _give(model, "_run_through_graph", _with_fixed_training)
@@ -124,5 +133,5 @@ def count_frozen_penalties(model: Model) -> None:
 
 
 def _give(model: Model, name: str, rule: Callable[..., Any]) -> None:
-    original = inspect.unwrap(getattr(type(model), name))  # Without the same rule as a patch.
-    vars(model)[name] = functools.partial(rule, original, model)
+    # The same rule may be in place as a patch.
+    give(model, name, lambda method, *args, **kw: rule(inspect.unwrap(method), *args, **kw))

@@ -35,7 +35,9 @@ class Span(enum.Enum):
     MASKS = "While a step is traced, in portable mode, and after `enable_keras2_behavior()`"
     MEANINGS = "In portable mode, after `enable_keras2_behavior()`, and in layers from `load_model`"
     SAVED = "In layers from `load_model`"
-    OWN_VARIABLES = "During `load_model`, and after `enable_keras2_behavior()`"
+    SCORES = "After `enable_keras2_behavior()`, and while a loaded model of Keras 2 scores a batch"
+    LOADED_SCORES = "While a model from `load_model` scores a batch"
+    OWN_VARIABLES = "During `load_model`, in portable mode, and after `enable_keras2_behavior()`"
     CHECK = "During `check_tpu`"
     LOADING = "During `load_model`"
     CONNECTING = "While `connect_tpu` makes TensorFlow's resolver"
@@ -47,7 +49,8 @@ class Span(enum.Enum):
     @property
     def reaches_all_threads(self) -> bool:
         """Whether it reaches more than the thread that applies it and that thread's replicas."""
-        return self.name not in ("TRACE", "PORTABLE_TRACE", "CHECK", "LOADING", "CONNECTING")
+        brief = ("TRACE", "PORTABLE_TRACE", "CHECK", "LOADING", "LOADED_SCORES", "CONNECTING")
+        return self.name not in brief
 
 
 class Patch:
@@ -160,17 +163,26 @@ class Patches:
 
         Those that are methods get ``owner`` as their ``self``.
         """
-        context["self"] = owner
-        return all_of(change for each in self.declared for change in self._changes(each, context))
+        return self._applied({**context, "self": owner}, self.span.reaches_all_threads)
 
-    def _changes(self, patch: Patch, context: Mapping[str, Any]) -> Iterator[Applied]:
+    def applied_in_thread(self) -> Applied:
+        """Put them in place for this thread alone, whatever their span."""
+        return self._applied({}, everywhere=False)
+
+    def _applied(self, context: Mapping[str, Any], everywhere: bool) -> Applied:
+        changes = (self._changes(each, context, everywhere) for each in self.declared)
+        return all_of(itertools.chain.from_iterable(changes))
+
+    def _changes(
+        self, patch: Patch, context: Mapping[str, Any], everywhere: bool
+    ) -> Iterator[Applied]:
         if patch.undoes and patch.undoes not in context["undone"]:
             return
         if patch.conditions and not patch.is_for(capabilities()):  # Others need no TensorFlow.
             return
         if patch.only and not _bound(patch.only, context)():
             return
-        everywhere, adds = self.span.reaches_all_threads, patch.verb == "add"
+        adds = patch.verb == "add"
         for target in patch.find_targets(_bound(patch.on, context)() if patch.on else ()):
             if adds and everywhere:
                 yield _put(

@@ -207,7 +207,7 @@ def _metric(wanted: Any, output: Output, loss: Any, shared: bool) -> Any:
     name = wanted if isinstance(wanted, str) else getattr(metric, "__name__", None) or wanted.name
     mean = _metrics.MeanMetricWrapper(metric, name=name)
     # Beside a binary loss these releases choose the binary metric, also for several labels.
-    if metric_choice.depends_on_values(wanted) and not _is_binary(loss):
+    if metric_choice.depends_on_values(wanted) and (seeds.is_portable() or not _is_binary(loss)):
         metric_choice.choose_on_update(mean, wanted)
     update = mean.update_state
     mean.update_state = unconverted(

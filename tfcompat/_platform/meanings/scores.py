@@ -1,23 +1,24 @@
-"""The ranks, dtypes and weights with which a loss or a metric is computed."""
+"""Compute Keras 3's losses and metrics with the ranks, dtypes and weights of Keras 2."""
 
 from __future__ import annotations
 
 import importlib
 from typing import Any, Callable
 
-from tfcompat._loading.operations.live import is_symbolic
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.internals import mask_of
+from tfcompat._platform.internals import is_symbolic, mask_of
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Loss, Metric
-from tfcompat._platform.tf import is_tensor, nest, tf
+from tfcompat._platform.tf import dims, is_tensor, nest, tf
 
 #: What an op raises for a tensor of another dtype than it takes.
 WRONG_DTYPE = (TypeError, ValueError, tf.errors.InvalidArgumentError)
+#: The reductions of a loss that take a mean.
+MEANS = ("auto", "sum_over_batch_size")
 
 
-patches = Patches(Span.KERAS2, when="keras3")
+patches = Patches(Span.SCORES, when="keras3")
 
 
 def _is_users(function: object) -> bool:
@@ -27,6 +28,12 @@ def _is_users(function: object) -> bool:
 def _as_written(function: Callable[..., Any]) -> Callable[..., Any]:
     """Keras 2 let AutoGraph convert the user's functions, so an ``if`` could test a tensor."""
     return runtime.autograph(function) if _is_users(function) else function
+
+
+def as_column(values: Any, y_pred: Any) -> Any:
+    """Make a column of targets or weights that have one axis, if the predictions have two."""
+    is_vector = is_tensor(values) and is_tensor(y_pred) and len(dims(values) or ()) == 1
+    return tf.expand_dims(values, -1) if is_vector and len(dims(y_pred) or ()) == 2 else values
 
 
 def _same_rank(y_true: Any, y_pred: Any) -> tuple[Any, Any]:

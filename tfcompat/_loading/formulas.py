@@ -1,0 +1,97 @@
+"""Have a loaded optimizer update as in the Keras that saved it. The formulas changed in 2.11."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterator
+
+from tfcompat._model_state.optimizer_state import OptimizerState
+from tfcompat._platform import seeds
+from tfcompat._platform.meanings import updates
+from tfcompat._platform.meanings.rules import give
+from tfcompat._platform.protocols import Optimizer, Tensor, Variable
+from tfcompat._platform.tf import dense, tf
+from tfcompat._portable.optimizers import rmsprop_with_epsilon_under_root, update_by_nadam
+
+
+def _differs_in_unused_rows(optimizer: Optimizer) -> bool:
+    """From 1.14 to 2.10, these passed over the rows of a table that a batch had not looked up."""
+    kind = type(optimizer).__name__
+    if kind == "SGD":
+        return bool(optimizer.get_config()["momentum"])
+    return kind in ("RMSprop", "Adadelta", "Adamax", "Nadam")
+
+
+def give_earlier(optimizer: Optimizer, nadam_pace: float, skips_rows: bool) -> None:
+    """Have an optimizer from 2.11 on follow the formulas before it."""
+    skips_rows = skips_rows and _differs_in_unused_rows(optimizer)
+    give(optimizer, "update_step", functools.partial(_earlier_step, nadam_pace, skips_rows))
+
+
+def _earlier_step(
+    nadam_pace: float,
+    skips_rows: bool,
+    update: Callable[..., Any],
+    optimizer: Optimizer,
+    gradient: Any,
+    variable: Variable,
+    *passed_rate: object,
+) -> None:
+    if seeds.is_portable():
+        update(optimizer, gradient, variable, *passed_rate)
+        return
+    kind, gradient = type(optimizer).__name__, updates.summed_by_row(gradient)
+    rate = tf.cast(passed_rate[0] if passed_rate else optimizer.learning_rate, variable.dtype)
+    slots = OptimizerState(optimizer).slots(variable) or {}
+    rows = gradient.indices if skips_rows and isinstance(gradient, tf.IndexedSlices) else None
+    if kind in ("RMSprop", "Adagrad") and not getattr(optimizer, "momentum", 0):
+        (gradient,) = dense([gradient])
+        root = tf.sqrt(_second_moment(optimizer, slots, gradient))
+        variable.assign_sub(rate * gradient / (root + optimizer.epsilon))
+    elif kind == "Nadam":
+        with _only_in(rows, [variable]):
+            update_by_nadam(optimizer, dense([gradient])[0], variable, rate, nadam_pace)
+    else:
+        with _only_in(rows, [variable, *slots.values()]):
+            update(optimizer, gradient, variable, *passed_rate)
+
+
+def _second_moment(optimizer: Optimizer, slots: dict[str, Any], gradient: Tensor) -> Any:
+    """Add a gradient to the slots of Adagrad or RMSprop, and give what the root is taken of."""
+
+    def kept(name: str, old_share: float, new_share: float, value: Tensor) -> Any:
+        result = old_share * tf.convert_to_tensor(slots[name]) + new_share * value
+        slots[name].assign(result)
+        return result
+
+    if "accumulator" in slots:
+        return kept("accumulator", 1, 1, tf.square(gradient))
+    shares = optimizer.rho, 1 - optimizer.rho
+    squares = kept("rms", *shares, tf.square(gradient))
+    return squares - tf.square(kept("mg", *shares, gradient)) if optimizer.centered else squares
+
+
+@contextlib.contextmanager
+def _only_in(rows: Tensor | None, tables: list[Any]) -> Iterator[None]:
+    """Undo what a ``with`` changes in the other rows of the tables."""
+    before = [] if rows is None else [tf.identity(tf.convert_to_tensor(each)) for each in tables]
+    yield
+    for table, old in zip(tables, before):
+        new = tf.gather(tf.convert_to_tensor(table), rows)
+        table.assign(tf.tensor_scatter_nd_update(old, tf.expand_dims(rows, -1), new))
+
+
+def give_later(optimizer: Optimizer) -> None:
+    """Have an optimizer before 2.11 follow the formulas after it."""
+    if type(optimizer).__name__ == "RMSprop":
+        give(optimizer, "_resource_apply_dense", rmsprop_with_epsilon_under_root)
+    if _differs_in_unused_rows(optimizer):
+        give(optimizer, "_resource_apply_sparse_duplicate_indices", _in_all_rows)
+
+
+def _in_all_rows(
+    _: object, optimizer: Optimizer, values: Tensor, variable: Variable, rows: Tensor, **kwargs: Any
+) -> Any:
+    gradient = tf.math.unsorted_segment_sum(values, rows, tf.shape(variable)[0])
+    return optimizer._resource_apply_dense(gradient, variable, **kwargs)
