@@ -155,17 +155,13 @@ def _loaded(seed, home, stored):
 
 def _comes_along(figure, line, choices):
     """Whether a loaded model is to give this figure. The manual lists what it leaves behind."""
-    saver = major_minor(line)
-    is_old = min(saver, major_minor(LINE)) < (2, 11)
+    is_from_keras_3 = major_minor(line) >= (2, 16)
     # Where it applies, a pattern for the figure, and one for the draw's choices.
     left_behind = [
-        (True, r".*_loss$", ""),  # Not every release logs the loss of each output.
-        (True, r"update BatchNormalization\d+/3", "image', .*'BatchNormalization"),
-        (is_old, "update", "Adagrad|RMSprop|Nadam"),
-        (is_old, "update|log loss", "mask.*per token"),
-        (saver >= (2, 16), "update|log", "fixed training"),
-        (saver >= (2, 16), "update (Embedding|Tokens)", ""),
-        (saver >= (2, 16), "log loss", "regularizer.*frozen"),
+        (not has.output_losses or "2.16" in line or "2.17" in (line, LINE), r".*_loss$", ""),
+        (is_from_keras_3, "update|log", "fixed training"),
+        (is_from_keras_3, "update (Embedding|Tokens)", ""),
+        (is_from_keras_3, "log loss", "regularizer.*frozen"),
     ]
     return not any(
         applies and re.match(figures, figure) and re.search(drawn, choices)

@@ -3,6 +3,7 @@
     python -m tests.support.mechanisms [NAME...]           prints the decisions as JSON
     python -m tests.support.mechanisms --record [NAME...]  on the line before a change, keeps its
                                                            model and its output in portable mode
+    python -m tests.support.mechanisms --here WAY NAME...  judges one mechanism on this line
 
 Each line judges the changes that ``_line_for`` gives it. ``behave_as`` has tests of its own.
 """
@@ -195,6 +196,9 @@ def _record(line, changes):
 def main(arguments):
     old_programs.import_tensorflow()
     line = os.environ.get("TFCOMPAT_RELEASE", NEWEST.name)
+    if arguments[:1] == ["--here"]:
+        print(json.dumps({name: _JUDGES[arguments[1]](CHANGES[name]) for name in arguments[2:]}))
+        return
     changes = [CHANGES[name] for name in arguments if name != "--record"] or CHANGES.values()
     if "--record" in arguments:
         _record(line, [each for each in changes if each.last_without == line])

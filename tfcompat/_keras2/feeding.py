@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections.abc
 import inspect
+import itertools
 import math
 from typing import Any, Callable
 
@@ -67,6 +68,23 @@ def _as_tuples(batch: Any) -> Any:
         return batch
     is_numbers = batch and np.isscalar(nest.flatten(batch)[0]) and isinstance(batch, list)
     return np.array(batch) if is_numbers else tuple(map(_as_tuples, batch))
+
+
+@patches.wrap(
+    "tf.keras.Model.test_on_batch",
+    reason="A step that makes its metrics is traced twice, and would then find no batch.",
+    when="not builds_before_testing",
+    classes=Classes.DEFINING_BASE,
+)
+def _batch_for_each_trace(test: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
+    model.make_test_function()
+    step = model.test_function
+
+    def on_repeated(batches: Any) -> Any:
+        return step(each for each in itertools.cycle(batches))  # It must be a generator.
+
+    with temporarily(model, test_function=on_repeated):
+        return test(model, *args, **kwargs)
 
 
 @patches.wrap(

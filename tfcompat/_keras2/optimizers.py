@@ -137,7 +137,8 @@ def _sum_repeated_rows(
     update: Callable[..., Any], optimizer: Optimizer, gradients: Any, *args: object
 ) -> Any:
     is_linear = type(optimizer) is tf.keras.optimizers.SGD and not optimizer.momentum
-    return update(optimizer, gradients if is_linear else dense(gradients), *args)
+    sums_itself = "update_step" in vars(optimizer)  # It is a loaded or a legacy one.
+    return update(optimizer, gradients if is_linear or sums_itself else dense(gradients), *args)
 
 
 def _set_rate(optimizer: Optimizer, rate: object) -> None:

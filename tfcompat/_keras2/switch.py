@@ -17,6 +17,7 @@ from tfcompat._keras2 import (
     feeding,
     folders,
     layer_arguments,
+    legacy_optimizers,
     methods,
     names,
     old_dependencies,
@@ -39,7 +40,7 @@ _PARTS = (
     *(added_losses, layer_arguments, building, variables, ends, compiling, feeding),
     *([meanings] if has.keras3 else []),  # An earlier Keras 2 keeps its own meanings.
     *(own_variables, calls, names, defaults, scores, weight_order, callbacks),
-    *(weight_files, old_dependencies, folders, serving, slot_order),
+    *(weight_files, old_dependencies, folders, serving, slot_order, legacy_optimizers),
 )
 GROUPS = [part.patches for part in _PARTS]
 

@@ -72,7 +72,7 @@ class Compiler:
                 "here. To keep it, use TensorFlow 2.8 or newer."
             )
         is_cosine = any("cosine" in _name_of(each) for each in leaves(self._losses))
-        if is_cosine and self._context.version == "2.2.4-tf":  # All that 1.13 to 2.1 say.
+        if is_cosine and self._context.version == "2.2.4-tf":  # All that 1.13 to 2.0 say.
             notes.append(
                 "Its cosine loss was positive for like vectors on TensorFlow 1.14 and 1.15, and "
                 "negative on the others, and the file does not tell which release saved it. It now "
@@ -141,14 +141,21 @@ class Compiler:
 
     def _chosen(self, name: Any, output: str) -> Any:
         """Beside a binary loss, Keras took the binary metric up to 2.1, also for several labels."""
-        was_by_loss = rules.of_keras(self._context.version).accuracy_by_loss
-        if was_by_loss == has.accuracy_by_loss or output not in self._outputs:
+        if output == "" or output not in self._outputs:
             return name
         at, losses = self._outputs.index(output), self._losses
         if isinstance(losses, (dict, list, tuple)):
             losses = losses.get(output) if isinstance(losses, dict) else losses[at]
         is_binary = _name_of(losses).replace("_", "") == "binarycrossentropy"
-        if not is_binary or output == "" or self._model.outputs[at].shape[-1] == 1:
+        if not is_binary or self._model.outputs[at].shape[-1] == 1:
+            return name
+        was_by_loss = rules.of_keras(self._context.version).accuracy_by_loss
+        if self._context.version == "2.3.0-tf":
+            self._context.notes.append(
+                f"Its {name!r} was binary on TensorFlow 2.1 and categorical on 2.2, and the file "
+                "does not tell which saved it. To be sure, compile it with the metric's full name."
+            )
+        if was_by_loss == has.accuracy_by_loss:
             return name
         kind = "Binary" if was_by_loss else "Categorical"
         measure = "Accuracy" if name.startswith("acc") else "Crossentropy"

@@ -14,18 +14,26 @@ from tfcompat._platform.protocols import Optimizer, Tensor, Variable
 from tfcompat._platform.tf import dense, tf
 from tfcompat._portable.optimizers import rmsprop_with_epsilon_under_root, update_by_nadam
 
+#: The name of an optimizer from ``optimizers.legacy`` on Keras 3 begins so. Saved models hold it.
+LEGACY = "tfcompat_legacy_"
+#: The pace of Nadam's schedule before 2.11, by default.
+EARLIER_PACE = 0.004
+
 
 def _differs_in_unused_rows(optimizer: Optimizer) -> bool:
     """From 1.14 to 2.10, these passed over the rows of a table that a batch had not looked up."""
     kind = type(optimizer).__name__
     if kind == "SGD":
-        return bool(optimizer.get_config()["momentum"])
+        return bool(
+            optimizer.momentum if hasattr(optimizer, "update_step") else optimizer._momentum
+        )
     return kind in ("RMSprop", "Adadelta", "Adamax", "Nadam")
 
 
-def give_earlier(optimizer: Optimizer, nadam_pace: float, skips_rows: bool) -> None:
+def give_earlier(
+    optimizer: Optimizer, nadam_pace: float = EARLIER_PACE, skips_rows: bool = True
+) -> None:
     """Have an optimizer from 2.11 on follow the formulas before it."""
-    skips_rows = skips_rows and _differs_in_unused_rows(optimizer)
     give(optimizer, "update_step", functools.partial(_earlier_step, nadam_pace, skips_rows))
 
 
@@ -44,7 +52,12 @@ def _earlier_step(
     kind, gradient = type(optimizer).__name__, updates.summed_by_row(gradient)
     rate = tf.cast(passed_rate[0] if passed_rate else optimizer.learning_rate, variable.dtype)
     slots = OptimizerState(optimizer).slots(variable) or {}
-    rows = gradient.indices if skips_rows and isinstance(gradient, tf.IndexedSlices) else None
+    is_sparse = isinstance(gradient, tf.IndexedSlices)
+    rows = (
+        gradient.indices
+        if is_sparse and skips_rows and _differs_in_unused_rows(optimizer)
+        else None
+    )
     if kind in ("RMSprop", "Adagrad") and not getattr(optimizer, "momentum", 0):
         (gradient,) = dense([gradient])
         root = tf.sqrt(_second_moment(optimizer, slots, gradient))

@@ -41,10 +41,13 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     rate, decay = given.pop("lr", given.pop("learning_rate", None)), given.pop("decay", 0)
     rate = objects.make(rate) if isinstance(rate, Config) else rate
     extra = {key: given.pop(key) for key in _CLIPPING if key in given}
-    pace = 1.0
+    is_earlier = _has_earlier_formulas(spec)
+    pace = given.pop("schedule_decay", decay or formulas.EARLIER_PACE) if is_earlier else 1.0
     if cls.__name__ == "Nadam":  # It keeps the pace of its momentum's schedule as its decay.
-        pace, decay = given.pop("schedule_decay", 1.0 if _is_newest(spec) else decay), 0
+        decay = 0
         extra.update({} if hasattr(cls, "update_step") else {"schedule_decay": pace})
+    if is_earlier and has.keras3:  # So that it keeps its formulas when it is saved again.
+        extra["name"] = formulas.LEGACY + cls.__name__
     lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
     extra.update({"decay": decay} if decay and not lacks_decay else {})
     taken, refused = settings.fitted(cls, given, is_layer=False)
@@ -55,10 +58,10 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     optimizer: Any = cls(*[rate] * (rate is not None), **taken, **extra)
     if decay and lacks_decay:
         decaying.give(optimizer, decay)
-    if not _is_newest(spec) and hasattr(cls, "update_step"):
+    if is_earlier and hasattr(cls, "update_step"):
         is_first_kind = context.from_standalone or "lr" in spec.settings
         formulas.give_earlier(optimizer, pace, skips_rows=not is_first_kind)
-    elif _is_newest(spec) and hasattr(cls, "get_slot"):
+    elif not is_earlier and hasattr(cls, "get_slot"):
         formulas.give_later(optimizer)
     elif has.keras3 and not context.from_keras3:
         updates.sum_repeated_rows(optimizer)
@@ -119,12 +122,17 @@ def _product(model: Model, spec: Config, steps: int) -> float:
     """Nadam's running product, which some releases do not save. It soon rounds to 0."""
     beta = OptimizerState(model.optimizer).settings().get("beta_1", 0)
     steps = min(steps, NADAM_STEPS)
-    return float(beta**steps * nadam_factors(1 if _is_newest(spec) else 0.004)[steps])
+    pace = formulas.EARLIER_PACE if _has_earlier_formulas(spec) else 1.0
+    return float(beta**steps * nadam_factors(pace)[steps])
 
 
 def _is_newest(spec: Config) -> bool:
     """Whether the optimizer was saved by the generation that began with 2.11."""
     return "use_ema" in spec.settings
+
+
+def _has_earlier_formulas(spec: Config) -> bool:
+    return not _is_newest(spec) or str(spec.settings.get("name")).startswith(formulas.LEGACY)
 
 
 def _from_list(

@@ -55,12 +55,8 @@ class SavedScoring:
 
     def _loss(self, method: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
         total = self._scored(method, model, *args, **kwargs)
-        is_only_added = self._is_of_keras_2 and self._holds(model) and not model.loss
-        if not is_only_added or not is_library(method.__module__):
-            return total
-        # Of losses for each row, Keras 2 logs the mean, and follows the gradient of the sum.
-        size = tf.cast(tf.reduce_min([tf.size(each) for each in model.losses]), total.dtype)
-        return tf.stop_gradient(total / size) + (total - tf.stop_gradient(total))
+        is_keras_2s = self._is_of_keras_2 and self._holds(model) and is_library(method.__module__)
+        return scores.logged_as_mean(model, total) if is_keras_2s else total
 
 
 @_of_keras_2.wrap(

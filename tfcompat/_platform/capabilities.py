@@ -104,6 +104,8 @@ class Capabilities(NamedTuple):
     positive_cosine_loss: bool
     #: The optimizer ``Lion`` exists (from 2.13).
     lion: bool
+    #: ``test_on_batch`` makes the metrics before it traces its step (all but Keras 3.0 to 3.6).
+    builds_before_testing: bool
     #: ``TPUStrategy`` has left ``experimental`` (from 2.3).
     stable_tpu_strategy: bool
     #: The TPU resolver asks the cloud's metadata service, whatever it is given (1.14 to 2.1).
@@ -266,9 +268,12 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         relu_passes_masks=is_standalone or keras_line >= (2, 5),
         softmax_heeds_masks=keras_line >= (2, 5) or keras_line == tf == (2, 4),
         averages_unmasked_steps=keras_line >= (2, 11) or (is_standalone and keras_line < (2, 3)),
-        accuracy_by_loss=is_standalone or keras_line < (2, 3),
+        accuracy_by_loss=is_standalone
+        or keras_line < (2, 3)
+        or (keras_line == (2, 3) and tf < (2, 2)),
         positive_cosine_loss=(1, 14) <= tf < (2, 0),
         lion=tf >= (2, 13),
+        builds_before_testing=not (3, 0) <= keras_line < (3, 7),
         stable_tpu_strategy=tf >= (2, 3),
         resolver_asks_metadata=(1, 14) <= tf < (2, 2),
         tpu_vm=tf >= (2, 4),

@@ -63,7 +63,7 @@ def without_default_penalties() -> Iterator[None]:
 
 @patches.wrap(
     "tensorflow.python.keras.losses:{cosine_proximity,cosine_similarity}",
-    "tf.keras.losses.{cosine,cosine_proximity,cosine_similarity}",
+    "tf.keras.losses.cosine_similarity",
     reason="The loss would be positive for like vectors, so that training drives them apart.",
     when="positive_cosine_loss",
 )

@@ -6,9 +6,9 @@ from typing import Any, Callable
 
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.meanings.scores import MEANS, as_column
-from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Loss, Tensor
+from tfcompat._platform.meanings.scores import MEANS, as_column, logged_as_mean
+from tfcompat._platform.patching import Classes, Patches, Span
+from tfcompat._platform.protocols import Loss, Model, Tensor
 from tfcompat._platform.tf import default_graph, dims, is_tensor, masked_weight, tf
 
 patches = Patches(Span.PORTABLE_TRACE)
@@ -52,6 +52,16 @@ def _targets_like_output(
 ) -> None:
     is_column = is_tensor(y_pred) and (dims(y_pred) or [])[1:] == [1]
     update(metrics, as_column(y, y_pred) if is_column else y, y_pred, sample_weight)
+
+
+@patches.wrap(
+    "tf.keras.Model.compute_loss",
+    reason="Of an added loss with a value for each row, the sum would be logged.",
+    when="keras3",
+    classes=Classes.DEFINING_BASE,
+)
+def _mean_of_added(compute: Callable[..., Any], model: Model, *args: Any, **kwargs: Any) -> Any:
+    return logged_as_mean(model, compute(model, *args, **kwargs))
 
 
 @patches.wrap(

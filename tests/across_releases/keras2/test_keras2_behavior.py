@@ -116,6 +116,15 @@ def test_the_result_of_a_metric_is_added_without_a_name():
 
 
 @on_keras3
+def test_each_tested_batch_has_its_own_scores():
+    model = line()
+    model.compile("sgd", "mse", metrics=["mae"])
+    found = [model.test_on_batch(X, Y * each) for each in (1, 2)]
+    gaps = [model(X).numpy() - Y * each for each in (1, 2)]
+    assert_close(found, [[np.mean(gap**2), np.mean(abs(gap))] for gap in gaps])
+
+
+@on_keras3
 def test_what_cannot_be_kept_is_said(caplog):
     x = tf.keras.Input((3,))
     model = tf.keras.Model(x, layers.Dense(1)(x))

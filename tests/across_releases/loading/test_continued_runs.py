@@ -96,3 +96,29 @@ def test_a_model_that_is_saved_again_opens_in_plain_keras(stored, tmp_path):
     model.save(again)
     x = [tf.constant(each) for each in runs.batch(1)[0]]
     np.testing.assert_allclose(tf.keras.models.load_model(again, compile=False)(x)[1], model(x)[1])
+
+
+def continued_by_legacy_optimizer(path, folder):
+    tfcompat.enable_keras2_behavior()
+    from tensorflow.keras.optimizers import legacy
+
+    loaded = load(path)
+    model = runs.build(legacy.RMSprop(0.01, epsilon=1e-3))
+    model.set_weights(loaded.get_weights())
+    model.optimizer.build(model.trainable_weights)
+    model.optimizer.set_weights(loaded.optimizer.get_weights())
+    model.save(str(folder / "again.keras"))
+    with pytest.raises(tfcompat.UnsupportedError, match="behave_as"):
+        type("Own", (legacy.Adam,), {})
+    again = tf.keras.models.load_model(folder / "again.keras", {"gap": runs.gap})
+    return [runs.go_on(each)["score 0"] for each in (model, again, load(folder / "again.keras"))]
+
+
+@later_lines
+@pytest.mark.skipif(not has.keras3, reason="Keras 2 has these itself")
+def test_a_legacy_optimizer_has_the_earlier_formulas_also_from_a_file(stored, tmp_path, fresh):
+    """The kernel that is compared owes nothing to the masked loss."""
+    path = stored / "2.8" / "rmsprop.h5"
+    wanted = np.load(path.with_suffix(".npz"))["score 0"]
+    found = fresh(continued_by_legacy_optimizer, path, tmp_path)
+    np.testing.assert_allclose(found, [wanted] * 3, rtol=1e-4)

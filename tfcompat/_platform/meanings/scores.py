@@ -9,7 +9,7 @@ from tfcompat._platform.generations import runtime
 from tfcompat._platform.internals import is_symbolic, mask_of
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
-from tfcompat._platform.protocols import Loss, Metric
+from tfcompat._platform.protocols import Loss, Metric, Model
 from tfcompat._platform.tf import dims, is_tensor, nest, tf
 
 #: What an op raises for a tensor of another dtype than it takes.
@@ -34,6 +34,14 @@ def as_column(values: Any, y_pred: Any) -> Any:
     """Make a column of targets or weights that have one axis, if the predictions have two."""
     is_vector = is_tensor(values) and is_tensor(y_pred) and len(dims(values) or ()) == 1
     return tf.expand_dims(values, -1) if is_vector and len(dims(y_pred) or ()) == 2 else values
+
+
+def logged_as_mean(model: Model, total: Any) -> Any:
+    """Of added losses for each row, Keras 2 logs the mean, and follows the gradient of the sum."""
+    if model.loss or dims(total) or not any(dims(each) for each in model.losses):
+        return total
+    size = tf.cast(tf.reduce_min([tf.size(each) for each in model.losses]), total.dtype)
+    return tf.stop_gradient(total / size) + (total - tf.stop_gradient(total))
 
 
 def _same_rank(y_true: Any, y_pred: Any) -> tuple[Any, Any]:
