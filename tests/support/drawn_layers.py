@@ -80,6 +80,7 @@ class WideDraw(Draw):
     """With ``noisy``, its random layers draw in training. It fails where a release lacks a part."""
 
     MASKED = 0.75
+    batch_size = 6
 
     def __init__(self, seed, noisy=False):
         super().__init__(seed)

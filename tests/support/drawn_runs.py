@@ -23,6 +23,7 @@ import tensorflow as tf
 import tfcompat
 from tests.support import op_stacks
 from tests.support.drawn_layers import CUSTOM, WideDraw
+from tests.support.drawn_parts import FIRST_SEED, PartDraw
 from tfcompat._common.state import state
 from tfcompat._platform import seeds
 from tfcompat._platform.tf import has
@@ -30,6 +31,16 @@ from tfcompat._platform.versions import line_of, major_minor
 
 LINE = line_of(has.tensorflow)
 AGREES, DIFFERS, LACKING = "agree", "differ", "cannot be compared"
+#: In portable mode, each release logs these under its own names.
+_EARLIER_NAMES = {
+    "log AUC": "log auc",
+    "log Recall": "log recall",
+    "log kl_divergence": "log kullback_leibler_divergence",
+}
+
+
+def draw_of(seed, noisy=False):
+    return PartDraw(seed) if seed >= FIRST_SEED else WideDraw(seed, noisy)
 
 
 def _leaves(layer):
@@ -64,7 +75,8 @@ def randomised(model, seed):
 def _one_batch(draw):
     columns = draw.columns(6)
     columns[0][0][:, 0] = 1  # No mask hides this word, so no mean is over nothing.
-    return dict(zip(("x", "y", "sample_weight"), map(_listed, columns)), batch_size=6, verbose=0)
+    named = zip(("x", "y", "sample_weight"), map(_listed, columns))
+    return dict(named, batch_size=draw.batch_size, verbose=0)
 
 
 def _listed(column):
@@ -85,7 +97,8 @@ def _figures(model, draw, portable=False):
             model.fit(**batch, shuffle=False).history,
         )
     found = {f"prediction {at}": each for at, each in enumerate(tf.nest.flatten(outputs))}
-    found.update({f"log {name}": value for name, value in logs.items()})
+    # Keras numbers the default names of a process's metrics.
+    found.update({re.sub(r"_\d+$", "", f"log {name}"): value for name, value in logs.items()})
     found.update({f"update {k}": w.numpy() - before[k] for k, w in _weights(model).items()})
     return {name: np.ravel(value).astype(float).tolist() for name, value in found.items()}
 
@@ -93,7 +106,7 @@ def _figures(model, draw, portable=False):
 def _in_portable_mode(seed):
     if not seeds.is_portable():  # Each seeding makes TensorFlow forget its kernels.
         tfcompat.set_deterministic(0, portable=True, ops=False)
-    draw = WideDraw(seed, noisy=True)
+    draw = draw_of(seed, noisy=True)
     return draw, _figures(randomised(draw.build(), seed), draw, portable=True)
 
 
@@ -104,7 +117,7 @@ def _file(seed):
 
 
 def _in_plain_keras(seed, home):
-    draw = WideDraw(seed)
+    draw = draw_of(seed)
     model = randomised(draw.build(), seed)
     if "accuracy" in draw.choices:  # Keras 2 would choose the wrong kind while it saves.
         model.run_eagerly = True
@@ -147,7 +160,7 @@ def _differences(found, wanted):
 
 
 def _loaded(seed, home, stored):
-    draw = WideDraw(seed)
+    draw = draw_of(seed)
     draw.targets = stored["targets"]
     (path,) = (each for each in home.glob(f"{seed}.*") if each.suffix != ".json")
     return _figures(tfcompat.load_model(path, custom_objects=CUSTOM), draw)
@@ -159,6 +172,7 @@ def _comes_along(figure, line, choices):
     # Where it applies, a pattern for the figure, and one for the draw's choices.
     left_behind = [
         (not has.output_losses or "2.16" in line or "2.17" in (line, LINE), r".*_loss$", ""),
+        (has.keras3, "log loss", r"\(\"none\"\)"),  # Keras 2 weights such batches by rows squared.
         (is_from_keras_3, "update|log", "fixed training"),
         (is_from_keras_3, "update (Embedding|Tokens)", ""),
         (is_from_keras_3, "log loss", "regularizer.*frozen"),
@@ -171,7 +185,7 @@ def _comes_along(figure, line, choices):
 
 def _lacks_a_part(seed):
     try:
-        WideDraw(seed).build()
+        draw_of(seed).build()
     except (AttributeError, TypeError):
         return True
     return False
@@ -179,7 +193,7 @@ def _lacks_a_part(seed):
 
 def stored_prediction(home, seed):
     """The inputs of a recorded draw, and the flat values of its first output."""
-    stored, draw = json.loads((home / f"{seed}.json").read_text()), WideDraw(seed)
+    stored, draw = json.loads((home / f"{seed}.json").read_text()), draw_of(seed)
     draw.targets = stored["targets"]
     return [tf.constant(each) for each in _one_batch(draw)["x"]], stored["figures"]["prediction 0"]
 
@@ -198,9 +212,10 @@ def compare(folder, way, line, seed):
             wanted = {k: v for k, v in wanted.items() if _comes_along(k, line, stored["choices"])}
         elif way == "portable":
             _, found = _in_portable_mode(seed)
+            found = {_EARLIER_NAMES.get(name, name): value for name, value in found.items()}
         else:
             tfcompat.enable_keras2_behavior()
-            draw = WideDraw(seed)
+            draw = draw_of(seed)
             found = _figures(randomised(draw.build(), seed), draw)
         problems = list(_differences(found, wanted))
     except Exception as error:

@@ -23,6 +23,7 @@ _GATES = {"recurrent_activation": "hard_sigmoid"}
 _CHANGED: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D"), _GATES),
     "Lion": {"learning_rate": 0.0001},
+    "KLDivergence": {"name": "kullback_leibler_divergence"},
 }
 _REDUCTIONS = ("auto", "none", "sum", "sum_over_batch_size")
 
@@ -40,7 +41,9 @@ def _with_defaults(
 @patches.wrap(
     "tf.keras.layers.{ConvLSTM1D,ConvLSTM2D,ConvLSTM3D}.__init__",
     "tf.keras.optimizers.Lion.__init__",
-    reason="The gates are `hard_sigmoid` by default, and Lion's rate is 0.0001.",
+    "tf.keras.metrics.KLDivergence.__init__",
+    reason="The gates are `hard_sigmoid` by default, Lion's rate is 0.0001, and the metric has its "
+    "long name.",
     order=-1,
 )
 def _old_defaults(target: Target, init: Callable[..., None], *args: Any, **kwargs: Any) -> None:

@@ -7,6 +7,7 @@ import inspect
 from typing import Any, Callable
 
 from tfcompat._common.checks import is_integer
+from tfcompat._common.state import temporarily
 from tfcompat._keras2 import building, names, variables
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Patches, Span
@@ -121,3 +122,24 @@ def _positional_training(
             if keys[at] in _FILLED_IN or not is_data:
                 return call(layer, *args[:at], **dict(zip(keys[at:], args[at:])), **kwargs)
     return call(layer, *args, **kwargs)
+
+
+@patches.wrap("tf.keras.layers.SeparableConv1D.__init__", reason='`padding` may be `"causal"`.')
+def _causal_padding(init: Callable[..., None], layer: Any, *args: object, **kwargs: object) -> None:
+    given = inspect.signature(init).bind(layer, *args, **kwargs)
+    is_causal = given.arguments.get("padding") == "causal"
+    given.arguments.update({"padding": "valid"} if is_causal else {})
+    init(*given.args, **given.kwargs)
+    if is_causal:
+        layer.padding = "causal"
+
+
+@patches.wrap("tf.keras.layers.SeparableConv1D.call", reason="The same.")
+def _padded_before(call: Callable[..., Any], layer: Any, inputs: Any) -> Any:
+    if layer.padding != "causal":
+        return call(layer, inputs)
+    widths = [(0, 0), (0, 0)]
+    reach = (layer.kernel_size[0] - 1) * layer.dilation_rate[0]
+    widths.insert(1 if layer.data_format == "channels_last" else 2, (reach, 0))
+    with temporarily(layer, padding="valid"):
+        return call(layer, tf.pad(inputs, widths))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from typing import Any
 
 from tfcompat._loading import limits, optimizers
@@ -135,30 +136,39 @@ class Compiler:
             and saved.name.startswith(f"{output}_")
         ):
             saved.name = saved.settings["name"] = saved.name[len(output) + 1 :]
+        logged = getattr(saved, "name", saved)
         if isinstance(saved, Config) and saved.kind == "MeanMetricWrapper":
             saved = saved.name if saved.name in (*_CHOSEN, *_SHORT) else saved.settings["fn"]
-        return self._chosen(saved, output) if saved in _CHOSEN else self._object(saved, "metrics")
+        if saved in _CHOSEN:
+            return self._chosen(saved, output)
+        found = self._object(saved, "metrics")
+        is_renamed = has.keras3 and not self._context.from_keras3 and not isinstance(saved, Config)
+        return _named_as_in_keras_2(found, logged) if is_renamed else found
 
     def _chosen(self, name: Any, output: str) -> Any:
-        """Beside a binary loss, Keras took the binary metric up to 2.1, also for several labels."""
+        """Give the name, or the metric that it stood for if this Keras would choose another."""
         if output == "" or output not in self._outputs:
             return name
         at, losses = self._outputs.index(output), self._losses
         if isinstance(losses, (dict, list, tuple)):
             losses = losses.get(output) if isinstance(losses, dict) else losses[at]
-        is_binary = _name_of(losses).replace("_", "") == "binarycrossentropy"
-        if not is_binary or self._model.outputs[at].shape[-1] == 1:
-            return name
+        loss = _name_of(losses).replace("_", "")
+        is_single = self._model.outputs[at].shape[-1] == 1
+        has_several_labels = loss == "binarycrossentropy" and not is_single
         was_by_loss = rules.of_keras(self._context.version).accuracy_by_loss
-        if self._context.version == "2.3.0-tf":
+        if has_several_labels and self._context.version == "2.3.0-tf":
             self._context.notes.append(
                 f"Its {name!r} was binary on TensorFlow 2.1 and categorical on 2.2, and the file "
                 "does not tell which saved it. To be sure, compile it with the metric's full name."
             )
-        if was_by_loss == has.accuracy_by_loss:
-            return name
-        kind = "Binary" if was_by_loss else "Categorical"
         measure = "Accuracy" if name.startswith("acc") else "Crossentropy"
+        is_unknown = has.keras3 and measure == "Crossentropy"
+        if not is_unknown and not (has_several_labels and was_by_loss != has.accuracy_by_loss):
+            return name
+        if is_single or (has_several_labels and was_by_loss):
+            kind = "Binary"
+        else:
+            kind = "SparseCategorical" if loss.startswith("sparse") else "Categorical"
         return getattr(tf.keras.metrics, kind + measure)(name=name)
 
     def _object(self, saved: Any, home: str) -> Any:
@@ -180,7 +190,22 @@ class Compiler:
             for name in (named.name, *(n for pair in _PAIRS if named.name in pair for n in pair)):
                 if _is_known(name, home):
                     return name
+                if _is_known(name, "losses"):  # Keras 2 had a metric for each of these.
+                    return tf.keras.losses.get(name)
         return self._objects.function(named)
+
+
+def _named_as_in_keras_2(found: Any, saved_name: str) -> Any:
+    """Keras 3 would log a class's metric as ``AUC``, and a renamed function under its new name."""
+    if inspect.isclass(getattr(tf.keras.metrics, str(found), None)):
+        saved_name = re.sub(r"_\d+$", "", getattr(tf.keras.metrics, found)().name)
+    elif getattr(found, "__name__", found) == saved_name:
+        return found
+    metric = tf.keras.metrics.get(found)
+    if not isinstance(metric, tf.keras.metrics.Metric):
+        metric = tf.keras.metrics.MeanMetricWrapper(metric)
+    metric.name = saved_name
+    return metric
 
 
 def _name_of(loss: object) -> str:

@@ -12,7 +12,7 @@ from tfcompat._platform.meanings import updates
 from tfcompat._platform.meanings.rules import give
 from tfcompat._platform.protocols import Optimizer, Tensor, Variable
 from tfcompat._platform.tf import dense, tf
-from tfcompat._portable.optimizers import rmsprop_with_epsilon_under_root, update_by_nadam
+from tfcompat._portable import optimizers as portable
 
 #: The name of an optimizer from ``optimizers.legacy`` on Keras 3 begins so. Saved models hold it.
 LEGACY = "tfcompat_legacy_"
@@ -64,7 +64,7 @@ def _earlier_step(
         variable.assign_sub(rate * gradient / (root + optimizer.epsilon))
     elif kind == "Nadam":
         with _only_in(rows, [variable]):
-            update_by_nadam(optimizer, dense([gradient])[0], variable, rate, nadam_pace)
+            portable.update_by_nadam(optimizer, dense([gradient])[0], variable, rate, nadam_pace)
     else:
         with _only_in(rows, [variable, *slots.values()]):
             update(optimizer, gradient, variable, *passed_rate)
@@ -97,10 +97,17 @@ def _only_in(rows: Tensor | None, tables: list[Any]) -> Iterator[None]:
 
 def give_later(optimizer: Optimizer) -> None:
     """Have an optimizer before 2.11 follow the formulas after it."""
-    if type(optimizer).__name__ == "RMSprop":
-        give(optimizer, "_resource_apply_dense", rmsprop_with_epsilon_under_root)
-    if _differs_in_unused_rows(optimizer):
+    kind = type(optimizer).__name__
+    if kind == "RMSprop":
+        give(optimizer, "_resource_apply_dense", portable.rmsprop_with_epsilon_under_root)
+    elif kind == "Adagrad":
+        give(optimizer, "_resource_apply_dense", _later_adagrad)
+    if kind == "Adagrad" or _differs_in_unused_rows(optimizer):
         give(optimizer, "_resource_apply_sparse_duplicate_indices", _in_all_rows)
+
+
+def _later_adagrad(_: object, *args: Any, **kwargs: Any) -> Any:
+    return portable.adagrad_with_epsilon_under_root(*args, **kwargs)
 
 
 def _in_all_rows(

@@ -19,7 +19,7 @@ from tfcompat._platform.tf import has, tf
 _layers = tf.keras.layers
 _PASSING, _ACTIVITY = "recurrent_layers_pass_masks", "activity_by_rows"
 #: A release that lacks one of these is mended, and never imitated.
-_FAULTS = ("attention_aligns_masks", "bins_fractions", "broadcasts_means")
+_FAULTS = ("attention_aligns_masks", "bins_fractions")
 #: The differences that leave predictions as they are.
 _IN_TRAINING = {_ACTIVITY, "batch_norm_heeds_masks"}
 
@@ -149,6 +149,8 @@ class Meanings:
             inner = _within(layer.layer)
             if all(isinstance(each, (_layers.Dense, _layers.Dropout)) for each in inner):
                 in_prediction -= {"keras3"}
+            if not isinstance(layer.layer, _layers.BatchNormalization):
+                in_training -= {"batch_norm_heeds_masks"}
             if any(map(_couples_rows, inner)):
                 in_training |= reasons & {"keras3"}
         elif hasattr(layer, "return_sequences") and not is_held:

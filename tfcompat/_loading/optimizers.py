@@ -21,7 +21,7 @@ from tfcompat._platform.tf import dims, has
 #: From 2.11 most optimizers list these slots weight by weight, and only the others kind by kind.
 _PAIRED = ("m", "v", "accum_grad", "accum_var", "accumulator", "linear")
 #: All optimizers that have these take them, though not by name.
-_CLIPPING = ("clipnorm", "clipvalue")
+_CLIPPING = ("clipnorm", "clipvalue", *["global_clipnorm"] * has.optimizer_clips)
 
 
 def _inner(spec: Config) -> Config:
@@ -64,7 +64,7 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     elif not is_earlier and hasattr(cls, "get_slot"):
         formulas.give_later(optimizer)
     elif has.keras3 and not context.from_keras3:
-        updates.sum_repeated_rows(optimizer)
+        updates.update_as_in_keras_2(optimizer)
     if saved is spec or not has.global_policy:
         return optimizer
     context.notes.append("The optimizer's loss scale starts again from its first value.")

@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 from tfcompat._platform import internals, replica_context
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.meanings.scores import MEANS, as_column, logged_as_mean
+from tfcompat._platform.meanings.scores import MEANS, as_column, from_kept_logits, logged_as_mean
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Loss, Model, Tensor
 from tfcompat._platform.tf import default_graph, dims, is_tensor, masked_weight, tf
@@ -52,6 +52,15 @@ def _targets_like_output(
 ) -> None:
     is_column = is_tensor(y_pred) and (dims(y_pred) or [])[1:] == [1]
     update(metrics, as_column(y, y_pred) if is_column else y, y_pred, sample_weight)
+
+
+@patches.wrap(
+    "keras.src.losses.losses:LossFunctionWrapper.call",
+    reason="Behind a sigmoid, the categorical focal loss would divide the outputs by their sum.",
+    when="keras3",
+)
+def _focal_loss_from_logits(call: Callable[..., Any], loss: Loss, y_true: Any, y_pred: Any) -> Any:
+    return call(loss, y_true, from_kept_logits(loss, y_pred))
 
 
 @patches.wrap(

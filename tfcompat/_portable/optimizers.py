@@ -105,9 +105,10 @@ def rmsprop_with_epsilon_under_root(
     on=lambda: _early("Adagrad"),
     only=lambda: _early("Adagrad"),
 )
-def _adagrad_epsilon(
+def adagrad_with_epsilon_under_root(
     optimizer: Optimizer, gradient: Tensor, variable: Variable, *_: object, **__: object
 ) -> Any:
+    """Make the update of an Adagrad before 2.11 by today's formula."""
     total = optimizer.get_slot(variable, "accumulator").assign_add(tf.square(gradient))
     step = optimizer._decayed_lr(variable.dtype.base_dtype) * gradient
     return variable.assign_sub(step / tf.sqrt(total + optimizer.epsilon), read_value=False)

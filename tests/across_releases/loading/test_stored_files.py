@@ -63,9 +63,7 @@ def test_it_predicts_and_goes_on_training_as_where_it_was_saved(name, tmp_path, 
     model = tfcompat.load_model(path, custom_objects=files.CUSTOM)
     x, y, before, after = zoo.recorded(path)
     files.assert_predicts(model, x, before, 1e-2 if kind == "mixed" else 1e-4)
-    # That file has bilinear upsampling, and does not tell which of two meanings it was saved with.
-    is_in_doubt = name == "classic-1.15.h5"
-    assert ["does not tell" in each for each in warnings_in(caplog)] == [True] * is_in_doubt
+    assert warnings_in(caplog) == []
     has_batch_norm = kind in ("classic", "shared")
     if not name.startswith(TRAINED_APART) and (zoo.LINE >= (2, 0) or not has_batch_norm):
         model.train_on_batch(zoo.fed(x), zoo.fed(y))

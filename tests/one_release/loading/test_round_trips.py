@@ -187,12 +187,6 @@ def test_the_standalone_keras_upsampled_from_the_corners(tmp_path):
     files.assert_predicts(model, [image], [expected])
 
 
-def test_upsampling_from_an_early_tf_keras_gets_a_warning(tmp_path, caplog):
-    config = {"interpolation": "bilinear", "batch_input_shape": [None, 1, 2, 1]}
-    standalone(tmp_path / "a", {"class_name": "UpSampling2D", "config": config}, {}, "2.2.4-tf")
-    assert ["does not tell" in each for each in warnings_in(caplog)] == [True]
-
-
 @pytest.mark.parametrize(
     ("weights", "message"),
     [

@@ -17,6 +17,7 @@ RULES = (
     spellings.single_axis,
     spellings.thresholded_relu,
     spellings.causal_attention,
+    spellings.causal_separable,
     spellings.plain_regularizer,
     recurrent.cudnn_layer,
     recurrent.reset_gate,

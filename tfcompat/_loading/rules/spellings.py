@@ -79,6 +79,16 @@ def causal_attention(spec: Config, _: Context) -> None:
             call.kwargs["use_causal_mask"] = True
 
 
+def causal_separable(spec: Config, _: Context) -> None:
+    """Keras 3 lacks this padding, which a layer before it makes up for."""
+    settings = spec.settings
+    if spec.kind == "SeparableConv1D" and has.keras3 and settings.get("padding") == "causal":
+        (size,), (rate,) = settings["kernel_size"], settings["dilation_rate"]
+        if settings.get("data_format") != "channels_first":
+            spec.before = Config("ZeroPadding1D", {"padding": ((size - 1) * rate, 0)})
+            settings["padding"] = "valid"
+
+
 def plain_regularizer(spec: Config, _: Context) -> None:
     """Spell ``L1`` and ``L2`` as the older ``L1L2``."""
     if spec.kind in ("L1", "L2") and not hasattr(tf.keras.regularizers, spec.kind):

@@ -13,6 +13,7 @@ from tfcompat._platform.meanings import (  # noqa: F401
     sequences,
     statistics,
     training,
+    updates,
 )
 from tfcompat._platform.meanings.rules import patches
 

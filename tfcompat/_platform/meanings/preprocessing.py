@@ -21,13 +21,11 @@ def _bins_of_fractions(call: Callable[..., Any], layer: Layer, *args: Any, **kwa
 
 
 @patches.wrap(
-    "tf.keras.layers.Normalization.build",
+    "tf.keras.layers.Normalization.__init__",
     reason="It would refuse one mean and one variance for all features.",
     when="not broadcasts_means",
 )
-def _single_mean(build: Callable[..., None], layer: Any, input_shape: Any) -> None:
-    if not has.broadcasts_means and all(
-        np.isscalar(each) for each in (layer.input_mean, layer.input_variance)
-    ):
+def _single_mean(init: Callable[..., None], layer: Any, *args: object, **kwargs: object) -> None:
+    init(layer, *args, **kwargs)
+    if np.isscalar(layer.input_mean) and np.isscalar(layer.input_variance):
         layer.axis = ()
-    build(layer, input_shape)

@@ -44,6 +44,15 @@ def logged_as_mean(model: Model, total: Any) -> Any:
     return tf.stop_gradient(total / size) + (total - tf.stop_gradient(total))
 
 
+def from_kept_logits(loss: Any, y_pred: Any) -> Any:
+    """Give the categorical focal loss the softmax of any kept logits, as Keras 2 does."""
+    is_focal = loss.fn is tf.keras.losses.categorical_focal_crossentropy
+    logits = getattr(y_pred, "_keras_logits", None)
+    if not is_focal or logits is None or loss._fn_kwargs.get("from_logits"):
+        return y_pred
+    return tf.cast(tf.nn.softmax(logits, loss._fn_kwargs.get("axis", -1)), y_pred.dtype)
+
+
 def _same_rank(y_true: Any, y_pred: Any) -> tuple[Any, Any]:
     """Take a last axis of size 1 off the one that has an axis more."""
     if not (is_tensor(y_true) and is_tensor(y_pred)):
@@ -109,6 +118,7 @@ def _old_loss(
 def _old_loss_function(call: Callable[..., Any], loss: Any, y_true: Any, y_pred: Any) -> Any:
     if not is_tensor(y_pred):
         return call(loss, y_true, y_pred)
+    y_pred = from_kept_logits(loss, y_pred)
     return _as_written(loss.fn)(*_same_rank(y_true, y_pred), **loss._fn_kwargs)
 
 

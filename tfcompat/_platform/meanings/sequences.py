@@ -87,6 +87,26 @@ def _distributed(
         )
     if not has.keras3:
         return call(layer, inputs, training, mask)
+    return _on_rows(inner, inputs, mask, options)
+
+
+@patches.wrap(
+    "tf.keras.layers.TimeDistributed.call",
+    reason="Before 2.12 it gives batch norm no mask.",
+    when="not batch_norm_heeds_masks",
+)
+def _distributed_batch_norm(
+    call: Callable[..., Any], layer: Any, inputs: Any, training: Any = None, mask: Any = None
+) -> Any:
+    lacks_mask = wanted(layer).batch_norm_heeds_masks and not has.batch_norm_heeds_masks
+    is_batch_norm = isinstance(layer.layer, tf.keras.layers.BatchNormalization)
+    if mask is None or not (lacks_mask and is_batch_norm) or wanted(layer).keras3:
+        return call(layer, inputs, training, mask)
+    return _on_rows(layer.layer, inputs, mask, {"training": training})
+
+
+def _on_rows(inner: Any, inputs: Any, mask: Any, options: dict[str, Any]) -> Any:
+    """Call a layer once, with the steps as rows."""
     outer = sizes_of(inputs)[:2]
     rows = _as_rows(inputs)
     set_mask(rows, None if mask is None else _as_rows(mask))

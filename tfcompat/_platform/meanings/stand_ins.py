@@ -30,6 +30,7 @@ def _rules_for(cls: type) -> list[tuple[str, Patch]]:
         if rule.function.__module__ != training.__name__  # A loaded layer needs none of these.
         for *_, kind, method in (target.split(".") for target in rule.targets)
         if rule.conditions
+        and method != "__init__"  # A loaded layer has the settings of its file.
         and (kind in kinds or issubclass(cls, getattr(tf.keras.layers, kind, ())))
     ]
 

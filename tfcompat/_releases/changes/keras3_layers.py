@@ -248,6 +248,16 @@ CHANGES = (
         since="2.13",
     ),
     Change(
+        "causal-separable",
+        "2.16",
+        '`SeparableConv1D` took `padding="causal"`.',
+        "keras/src/layers/convolutional/base_separable_conv.py",
+        """
+        ones = {"depthwise_initializer": "ones", "pointwise_initializer": "ones"}
+        show(on_steps(lambda plain, _: layers.SeparableConv1D(1, 2, 1, "causal", **ones)(plain)))
+        """,
+    ),
+    Change(
         "integer-bins",
         "2.16",
         "In a graph, `Discretization` took its input as it was. Now it rounds it down first.",

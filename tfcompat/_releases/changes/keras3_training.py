@@ -328,6 +328,43 @@ CHANGES = (
         "print(float(keras.regularizers.l1_l2()(tf.ones(1))))",
     ),
     Change(
+        "first-average",
+        "2.16",
+        "With `use_ema`, the average started at the initial weights. Now it starts at those after "
+        "the first step.",
+        "keras/src/optimizers/base_optimizer.py",
+        """
+        model = line(keras.optimizers.SGD(use_ema=True, ema_momentum=0.5))
+        model.fit(x, y, epochs=2, verbose=0)
+        print(model.get_weights()[0].ravel())
+        """,
+        since="2.11",
+    ),
+    Change(
+        "focal-logits",
+        "2.16",
+        "Behind a sigmoid, the categorical focal loss took the softmax of its logits. Now it "
+        "divides the outputs by their sum.",
+        "keras/src/losses/losses.py",
+        """
+        model = keras.Sequential([keras.Input((2,)), layers.Activation("sigmoid")])
+        model.compile("sgd", "categorical_focal_crossentropy")
+        print(model.evaluate(np.float32([[3, 0]]), np.float32([[0, 1]]), verbose=0))
+        """,
+        since="2.13",
+    ),
+    Change(
+        "names-in-logs",
+        "2.16",
+        '`KLDivergence` was logged as `kullback_leibler_divergence`, and `"AUC"` as `auc`.',
+        "keras/src/metrics/probabilistic_metrics.py",
+        """
+        model = line(metrics=[keras.metrics.KLDivergence(), "AUC"])
+        print(sorted(model.evaluate(x / 4, y, verbose=0, return_dict=True)))
+        """,
+        since="2.2",
+    ),
+    Change(
         "lion-rate",
         "2.16",
         "The default rate of `Lion` was 0.0001. Now it is 0.001.",
