@@ -144,9 +144,10 @@ def differences(names: list[str]) -> int:
         (older, [*both, *(f"load:{release.name}" for release in newer)]),
     ]
     status = 0
-    for start in range(first, stop, 100):  # TensorFlow keeps some memory for each model.
+    # TensorFlow keeps some memory for each model, so a process takes only some.
+    spans = [f"{start}:{min(start + 100, stop)}" for start in range(first, stop, 100)]
+    for seeds in ["parts", *spans]:
         for releases, jobs in steps:
-            seeds = f"{start}:{min(start + 100, stop)}"
             command = ["-m", "tests.support.drawn_runs", str(DRAWN), seeds, *jobs]
             environments = ",".join(release.environment for release in releases)
             status |= tox(releases, "run", "-e", environments, "--", *command)

@@ -32,12 +32,17 @@ ON_EACH_LINE = {
     "load_model": {
         **dict.fromkeys(["softmax-masks", "relu-masks"], (2, 5)),
         **dict.fromkeys(["metric-ranks", "added-loss-sums", "moving-variance"], (2, 8)),
+        **dict.fromkeys(["first-average", "focal-logits", "names-in-logs"], (2, 13)),
+        "causal-separable": (2, 8),
     },
+    "enable_keras2_behavior": dict.fromkeys(
+        ["first-average", "focal-logits", "names-in-logs", "causal-separable"], (2, 16)
+    ),
     "portable": {
         **dict.fromkeys(["upsampling-centres", "accuracy-by-shape"], (1, 13)),
         **dict.fromkeys(["relu-masks", "softmax-masks", "cosine-sign"], (1, 14)),
         **dict.fromkeys(["metric-ranks", "added-loss-sums", "bare-variables"], (2, 8)),
-        **dict.fromkeys(["trainable-at-compile", "lion-rate"], (2, 13)),
+        **dict.fromkeys(["trainable-at-compile", "lion-rate", "focal-logits"], (2, 13)),
         "default-penalties": (2, 0),
     },
 }
@@ -48,6 +53,6 @@ ON_EACH_LINE = {
 def test_a_restored_meaning_holds_on_other_lines_too(mechanism):
     names = [name for name, first in ON_EACH_LINE[mechanism].items() if major_minor(LINE) >= first]
     if not names:
-        pytest.skip("the files are from later releases")
+        pytest.skip("it needs a later release")
     found = answer(python("-m", "tests.support.mechanisms", "--here", mechanism, *names))
     assert found == dict.fromkeys(names, RESTORED)

@@ -10,7 +10,7 @@ import tfcompat
 from tests.support import drawn_runs as runs
 from tests.support.drawn_layers import CUSTOM, WideDraw
 from tests.support.isolation import ROOT
-from tests.support.marks import outside_ci
+from tests.support.marks import later_lines, outside_ci
 from tests.support.model_zoo import LINE, SUFFIX
 
 pytestmark = pytest.mark.skipif(LINE < (2, 8), reason="the models need later layers")
@@ -35,12 +35,19 @@ def verdicts(folder, way, line, seeds):
 def test_drawn_models_compute_what_they_did(job, seeds, stored, fresh):
     way, line = job.split(":")
     if way != "portable" and LINE < (2, 11):
-        pytest.skip("its optimizers and its masked losses have other formulas")
+        pytest.skip("these draws have later parts")
     if way == "keras2" and LINE < (2, 15):
         pytest.skip("the switch is for later releases")
     found = fresh(verdicts, stored, way, line, seeds)
     assert {seed: why for seed, (verdict, why) in found.items() if verdict == runs.DIFFERS} == {}
     assert [verdict for verdict, _ in found.values()].count(runs.AGREES) >= 3
+
+
+@later_lines
+def test_a_later_model_trains_as_it_did_on_an_earlier_release(stored, fresh):
+    """They have Adagrad, ``global_clipnorm``, and masked batch norm in ``TimeDistributed``."""
+    found = fresh(verdicts, stored, "load", "2.15", (12, 28, 47))
+    assert list(found.values()) == [(runs.AGREES, "")] * 3
 
 
 @pytest.mark.parametrize("line", ["2.15", "2.22"])

@@ -10,7 +10,6 @@ import tensorflow as tf
 from tests.support.drawn_models import CLASSES, FEATURES, LENGTH, WORDS, Draw
 
 keras, layers = tf.keras, tf.keras.layers
-FIRST_SEED = 10_000
 _NAMES = {"keras": keras, "np": np, "schedules": keras.optimizers.schedules}
 #: The shape of a layer's input. That of ``masked`` has a mask, and ``classes`` are integers.
 _SHAPES = {"flat": (6,), "steps": (5, 4), "image": (5, 6, 4), "volume": (3, 4, 3, 2)}
@@ -122,6 +121,7 @@ rule    SGD(schedules.InverseTimeDecay(0.1, 1, 0.5))
 PARTS = [
     (row[:8].strip(), part) for row in _TABLE.strip().splitlines() for part in row[8:].split(" | ")
 ]
+SEEDS = range(10_000, 10_000 + len(PARTS))
 
 
 def _made(source, home):
@@ -134,7 +134,7 @@ class PartDraw(Draw):
     batch_size = 4
 
     def build(self):
-        kind, source = PARTS[self.seed - FIRST_SEED]
+        kind, source = PARTS[SEEDS.index(self.seed)]
         self.choices, self.targets = [kind, source], [((), False, False)]
         words, numbers = keras.Input((LENGTH,), dtype="int32"), keras.Input((FEATURES,))
         masked = layers.Embedding(WORDS, 4, mask_zero=True)(words)

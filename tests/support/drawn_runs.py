@@ -1,6 +1,7 @@
 """Hold the running release to what drawn models did on another.
 
-``python -m tests.support.drawn_runs FOLDER FIRST:STOP JOB...`` does each job for those seeds:
+``python -m tests.support.drawn_runs FOLDER FIRST:STOP JOB...`` does each job for those seeds.
+Those from 10,000 on give the small models of ``drawn_parts``, and ``parts`` stands for all of them.
 
 - ``plain`` and ``portable`` record what this release computes, unless the folder has it already.
 - ``load:2.15`` opens the files of 2.15 with ``load_model``, ``keras2:2.15`` builds the models after
@@ -23,14 +24,17 @@ import tensorflow as tf
 import tfcompat
 from tests.support import op_stacks
 from tests.support.drawn_layers import CUSTOM, WideDraw
-from tests.support.drawn_parts import FIRST_SEED, PartDraw
+from tests.support.drawn_parts import SEEDS, PartDraw
 from tfcompat._common.state import state
 from tfcompat._platform import seeds
 from tfcompat._platform.tf import has
 from tfcompat._platform.versions import line_of, major_minor
+from tfcompat._releases import NEWEST
 
 LINE = line_of(has.tensorflow)
 AGREES, DIFFERS, LACKING = "agree", "differ", "cannot be compared"
+#: Some versions of Keras 3 raise an error at these settings.
+_REFUSED_BY_EARLY_KERAS_3 = r"renorm|Discretization.*multi_hot|backward_layer|output_padding=0"
 #: In portable mode, each release logs these under its own names.
 _EARLIER_NAMES = {
     "log AUC": "log auc",
@@ -40,7 +44,7 @@ _EARLIER_NAMES = {
 
 
 def draw_of(seed, noisy=False):
-    return PartDraw(seed) if seed >= FIRST_SEED else WideDraw(seed, noisy)
+    return PartDraw(seed) if seed in SEEDS else WideDraw(seed, noisy)
 
 
 def _leaves(layer):
@@ -219,6 +223,8 @@ def compare(folder, way, line, seed):
             found = _figures(randomised(draw.build(), seed), draw)
         problems = list(_differences(found, wanted))
     except Exception as error:
+        if NEWEST.line != LINE and re.search(_REFUSED_BY_EARLY_KERAS_3, stored["choices"]):
+            return LACKING, ""
         problems = [_gist(error)]
     if problems and major_minor(LINE) < (2, 15) and _lacks_a_part(seed):
         return LACKING, ""
@@ -230,7 +236,7 @@ def _differs(folder, span, job):
     way, _, line = job.partition(":")
     counts = collections.Counter()
     try:
-        for seed in range(*map(int, span.split(":"))):
+        for seed in SEEDS if span == "parts" else range(*map(int, span.split(":"))):
             verdict, reason = compare(folder, way, line, seed) if line else (None, None)
             counts[verdict] += 1
             if not line:

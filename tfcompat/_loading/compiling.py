@@ -136,7 +136,7 @@ class Compiler:
             and saved.name.startswith(f"{output}_")
         ):
             saved.name = saved.settings["name"] = saved.name[len(output) + 1 :]
-        logged = getattr(saved, "name", saved)
+        logged = str(getattr(saved, "name", saved))
         if isinstance(saved, Config) and saved.kind == "MeanMetricWrapper":
             saved = saved.name if saved.name in (*_CHOSEN, *_SHORT) else saved.settings["fn"]
         if saved in _CHOSEN:

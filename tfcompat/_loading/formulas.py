@@ -10,7 +10,7 @@ from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform import seeds
 from tfcompat._platform.meanings import updates
 from tfcompat._platform.meanings.rules import give
-from tfcompat._platform.protocols import Optimizer, Tensor, Variable
+from tfcompat._platform.protocols import Tensor, Variable
 from tfcompat._platform.tf import dense, tf
 from tfcompat._portable import optimizers as portable
 
@@ -20,7 +20,7 @@ LEGACY = "tfcompat_legacy_"
 EARLIER_PACE = 0.004
 
 
-def _differs_in_unused_rows(optimizer: Optimizer) -> bool:
+def _differs_in_unused_rows(optimizer: Any) -> bool:
     """From 1.14 to 2.10, these passed over the rows of a table that a batch had not looked up."""
     kind = type(optimizer).__name__
     if kind == "SGD":
@@ -30,9 +30,7 @@ def _differs_in_unused_rows(optimizer: Optimizer) -> bool:
     return kind in ("RMSprop", "Adadelta", "Adamax", "Nadam")
 
 
-def give_earlier(
-    optimizer: Optimizer, nadam_pace: float = EARLIER_PACE, skips_rows: bool = True
-) -> None:
+def give_earlier(optimizer: Any, nadam_pace: float = EARLIER_PACE, skips_rows: bool = True) -> None:
     """Have an optimizer from 2.11 on follow the formulas before it."""
     give(optimizer, "update_step", functools.partial(_earlier_step, nadam_pace, skips_rows))
 
@@ -41,7 +39,7 @@ def _earlier_step(
     nadam_pace: float,
     skips_rows: bool,
     update: Callable[..., Any],
-    optimizer: Optimizer,
+    optimizer: Any,
     gradient: Any,
     variable: Variable,
     *passed_rate: object,
@@ -70,7 +68,7 @@ def _earlier_step(
             update(optimizer, gradient, variable, *passed_rate)
 
 
-def _second_moment(optimizer: Optimizer, slots: dict[str, Any], gradient: Tensor) -> Any:
+def _second_moment(optimizer: Any, slots: dict[str, Any], gradient: Tensor) -> Any:
     """Add a gradient to the slots of Adagrad or RMSprop, and give what the root is taken of."""
 
     def kept(name: str, old_share: float, new_share: float, value: Tensor) -> Any:
@@ -95,7 +93,7 @@ def _only_in(rows: Tensor | None, tables: list[Any]) -> Iterator[None]:
         table.assign(tf.tensor_scatter_nd_update(old, tf.expand_dims(rows, -1), new))
 
 
-def give_later(optimizer: Optimizer) -> None:
+def give_later(optimizer: Any) -> None:
     """Have an optimizer before 2.11 follow the formulas after it."""
     kind = type(optimizer).__name__
     if kind == "RMSprop":
@@ -111,7 +109,7 @@ def _later_adagrad(_: object, *args: Any, **kwargs: Any) -> Any:
 
 
 def _in_all_rows(
-    _: object, optimizer: Optimizer, values: Tensor, variable: Variable, rows: Tensor, **kwargs: Any
+    _: object, optimizer: Any, values: Tensor, variable: Variable, rows: Tensor, **kwargs: Any
 ) -> Any:
     gradient = tf.math.unsorted_segment_sum(values, rows, tf.shape(variable)[0])
     return optimizer._resource_apply_dense(gradient, variable, **kwargs)

@@ -13,9 +13,10 @@ import pytest
 import tensorflow as tf
 
 import tfcompat
+from tests.support.drawn_layers import WideDraw
 from tests.support.drawn_models import Draw
 from tests.support.keras import assert_replicas_agree, fit, forget_models, scope
-from tests.support.marks import only_on
+from tests.support.marks import only_on, outside_ci
 from tests.support.sums import by_collectives, cpu_has_collectives
 from tfcompat._platform.tf import has
 
@@ -46,8 +47,8 @@ def assert_trained_as_by_plain_keras(draw, model, losses, eagerly):
     np.testing.assert_allclose(losses, expected, rtol=1e-4)
 
 
-def compare(seed):
-    draw, replicas = Draw(seed), (2, 3, 2, 3, 2, 3, 2, 2, 4)[seed % 9]
+def compare(kind, seed):
+    draw, replicas = kind(seed), (2, 3, 2, 3, 2, 3, 2, 2, 4)[seed % 9]
     collective = seed // 2 % 2 and cpu_has_collectives()
     with by_collectives() if collective else contextlib.nullcontext():
         with scope(replicas, sync_batch_norm=True) as strategy:
@@ -64,14 +65,16 @@ def compare(seed):
     forget_models()
 
 
-def failures(seeds):
+def failures(kind, seeds):
     tfcompat.get_strategy("cpu", replicas=4)
+    if kind is WideDraw:  # Without it, plain Keras 3 loses masks.
+        tfcompat.enable_keras2_behavior()
     found = []
     for seed in seeds:
         try:
-            compare(seed)
+            compare(kind, seed)
         except (AssertionError, ValueError, TypeError, tf.errors.OpError) as error:
-            draw = Draw(seed)
+            draw = kind(seed)
             draw.build(), draw.data()
             found.append(f"Seed {seed}, {draw.choices}: {str(error).strip()[-600:]}")
     return found
@@ -82,5 +85,14 @@ def failures(seeds):
 @pytest.mark.skipif(not has.optimizer_clips, reason="plain fit is the reference from 2.4")
 @pytest.mark.parametrize("first", SEEDS[::CHUNK])
 def test_replicas_train_as_one_device(fresh, first):
-    found = fresh(failures, range(first, min(first + CHUNK, SEEDS.stop)))
+    found = fresh(failures, Draw, range(first, min(first + CHUNK, SEEDS.stop)))
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.drawn
+@outside_ci
+@pytest.mark.skipif(not has.lion, reason="the models need later layers")
+@pytest.mark.parametrize("first", SEEDS[::CHUNK])
+def test_so_do_models_of_all_layers(fresh, first):
+    found = fresh(failures, WideDraw, range(first, min(first + CHUNK, SEEDS.stop)))
     assert not found, "\n".join(found)
