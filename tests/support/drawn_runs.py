@@ -35,6 +35,10 @@ LINE = line_of(has.tensorflow)
 AGREES, DIFFERS, LACKING = "agree", "differ", "cannot be compared"
 #: Some versions of Keras 3 raise an error at these settings.
 _REFUSED_BY_EARLY_KERAS_3 = r"renorm|Discretization.*multi_hot|backward_layer|output_padding=0"
+#: Keras 3 refuses these spellings, and portable mode leaves that to it.
+_OF_KERAS_2 = r'"l1_l2"|SeparableConv1D.*causal|AveragePooling1D\(\)|"logcosh"|"crossentropy"'
+#: In the mean of such a loss, Keras 2 weights each batch by the square of its rows.
+_NO_MEAN = '("none")'
 #: In portable mode, each release logs these under its own names.
 _EARLIER_NAMES = {
     "log AUC": "log auc",
@@ -176,7 +180,7 @@ def _comes_along(figure, line, choices):
     # Where it applies, a pattern for the figure, and one for the draw's choices.
     left_behind = [
         (not has.output_losses or "2.16" in line or "2.17" in (line, LINE), r".*_loss$", ""),
-        (has.keras3, "log loss", r"\(\"none\"\)"),  # Keras 2 weights such batches by rows squared.
+        (has.keras3, "log loss", re.escape(_NO_MEAN)),
         (is_from_keras_3, "update|log", "fixed training"),
         (is_from_keras_3, "update (Embedding|Tokens)", ""),
         (is_from_keras_3, "log loss", "regularizer.*frozen"),
@@ -185,6 +189,11 @@ def _comes_along(figure, line, choices):
         applies and re.match(figures, figure) and re.search(drawn, choices)
         for applies, figures, drawn in left_behind
     )
+
+
+def _is_refused_by_keras(way, choices):
+    is_early = NEWEST.line != LINE and re.search(_REFUSED_BY_EARLY_KERAS_3, choices)
+    return has.keras3 and (is_early or (way == "portable" and re.search(_OF_KERAS_2, choices)))
 
 
 def _lacks_a_part(seed):
@@ -206,16 +215,17 @@ def compare(folder, way, line, seed):
     """Give the verdict on one draw, and its reason."""
     home = folder / line / ("portable" if way == "portable" else "plain")
     stored = json.loads((home / f"{seed}.json").read_text())
-    wanted = stored.get("figures")
+    wanted, choices = stored.get("figures"), stored.get("choices")
     is_unsaved = way == "load" and len(list(home.glob(f"{seed}.*"))) < 2
     if not wanted or is_unsaved or not np.isfinite(np.concatenate([*wanted.values()])).all():
         return LACKING, ""
     try:
         if way == "load":
             found = _loaded(seed, home, stored)
-            wanted = {k: v for k, v in wanted.items() if _comes_along(k, line, stored["choices"])}
+            wanted = {k: v for k, v in wanted.items() if _comes_along(k, line, choices)}
         elif way == "portable":
             _, found = _in_portable_mode(seed)
+            wanted = {k: v for k, v in wanted.items() if k != "log loss" or _NO_MEAN not in choices}
             found = {_EARLIER_NAMES.get(name, name): value for name, value in found.items()}
         else:
             tfcompat.enable_keras2_behavior()
@@ -223,12 +233,12 @@ def compare(folder, way, line, seed):
             found = _figures(randomised(draw.build(), seed), draw)
         problems = list(_differences(found, wanted))
     except Exception as error:
-        if NEWEST.line != LINE and re.search(_REFUSED_BY_EARLY_KERAS_3, stored["choices"]):
+        if _is_refused_by_keras(way, choices):
             return LACKING, ""
         problems = [_gist(error)]
     if problems and major_minor(LINE) < (2, 15) and _lacks_a_part(seed):
         return LACKING, ""
-    return (DIFFERS, f"{'; '.join(problems[:3])} {stored['choices']}") if problems else (AGREES, "")
+    return (DIFFERS, f"{'; '.join(problems[:3])} {choices}") if problems else (AGREES, "")
 
 
 def _differs(folder, span, job):

@@ -298,7 +298,33 @@ def resumed():
 PROGRAMS = [layers_made_in_build, several_outputs, ranks_and_dtypes, masked_metrics]
 PROGRAMS += [losses_of_rows_and_of_frozen_layers, gradient_of_an_inner_layer, cell_run_by_hand]
 PROGRAMS += [changed_formulas, decisions_of_callbacks, saved_models, resumed]
-PROGRAMS += [ends_of_epochs_and_first_weights]
+
+
+class Fields(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.first = layers.Dense(3)
+        self.by_name = {f"field_{at}": layers.Dense(at) for at in (9, 10, 2)}
+
+    def build(self, shape):
+        self.factor = self.add_weight(name="factor", shape=(3,))
+        self.width = self.first.compute_output_shape(shape).as_list()[-1]
+
+    def call(self, x):
+        squares = tf.pow(self.factor, 2) * keras.backend.mean(self.factor) / self.width
+        x = self.first(x) * squares * tf.multiply(self.factor.read_value(), 2)
+        return tf.concat([layer(x) for layer in self.by_name.values()], -1)
+
+
+def layers_in_a_dict_and_ops_on_weights():
+    model, other = Fields(), Fields()
+    model(X), other(X)
+    filled(model).save_weights("fields.h5")
+    other.load_weights("fields.h5")
+    return [each.shape[-1] for each in model.trainable_weights], model(X), other(X)
+
+
+PROGRAMS += [ends_of_epochs_and_first_weights, layers_in_a_dict_and_ops_on_weights]
 
 
 def results(program):

@@ -22,6 +22,8 @@ from tfcompat._platform.tf import nest, tf
 _WAITING = "_tfcompat_when_built"
 #: The layer that Keras is building by calling it.
 _being_built: PerThread[object] = PerThread(None)
+#: Whether the innermost ``build`` is the user's, and no method of Keras's has been called from it.
+_in_users_build = PerThread(False)
 
 
 patches = Patches(Span.KERAS2, when="keras3")
@@ -57,7 +59,8 @@ def prepare_build(layer: Layer) -> None:
 
     @functools.wraps(build)
     def with_tensor_shapes(*args: object, **kwargs: object) -> None:
-        build(*map(_tensor_shapes, args), **{k: _tensor_shapes(v) for k, v in kwargs.items()})
+        with _in_users_build.set_to(True):
+            build(*map(_tensor_shapes, args), **{k: _tensor_shapes(v) for k, v in kwargs.items()})
         vars(layer)["_build_shapes_dict"] = _tuples(layer._build_shapes_dict)
 
     vars(layer)["build"] = with_tensor_shapes
@@ -83,11 +86,22 @@ def _tuples(shapes: Any) -> Any:
 
 @patches.wrap(
     "tf.keras.layers.Layer.{build,compute_output_shape}",
-    reason="Your `build` gets a `TensorShape`, and may hand it to Keras's own layers.",
+    reason="Your `build` gets a `TensorShape`, and Keras's own layers take and give one there.",
     classes=Classes.LIBRARY_SUBCLASSES,
 )
 def _takes_tensor_shapes(method: Callable[..., Any], layer: Layer, *args: Any, **kw: Any) -> Any:
-    return method(layer, *_tuples(args), **_tuples(kw))
+    is_for_user = _in_users_build.get()
+    with _in_users_build.set_to(False):
+        result = method(layer, *_tuples(args), **_tuples(kw))
+    return _tensor_shapes(result) if is_for_user else result
+
+
+@patches.wrap(
+    "tf.keras.layers.Layer.__call__", reason="Within a call, Keras's layers give their own shapes."
+)
+def _call_from_build(call: Callable[..., Any], layer: Layer, *args: Any, **kwargs: Any) -> Any:
+    with _in_users_build.set_to(False):
+        return call(layer, *args, **kwargs)
 
 
 @patches.wrap(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from typing import Any, Callable
 
 from tfcompat._loading.operations.live import as_layer
@@ -53,6 +54,21 @@ def _set_dtype(tensor: object, dtype: str) -> None:
 )
 def _dtype_of_inputs(tensor: object) -> _DTypeName:
     return _DTypeName(vars(tensor).get("_dtype") or vars(tensor)["dtype"])
+
+
+@patches.add(
+    "keras.src.backend:Variable.dtype",
+    reason="The same, as in `tf.pow(weight, 2)`.",
+    descriptor=property,
+)
+def _dtype_of_weights(weight: Any) -> _DTypeName:
+    variable_class: Any = importlib.import_module("keras.src.backend").Variable
+    return _DTypeName(super(variable_class, weight).dtype)
+
+
+@patches.add("keras.src.backend:Variable.read_value", reason="It gives the weight as a tensor.")
+def _read_value(weight: Any) -> Any:
+    return tf.convert_to_tensor(weight)
 
 
 @patches.add(

@@ -148,7 +148,8 @@ def _read_hdf5(
 
 
 def _by_layer(model: Model) -> dict[str, list[Variable]]:
-    return {each.name: each.trainable_weights + each.non_trainable_weights for each in model.layers}
+    layers = weight_order.layers_of(model)
+    return {each.name: each.trainable_weights + each.non_trainable_weights for each in layers}
 
 
 def _own_weights(model: Model) -> list[Variable]:

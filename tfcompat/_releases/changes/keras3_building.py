@@ -258,6 +258,34 @@ CHANGES = (
         """,
     ),
     Change(
+        "layers-in-dicts",
+        "2.16",
+        "The weights of the layers in a dict were listed by the dict's keys.",
+        "keras/src/utils/tracking.py",
+        """
+        class Own(keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.parts = {"b": layers.Dense(2), "a": layers.Dense(1)}
+
+            def call(self, inputs):
+                return [part(inputs) for part in self.parts.values()]
+
+
+        model = Own()
+        model(x)
+        print([len(each) for each in model.get_weights()[1::2]])
+        """,
+    ),
+    Change(
+        "ops-on-weights",
+        "2.16",
+        "A weight had TensorFlow's dtype, which `K.mean` and some ops need. Now it has a string.",
+        "keras/src/backend/common/variables.py",
+        'print(float(K.mean(layers.Layer().add_weight(shape=(2,), initializer="ones"))))',
+        since="2.0",
+    ),
+    Change(
         "default-names",
         "2.16",
         "Inputs and models were named `input_1` and `model` by default.",
