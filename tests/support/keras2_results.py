@@ -324,7 +324,25 @@ def layers_in_a_dict_and_ops_on_weights():
     return [each.shape[-1] for each in model.trainable_weights], model(X), other(X)
 
 
+class Slope(layers.Layer):
+    def build(self, shape):
+        self.slope = keras.backend.variable(0.5)
+        if self.trainable and not self._trainable_weights:
+            self._trainable_weights.append(self.slope)
+
+    def call(self, x):
+        return x * self.slope
+
+
+def a_variable_of_a_frozen_layer():
+    model = keras.Sequential([keras.Input((3,)), Slope(trainable=False), Slope(), line()])
+    model.compile(keras.optimizers.SGD(0.1), "mse")
+    model.fit(X, Y, **QUIET)
+    return [each.slope.numpy() for each in model.layers[:2]], len(model.trainable_weights)
+
+
 PROGRAMS += [ends_of_epochs_and_first_weights, layers_in_a_dict_and_ops_on_weights]
+PROGRAMS += [a_variable_of_a_frozen_layer]
 
 
 def results(program):

@@ -1,11 +1,12 @@
-"""The names that inputs and models got by default. Signatures, logs and dicts of data use them."""
+"""The names that inputs and models got by default, and those of the user's objects in a scope."""
 
 from __future__ import annotations
 
 import importlib
 from typing import Any, Callable
 
-from tfcompat._common.state import PerThread
+from tfcompat._common.state import PerThread, temporarily
+from tfcompat._platform.internals import scoped_objects
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Layer, Model
 
@@ -55,3 +56,12 @@ def _model_name(init: Callable[..., None], model: Model, *args: object, **kwargs
     if is_plain and not args[2:] and kwargs.get("name") is None:
         kwargs["name"] = _numbered("model")
     init(model, *args, **kwargs)
+
+
+@patches.wrap(
+    "tf.keras.utils.CustomObjectScope.__enter__",
+    reason="A scope would hide the names of the scope around it.",
+)
+def _nested_scope(enter: Callable[[Any], Any], scope: Any) -> Any:
+    with temporarily(scope, custom_objects={**scoped_objects(), **scope.custom_objects}):
+        return enter(scope)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, List
 
 from tfcompat._common.checks import is_integer
+from tfcompat._keras2.ends import Fallback
 from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.tf import tf
 
@@ -37,3 +38,30 @@ def _name_comes_first(add: Callable[..., Any], owner: Any, *args: Any, **kwargs:
     if "name" in kwargs:
         kwargs["name"] = without_slash(kwargs["name"])
     return add(owner, *args, **{k: v for k, v in kwargs.items() if k not in _IDLE})
+
+
+class _Weights(List[Any]):
+    """A copy of a layer's own weights. What is appended to it becomes a weight of the layer."""
+
+    def __init__(self, layer: Any, weights: list[Any]) -> None:
+        super().__init__(weights)
+        self._track = layer._tracker.track
+
+    def append(self, variable: object) -> None:
+        self._track(variable)
+
+
+@patches.add(
+    "tf.keras.layers.Layer._trainable_weights",
+    reason="Old layers read this list, and append their variables to it.",
+    descriptor=Fallback,
+)
+def _own_trainable(layer: Any) -> _Weights:
+    return _Weights(layer, layer._trainable_variables)
+
+
+@patches.add(
+    "tf.keras.layers.Layer._non_trainable_weights", reason="The same.", descriptor=Fallback
+)
+def _own_untrained(layer: Any) -> _Weights:
+    return _Weights(layer, layer._non_trainable_variables)

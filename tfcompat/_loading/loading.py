@@ -17,6 +17,7 @@ from tfcompat._loading.places import Local
 from tfcompat._loading.signatures import Signatures
 from tfcompat._loading.weights import Pairing
 from tfcompat._platform import own_variables
+from tfcompat._platform.internals import scoped_objects
 from tfcompat._platform.meanings.rules import of_keras
 from tfcompat._platform.tf import tf
 from tfcompat._portable.defaults import as_saved
@@ -87,7 +88,7 @@ def _from_layers(saved: Description, request: Request) -> tuple[Any, Pairing]:
     context = Context(saved, request.trust, request.plain)
     builder = Builder(request.custom, context)
     # Wrappers copy their layers by way of a config.
-    with tf.keras.utils.custom_object_scope(dict(request.custom)), as_saved():
+    with tf.keras.utils.custom_object_scope({**scoped_objects(), **request.custom}), as_saved():
         is_keras_3 = of_keras(saved.root.as_keras or saved.keras).keras3
         variables = contextlib.nullcontext() if is_keras_3 else own_variables.patches.applied()
         with budget.Budget(saved.root).enforced(), variables:

@@ -50,12 +50,13 @@ class Objects:
         """What the user has passed or registered under one of these names."""
         if any(name.startswith("tfcompat>") for name in names):
             importlib.import_module("tfcompat.layers")
-        for known in (self.custom, tf.keras.utils.get_custom_objects()):
-            short = [name.rpartition(">")[2] for name in names] if known is self.custom else []
-            for name in (*names, *short):
-                if name in known:
-                    return known[name]
-        return None
+        for name in (*names, *(each.rpartition(">")[2] for each in names)):
+            if name in self.custom:
+                return self.custom[name]
+        # Later releases keep what a ``custom_object_scope`` holds apart from what is registered.
+        utils = tf.keras.utils
+        find = getattr(utils, "get_registered_object", utils.get_custom_objects().get)
+        return next((each for each in map(find, names) if each is not None), None)
 
     def users_class(self, spec: Config) -> Any:
         """The class of a spec, unless it is one of Keras's."""

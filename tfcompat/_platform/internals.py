@@ -95,6 +95,14 @@ def maker_of_ops() -> Any:
     return getattr(library, "OpDefLibrary", library)
 
 
+def scoped_objects() -> dict[str, Any]:
+    """Those of the open ``custom_object_scope`` in Keras 3, where a further one would hide them."""
+    if not has.keras3:
+        return {}
+    shared = importlib.import_module("keras.src.backend.common.global_state")
+    return shared.get_global_attribute("custom_objects_scope_dict", {})
+
+
 def layer_deserializers() -> list[Any]:
     """The modules through whose ``deserialize_keras_object`` Keras 2 makes a layer of a config."""
     if has.keras3:

@@ -11,7 +11,7 @@ from tfcompat._platform.patching import Patches, Span
 from tfcompat._platform.protocols import Variable
 from tfcompat._platform.tf import tf
 
-_ADOPTS, _WEIGHT = "tfcompat_adopts", "_tfcompat_weight"
+_OWNER, _WEIGHT = "tfcompat_owner", "_tfcompat_weight"
 
 patches = Patches(Span.OWN_VARIABLES, when="keras3")
 
@@ -23,7 +23,7 @@ patches = Patches(Span.OWN_VARIABLES, when="keras3")
 def _note_users_layer(initialize: Callable[..., None], layer: Any) -> None:
     initialize(layer)
     if isinstance(layer, tf.keras.Model) or not is_library(type(layer).__module__):
-        setattr(layer._tracker, _ADOPTS, True)
+        setattr(layer._tracker, _OWNER, layer)
 
 
 @patches.wrap(
@@ -31,9 +31,11 @@ def _note_users_layer(initialize: Callable[..., None], layer: Any) -> None:
     reason="A `tf.Variable` in an attribute of your layer is one of its weights.",
 )
 def _track_variables(track: Callable[..., Any], tracker: object, attr: object) -> Any:
-    if isinstance(attr, tf.Variable) and getattr(tracker, _ADOPTS, False):
-        if attr.shape.is_fully_defined():
-            track(tracker, weight_of(attr) if _WEIGHT in vars(attr) else _as_weight(attr))
+    owner = getattr(tracker, _OWNER, None)
+    if isinstance(attr, tf.Variable) and owner is not None and attr.shape.is_fully_defined():
+        weight = track(tracker, weight_of(attr) if _WEIGHT in vars(attr) else _as_weight(attr))
+        if not getattr(owner, "trainable", True):  # It was frozen before it made the variable.
+            weight.trainable = False
     return track(tracker, attr)
 
 

@@ -115,6 +115,15 @@ def test_the_result_of_a_metric_is_added_without_a_name():
     assert_close(model.fit(X, Y, **programs.QUIET).history["total"], [X.sum()])
 
 
+@of_today
+def test_scopes_of_custom_objects_nest():
+    x = tf.keras.Input((3,))
+    config = tf.keras.Model(x, keras2_results.Slope()(x)).get_config()
+    with tf.keras.utils.custom_object_scope({"Slope": keras2_results.Slope}):
+        with tf.keras.utils.custom_object_scope({"unused": abs}):
+            assert_close([tf.keras.Model.from_config(config)(X)], [X / 2])
+
+
 @on_keras3
 def test_each_tested_batch_has_its_own_scores():
     model = line()

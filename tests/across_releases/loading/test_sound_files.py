@@ -38,6 +38,13 @@ def test_an_optimizer_that_was_given_by_name(tmp_path):
     assert_as_saved(model, path, trains=True)
 
 
+def test_the_objects_of_a_scope_count(tmp_path):
+    path = files.unpacked("custom-2.15.keras", tmp_path)
+    with tf.keras.utils.custom_object_scope(files.CUSTOM):
+        model = tfcompat.load_model(path)
+    assert_as_saved(model, path)
+
+
 def test_one_loss_with_two_weights(tmp_path):
     path = files.unpacked("shared-1.15.h5", tmp_path)
     files.edit_h5(path, lambda config: config.update(loss_weights=[1, 10]), "training_config")
