@@ -36,17 +36,15 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     cls = of_keras(_kind(spec), ("optimizers", "optimizers.experimental"))
     if not inspect.isclass(cls) or spec.kind.startswith("Addons"):
         raise NoEqual(f"needs the optimizer {spec.kind}; pass it in custom_objects")
-    idle = ("name",) if spec.settings.get("use_ema") else ("name", "ema_")
+    idle = ("name", "schedule_decay", *["ema_"] * (not spec.settings.get("use_ema")))
     given = {k: v for k, v in spec.settings.items() if v is not None and not k.startswith(idle)}
     rate, decay = given.pop("lr", given.pop("learning_rate", None)), given.pop("decay", 0)
     rate = objects.make(rate) if isinstance(rate, Config) else rate
     extra = {key: given.pop(key) for key in _CLIPPING if key in given}
-    is_earlier = _has_earlier_formulas(spec)
-    pace = given.pop("schedule_decay", decay or formulas.EARLIER_PACE) if is_earlier else 1.0
-    if cls.__name__ == "Nadam":  # It keeps the pace of its momentum's schedule as its decay.
+    if cls.__name__ == "Nadam":
         decay = 0
-        extra.update({} if hasattr(cls, "update_step") else {"schedule_decay": pace})
-    if is_earlier and has.keras3:  # So that it keeps its formulas when it is saved again.
+        extra.update({} if hasattr(cls, "update_step") else {"schedule_decay": _nadam_pace(spec)})
+    if has.keras3 and _has_earlier_formulas(spec):  # So that it keeps them when it is saved again.
         extra["name"] = formulas.LEGACY + cls.__name__
     lacks_decay = hasattr(cls, "update_step") and not hasattr(cls, "decay")
     extra.update({"decay": decay} if decay and not lacks_decay else {})
@@ -58,17 +56,29 @@ def make(saved: Config, objects: Objects, context: Context) -> Any:
     optimizer: Any = cls(*[rate] * (rate is not None), **taken, **extra)
     if decay and lacks_decay:
         decaying.give(optimizer, decay)
-    if is_earlier and hasattr(cls, "update_step"):
-        is_first_kind = context.from_standalone or "lr" in spec.settings
-        formulas.give_earlier(optimizer, pace, skips_rows=not is_first_kind)
-    elif not is_earlier and hasattr(cls, "get_slot"):
-        formulas.give_later(optimizer)
-    elif has.keras3 and not context.from_keras3:
-        updates.update_as_in_keras_2(optimizer)
+    _keep_formulas(optimizer, spec, context)
     if saved is spec or not has.global_policy:
         return optimizer
     context.notes.append("The optimizer's loss scale starts again from its first value.")
     return framework.loss_scaler_class()(optimizer)
+
+
+def _keep_formulas(optimizer: Any, spec: Config, context: Context) -> None:
+    is_earlier = _has_earlier_formulas(spec)
+    if is_earlier and hasattr(optimizer, "update_step"):
+        is_first_kind = context.from_standalone or "lr" in spec.settings
+        formulas.give_earlier(optimizer, _nadam_pace(spec), skips_rows=not is_first_kind)
+    elif not is_earlier and hasattr(optimizer, "get_slot"):
+        formulas.give_later(optimizer)
+    elif has.keras3 and not context.from_keras3:
+        updates.update_as_in_keras_2(optimizer)
+
+
+def _nadam_pace(spec: Config) -> float:
+    """The pace of its momentum's schedule, which some releases save as its decay."""
+    if not _has_earlier_formulas(spec):
+        return 1.0
+    return spec.settings.get("schedule_decay", spec.settings.get("decay") or formulas.EARLIER_PACE)
 
 
 def _kind(spec: Config) -> str:
@@ -122,8 +132,7 @@ def _product(model: Model, spec: Config, steps: int) -> float:
     """Nadam's running product, which some releases do not save. It soon rounds to 0."""
     beta = OptimizerState(model.optimizer).settings().get("beta_1", 0)
     steps = min(steps, NADAM_STEPS)
-    pace = formulas.EARLIER_PACE if _has_earlier_formulas(spec) else 1.0
-    return float(beta**steps * nadam_factors(pace)[steps])
+    return float(beta**steps * nadam_factors(_nadam_pace(spec))[steps])
 
 
 def _is_newest(spec: Config) -> bool:

@@ -13,6 +13,7 @@ from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
 from tests.support.marks import later_lines, newest_line, only_on
+from tfcompat._platform.tf import has
 
 #: The first line that can compute each model.
 SINCE = {
@@ -150,3 +151,12 @@ def test_an_architecture_with_its_weights_beside_it(encoding, tmp_path):
     shutil.move(str(tmp_path / "net.json"), str(tmp_path / "other.json"))
     with pytest.raises(tfcompat.ModelFileError, match=r"any of classic-1.13.h5, net_weights.h5"):
         tfcompat.load_model(tmp_path / "other.json")
+
+
+@only_on("2.8", "2.15")
+@pytest.mark.skipif(zoo.LINE < (2, 8) or has.keras3, reason="it is Keras 2's way of saving")
+def test_keras_3s_batch_norm_goes_into_a_saved_model(tmp_path):
+    path, again = files.unpacked("classic-2.22.keras", tmp_path), str(tmp_path / "again")
+    tfcompat.load_model(path, compile=False).save(again)
+    x, _, before, _ = zoo.recorded(path)
+    files.assert_predicts(tf.keras.models.load_model(again, compile=False), x, before)
