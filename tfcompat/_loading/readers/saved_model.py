@@ -111,11 +111,12 @@ class _Reader:
         else:
             columns = stored_graphs.table_constants(self._graph(), table)
         if len(columns) == 2 and len(columns[0]):
-            # The indices count up without a gap. An inverted lookup has them as its keys.
-            is_counting = columns[1].dtype.kind == "i" and np.ptp(columns[1]) < len(columns[1])
-            tokens, indices = columns if is_counting else columns[::-1]
-            state.tokens = tokens[np.argsort(indices)].tolist()
-            state.first_token = int(indices.min())
+            # An inverted lookup has the indices as its keys.
+            tokens, indices = columns if _counts_up(columns[1]) else columns[::-1]
+            order = np.argsort(indices)
+            if np.ptp(indices) >= len(indices):  # That of the mask, before the unknown tokens' gap.
+                order = order[1:]
+            state.tokens, state.first_token = tokens[order].tolist(), int(indices[order[0]])
 
     def _attach(self, spec: Config, at: int) -> None:
         spec.state, spec.identity = self._states[at], at
@@ -140,3 +141,11 @@ class _Reader:
         if "variables" in self._children[at]:
             listed = self._states[self._children[at]["variables"]].own
             training.listed = [listed[key] for key in sorted(listed, key=int)]
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    """Whether they are integers without a gap, apart from the mask's 0 in a table of 2.5."""
+    if values.dtype.kind != "i":
+        return False
+    counted = values[values != 0] if len(values) > 1 else values
+    return bool(np.ptp(counted) < len(counted))
