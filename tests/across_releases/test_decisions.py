@@ -33,7 +33,7 @@ ON_EACH_LINE = {
         **dict.fromkeys(["softmax-masks", "relu-masks"], (2, 5)),
         **dict.fromkeys(["metric-ranks", "added-loss-sums", "moving-variance"], (2, 8)),
         **dict.fromkeys(["first-average", "focal-logits", "names-in-logs"], (2, 13)),
-        **dict.fromkeys(["causal-separable", "lookup-mask-token"], (2, 8)),
+        "causal-separable": (2, 8),
     },
     "enable_keras2_behavior": dict.fromkeys(
         ["first-average", "focal-logits", "names-in-logs", "causal-separable"], (2, 16)

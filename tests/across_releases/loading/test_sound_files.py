@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfcompat
+from tests.support import mechanisms
 from tests.support import model_files as files
 from tests.support import model_zoo as zoo
 from tests.support.logs import warnings_in
@@ -43,6 +44,12 @@ def test_the_objects_of_a_scope_count(tmp_path):
     with tf.keras.utils.custom_object_scope(files.CUSTOM):
         model = tfcompat.load_model(path)
     assert_as_saved(model, path)
+
+
+def test_a_lookup_of_2_5_keeps_index_0_for_its_mask(tmp_path):
+    shutil.unpack_archive(str(mechanisms.MODELS), str(tmp_path))
+    model = load(tmp_path / "lookup-mask-token" / "model")
+    assert model(tf.constant([["a", "z"], ["", "b"]])).numpy().tolist() == [[2, 1], [0, 3]]
 
 
 def test_one_loss_with_two_weights(tmp_path):
