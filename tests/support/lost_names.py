@@ -3,19 +3,13 @@
 import functools
 import importlib
 import sys
-from pathlib import Path
 
 import tfcompat
-from tfcompat._releases import LINES
-
-LISTED = Path(__file__).parents[1] / "fixtures" / "public_names.txt"
+from tfcompat._tools.migrate import known_names
 
 
 def public_names(line):
-    for row in LISTED.read_text().splitlines():
-        module, first, last, *names = row.split()
-        if LINES.index(first) <= LINES.index(line) <= LINES.index(last):
-            yield from (f"{module}.{name}" for name in names)
+    return (name for name in known_names.names_on(line) if name.startswith("tf."))
 
 
 def main(line):

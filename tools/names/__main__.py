@@ -1,4 +1,4 @@
-"""Survey every release before Keras 3, and write the tables of names from that."""
+"""Survey every release before Keras 3 and the newest, and write the tables of names from that."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ import tempfile
 
 from uv import find_uv_bin
 
-from tfcompat._releases import KERAS2_LINES, RELEASES
+from tfcompat._releases import KERAS2_LINES, NEWEST, RELEASES
+from tfcompat._tools.environments import standalone_keras
 from tools.matrix import select, tox
 
-#: With these lines, ``import keras`` gave this package, which only handed on ``tf.keras``.
-_WITH_SHIM, _SHIM = ("2.2", "2.3", "2.4"), "keras==2.4.3"
+#: With these lines, ``import keras`` gave a package that only handed on ``tf.keras``.
+_WITH_SHIM = ("2.2", "2.3", "2.4")
 
 
 def _run(line: str, *arguments: str, path: str = "") -> None:
@@ -25,10 +26,21 @@ def _run(line: str, *arguments: str, path: str = "") -> None:
     subprocess.check_call([python, "-m", *arguments], env={**os.environ, **variables})
 
 
+def _keras_for(line: str, folder: str) -> str:
+    """Install the ``keras`` package that went with the line, and give its folder."""
+    target, version = os.path.join(folder, line), standalone_keras.VERSIONS[line]
+    needs = () if line in _WITH_SHIM else ("pyyaml==5.3.1", "scipy==1.4.1")
+    install = [find_uv_bin(), "pip", "install", "--no-deps", "--python-version", "3.7"]
+    subprocess.check_call([*install, "--target", target, f"keras=={version}", *needs])
+    return target
+
+
 with tempfile.TemporaryDirectory() as folder:
-    shim = os.path.join(folder, "shim")
-    subprocess.check_call([find_uv_bin(), "pip", "install", "--no-deps", "--target", shim, _SHIM])
-    for each in KERAS2_LINES:
+    for each in [*KERAS2_LINES, NEWEST.line]:
         survey = os.path.join(folder, f"{each}.json")
-        _run(each, "tools.names.survey", survey, path=shim * (each in _WITH_SHIM))
+        keras = _keras_for(each, folder) if each in standalone_keras.VERSIONS else ""
+        _run(each, "tools.names.survey", survey, path=keras * (each in _WITH_SHIM))
+        if keras and each not in _WITH_SHIM:
+            _run(each, "tools.names.survey", os.path.join(folder, f"{each}-keras.json"), path=keras)
     _run(RELEASES[-1].name, "tools.names.homes", folder)
+    _run(NEWEST.name, "tools.names.listing", folder)

@@ -1,4 +1,4 @@
-"""Write the tables of names from the surveys: ``python -m tools.names.homes FOLDER``.
+"""Write the table of moved names from the surveys: ``python -m tools.names.homes FOLDER``.
 
 It runs on the newest release with ``tf_keras``, and looks there for what each old name meant.
 """
@@ -9,19 +9,17 @@ import collections
 import difflib
 import functools
 import importlib
-import itertools
 import json
 import re
 import sys
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterator
 
 from tfcompat._behave_as.names import table
 from tfcompat._releases import KERAS2_LINES
-from tools.generate import ROOT
 from tools.names import survey
+from tools.names.rows import rows
 
-PUBLIC = ROOT / "tests" / "fixtures" / "public_names.txt"
 _INNER = "tf_keras.src"
 #: Parts of TensorFlow that scripts and libraries do not reach into.
 _PASSED_OVER = re.compile(
@@ -103,34 +101,14 @@ def _moved(line: str, inner: dict[str, dict[str, Any]]) -> Iterator[tuple[str, s
                 yield module, f"{short} {name}"
 
 
-def _rows(by_line: dict[str, Iterable[tuple[str, str]]]) -> Iterator[str]:
-    """One row for the names that share a module, a run of lines and all else but the name."""
-    lines_of, rows = collections.defaultdict(set), collections.defaultdict(list)
-    for line, entries in by_line.items():
-        for entry in entries:
-            lines_of[entry].add(line)
-    for (module, words), lines in sorted(lines_of.items()):
-        *target, name = words.split()
-        for is_there, run in itertools.groupby(KERAS2_LINES, lines.__contains__):
-            if is_there:
-                span = list(run)
-                rows[(module, span[0], span[-1], *target)].append(name)
-    return (" ".join([*head, *names]) + "\n" for head, names in rows.items())
-
-
 def main(folder: str) -> None:
     importlib.import_module("tensorflow")
     for package in (_INNER, "tensorflow.python.checkpoint", "tensorflow.python.trackable"):
         survey.import_below(package)
     _definitions()  # Before the search imports more.
     surveys = {line: json.loads(Path(folder, f"{line}.json").read_text()) for line in KERAS2_LINES}
-    moved = _rows({line: _moved(line, each["inner"]) for line, each in surveys.items()})
+    moved = rows({line: _moved(line, each["inner"]) for line, each in surveys.items()})
     table.FILE.write_text("".join(moved))
-    public = {
-        line: [f"tf.{name}".rpartition(".")[::2] for name in each["public"]]
-        for line, each in surveys.items()
-    }
-    PUBLIC.write_text("".join(_rows(dict(public))))
 
 
 if __name__ == "__main__":

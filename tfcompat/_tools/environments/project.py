@@ -99,6 +99,12 @@ def release_of(script: Path) -> Declared:
     return Declared(release, source.file, listed, source.text, _merged(chosen, listed, release))
 
 
+def required_near(script: Path) -> list[Line]:
+    """All that the project around a script requires, in whichever of its files."""
+    files = [file for folder in _folders(script) for file in declarations.files_in(folder)]
+    return [line for file in files for line in declarations.read(file)]
+
+
 def _folders(script: Path) -> list[Path]:
     """Up to the repository's root, or else up to the first folder that declares something."""
     start = (script if script.is_dir() else script.parent).resolve()
@@ -119,11 +125,11 @@ def _statements(file: Path, lines: Sequence[Line]) -> Iterator[_Statement]:
         if re.search("tensorflow|tf.nightly", line.text, re.I):
             for name, specifiers in {requirements.parsed(line.text, each) for each in pythons}:
                 if name in DISTRIBUTIONS:
-                    allowed = [each for each in LINES if _allows(specifiers, each)]
+                    allowed = [each for each in LINES if allows(specifiers, each)]
                     yield _Statement(file, line.text, allowed)
 
 
-def _allows(specifiers: str, line: str) -> bool:
+def allows(specifiers: str, line: str) -> bool:
     """Whether any version of that line will do, such as a release candidate that is named."""
     last = int(names.one(line).version.rpartition(".")[2])
     named = re.findall(r"==(\d[^,*]*)(?:,|$)", specifiers)

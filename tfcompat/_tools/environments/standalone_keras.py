@@ -11,7 +11,7 @@ from tfcompat._tools.environments import requirements
 from tfcompat._tools.environments.requirements import Line
 
 #: The last version that was made for each line.
-_VERSIONS = {
+VERSIONS = {
     "1.13": "2.2.4",
     "1.14": "2.2.5",
     **dict.fromkeys(("1.15", "2.0", "2.1"), "2.3.1"),
@@ -23,7 +23,7 @@ _IMPORT = re.compile(r"(?:^|[;:])\s*(?:from\s+([\w.]+)\s+)?import\s+(\([^)]*|[^#
 
 def needed_by(script: Path, release: Release, given: Sequence[Line]) -> list[Line]:
     """Its requirement, if the script or a module beside it imports it and ``given`` has none."""
-    version = _VERSIONS.get(release.line)
+    version = VERSIONS.get(release.line)
     if version is None or "keras" not in _packages(script):
         return []
     if any(requirements.bounds(line.text, "keras", release) for line in given):
@@ -34,7 +34,7 @@ def needed_by(script: Path, release: Release, given: Sequence[Line]) -> list[Lin
 def _packages(script: Path) -> set[str]:
     files, found = [script.resolve()], set()
     for file in files:
-        for module in _modules(file.read_bytes().decode("utf-8-sig", "replace")):
+        for module in imported_modules(file.read_bytes().decode("utf-8-sig", "replace")):
             found.add(module.partition(".")[0])
             inner = module.lstrip(".")
             folder = file.parent.joinpath(*[".."] * (len(module) - len(inner) - 1))
@@ -44,7 +44,7 @@ def _packages(script: Path) -> set[str]:
     return found
 
 
-def _modules(code: str) -> Iterator[str]:
+def imported_modules(code: str) -> Iterator[str]:
     """All that may be a module. ``from a import b`` names ``a``, and perhaps ``a.b``."""
     for parent, names in _IMPORT.findall(code.replace("\r", "\n")):
         yield parent

@@ -11,6 +11,9 @@ from typing import Sequence
 
 from tfcompat._tools.migrate.documents import Document
 
+#: How many lines are compared at first.
+_NEARBY = 32
+
 
 def as_patch(path: Path, document: Document, cells: Sequence[str]) -> bytes:
     """What ``git apply`` and ``patch -p1`` take. Its lines are the file's own bytes."""
@@ -31,14 +34,40 @@ def as_text(path: Path, document: Document, cells: Sequence[str]) -> str:
     )
 
 
+class _NearbyMatcher(difflib.SequenceMatcher):  # type: ignore[type-arg]
+    """Takes a match near the start. The search for the longest of all takes quadratic time."""
+
+    def find_longest_match(  # type: ignore[override]
+        self, alo: int, ahi: int, blo: int, bhi: int
+    ) -> difflib.Match:
+        old, new, width = self.a, self.b, _NEARBY  # type: ignore[attr-defined]
+        while True:
+            ours, theirs = old[alo : min(ahi, alo + width)], new[blo : min(bhi, blo + width)]
+            near = difflib.SequenceMatcher(None, ours, theirs, autojunk=False)
+            found = near.find_longest_match(0, len(ours), 0, len(theirs))
+            if found.size or width >= max(ahi - alo, bhi - blo):
+                return difflib.Match(alo + found.a, blo + found.b, found.size)
+            width *= 2
+
+
 def _hunks(old: bytes, new: bytes) -> bytes:
     # Only a line feed ends a line for ``patch``.
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
-    lines = list(difflib.diff_bytes(difflib.unified_diff, before, after))[2:]
+    lines = []
+    for group in _NearbyMatcher(None, before, after).get_grouped_opcodes():
+        ranges = _range(group[0][1], group[-1][2]), _range(group[0][3], group[-1][4])
+        lines.append(b"@@ -%s +%s @@\n" % ranges)
+        for kind, start, end, new_start, new_end in group:
+            lines += [(b" " if kind == "equal" else b"-") + line for line in before[start:end]]
+            lines += [b"+" + line for line in after[new_start:new_end] if kind != "equal"]
     return b"".join(
         line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
         for line in lines
     )
+
+
+def _range(start: int, end: int) -> bytes:
+    return b"%d,%d" % (start + (end > start), end - start)
 
 
 def _name(path: Path) -> str:

@@ -13,7 +13,7 @@ from tfcompat._errors import InputError
 
 #: In bytes. Most of a large notebook is output, which is not analysed.
 LARGEST_CODE, LARGEST_NOTEBOOK = 1_000_000, 100_000_000
-#: Code that has none of these gives no finding. A model may come from another file.
+#: A project has code with one of these. A model may come from another file.
 MENTIONS_TENSORFLOW = re.compile(
     r"tensorflow|keras|tfcompat|\btf\.|\.(fit|evaluate|predict)_generator\b"
     r"|\.(fit|evaluate|predict)\b[^\0]{0,2000}?\b(workers|use_multiprocessing|max_queue_size)\b"
@@ -43,6 +43,10 @@ class Document:
     def encoded(self, cells: Sequence[str]) -> bytes:
         """The file, with these cells in place of its own."""
         return cells[0].encode(self.encoding)
+
+    def mentions_tensorflow(self) -> bool:
+        """Whether its code shows any sign of TensorFlow or Keras."""
+        return any(map(MENTIONS_TENSORFLOW.search, self.cells))
 
 
 class Notebook(Document):
@@ -110,8 +114,8 @@ def _spans(text: str, at: int) -> dict[Any, tuple[int, int]]:
     return {key: (start, end) for key, start, end in _members(text, at)}
 
 
-def read(path: Path) -> Document | None:
-    """``None`` for a file whose code shows no sign of TensorFlow or Keras.
+def read(path: Path) -> Document:
+    """Read a script or a notebook.
 
     Raises:
         InputError: It is too large.
@@ -120,9 +124,8 @@ def read(path: Path) -> Document | None:
     kind = Notebook if path.suffix.lower() == ".ipynb" else Document
     _require_size(path, path.stat().st_size, LARGEST_NOTEBOOK if kind is Notebook else LARGEST_CODE)
     document = kind(path.read_bytes())
-    if not any(map(MENTIONS_TENSORFLOW.search, document.cells)):
-        return None
-    _require_size(path, sum(map(len, document.cells)), LARGEST_CODE)
+    if document.mentions_tensorflow():
+        _require_size(path, sum(map(len, document.cells)), LARGEST_CODE)
     return document
 
 

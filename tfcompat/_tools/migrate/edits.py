@@ -7,7 +7,7 @@ from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 import libcst as cst
 
 from tfcompat._tools.migrate.documents import lines_of
-from tfcompat._tools.migrate.script import Script, UnsafeError, imported, module_of
+from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node
 
 
@@ -33,17 +33,27 @@ class Finding(NamedTuple):
     node: Node
     message: str
     edits: Sequence[Edit] = ()
+    #: What the edits change about a run on the script's own release.
+    caveat: str = ""
 
 
 def rewrite(script: Script, node: Node, remedy: str, plan: Callable[[], Iterable[Edit]]) -> Finding:
     """A finding with the edits of ``plan``, or with the reason why there are none."""
     try:
         edits = list(plan())
-        if any(edit.reaches(*span) for edit in edits for span in script.protected):
-            raise UnsafeError("a comment or a magic is in the way")
+        for edit in edits:
+            _require_room(script, node, edit)
     except UnsafeError as reason:
         return Finding(node, f"{remedy} Not rewritten: {reason}.")
     return Finding(node, remedy, edits)
+
+
+def _require_room(script: Script, node: Node, edit: Edit) -> None:
+    lost = [each for each in script.comments_in(*edit[:2]) if each not in edit.text]
+    if lost or script.is_masked(*edit[:2]):
+        raise UnsafeError("a comment or a magic is in the way")
+    if '"' in edit.text and any(script.ancestors(node, cst.FormattedString)):
+        raise UnsafeError("it stands in an f-string")
 
 
 def replace(script: Script, node: Node, text: str) -> Edit:
@@ -86,9 +96,10 @@ def remove(script: Script, statements: Sequence[Node]) -> Iterator[Edit]:
 def enclose(script: Script, statements: Sequence[Node], header: str) -> Iterator[Edit]:
     """Indent consecutive statements, below a new line."""
     start, end = script.line_span(statements[0])[0], script.line_span(statements[-1])[1]
-    for string in script.all(cst.SimpleString, cst.FormattedString):
-        if start <= script.span(string)[0] < end and lines_of(script.text(string))[1:]:
-            raise UnsafeError("indenting would change a string of several lines")
+    for statement in statements:
+        for string in script.all(cst.SimpleString, cst.FormattedString, within=statement):
+            if lines_of(script.text(string))[1:]:
+                raise UnsafeError("indenting would change a string of several lines")
     text = margin(script, statements[0]) + header + script.module.default_newline
     for line in lines_of(script.source[start:end]):
         if line.strip():
@@ -108,6 +119,16 @@ def remove_item(script: Script, items: Sequence[Node], item: Node) -> Edit:
     return Edit(start, script.span(item.comma)[1] if has_comma else end, "")
 
 
+def as_first_positional(script: Script, call: Node, argument: Node) -> Iterator[Edit]:
+    """Pass an argument that has a keyword as the first one, without it."""
+    start, end = script.span(argument.equal.whitespace_after)[1], script.span(argument)[1]
+    if argument is call.args[0]:
+        yield Edit(script.span(argument)[0], start, "")
+    else:
+        yield before(script, call.args[0], f"{script.source[start:end]}, ")
+        yield remove_item(script, call.args, argument)
+
+
 def with_lines(script: Script, statement: Node, lines: Sequence[str]) -> Edit:
     """Put several statements in the place of one."""
     line = script.parent(statement)
@@ -123,48 +144,10 @@ def margin(script: Script, statement: Node) -> str:
     return script.source[script.line_span(statement)[0] : script.span(statement)[0]]
 
 
-def below_imports(script: Script, first_use: int, lines: Sequence[str]) -> Addition:
-    """Add lines after the imports around TensorFlow's, and before the code at ``first_use``."""
-    anchor, has_tensorflow = None, False
-    for statement in _before(script, first_use):
-        names = _imports(script, statement)
-        if has_tensorflow and not (names and script.in_one_cell(anchor, statement)):
-            break
-        anchor = statement if names else anchor
-        has_tensorflow |= any(name.partition(".")[0] == "tf" for name in names.values())
-    user = script.module.body[len(_before(script, first_use)) :]
-    place = script.line_span(anchor)[1] if anchor else script.line_span(user[0])[0]
-    return Addition(place, place, "".join(line + script.module.default_newline for line in lines))
-
-
-def our_import(script: Script, first_use: int) -> Iterator[Edit]:
-    """``import tfcompat``, unless it is there."""
-    earlier = (_imports(script, each) for each in _before(script, first_use))
-    if not any(names.get("tfcompat") == "tfcompat" for names in earlier):
-        yield below_imports(script, first_use, ["import tfcompat"])
-
-
-def _before(script: Script, offset: int) -> list[Node]:
-    return [each for each in script.module.body if script.line_span(each)[1] <= offset]
-
-
-def _imports(script: Script, statement: Node) -> dict[str, str]:
-    if isinstance(statement, cst.Try):
-        tried = [_imports(script, each) for each in statement.body.body]
-        return tried[0] if all(tried) else {}
-    names = {}
-    for part in statement.body if isinstance(statement, cst.SimpleStatementLine) else ():
-        if isinstance(part, cst.ImportFrom) and isinstance(part.names, cst.ImportStar):
-            names["*"] = script.public(module_of(part))
-        elif isinstance(part, (cst.Import, cst.ImportFrom)):
-            names.update((bound, script.public(name)) for _, bound, name in imported(part))
-    return names
-
-
-def applied(source: str, edits: Iterable[Edit]) -> str:
-    """Apply the edits. Insertions at one place keep their order."""
-    parts, done = [], 0
+def applied(source: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+    """A span of the source, with the edits made. Insertions at one place keep their order."""
+    parts, done = [], start
     for edit in sorted(edits, key=lambda edit: edit[:2]):
         parts += [source[done : edit.start], edit.text]
         done = max(done, edit.end)
-    return "".join([*parts, source[done:]])
+    return "".join([*parts, source[done:end]])

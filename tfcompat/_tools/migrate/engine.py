@@ -1,33 +1,39 @@
-"""Apply the rules to a document, until none has more to change."""
+"""Apply rules to one document, until none has more to change."""
 
 from __future__ import annotations
 
 import re
-from typing import Iterator, NamedTuple, Sequence
+import warnings
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 import libcst as cst
 
-from tfcompat._releases import RELEASES, Release
-from tfcompat._tools.migrate import edits, exported_magics, magics
-from tfcompat._tools.migrate.documents import Document, lines_of
-from tfcompat._tools.migrate.edits import Addition, Edit, Finding
-from tfcompat._tools.migrate.magics import Aside
-from tfcompat._tools.migrate.rules import RULES
-from tfcompat._tools.migrate.script import IGNORE, Script
+from tfcompat._tools.migrate import additions, asides, edits, magics
+from tfcompat._tools.migrate.documents import Document
+from tfcompat._tools.migrate.edits import Addition, Edit
+from tfcompat._tools.migrate.notices import CAVEAT, Notice, in_order
+from tfcompat._tools.migrate.project import Project
+from tfcompat._tools.migrate.rules import Rules, findings
+from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import CELL_BREAK
 
-UNREADABLE = "TFC001"
+#: A rewrite may give rise to another, but no chain of them is this long.
+_MOST_PASSES = 20
 
 
-class Notice(NamedTuple):
-    """A finding, placed. In a notebook, lines count within the cell."""
+class Rewrite(NamedTuple):
+    """A finding that was settled."""
 
-    cell: int | None
-    line: int
-    column: int
-    code: str
-    message: str
-    rewritten: bool = False
+    notice: Notice
+    edits: Sequence[Edit]
+
+
+class Pass(NamedTuple):
+    """The rewrites that were made together, and the text that they were made in."""
+
+    cells: list[str]
+    source: str
+    rewrites: list[Rewrite]
 
 
 class Outcome(NamedTuple):
@@ -37,136 +43,138 @@ class Outcome(NamedTuple):
     #: The findings in the document as it is, and as it is with the new cells.
     before: list[Notice]
     after: list[Notice]
+    passes: Sequence[Pass] = ()
 
 
-def migrate(document: Document, oldest: Release = RELEASES[0]) -> Outcome:
-    """Each pass parses what the last one wrote, so broken code never gets out.
-
-    What is written works from the release ``oldest`` on, wherever the script did.
+def parse(document: Document, modules: Mapping[str, Script]) -> Script:
+    """Read a document's code.
 
     Raises:
-        SyntaxError: A script does not parse.
+        SyntaxError: It does not parse.
     """
-    cells, passes = document.cells, []
-    while True:
-        notices, changed = _one_pass(document, cells, oldest)
-        passes.append(notices)
-        if changed == cells:
-            return Outcome(cells, passes[0], notices)
-        cells = changed
-
-
-class _Placed(NamedTuple):
-    """An aside, and where it is in the document."""
-
-    cell: int | None
-    aside: Aside
-    #: The cell's lines that have the comment which silences them.
-    ignored: Sequence[int] = ()
-    #: All of its lines stand on one of the document's.
-    is_string: bool = False
-
-
-def _one_pass(
-    document: Document, cells: list[str], oldest: Release
-) -> tuple[list[Notice], list[str]]:
-    readings = [
-        magics.read(cell) if document.is_notebook else magics.Reading(cell, []) for cell in cells
-    ]
-    python = [reading.python for reading in readings]
-    script = _parsed(cells, python, f"\n{CELL_BREAK}" * document.is_notebook, oldest)
-    notices, asides = [], []
-    for number, cell, reading in zip(document.numbers, cells, readings):
-        ignored = [at for at, line in enumerate(lines_of(cell), 1) if IGNORE.search(line)]
-        asides += [_Placed(number, each, ignored) for each in reading.asides]
-        if reading.error:
-            notices.append(_unreadable("cell", number, reading.error.lineno or 1, reading.error))
-    for call, cell in exported_magics.find(script):
-        index, line, column = _place(script, script.span(call)[0])
-        number, reading = document.numbers[index], magics.read(cell)
-        if not IGNORE.search(script.source[slice(*script.line_span(call))]):
-            for code in [reading.python, *(each.python for each in reading.asides)]:
-                aside = Aside(line, column, code, "a magic in a string")
-                asides.append(_Placed(number, aside, is_string=True))
-            if reading.error:
-                notices.append(_unreadable("magic", number, line, reading.error))
-    notices += _reports_in(asides, python, oldest)
-
-    chosen: list[Edit] = []
-    for code, finding in _findings(script):
-        start, end = script.span(finding.node)
-        if not any(edit.start <= start and end <= edit.end for edit in chosen):
-            index, line, column = _place(script, start)
-            place = document.numbers[index], line, column
-            notices.append(Notice(*place, code, finding.message, bool(finding.edits)))
-        if not _collide(finding.edits, chosen):  # Else it waits for the next pass.
-            chosen += [e for e in finding.edits if not (isinstance(e, Addition) and e in chosen)]
-    ours = [edit.start for edit in chosen if "tfcompat." in edit.text]
-    chosen[:0] = edits.our_import(script, min(ours)) if ours else ()
-    changed = _split(document, edits.applied(script.source, chosen))
-    if document.is_notebook:
-        pairs = zip(cells, changed)
-        changed = [old if new == f"{old}\n" else re.sub(r"\r?\n\Z", "", new) for old, new in pairs]
-    return sorted(notices, key=lambda notice: (notice.cell or 0, *notice[1:4])), changed
-
-
-def _parsed(cells: Sequence[str], python: Sequence[str], ending: str, oldest: Release) -> Script:
     try:
-        source, code = ("".join(cell + ending for cell in each) for each in (cells, python))
-        return Script(source, code, oldest)
+        return Script(*_texts(document, document.cells), modules)
     except cst.ParserSyntaxError as error:
         raise SyntaxError(error.message, ("", error.editor_line, 1, "")) from error
 
 
-def _place(script: Script, offset: int) -> tuple[int, int, int]:
-    """The index of the cell, and the line and the column within it."""
-    *earlier, last = script.source[:offset].split(CELL_BREAK)
-    lines = lines_of(f"{last}.")
-    return len(earlier), len(lines), len(lines[-1])
-
-
-def _unreadable(what: str, cell: int | None, line: int, error: SyntaxError) -> Notice:
-    message = f"This {what} does not parse, and is left as it is: {error.msg}."
-    return Notice(cell, line, 1, UNREADABLE, message)
-
-
-def _reports_in(
-    asides: Sequence[_Placed], python: Sequence[str], oldest: Release
-) -> Iterator[Notice]:
-    # Asides are read as further cells, so that the document's names hold in them.
-    if not asides:
-        return
-    cells = [*python, *(each.aside.python for each in asides)]
-    script = _parsed(cells, cells, f"\n{CELL_BREAK}", oldest)
-    for code, finding in _findings(script):
-        index, line, column = _place(script, script.span(finding.node)[0])
-        if index >= len(python):
-            cell, aside, ignored, is_string = asides[index - len(python)]
-            if is_string:
-                line = column = 1
-            line, column = aside.line + line - 1, column + (aside.column - 1) * (line == 1)
-            reason = f" Not rewritten: it runs through {aside.runner}." * bool(finding.edits)
-            if line not in ignored:
-                yield Notice(cell, line, column, code, finding.message + reason)
-
-
-def _split(document: Document, source: str) -> list[str]:
-    return source.split(CELL_BREAK) if document.is_notebook else [source]
-
-
-def _findings(script: Script) -> Iterator[tuple[str, Finding]]:
-    taken = any(
-        name.value == "tfcompat" and script.targets(name) and script.name(name) != "tfcompat"
-        for name in script.all(cst.Name)
+def _texts(document: Document, cells: Sequence[str]) -> tuple[str, str]:
+    """The cells as one text, and that as Python."""
+    if not document.is_notebook:
+        return cells[0], cells[0]
+    python = [magics.read(cell).python for cell in cells]
+    return "".join(f"{n}\n{CELL_BREAK}" for n in cells), "".join(
+        f"{n}\n{CELL_BREAK}" for n in python
     )
-    for code, rule in RULES.items():
-        for finding in rule(script):
-            if taken and any("tfcompat." in edit.text for edit in finding.edits):
-                reason = "Not rewritten: the script has a tfcompat of its own."
-                finding = Finding(finding.node, f"{finding.message} {reason}")
-            if not script.is_ignored(finding.node):
-                yield code, finding
 
 
-def _collide(these: Sequence[Edit], those: Sequence[Edit]) -> bool:
-    return any(one.reaches(other.start, other.end) for one in these for other in those)
+def migrate(document: Document, script: Script, project: Project, rules: Rules) -> Outcome:
+    """Make all the rewrites of the rules.
+
+    Raises:
+        SyntaxError: They give code that Python would refuse, or come to no end.
+    """
+    cells, passes, listed, caveats = document.cells, [], [], {}
+    for _ in range(_MOST_PASSES):
+        notices, rewrites = _one_pass(document, script, project, rules)
+        notices += asides.reports(document, cells, script, project, rules)
+        caveats.update({each.message: each for each in notices if each.code == CAVEAT})
+        listed.append([each for each in notices if each.code != CAVEAT])
+        if not rewrites:
+            _require_valid(document, cells)
+            before, after = (in_order([*listed[at], *caveats.values()]) for at in (0, -1))
+            return Outcome(cells, before, after, passes)
+        passes.append(Pass(cells, script.source, rewrites))
+        cells = rewritten(document, passes[-1], len(rewrites))
+        try:
+            script = script.revised(*_texts(document, cells))
+        except cst.ParserSyntaxError as error:
+            raise SyntaxError(error.message) from error
+    raise SyntaxError("the rewrites come to no end")
+
+
+def rewritten(document: Document, made: Pass, count: int) -> list[str]:
+    """The cells with the first rewrites of a pass."""
+    chosen = [edit for each in made.rewrites[:count] for edit in each.edits]
+    # Our import comes before other lines that are added in its place.
+    once = sorted(dict.fromkeys(chosen), key=lambda edit: "import tfcompat" not in edit.text)
+    source = edits.applied(made.source, once)
+    if not document.is_notebook:
+        return [source]
+    pairs = zip(made.cells, source.split(CELL_BREAK))
+    return [old if new == f"{old}\n" else re.sub(r"\r?\n\Z", "", new) for old, new in pairs]
+
+
+def _one_pass(
+    document: Document, script: Script, project: Project, rules: Rules
+) -> tuple[list[Notice], list[Rewrite]]:
+    notices, rewrites, taken = [], [], _Taken(len(script.source))
+    for code, finding in findings(script, project, rules):
+        index, line, column = script.place(script.span(finding.node)[0])
+        place = document.numbers[index], line, column
+        notice = Notice(*place, code, finding.message, bool(finding.edits))
+        if finding.edits or not taken.covers(*script.span(finding.node)):
+            notices.append(notice)
+        if finding.edits and taken.take(finding.edits):  # Else it waits for the next pass.
+            rewrites.append(Rewrite(notice, finding.edits))
+            notices += [Notice(*place, CAVEAT, finding.caveat, True)] if finding.caveat else []
+    return notices, list(_with_our_import(script, rewrites))
+
+
+def _with_our_import(script: Script, rewrites: Sequence[Rewrite]) -> Iterator[Rewrite]:
+    uses = [[edit.start for edit in each.edits if "tfcompat." in edit.text] for each in rewrites]
+    first = min((start for starts in uses for start in starts), default=None)
+    ours = [] if first is None else list(additions.our_import(script, first))
+    for rewrite, starts in zip(rewrites, uses):
+        yield Rewrite(rewrite.notice, [*ours, *rewrite.edits]) if starts else rewrite
+
+
+class _Taken:
+    """The places of a text that edits have taken. An insertion takes both of its sides."""
+
+    def __init__(self, length: int) -> None:
+        self._replaced, self._inserted = bytearray(length + 1), bytearray(length + 1)
+        self._added = bytearray(length + 1)
+
+    def covers(self, start: int, end: int) -> bool:
+        return start < end and self._replaced.find(0, start, end) < 0
+
+    def take(self, these: Sequence[Edit]) -> bool:
+        """Take the places of all the edits, if they are free."""
+        if any(map(self._collides, these)):
+            return False
+        for edit in these:
+            if edit.start < edit.end:
+                self._replaced[edit.start : edit.end] = b"\1" * (edit.end - edit.start)
+            else:
+                (self._added if isinstance(edit, Addition) else self._inserted)[edit.start] = 1
+        return True
+
+    def _collides(self, edit: Edit) -> bool:
+        start, end, _ = edit
+        sides = self._replaced[max(start - 1, 0) : start + 1]
+        if isinstance(edit, Addition):
+            return start > 0 and all(sides)
+        if start == end:
+            return any(sides) or bool(self._inserted[start])
+        inside = self._replaced[start:end], self._added[start + 1 : end]
+        return any(map(any, (*inside, self._inserted[start : end + 1])))
+
+
+def _require_valid(document: Document, cells: Sequence[str]) -> None:
+    """Python refuses more than its grammar does, such as a late import from ``__future__``."""
+    for old, new in zip(document.cells, cells):
+        error = _error_in(document, new) if new != old else None
+        if error and not _error_in(document, old):
+            raise error
+
+
+def _error_in(document: Document, cell: str) -> SyntaxError | None:
+    reading = magics.read(cell) if document.is_notebook else magics.Reading(cell, [])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            compile(reading.python, "", "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return error
+    return reading.error

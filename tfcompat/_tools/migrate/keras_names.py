@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import re
+
+from tfcompat._tools.migrate import known_names
 
 _ROOT = re.compile(
     r"(tf\.(python\.|contrib\.(keras\.(api|python)\.)?)?)?keras"
     r"(\.src|\.api\._v[12]\.keras|\._tf_keras\.keras)?(?=\.|$)"
 )
-_PACKAGES = {
-    "keras_preprocessing": "keras.preprocessing",
-    "keras_applications": "keras.applications",
-}
+_PREPROCESSING = re.compile(r"^keras_preprocessing(?=\.(image|sequence|text)\b)")
 _INNER_LAYERS = (
     "activation|advanced_activations|attention|convolutional|convolutional_recurrent|core"
     "|cudnn_recurrent|dense_attention|embeddings|local|merge|merging|noise|normalization"
@@ -48,7 +48,7 @@ _MOVES = (
     ("objectives", "losses"),
     (r"(optimizers\.)?optimizer_v2\.learning_rate_schedule", "optimizers.schedules"),
     (rf"(optimizers\.)?optimizer_v2(\.({_OPTIMIZER_MODULES})(_v2)?)?", "optimizers"),
-    (rf"optimizers\.(({_OPTIMIZER_MODULES})_v2|legacy|experimental)", "optimizers"),
+    (rf"optimizers\.(({_OPTIMIZER_MODULES})_v2|experimental)", "optimizers"),
     (r"optimizers\.OptimizerV2", "optimizers.Optimizer"),
     *((rf"optimizers\.{name.lower()}(\.{name})?", f"optimizers.{name}") for name in _OPTIMIZERS),
     (r"experimental\.(CosineDecay(Restarts)?)", r"optimizers.schedules.\1"),
@@ -60,30 +60,15 @@ _MOVES = (
     *((rf"(losses|metrics)\.{old}", rf"\1.{new}") for old, new in _SHORT_LOSSES.items()),
 )
 _COMPILED_MOVES = [(re.compile(rf"^{old}(?=\.|$)"), new) for old, new in _MOVES]
-#: What TensorFlow Addons gave to Keras unchanged.
-_FROM_ADDONS = {
-    "tensorflow_addons.layers.GroupNormalization": "tf.keras.layers.GroupNormalization",
-    "tensorflow_addons.activations.mish": "tf.keras.activations.mish",
-}
-#: Old names that are the only ones on early releases, and the line that has the new name.
-_LATE_ARRIVALS = (
-    (r".*\.layers\.experimental\.EinsumDense", "2.10"),
-    (r".*\.layers\.experimental\.preprocessing\.HashedCrossing", "2.12"),
-    (r".*\.layers\.(experimental|preprocessing)\b", "2.6"),
-    (r".*keras\.experimental\.CosineDecay", "2.5"),
-    (r".*\.callbacks\.experimental\b", "2.8"),
-    (r".*\.mixed_precision\.experimental\b", "2.4"),
-    (r".*\.optimizers\.experimental\b", "2.12"),
-    (r"tensorflow_addons\.layers\.GroupNormalization", "2.11"),
-    (r"tensorflow_addons\.activations\.mish", "2.12"),
+#: On these lines, what is written so is another class or function than its public name.
+_NAMESAKES = (
+    (r".*(\.(Network|Container|Functional)|_v1|tensorboard_v2)\b", "1.13", "2.15"),
+    (r".*\.(mixed_precision|callbacks|optimizers)\.experimental\b", "1.13", "2.15"),
+    (r"keras\.layers\.recurrent\.(LSTM|GRU)", "2.5", "2.8"),
+    (r"keras\.layers\.normalization\.BatchNormalization", "2.5", "2.5"),
+    (r"keras\.(src\.)?(optimizer|mixed_precision)(?!s\.(legacy|schedules))", "2.9", "2.12"),
+    (r"keras\.src\.(optimizer|mixed_precision)", "2.13", "2.15"),
 )
-#: What ``from tensorflow.keras.<module> import *`` is known to bind.
-_STARRED = {
-    "optimizers": "|".join(_OPTIMIZERS),
-    "models": "Model|Sequential|load_model|save_model",
-    "callbacks": r"EarlyStopping|ModelCheckpoint|ReduceLROnPlateau|TensorBoard|\w+RateScheduler",
-    "layers": rf"[A-Z][a-z]\w+|LSTM|GRU|{_MERGERS}",
-}
 
 
 def short(written: str) -> str:
@@ -91,10 +76,10 @@ def short(written: str) -> str:
     return re.sub(r"^(tensorflow|tf)(\.compat\.v[12])?(?=\.|$)", "tf", written)
 
 
+@functools.lru_cache(maxsize=None)
 def public(written: str) -> str:
-    """The name that works on the newest release. Names outside Keras only become ``short``."""
-    package, dot, rest = short(written).partition(".")
-    name = _FROM_ADDONS.get(written, _PACKAGES.get(package, package) + dot + rest)
+    """Its place in ``tf.keras``, which may lack it. Names outside Keras only become ``short``."""
+    name = _PREPROCESSING.sub("keras.preprocessing", short(written))
     root = _ROOT.match(name)
     if root is None:
         return name
@@ -104,24 +89,41 @@ def public(written: str) -> str:
     return f"tf.keras.{inner}".rstrip(".")
 
 
-def has_moved(written: str) -> bool:
-    """Whether more must change than ``keras`` into ``tf.keras``."""
-    return public(written) != re.sub(r"^keras(?=\.|$)", "tf.keras", short(written))
+def is_of_keras(written: str) -> bool:
+    """Whether it is a part of any Keras."""
+    return is_within(public(written), "tf.keras")
 
 
-def arrival(written: str) -> str | None:
-    """The first line with the public name, if the written one is older than that."""
-    lines = (line for old, line in _LATE_ARRIVALS if re.match(old, written))
-    return next(lines, None) if has_moved(written) else None
+def is_within(name: str, module: str) -> bool:
+    """Whether it is that module, or a part of it."""
+    return f"{name}.".startswith(f"{module}.")
 
 
-def starred(name: str, modules: list[str]) -> str:
-    """What an unbound name means after ``import *`` from these modules. Empty if nothing."""
-    likely = (module for module, names in _STARRED.items() if re.fullmatch(names, name))
-    module = f"tf.keras.{next(likely, '')}"
-    return f"{module}.{name}" if module in map(public, modules) else ""
+def home(written: str) -> str:
+    """The ``public`` name, as an import spells it."""
+    return re.sub(r"^tf\b", "tensorflow", public(written))
 
 
-def importable(name: str) -> str:
-    """With ``tensorflow`` for ``tf``."""
-    return re.sub(r"^tf\b", "tensorflow", name)
+def in_same_package(written: str) -> str | None:
+    """The ``home`` within the script's own Keras. ``None`` for one that is not public."""
+    package = next(
+        (each for each in ("keras", "tensorflow.keras") if is_within(written, each)), None
+    )
+    return package and home(written).replace("tensorflow.keras", package, 1)
+
+
+def lines_with(written: str) -> frozenset[str]:
+    """The lines that have it under this spelling. There are none for one that is not listed."""
+    return known_names.lines_with(re.sub(r"^tensorflow\b", "tf", written))
+
+
+def lines_with_namesake(written: str) -> frozenset[str]:
+    """The lines on which it must not be exchanged for its public name."""
+    spans = (span for pattern, *span in _NAMESAKES if re.match(pattern, written))
+    return frozenset().union(*(known_names.between(*span) for span in spans))
+
+
+def member(module: str, name: str) -> str:
+    """What an unbound name means after ``from module import *``. Empty if Keras has none such."""
+    written = f"{module}.{name}"
+    return written if is_of_keras(module) and known_names.is_listed(public(written)) else ""

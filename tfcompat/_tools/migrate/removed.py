@@ -1,59 +1,74 @@
-"""What Keras 3 does not have under any name, and what to do about each."""
+"""What Keras 3 does not have under any name, and what can take its place."""
 
 from __future__ import annotations
 
 import re
+from typing import Iterator
 
-from tfcompat._releases import NEWEST
+import libcst as cst
 
-TF_KERAS = (
-    f"To stay on Keras 2: pip install tf-keras=={NEWEST.version} && export TF_USE_LEGACY_KERAS=1"
+from tfcompat._tools.migrate import keras_names
+from tfcompat._tools.migrate.known_names import KERAS3
+from tfcompat._tools.migrate.script import Script
+from tfcompat._tools.migrate.tree import Node, root_of
+
+#: What ``enable_keras2_behavior`` adds to a module of Keras 3, or replaces there.
+BROUGHT_BACK = re.compile(
+    r"(tensorflow|tf)\.keras\.(optimizers\.legacy\.[A-Z]\w+"
+    r"|backend\.(function|ndim|(batch_)?set_value))(\.|$)"
 )
-_MODULES = (
-    "Input|Model|Sequential|__version__|activations|applications|backend|callbacks|constraints"
-    "|datasets|export|initializers|layers|losses|metrics|mixed_precision|models|optimizers"
-    "|preprocessing|regularizers|saving|utils|wrappers|Loss|Metric|Optimizer|InputSpec|version"
-    "|Initializer|Regularizer|Function|Operation|device|name_scope|legacy|visualization"
+#: What the rule on the backend rewrites.
+OF_THE_BACKEND = re.compile(
+    r"tf\.keras\.backend\.(logsumexp|identity|size|tf(\..+)?|(set_)?image_dim_ordering)"
 )
-_OF_SESSIONS = "Keras 3 has no sessions."
 #: Below ``tf.keras``. The first row that a name starts with counts.
 _REMEDIES = (
     (r"layers\.CuDNN(LSTM|GRU)", 'Use LSTM or GRU with recurrent_activation="sigmoid".'),
-    (r"layers\.DenseFeatures|experimental\.SequenceFeatures", f"Use FeatureSpace. {TF_KERAS}"),
     (r"layers\.SyncBatchNormalization", "Use BatchNormalization(synchronized=True)."),
     (r"layers\.(AbstractRNNCell|PreprocessingLayer)", "Derive from Layer."),
     (r"layers\.CategoryCrossing", "Use HashedCrossing."),
-    (r"layers\.(LocallyConnected[12]D|RandomFourierFeatures|_\w+|Recurrent|Merge)", TF_KERAS),
-    (r"backend\.[gs]et_session", f"{_OF_SESSIONS} Limit a GPU's memory with tf.config."),
-    (r"backend\.placeholder", f"{_OF_SESSIONS} Use Input, or a function's argument."),
-    (r"backend\.gradients", f"{_OF_SESSIONS} Use tf.GradientTape."),
     (r"backend\.(set_)?learning_phase(_scope)?", "Pass training= to the model or the layer."),
     (r"backend\.in_(train|test)_phase", "Branch on the argument training of call."),
     (r"backend\.random_binomial", "Use random_bernoulli."),
     (r"backend\.print_tensor", "Use tf.print."),
     (r"backend\.(control_dependencies|is_tensor|slice)", "Take it from tf."),
-    (r"backend\.(experimental|local_conv[12]d|normalize_\w+|reset_uids|manual_\w+|_\w+)", TF_KERAS),
     (r"callbacks\.BaseLogger", "Derive from Callback."),
-    (r"constraints\.(RadialConstraint|radial_constraint)", TF_KERAS),
     (r"(losses|metrics)\.cosine(_proximity)?", "Use cosine_similarity, and check its sign."),
-    (r"metrics\.(MeanRelativeError|MeanTensor|experimental)", TF_KERAS),
     (r"mixed_precision\.get_layer_policy", "Read the layer's dtype_policy."),
     (r"models\.model_from_(yaml|config)", "Use to_json and model_from_json."),
     (r"utils\.(multi_gpu_model|multi_gpu_utils|training_utils)", "Use tfcompat.strategy_scope."),
     (r"utils\.(io_utils\.)?HDF5Matrix", "Use a Sequence that reads the file with h5py."),
     (r"utils\.\w+Enqueuer", "Pass workers= to tfcompat.fit_dataset."),
-    (r"utils\.(convert_all_kernels_in_model|experimental|to_ordinal|warmstart_\w+)", TF_KERAS),
-    (r"utils\.(\w+_utils|to_list|has_arg|print_summary|count_params)", "It was never public."),
-    (r"wrappers\.scikit_learn", "Use the package scikeras."),
-    (r"applications\.((RegNet|ResNetRS)\w+|regnet|resnet_rs)", TF_KERAS),
-    (r"applications\.\w+\._\w+", "It was never public."),
-    (r"experimental\.\w+", TF_KERAS),
-    (r"estimator", "Estimators ended with 2.15. Train the model with tfcompat.fit_dataset."),
-    (rf"(?!({_MODULES})\b)\w+", "It was never public. Look for its like in tf.keras."),
 )
 
 
-def remedy_for(name: str) -> str | None:
-    """``None`` for a name that is not known to be gone."""
+def works(written: str) -> bool:
+    """Whether the newest release has it under this spelling, given ``enable_keras2_behavior``."""
+    if keras_names.is_within(written, "keras.src"):  # It has other things under the same paths.
+        return False
+    return KERAS3 in keras_names.lines_with(written) or bool(BROUGHT_BACK.match(written))
+
+
+def is_gone(written: str) -> bool:
+    """Whether it is a part of Keras that Keras 3 lacks."""
+    return keras_names.is_of_keras(written) and not works(keras_names.home(written))
+
+
+def uses(script: Script) -> Iterator[tuple[Node, str]]:
+    """Each place at which the script needs such a part, and how that is written there."""
+    for node in script.references():
+        written = script.written(node)
+        if is_gone(written) and not OF_THE_BACKEND.fullmatch(script.name(node)):
+            is_optional = any(map(script.has_fallback, script.targets(root_of(node))))
+            if not is_optional or written.startswith("tensorflow.python."):
+                yield node, written
+    for node, path in script.imports():
+        if isinstance(node, cst.ImportStar) and is_gone(path) and not script.has_fallback(node):
+            yield node, path
+
+
+def remedy_for(written: str) -> str | None:
+    """``None`` for what has no simple replacement."""
+    name = keras_names.public(written)
     rows = (remedy for gone, remedy in _REMEDIES if re.match(rf"tf\.keras\.({gone})(\.|$)", name))
     return next(rows, None)

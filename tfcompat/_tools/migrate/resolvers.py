@@ -8,14 +8,27 @@ import libcst as cst
 
 from tfcompat._tools.migrate import edits
 from tfcompat._tools.migrate.edits import Edit
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node, arguments, is_none, literal
 
 RESOLVER = r"tf\..*\.TPUClusterResolver(\.connect)?"
 CONVERSION = r"tf\.contrib\.tpu\.(.*\.)?(keras_to_tpu_model|tpu_model)"
 CONVERSION_STRATEGY = r"tf\.contrib\.tpu\.(.*\.)?TPUDistributionStrategy"
+#: The parts of ``tf.contrib`` that the rules for TPUs replace.
+OF_CONTRIB = (
+    r"tf\.contrib(\.(tpu|distribute|cluster_resolver))?|tf\.contrib\..*\.(TPUClusterResolver"
+    r"|keras_to_tpu_model|tpu_model|TPU(Distribution)?Strategy|initialize_tpu_system|keras_support)"
+)
 OUR_STRATEGY = 'tfcompat.get_strategy("tpu")'
 _ADDRESS = ("tpu", "zone", "project")
+
+
+def uses_tpu(script: Script, project: Project) -> bool:
+    """Whether it makes a TPU's strategy, by TensorFlow's calls or by ours."""
+    choices = script.calls(r"tfcompat\.(get_strategy|strategy_scope)")
+    devices = [literal(each.value) for call in choices for each in call.args]
+    return "tpu" in devices or bool(script.calls(r"tfcompat\.connect_tpu|tf\..*\.TPUStrategy"))
 
 
 def address(resolver: Node) -> dict[str, Node]:

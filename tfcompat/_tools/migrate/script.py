@@ -2,130 +2,153 @@
 
 from __future__ import annotations
 
+import collections
 import re
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, Mapping, TypeVar
 
 import libcst as cst
-from libcst import helpers, metadata
 
-from tfcompat._releases import RELEASES, Release, names
 from tfcompat._tools.migrate import keras_names
-from tfcompat._tools.migrate.tree import Node, Tree
+from tfcompat._tools.migrate.scopes import Scopes, Variable, bound_name, imported, module_of
+from tfcompat._tools.migrate.tree import Node
 
+T = TypeVar("T")
 #: Our functions run in each release's default mode, and on 1.x in Keras's own session.
 _OTHER_MODES = (
     r"tf\.(disable_v2_behavior|(dis|en)able_eager_execution|.*Estimator|estimator\.RunConfig"
     r"|keras\.(estimator\..*|backend\.set_session))"
 )
 #: What these mean if nothing binds them but an ``import *``.
-_CUSTOMARY = {"tf": "tf", "np": "numpy", "os": "os", "random": "random"}
+_CUSTOMARY = {"tf": "tensorflow", "np": "numpy", "os": "os", "random": "random"}
+#: Among the names that a file lends, this stands for all, as in a package's ``__init__.py``.
+EVERYTHING = "*"
 SESSION = r"tf\.(Interactive)?Session"
 IGNORE = re.compile(r"#\s*tfcompat:\s*ignore\b")
-_ONLY_IN_KERAS3 = re.compile(
-    r"\bkeras\.(ops|random|config|distribution|tree|KerasTensor|Variable|Layer|utils\.PyDataset)\b"
-    r"|\bkeras import [\w, ]*\b(ops|random)\b|KERAS_BACKEND.{1,8}(jax|torch)|\bkeras_hub\b"
-)
-_ASKS_FOR_KERAS2 = re.compile(r"TF_USE_LEGACY_KERAS\W{1,8}(1|[Tt]rue)|(import|from) tf_keras\b")
+_KERAS3_TEST = re.compile(r"""hasattr\(\w+\.keras, ["']ops["']\)""")
 
 
-class Script(Tree):
-    """Follows names through imports, aliases and scopes."""
+class Script(Scopes):
+    """Follows names through imports, aliases, scopes and the project's other files."""
 
-    def __init__(self, source: str, python: str, oldest: Release = RELEASES[0]) -> None:
+    def __init__(self, source: str, python: str, modules: Mapping[str, Script]) -> None:
+        """``modules`` has the project's files, by the names under which this one imports them."""
         super().__init__(source, python)
-        self._scopes = self._wrapper.resolve(metadata.ScopeProvider)
-        self._spellings: dict[Node, list[str]] = {}
-        self._names: dict[Node, str] = {}
-        self._calls = self.all(cst.Call)
-        self._oldest = oldest
-        self._starred = [module_of(self.parent(star)) for star in self._by_type[cst.ImportStar]]
+        self._modules = modules
+        self._written: dict[Node | Variable, str] = {}
+        self._remembered: dict[object, Any] = {}
+        #: The names that the project's other files take from this one.
+        self.lent: set[str] = set()
         comments = self.all(cst.Comment)
         self._ignored = {self.line_span(c)[0] for c in comments if IGNORE.search(c.value)}
-        code = re.sub(r"#.*", "", python)
-        #: It uses what only Keras 3 has. Its ``keras`` is then not taken for ``tf.keras``.
-        self.is_for_keras3 = bool(_ONLY_IN_KERAS3.search(code))
-        #: It has asked for the ``tf_keras`` package.
-        self.keeps_keras2 = bool(_ASKS_FOR_KERAS2.search(code))
 
-    def may_use(self, line: str) -> bool:
-        """Whether every release that the script must run on has what came with this line."""
-        return RELEASES.index(self._oldest) >= RELEASES.index(names.one(line))
+    def revised(self, source: str, python: str) -> Script:
+        """The same file of the project, with another text."""
+        script = Script(source, python, self._modules)
+        script.lent = self.lent
+        return script
+
+    def remembered(self, key: object, compute: Callable[[], T], meanwhile: Any = None) -> T:
+        """Compute something once. A computation that needs itself gets ``meanwhile``."""
+        if key not in self._remembered:
+            self._remembered[key] = meanwhile
+            self._remembered[key] = compute()
+        return self._remembered[key]
 
     def is_ignored(self, node: Node) -> bool:
         """Whether its first line has the comment that silences findings."""
-        return self.line_span(node)[0] in self._ignored
+        return bool(self._ignored) and self.line_span(node)[0] in self._ignored
 
     def name(self, node: Node) -> str:
-        """What an imported thing is, such as ``tf.random.set_seed``. Empty for all else."""
-        if node not in self._names:
-            meanings = set(map(self.public, self._spelled(node)))
-            self._names[node] = meanings.pop() if len(meanings) == 1 else ""
-        return self._names[node]
+        """What an imported thing is, such as ``tf.keras.layers.Dense``. Empty for all else."""
+        return keras_names.public(self.written(node))
 
     def written(self, node: Node) -> str:
-        """The same, by the way that the script takes: ``tensorflow.compat.v1.keras.Model``."""
-        return self._spelled(node)[0] if self.name(node) else ""
+        """The same, by the way that the script takes: ``keras.layers.core.Dense``."""
+        if type(node) is cst.Name:
+            variable = self.variable(node)
+            return self.meaning(variable) if variable else ""
+        if type(node) is cst.Attribute and node not in self._written:
+            owner = self.written(node.value)
+            self._written[node] = owner and self._followed(f"{owner}.{node.attr.value}")
+        return self._written.get(node, "")
 
-    def public(self, written: str) -> str:
-        """The ``name`` of what is written so."""
-        return keras_names.short(written) if self.is_for_keras3 else keras_names.public(written)
+    def meaning(self, variable: Variable) -> str:
+        """How the imported thing is written that a variable always holds. Empty if none."""
+        if variable not in self._written:
+            self._written[variable] = ""  # An alias may refer to itself.
+            first = [each for each in variable.targets if not self._is_second_choice(each)]
+            found = [self._bound_by(each) for each in first or variable.targets]
+            if len(set(map(keras_names.public, found))) < 2:
+                self._written[variable] = found[0] if found else self._starred(variable.name)
+        return self._written[variable]
 
-    def _spelled(self, node: Node) -> list[str]:
-        if node not in self._spellings:
-            found = self._spellings[node] = [""]  # An alias may refer to itself.
-            if isinstance(node, cst.Attribute) and self.name(node.value):
-                found = [f"{each}.{node.attr.value}" for each in self._spelled(node.value)]
-            elif isinstance(node, cst.Name) and self._bindings(node):
-                bindings = sorted(self._bindings(node), key=lambda each: self.span(each.node))
-                first = [each for each in bindings if not self._is_second_try(each.node)]
-                found = [self._meaning(each) for each in first or bindings]
-            elif isinstance(node, cst.Name) and self._scopes.get(node) and self._starred:
-                customary = _CUSTOMARY.get(node.value)
-                found = [customary or keras_names.starred(node.value, self._starred)]
-            self._spellings[node] = found
-        return self._spellings[node]
+    def _bound_by(self, target: Node) -> str:
+        if type(target) is not cst.ImportAlias:
+            return self.written(self._assigned(target))
+        statement = self.parent(target)
+        if type(statement) is cst.Import and not target.asname:
+            return bound_name(target)
+        return self._followed(dict(imported(statement))[target])
 
-    def _is_second_try(self, node: Node) -> bool:
-        return any(map(self._catches_imports, self.ancestors(node, cst.ExceptHandler)))
+    def _followed(self, path: str) -> str:
+        """What one of the project's files has imported under that name, else the path."""
+        module, dot, name = path.rpartition(".")
+        other = self._modules.get(module if module.strip(".") else module + dot)
+        return (other.lend(name) if other else "") or path
+
+    def is_own(self, path: str) -> bool:
+        """Whether it leads into one of the project's files."""
+        return path.partition(".")[0] in self._modules
+
+    def lend(self, name: str) -> str:
+        """Note that another file takes this name, and tell what it means."""
+        self.lent.add(name)
+        return self.meaning(self.visible(self.module, name))
+
+    def _starred(self, name: str) -> str:
+        stars = [module_of(self.parent(star)) for star in reversed(self.all(cst.ImportStar))]
+        for module in stars:
+            other = self._modules.get(module)
+            found = other.lend(name) if other else keras_names.member(module, name)
+            if found:
+                return found
+        return _CUSTOMARY.get(name, "") if stars else ""
+
+    def _is_second_choice(self, target: Node) -> bool:
+        """Whether it is an import for the case that another fails, or for Keras 3."""
+        if type(target) is not cst.ImportAlias:
+            return False
+        handlers = self.ancestors(target, cst.ExceptHandler)
+        return any(map(self._catches_imports, handlers)) or self.needs_keras3(target) is True
 
     def _catches_imports(self, handler: Node) -> bool:
         caught = self.text(handler.type) if handler.type else "Exception"
         return bool(re.search(r"\b(ImportError|ModuleNotFoundError|Exception)\b", caught))
 
-    def has_fallback(self, statement: Node) -> bool:
-        """Whether an import stands in a ``try`` that catches its failure, or in the handler."""
-        attempt = self.parent(self.block(statement))
-        is_tried = isinstance(attempt, cst.Try) and any(
-            map(self._catches_imports, attempt.handlers)
-        )
-        return is_tried or self._is_second_try(statement)
+    def has_fallback(self, node: Node) -> bool:
+        """Whether it stands in a ``try`` that catches a failed import, or in the handler."""
+        attempts = self.ancestors(node, cst.Try)
+        return any(self._catches_imports(each) for one in attempts for each in one.handlers)
 
-    def _bindings(self, name: Node) -> list[metadata.Assignment]:
-        scope = self._scopes.get(name)
-        return self._bindings_in(scope, name.value) if scope else []
+    def is_keras3_test(self, node: Node) -> bool:
+        """Whether it is an ``if`` or a conditional expression that asks for Keras 3."""
+        is_choice = type(node) in (cst.If, cst.IfExp) and type(node.test) is cst.Call
+        return is_choice and bool(_KERAS3_TEST.fullmatch(self.text(node.test)))
 
-    def _bindings_in(self, scope: Any, name: str) -> list[metadata.Assignment]:
-        return [each for each in scope[name] if isinstance(each, metadata.Assignment)]
-
-    def meanings_at(self, node: Node, variable: str) -> list[str]:
-        """How each binding of a variable, as seen from the node, is ``written``."""
-        return [self._meaning(each) for each in self._bindings_in(self._scopes[node], variable)]
-
-    def _meaning(self, binding: metadata.Assignment) -> str:
-        if isinstance(binding, metadata.ImportAssignment):
-            parts = imported_as_written(binding.node)
-            return next((n for _, bound, n in parts if bound == binding.name), "")
-        return self.written(self._assigned(binding.node))
+    def needs_keras3(self, node: Node) -> bool | None:
+        """Whether it runs only with Keras 3 or only without. ``None`` if it runs with both."""
+        choices = filter(self.is_keras3_test, self.ancestors(node, cst.If, cst.IfExp))
+        return next((self.holds(choice.body, node) for choice in choices), None)
 
     def _assigned(self, target: Node) -> Node:
         parent = self.parent(target)
-        if isinstance(parent, cst.AssignTarget):
+        if type(parent) is cst.AssignTarget:
             return self.parent(parent).value
-        return parent.value if isinstance(parent, cst.AnnAssign) and parent.value else None
+        return parent.value if type(parent) is cst.AnnAssign else None
 
     def callee(self, node: Node) -> str:
         """The name of what a call calls. Empty for other nodes."""
-        return self.name(node.func) if isinstance(node, cst.Call) else ""
+        return self.name(node.func) if type(node) is cst.Call else ""
 
     def is_call(self, node: Node, pattern: str) -> bool:
         """Whether it calls something with such a name."""
@@ -133,109 +156,88 @@ class Script(Tree):
 
     def calls(self, pattern: str, within: Node = None) -> list[Node]:
         """The calls of whatever has such a name."""
-        found = [call for call in self._calls if self.is_call(call, pattern)]
-        return [call for call in found if not within or self.holds(within, call)]
+        if within:
+            return [n for n in self.all(cst.Call, within=within) if self.is_call(n, pattern)]
+        return self._calls_by(self.callee, pattern)
 
     def method_calls(self, *methods: str) -> list[Node]:
         """The calls of methods with these names, on anything."""
-        return [call for call in self._calls if method_of(call) in methods]
+        return self._calls_by(method_of, "|".join(methods))
+
+    def _calls_by(self, name_of: Callable[[Node], str], pattern: str) -> list[Node]:
+        def grouped() -> dict[str, list[Node]]:
+            groups = collections.defaultdict(list)
+            for call in self.all(cst.Call):
+                groups[name_of(call)].append(call)
+            return groups
+
+        def matching() -> list[Node]:
+            groups = self.remembered(name_of, grouped)
+            names = [name for name in groups if name and re.fullmatch(pattern, name)]
+            return sorted((call for name in names for call in groups[name]), key=self.span)
+
+        return self.remembered((name_of, pattern), matching)
+
+    def is_exported(self, alias: Node) -> bool:
+        """Whether other files may take the name that a part of an import binds."""
+
+        def named() -> set[object]:
+            return {each.raw_value for each in self.all(cst.SimpleString)}  # As in ``__all__``.
+
+        name = bound_name(alias)
+        is_wanted = self.lent & {name, EVERYTHING} or name in self.remembered("strings", named)
+        return bool(is_wanted) and self.scope(alias) is self.module
 
     def attributes(self, *wanted: str) -> list[Node]:
-        """Each ``x.name`` with one of these names, where ``x`` is nothing imported."""
-        nodes = (node for node in self._by_type[cst.Attribute] if node.attr.value in wanted)
-        return sorted((node for node in nodes if not self.name(node.value)), key=self.span)
+        """Each ``x.name`` with one of these names."""
+        return sorted((node for name in wanted for node in self._attributes[name]), key=self.span)
 
-    def targets(self, variable: Node) -> list[Node]:
-        """All that binds a name or a ``self.name``: targets, parameters, definitions, imports."""
-        if isinstance(variable, cst.Name):
-            return sorted((each.node for each in self._bindings(variable)), key=self.span)
-        return [node for node in self._namesakes(variable) if self._is_target(node)]
+    def defines(self, function: str) -> bool:
+        """Whether it has a function or a method of that name."""
+        definitions = self.all(cst.FunctionDef)
+        return function in self.remembered("defines", lambda: {n.name.value for n in definitions})
 
     def values(self, node: Node) -> list[Node]:
         """All that a variable is given, or the expression itself. Unknowns are their targets."""
         targets = self.targets(node)
-        return [self._assigned(target) or target for target in targets] or [node]
+        if not targets:
+            return [node]
+        key = "values", self.variable(node)
+        return self.remembered(key, lambda: [self._assigned(each) or each for each in targets])
 
     def constant(self, node: Node) -> Node:
         """The value of a variable that is given only one, else the node."""
         values = self.values(node)
         return values[0] if len(values) == 1 and self.target_of(values[0]) else node
 
-    def uses(self, variable: Node) -> list[Node]:
-        """Where a name or a ``self.name`` is read."""
-        if not isinstance(variable, cst.Name):
-            return [node for node in self._namesakes(variable) if not self._is_target(node)]
-        found = {use.node for each in self._bindings(variable) for use in each.references}
-        return sorted(found, key=self.span)
-
-    def imports(self) -> list[tuple[Node, str]]:
-        """Each part of each import, and what it means."""
-        statements = self.all(cst.Import, cst.ImportFrom)
-        parts = [part for each in statements for part in imported_as_written(each)]
-        return [(alias, self.public(written)) for alias, _, written in parts]
+    def imports(self) -> Iterator[tuple[Node, str]]:
+        """Each part of each import, and its path as it is written."""
+        for statement in self.all(cst.Import, cst.ImportFrom):
+            yield from imported(statement)
 
     def references(self) -> list[Node]:
-        """Each imported thing that is used, as the longest chain of attributes that names it."""
-        nodes = [node for node in self.all(cst.Name, cst.Attribute) if self.name(node)]
-        return [
-            node
-            for node in nodes
-            if not isinstance(self.parent(node), (cst.Attribute, cst.AssignTarget))
-            and not any(self.ancestors(node, cst.Import, cst.ImportFrom))
-            and getattr(self.parent(node), "keyword", None) is not node
-        ]
+        """Each imported thing that is read, as the longest chain of attributes that names it."""
+        return self.remembered("references", lambda: list(self._references()))
 
-    def reads_of(self, alias: Node) -> list[Node]:
-        """Where the name that a part of an import binds is read."""
-        statement = self.parent(alias)
-        (name,) = [bound for node, bound, _ in imported(statement) if node is alias]
-        bindings = self._bindings_in(self._scopes[statement], name)
-        return sorted({use.node for each in bindings for use in each.references}, key=self.span)
-
-    def is_used(self, alias: Node) -> bool:
-        """Whether the name that a part of an import binds is read."""
-        scope = self._scopes[self.parent(alias)]
-        (name,) = [bound for node, bound, _ in imported(self.parent(alias)) if node is alias]
-        return any(binding.references for binding in scope[name]) if scope else True
-
-    def _namesakes(self, node: Node) -> list[Node]:
-        if not isinstance(node, cst.Attribute):
-            return []
-        owner = next(self.ancestors(node, cst.ClassDef), None)
-        alike = [n for n in self._by_type[cst.Attribute] if n.attr.value == node.attr.value]
-        alike = [n for n in alike if self.text(n) == self.text(node)]
-        return sorted((n for n in alike if not owner or self.holds(owner, n)), key=self.span)
-
-    def _is_target(self, node: Node) -> bool:
-        return getattr(self.parent(node), "target", None) is node
-
-    def same(self, one: Node, other: Node) -> bool:
-        """Whether both are one variable."""
-        return one is other or bool(set(self.targets(one)) & set(self.targets(other)))
+    def _references(self) -> Iterator[Node]:
+        for node in self.all(cst.Name):
+            if self.written(node):
+                while type(self.parent(node)) is cst.Attribute:
+                    node = self.parent(node)
+                if not self.is_target(node):
+                    yield node
 
     def target_of(self, value: Node) -> Node:
         """What an expression is assigned to, if that is all that happens to it."""
         parent = self.parent(value)
-        if isinstance(parent, cst.Assign) and len(parent.targets) == 1:
+        if type(parent) is cst.Assign and len(parent.targets) == 1:
             return parent.targets[0].target
-        return parent.target if isinstance(parent, cst.AnnAssign) else None
+        return parent.target if type(parent) is cst.AnnAssign else None
 
     def call_on(self, node: Node) -> Node:
         """The call, if the node is the ``x`` of ``x.method(...)``."""
         call = self.parent(self.parent(node))
         return call if method_of(call) and call.func.value is node else None
-
-    def is_compiled(self, function: Node) -> bool:
-        """Whether a definition is decorated with ``tf.function``, or handed to it."""
-        decorators = [each.decorator for each in function.decorators]
-        if any("tf.function" in (self.name(each), self.callee(each)) for each in decorators):
-            return True
-        given = [call.args[0].value for call in self.calls(r"tf\.function") if call.args]
-        return any(function in self.targets(each) for each in given)
-
-    def in_graph(self, node: Node) -> bool:
-        """Whether it stands within a ``tf.function``."""
-        return any(map(self.is_compiled, self.ancestors(node, cst.FunctionDef)))
 
     def require_default_mode(self) -> None:
         """Refuse a script that runs its graphs itself."""
@@ -250,26 +252,5 @@ class UnsafeError(Exception):
 
 def method_of(node: Node) -> str:
     """The ``method`` of ``x.method(...)``. Empty for other nodes."""
-    is_one = isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute)
+    is_one = type(node) is cst.Call and type(node.func) is cst.Attribute
     return node.func.attr.value if is_one else ""
-
-
-def module_of(statement: Node) -> str:
-    """The ``module`` of ``from module import ...``."""
-    module = helpers.get_full_name_for_node(statement.module) if statement.module else ""
-    return f"{'.' * len(statement.relative)}{module}"
-
-
-def imported_as_written(statement: Node) -> Iterator[tuple[Node, str, str]]:
-    """For each part of an import: its node, the name that it binds, and what that stands for."""
-    prefix = f"{module_of(statement)}." if isinstance(statement, cst.ImportFrom) else ""
-    for alias in () if isinstance(statement.names, cst.ImportStar) else statement.names:
-        name = alias.evaluated_name
-        bound = alias.evaluated_alias or name.partition(".")[0]
-        yield alias, bound, prefix + (name if alias.asname else bound)
-
-
-def imported(statement: Node) -> Iterator[tuple[Node, str, str]]:
-    """The same, with ``tf`` for TensorFlow."""
-    for alias, bound, written in imported_as_written(statement):
-        yield alias, bound, keras_names.short(written)

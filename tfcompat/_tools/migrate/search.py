@@ -20,13 +20,34 @@ Ignores = List[Tuple[Path, GitIgnoreSpec]]
 
 def files(paths: Sequence[Path]) -> list[Path]:
     """Each file once. One that is named is taken, wherever it is."""
-    found: dict[Path, Path] = {}
+    found: dict[tuple[int, int], Path] = {}
     for path in paths:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
         for file in _below(path, _inherited(path.resolve())) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
+            found.setdefault((file.stat().st_dev, file.stat().st_ino), file)
     return list(found.values())
+
+
+def neighbours(folder: Path) -> list[Path]:
+    """The scripts in a folder, and those in the whole package that it is a part of."""
+    root = package_root(folder)
+    if root == folder:
+        return sorted(folder.glob("*.py"))
+    package = root / folder.relative_to(root).parts[0]
+    return [*sorted(root.glob("*.py")), *(n for n in files([package]) if n.suffix == ".py")]
+
+
+def package_root(folder: Path) -> Path:
+    """The nearest folder that is no package, from this one up."""
+    chain = [folder, *folder.parents]
+    return next((each for each in chain if not (each / "__init__.py").exists()), folder)
+
+
+def shown(path: Path) -> Path:
+    """From the current folder, if it lies there."""
+    here = Path.cwd().resolve()
+    return path.relative_to(here) if here in path.parents else path
 
 
 def _below(folder: Path, ignores: Ignores) -> Iterator[Path]:
@@ -42,9 +63,14 @@ def _below(folder: Path, ignores: Ignores) -> Iterator[Path]:
             yield path
 
 
+def is_environment(folder: Path) -> bool:
+    """Whether it holds installed packages."""
+    is_made = any((folder / name).exists() for name in _IN_AN_ENVIRONMENT)
+    return is_made or folder.name in _NOT_THE_USERS
+
+
 def _is_foreign(folder: Path) -> bool:
-    is_environment = any((folder / name).exists() for name in _IN_AN_ENVIRONMENT)
-    return is_environment or folder.name.startswith(".") or folder.name in _NOT_THE_USERS
+    return is_environment(folder) or folder.name.startswith(".")
 
 
 def _inherited(folder: Path) -> Ignores:

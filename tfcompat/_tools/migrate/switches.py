@@ -1,4 +1,4 @@
-"""How scripts set environment variables, and ask for deterministic kernels."""
+"""How scripts set environment variables and seeds, and ask for deterministic kernels."""
 
 from __future__ import annotations
 
@@ -6,13 +6,21 @@ from typing import Any
 
 import libcst as cst
 
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import Node, literal
 
-CALLS = (
+_CALLS = (
     r"tf\.config\.experimental\.enable_op_determinism|tfdeterminism\.patch"
     r"|fwd9m\.tensorflow\.enable_determinism"
 )
+
+
+def is_seeded(script: Script, project: Project) -> bool:
+    """Whether it seeds any library."""
+    return bool(
+        script.calls(r".*\.(set_(random_)?seed|random\.seed|set_deterministic)|random\.seed")
+    )
 
 
 def key_of(script: Script, node: Node) -> Node:
@@ -32,6 +40,6 @@ def assignment(script: Script, statement: Node) -> tuple[Any, Node]:
 def is_switch(script: Script, statement: Node) -> bool:
     """Whether the statement turns op determinism on."""
     if isinstance(statement, cst.Expr):
-        return script.is_call(statement.value, CALLS)
+        return script.is_call(statement.value, _CALLS)
     name, value = assignment(script, statement)
     return name == "TF_DETERMINISTIC_OPS" and str(literal(value)).lower() in ("1", "true")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import re
+from typing import Iterator
 
 import libcst as cst
 
@@ -16,73 +18,85 @@ _GIVES_NO_TENSOR = (
 _ENDS = ("input", "inputs", "output", "outputs")
 #: Keras calls these with real tensors.
 _CALLED_WITH_DATA = ("call", "train_step", "test_step")
+_HOLDERS = (cst.BinaryOperation, cst.UnaryOperation, cst.List, cst.Tuple, cst.Element)
 
 
-class KerasTensors:
+def keras_tensors(script: Script) -> set[Node]:
     """A variable counts if any of its values does, wherever in the script it is given."""
+    return script.remembered("keras tensors", lambda: _Flow(script).reached())
+
+
+class _Flow:
+    """Follows tensors from where they are made, through expressions, variables and functions."""
 
     def __init__(self, script: Script) -> None:
         self._script = script
-        self._bound: set[Node] = set()
-        known = -1
-        while known < len(self._bound):
-            known = len(self._bound)
-            self._spread()
-
-    def _spread(self) -> None:
-        script = self._script
-        for each in script.all(cst.Assign, cst.AugAssign, cst.For, cst.Return):
-            value = each.iter if isinstance(each, cst.For) else each.value
-            if value is None or value not in self:
-                continue
-            if isinstance(each, cst.Return):
-                self._bound.add(next(script.ancestors(each, cst.FunctionDef), None))
-                continue
-            for target in getattr(each, "targets", [each]):
-                parts = getattr(target.target, "elements", None)
-                self._bound.update([part.value for part in parts] if parts else [target.target])
+        self._functions = collections.defaultdict(list)
+        for function in script.all(cst.FunctionDef):
+            self._functions[function.name.value].append(function)
+        self._callers = collections.defaultdict(list)
         for call in script.all(cst.Call):
-            for function in self._definitions(call):
-                parameters = [each for each in function.params.params if each.name.value != "self"]
-                by_name = {each.name.value: each for each in parameters}
-                for given, parameter in zip(call.args, [*parameters, *[None] * len(call.args)]):
-                    if given.value in self:
-                        self._bound.add(
-                            by_name.get(given.keyword.value) if given.keyword else parameter
-                        )
+            self._callers[self._own_function(call)].append(call)
 
-    def _definitions(self, call: Node) -> list[Node]:
-        script = self._script
-        if isinstance(call.func, cst.Attribute) and script.text(call.func.value) == "self":
-            methods = script.all(cst.FunctionDef)
-            return [each for each in methods if each.name.value == call.func.attr.value]
-        return [each for each in script.targets(call.func) if isinstance(each, cst.FunctionDef)]
+    def reached(self) -> set[Node]:
+        found = set(self._sources())
+        pending = list(found)
+        while pending:
+            new = set(self._next(pending.pop())) - found - {None}
+            found |= new
+            pending += new
+        return found
 
-    def __contains__(self, node: Node) -> bool:
+    def _sources(self) -> Iterator[Node]:
         script = self._script
-        if isinstance(node, cst.Call):
-            return self._is_made_by(node)
-        if isinstance(node, cst.Attribute) and node.attr.value in _ENDS:
+        yield from script.calls(_INPUT)
+        for layer in script.calls(r"tf\.keras\.layers\.\w+"):
+            functions = script.ancestors(layer, cst.FunctionDef)
+            if not any(each.name.value in _CALLED_WITH_DATA for each in functions):
+                yield from [script.parent(layer)] * isinstance(script.parent(layer), cst.Call)
+        for node in script.attributes(*_ENDS):
             if not script.name(node) and script.text(node.value) not in ("self", "args", "FLAGS"):
-                return True
-        if isinstance(node, (cst.Name, cst.Attribute)):
-            return any(target in self._bound for target in script.targets(node))
-        if isinstance(node, cst.Subscript):
-            return node.value in self
-        holders = (cst.BinaryOperation, cst.UnaryOperation, cst.List, cst.Tuple, cst.Element)
-        return isinstance(node, holders) and any(child in self for child in node.children)
+                yield node
 
-    def _is_made_by(self, call: Node) -> bool:
-        script, name = self._script, self._script.callee(call)
-        if re.fullmatch(_INPUT, name):
-            return True
-        if script.is_call(call.func, r"tf\.keras\.layers\.\w+"):
-            functions = script.ancestors(call, cst.FunctionDef)
-            return not any(each.name.value in _CALLED_WITH_DATA for each in functions)
-        definitions = self._definitions(call)
-        if definitions:
-            return any(each in self._bound for each in definitions)
-        is_class = any(isinstance(each, cst.ClassDef) for each in script.targets(call.func))
-        if is_class or re.fullmatch(_GIVES_NO_TENSOR, name):
-            return False
-        return any(each.value in self for each in call.args)
+    def _own_function(self, call: Node) -> str:
+        """The name of the script's function that is called. Empty for all else."""
+        if isinstance(call.func, cst.Attribute):
+            name = call.func.attr.value if self._script.text(call.func.value) == "self" else ""
+        else:
+            name = call.func.value if isinstance(call.func, cst.Name) else ""
+        return name if name in self._functions else ""
+
+    def _next(self, node: Node) -> Iterator[Node]:
+        """The nodes and variables that take this one's value."""
+        script, parent = self._script, self._script.parent(node)
+        if isinstance(node, str):  # A function that returns a tensor.
+            yield from self._callers[node]
+        elif parent is None:  # A variable.
+            yield from node.reads
+        elif isinstance(parent, _HOLDERS) or (
+            type(parent) is cst.Subscript and parent.value is node
+        ):
+            yield parent
+        elif isinstance(parent, cst.Return):
+            yield next(script.ancestors(parent, cst.FunctionDef)).name.value
+        elif isinstance(parent, (cst.Assign, cst.AugAssign, cst.For)):
+            for each in getattr(parent, "targets", [parent]):
+                parts = [part.value for part in getattr(each.target, "elements", ())]
+                yield from map(script.variable, parts or [each.target])
+        elif isinstance(parent, cst.Arg) and isinstance(script.parent(parent), cst.Call):
+            yield from self._given(script.parent(parent), parent)
+
+    def _given(self, call: Node, argument: Node) -> Iterator[Node]:
+        script, name = self._script, self._own_function(call)
+        for function in self._functions[name] if name else ():
+            parameters = [each for each in function.params.params if each.name.value != "self"]
+            for at, each in enumerate(parameters):
+                if (
+                    argument.keyword.value == each.name.value
+                    if argument.keyword
+                    else argument in call.args[at : at + 1]
+                ):
+                    yield script.variable(each)
+        is_class = any(isinstance(each, cst.ClassDef) for each in script.targets(call.func)[:1])
+        if not (name or is_class or re.fullmatch(_GIVES_NO_TENSOR, script.callee(call))):
+            yield call

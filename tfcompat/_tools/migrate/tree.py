@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import collections
+import bisect
 import itertools
 from typing import Any, Iterator, Sequence
 
 import libcst as cst
-from libcst import metadata
 
 from tfcompat._tools.migrate.documents import lines_of
+from tfcompat._tools.migrate.layout import Layout
+from tfcompat._tools.migrate.layout import Node as Node
 
-#: LibCST's nodes are told apart by ``isinstance`` where it matters.
-Node = Any
 #: Joins a notebook's cells into one module, so that names carry across them.
 CELL_BREAK = "# A cell ends here (4f0c9a1e).\n"
 
@@ -21,42 +20,69 @@ class Tree:
     """``python`` is what is parsed. It has the lines of ``source``, with any magics masked."""
 
     def __init__(self, source: str, python: str) -> None:
-        wrapper = metadata.MetadataWrapper(cst.parse_module(python), unsafe_skip_copy=True)
-        self.source, self.module, self._wrapper = source, wrapper.module, wrapper
-        self._places = wrapper.resolve(metadata.PositionProvider)
-        self._parents = wrapper.resolve(metadata.ParentNodeProvider)
-        self.lines = lines_of(source)
+        self.source, self.module = source, cst.parse_module(python)
+        self._layout = Layout(self.module)
+        self.lines, printed = lines_of(source), lines_of("".join(self._layout.tokens))
         self._starts = [0, *itertools.accumulate(map(len, self.lines))]
-        self._by_type: dict[type, list[Node]] = collections.defaultdict(list)
-        for node in self._places:
-            self._by_type[type(node)].append(node)
-        #: What no edit may reach into: comments, and text that the tree does not mirror.
-        self.protected = [self.span(comment) for comment in self.all(cst.Comment)]
-        for start, line, parsed in zip(self._starts, self.lines, lines_of(self.module.code)):
-            masked = _masked_width(line, parsed)
-            if masked:
-                self.protected.append((start, start + masked))
+        self._printed_starts = [0, *itertools.accumulate(map(len, printed))]
+        self._is_mirrored = self._starts == self._printed_starts
+        #: For each type, the nodes in the order of the text, and their starts.
+        self._ordered: dict[tuple[type, ...], tuple[list[Node], list[int]]] = {}
+        self._cell_ends = [at for at, line in enumerate(self.lines) if line == CELL_BREAK]
+        #: For each line that the tree does not mirror, how much of its start that concerns.
+        self._masked = {
+            at: _masked_width(*pair)
+            for at, pair in enumerate(zip(self.lines, printed))
+            if pair[0] != pair[1]
+        }
 
     def all(self, *types: type, within: Node = None) -> list[Node]:
         """The nodes of these types, in the order of the text."""
-        nodes = [node for kind in types for node in self._by_type[kind]]
-        return sorted((n for n in nodes if not within or self.holds(within, n)), key=self.span)
+        if within is None:
+            return self._in_order(types)[0]
+        found = self._starting_in(types, *self.span(within))
+        return [node for node in found if self.holds(within, node)]
+
+    def _in_order(self, types: tuple[type, ...]) -> tuple[list[Node], list[int]]:
+        if types not in self._ordered:
+            nodes = [node for kind in types for node in self._layout.by_type[kind]]
+            nodes.sort(key=self.span)
+            self._ordered[types] = nodes, [self.span(node)[0] for node in nodes]
+        return self._ordered[types]
+
+    def _starting_in(self, types: tuple[type, ...], start: int, end: int) -> list[Node]:
+        nodes, starts = self._in_order(types)
+        return nodes[bisect.bisect_left(starts, start) : bisect.bisect_left(starts, end)]
+
+    def comments_in(self, start: int, end: int) -> list[str]:
+        """Those that begin within a span."""
+        return [each.value for each in self._starting_in((cst.Comment,), start, end)]
+
+    def is_masked(self, start: int, end: int) -> bool:
+        """Whether the span reaches into text that the tree does not mirror."""
+        lines = range(self._line_at(start), self._line_at(end) + 1)
+        return any(
+            start < self._starts[at] + self._masked[at] and end > self._starts[at]
+            for at in lines
+            if self._masked.get(at)
+        )
 
     def parent(self, node: Node) -> Node:
         """``None`` for the module."""
-        return self._parents.get(node)
+        return self._layout.parents.get(node)
 
     def ancestors(self, node: Node, *types: type) -> Iterator[Node]:
         """From the inside out; with ``types``, only those."""
-        node = self.parent(node)
+        parents = self._layout.parents
+        node = parents.get(node)
         while node is not None:
-            if not types or isinstance(node, types):
+            if not types or type(node) in types:
                 yield node
-            node = self.parent(node)
+            node = parents[node]
 
     def holds(self, outer: Node, node: Node) -> bool:
         """Whether ``node`` is ``outer``, or a part of it."""
-        return node is outer or any(each is outer for each in self.ancestors(node))
+        return node is outer or outer in self.ancestors(node)
 
     def statement(self, node: Node, block: Node) -> Node:
         """The statement of ``block`` that holds the node, if any."""
@@ -68,19 +94,29 @@ class Tree:
 
     def span(self, node: Node) -> tuple[int, int]:
         """Its start and end in ``source``, without parentheses around it."""
-        place = self._places[node]
-        return self._offset(place.start), self._offset(place.end)
+        span = self._layout.spans[node]
+        return span if self._is_mirrored else (self._in_source(span[0]), self._in_source(span[1]))
 
-    def _offset(self, position: metadata.CodePosition) -> int:
-        line = min(position.line, len(self._starts))
-        limit = self._starts[min(line, len(self.lines))]
-        return min(self._starts[line - 1] + position.column, limit)
+    def _in_source(self, printed: int) -> int:
+        line = min(bisect.bisect(self._printed_starts, printed) - 1, len(self.lines))
+        limit = self._starts[min(line + 1, len(self.lines))]
+        return min(self._starts[line] + printed - self._printed_starts[line], limit)
+
+    def _line_at(self, offset: int) -> int:
+        return min(bisect.bisect(self._starts, offset), len(self.lines)) - 1
 
     def line_span(self, node: Node) -> tuple[int, int]:
         """From the start of its first line, decorators included, to the start of the next."""
-        first = self._places[next(iter(getattr(node, "decorators", ())), node)].start.line
-        last = min(self._places[node].end.line, len(self.lines))
-        return self._starts[first - 1], self._starts[last]
+        start = self.span(next(iter(getattr(node, "decorators", ())), node))[0]
+        last = self._line_at(max(start, self.span(node)[1] - 1))
+        return self._starts[self._line_at(start)], self._starts[last + 1]
+
+    def place(self, offset: int) -> tuple[int, int, int]:
+        """The index of the cell, and the line and the column within it, which count from 1."""
+        line = self._line_at(offset)
+        cell = bisect.bisect_left(self._cell_ends, line)
+        above = self._cell_ends[cell - 1] if cell else -1
+        return cell, line - above, offset - self._starts[line] + 1
 
     def text(self, node: Node) -> str:
         """As the user wrote it."""
@@ -88,7 +124,7 @@ class Tree:
 
     def in_one_cell(self, first: Node, last: Node) -> bool:
         """Tell whether the nodes stand in one cell, as they always do in a script."""
-        return CELL_BREAK not in self.source[self.span(first)[0] : self.span(last)[1]]
+        return self.place(self.span(first)[0])[0] == self.place(self.span(last)[0])[0]
 
 
 def _masked_width(line: str, parsed: str) -> int:

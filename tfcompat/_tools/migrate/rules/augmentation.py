@@ -8,6 +8,7 @@ import libcst as cst
 
 from tfcompat._tools.migrate import random_layers
 from tfcompat._tools.migrate.edits import Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script
 
 _MESSAGE = (
@@ -16,7 +17,7 @@ _MESSAGE = (
 )
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     for call in random_layers.applications(script):
         if any(each.name.value == "train_step" for each in script.ancestors(call, cst.FunctionDef)):
             yield Finding(call, _MESSAGE)

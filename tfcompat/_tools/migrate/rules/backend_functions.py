@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import functools
-import re
 from typing import Iterator
 
 import libcst as cst
 
-from tfcompat._tools.migrate import edits, spelling
+from tfcompat._tools.migrate import edits, keras_names, removed, spelling
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node, literal
 
-_BACKEND = "tf.keras.backend."
 _FORMATS = {"th": "channels_first", "tf": "channels_last"}
 _OPS = {"logsumexp": "tf.reduce_logsumexp", "identity": "tf.identity", "size": "tf.size"}
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     for node in script.references():
-        name = script.name(node)[len(_BACKEND) :] if script.name(node).startswith(_BACKEND) else ""
-        op = name if re.match(r"tf\b", name) else _OPS.get(name)
-        if op:
-            plan = functools.partial(spelling.respell, script, node, op)
-            yield edits.rewrite(script, node, f"Keras 3's backend lacks this. Use {op}.", plan)
-        elif name in ("image_dim_ordering", "set_image_dim_ordering"):
-            new = _BACKEND + name.replace("dim_ordering", "data_format")
+        match = removed.OF_THE_BACKEND.fullmatch(script.name(node))
+        if match and match[1].endswith("dim_ordering"):
+            new = match[1].replace("dim_ordering", "data_format")
             plan = functools.partial(_data_format, script, node, new)
             yield edits.rewrite(script, node, f"Keras 3's backend lacks this. Use {new}.", plan)
+        elif match:
+            op = _OPS.get(match[1], match[1])
+            plan = functools.partial(spelling.respell, script, node, keras_names.home(op))
+            yield edits.rewrite(script, node, f"Keras 3's backend lacks this. Use {op}.", plan)
 
 
 def _data_format(script: Script, node: Node, name: str) -> Iterator[Edit]:
@@ -38,7 +37,7 @@ def _data_format(script: Script, node: Node, name: str) -> Iterator[Edit]:
         order = call.args[0].value
     elif isinstance(around, cst.Comparison):
         order = around.comparisons[0].comparator
-    if literal(order) not in _FORMATS:
-        raise UnsafeError('it is not used with a plain "th" or "tf"')
-    yield from spelling.respell(script, node, name)
+    if literal(order) not in _FORMATS or not isinstance(node, cst.Attribute):
+        raise UnsafeError('it is not called on the backend with a plain "th" or "tf"')
+    yield edits.replace(script, node.attr, name)
     yield edits.replace(script, order, f'"{_FORMATS[literal(order)]}"')

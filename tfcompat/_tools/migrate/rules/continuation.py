@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator
 
 import libcst as cst
 
 from tfcompat._tools.migrate.edits import Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import Node
 
@@ -17,13 +19,16 @@ _MESSAGE = (
 )
 
 
-def find(script: Script) -> Iterator[Finding]:
-    continued = [space for space in script.all(cst.SimpleWhitespace) if "\\" in space.value]
-    for owner in script.all(cst.ClassDef) if continued else ():
-        methods = _converted(script, owner)
-        for space in continued:
-            if any(script.holds(method, space) for method in methods):
-                yield Finding(space, _MESSAGE)
+def find(script: Script, project: Project) -> Iterator[Finding]:
+    for owner in script.all(cst.ClassDef) if re.search(r"\\[\r\n]", script.source) else ():
+        for method in _converted(script, owner):
+            spaces = script.all(cst.SimpleWhitespace, within=method)
+            yield from (Finding(space, _MESSAGE) for space in spaces if "\\" in space.value)
+
+
+def _is_traced(script: Script, method: Node) -> bool:
+    decorators = [each.decorator for each in method.decorators]
+    return any("tf.function" in (script.name(each), script.callee(each)) for each in decorators)
 
 
 def _converted(script: Script, owner: Node) -> list[Node]:
@@ -33,7 +38,7 @@ def _converted(script: Script, owner: Node) -> list[Node]:
     found = [
         method
         for method in methods
-        if script.is_compiled(method) or (is_keras and method.name.value in _CALLED_BY_KERAS)
+        if _is_traced(script, method) or (is_keras and method.name.value in _CALLED_BY_KERAS)
     ]
     for method in found:
         used = {script.text(each) for each in script.all(cst.Attribute, within=method)}

@@ -12,8 +12,9 @@ from typing import Iterator, Sequence
 
 import libcst as cst
 
-from tfcompat._tools.migrate import edits, models, resolvers
+from tfcompat._tools.migrate import edits, fitting, resolvers
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, UnsafeError, method_of
 from tfcompat._tools.migrate.tree import Node, arguments, is_plain, literal
 
@@ -29,12 +30,13 @@ _FOUND_ALONE = r"""(["']grpc://["']\+)?os\.environ\[["'](COLAB_TPU_ADDR|TPU_NAME
 _HARMLESS = ("compile", "summary", "save", "save_weights", "load_weights", "get_weights")
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     for call in script.calls(resolvers.CONVERSION):
-        yield edits.rewrite(script, call, _REMEDY, functools.partial(_plan, script, call))
+        plan = functools.partial(_plan, script, project, call)
+        yield edits.rewrite(script, call, _REMEDY, plan)._replace(caveat=fitting.CAVEAT)
 
 
-def _plan(script: Script, call: Node) -> Iterator[Edit]:
+def _plan(script: Script, project: Project, call: Node) -> Iterator[Edit]:
     script.require_default_mode()
     given, converted = arguments(call, ["model", "strategy"]) or {}, script.target_of(call)
     if given.keys() != {"model", "strategy"} or not isinstance(converted, cst.Name):
@@ -43,7 +45,7 @@ def _plan(script: Script, call: Node) -> Iterator[Edit]:
     resolver = script.constant(strategy.args[0].value) if getattr(strategy, "args", ()) else None
     if not script.is_call(resolver, resolvers.RESOLVER) or strategy.args[1:]:
         raise UnsafeError("its strategy and its resolver are not each made just once")
-    if script.calls(resolvers.CONVERSION) != [call] or models.uses_other_keras(script):
+    if script.calls(resolvers.CONVERSION) != [call] or project.has_other_keras():
         raise UnsafeError("the script converts several models, or mixes two Kerases")
 
     changes = list(_uses(script, call, converted))
@@ -75,8 +77,8 @@ def _uses(script: Script, call: Node, converted: Node) -> Iterator[Edit]:
         on_it = script.call_on(use)
         if script.span(use) < script.span(call) or script.holds(call, use):
             continue
-        if method_of(on_it) in models.METHODS:
-            yield from models.as_ours(script, on_it)
+        if method_of(on_it) in fitting.METHODS:
+            yield from fitting.as_ours(script, on_it)
             yield from _datasets(script, on_it)
         elif method_of(on_it) == "sync_to_cpu" and isinstance(script.parent(on_it), cst.Expr):
             yield from edits.remove(script, [script.parent(on_it)])
@@ -138,7 +140,7 @@ def _building(script: Script, call: Node, model: Node, converted: Node, at: Node
             statement = script.statement(node, block)
             if statement is None or isinstance(statement, (cst.FunctionDef, cst.ClassDef)):
                 raise UnsafeError("the model is built elsewhere, or converted only at times")
-            if method_of(script.call_on(node)) in models.METHODS:
+            if method_of(script.call_on(node)) in fitting.METHODS:
                 raise UnsafeError("the model also runs before it is converted")
             found[statement] = None
             inside = script.all(cst.Name, within=statement)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from typing import Iterator
 
@@ -10,6 +11,8 @@ import libcst as cst
 
 from tfcompat._tools.migrate import edits
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.known_names import FIRST_GENERATION
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node, literal, value_of
 
@@ -22,40 +25,48 @@ _READS_LONG_KEY = re.compile(
 )
 
 
-def find(script: Script) -> Iterator[Finding]:
-    compiles = script.method_calls("compile")
-    given = [script.constant(value_of(call, "metrics", 2)) for call in compiles]
-    metrics = [n for each in given if each for n in script.all(cst.SimpleString, within=each)]
-    if any(literal(node) == "acc" for node in metrics):
-        return  # The metric was given that name.
-    for index, (node, key) in enumerate(_reads(script)):
-        plan = functools.partial(_plan, script, metrics)
-        finding = edits.rewrite(script, node, _REMEDY.format(key), plan)
-        if not (index and finding.edits):
-            yield finding
+def find(script: Script, project: Project) -> Iterator[Finding]:
+    is_named_so = _names_it_so(script, project) or project.anywhere(_names_it_so)
+    if is_named_so or not project.lines & FIRST_GENERATION:
+        return
+    for node, key in itertools.islice(_reads(script), 1):
+        yield edits.rewrite(
+            script, node, _REMEDY.format(key), functools.partial(_plan, script, project)
+        )
+
+
+def _metrics(script: Script) -> list[Node]:
+    given = {
+        script.constant(value_of(call, "metrics", 2)) for call in script.method_calls("compile")
+    }
+    return [node for each in given - {None} for node in script.all(cst.SimpleString, within=each)]
+
+
+def _names_it_so(script: Script, project: Project) -> bool:
+    return any(literal(node) == "acc" for node in _metrics(script))
+
+
+def _reads_long_key(script: Script, project: Project) -> bool:
+    return bool(_READS_LONG_KEY.search(script.source))
 
 
 def _reads(script: Script) -> Iterator[tuple[Node, str]]:
-    """Those that fail without the key. A callback's ``monitor=`` would only warn."""
+    """Those that fail without the key, and so show that the script's own release had it."""
     for node in script.all(cst.Subscript):
         key = literal(getattr(node.slice[0].slice, "value", None))
         if key in ("acc", "val_acc") and _is_of_keras(script, node.value):
             yield node, key
-    for call in script.method_calls("get"):
-        key = literal(value_of(call, "", 0))
-        if key in ("acc", "val_acc") and _is_of_keras(script, call.func.value):
-            yield call, key
     for node in script.all(cst.SimpleString) if script.calls(r".*\.ModelCheckpoint") else ():
         for key in re.findall(r"\{((?:val_)?acc)[:}]", node.value)[:1]:
             yield node, key
 
 
-def _plan(script: Script, metrics: list[Node]) -> Iterator[Edit]:
-    long = [node for node in metrics if literal(node) == "accuracy"]
+def _plan(script: Script, project: Project) -> Iterator[Edit]:
+    long = [node for node in _metrics(script) if literal(node) == "accuracy"]
     if not long:
         raise UnsafeError("the model is compiled elsewhere")
-    if _READS_LONG_KEY.search(script.source):
-        raise UnsafeError("the script uses both spellings")
+    if project.anywhere(_reads_long_key):
+        raise UnsafeError("the project uses both spellings")
     for node in long:
         yield edits.replace(script, node, node.value.replace("accuracy", "acc"))
 

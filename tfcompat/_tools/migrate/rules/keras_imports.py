@@ -1,93 +1,141 @@
-"""Imports of standalone Keras and of inner modules become those of ``tensorflow.keras``.
+"""Import each part of Keras by a path that Keras 3 has.
 
-Only there does Keras 3 keep the backend's functions and ``preprocessing``.
+Where no path means the same on the script's own release, the old import stays for that release.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import libcst as cst
 
-from tfcompat._tools.migrate import edits, keras_names, spelling
+from tfcompat._tools.migrate import additions, edits, keras3_only, keras_names, removed
 from tfcompat._tools.migrate.edits import Edit, Finding
-from tfcompat._tools.migrate.script import Script, imported_as_written, module_of
+from tfcompat._tools.migrate.project import Project
+from tfcompat._tools.migrate.scopes import bound_name, imported
+from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node
 
-_REMEDY = "Import this from the public modules of tensorflow.keras, which every release has."
-_MODULES = ("backend", "callbacks", "layers", "losses", "models", "optimizers", "utils")
+_REMEDY = "Import this from a public module that Keras 3 has."
+_TWO_WAYS = "Keras 3 needs another import for this than the releases before it."
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
+    runs: list[list[Node]] = []
     for statement in script.all(cst.Import, cst.ImportFrom):
-        if any(_new_path(script, statement, path) for path in _paths(statement)):
-            plan = functools.partial(_plan, script, statement)
+        old = [path for _, path in imported(statement)]
+        if script.needs_keras3(statement) is not None or script.is_ignored(statement):
+            continue
+        new = [_path_for(script, project, *part) for part in imported(statement)]
+        if None in new:
+            line = script.parent(statement)
+            if runs and _is_next(script, script.parent(runs[-1][-1]), line):
+                runs[-1].append(statement)
+            else:
+                runs.append([statement])
+        elif new != old:
+            plan = functools.partial(_in_place, script, statement, new)
             yield edits.rewrite(script, statement, _REMEDY, plan)
+    for run in runs:
+        yield edits.rewrite(script, run[0], _TWO_WAYS, functools.partial(_both_ways, script, run))
 
 
-def _paths(statement: Node) -> list[str]:
-    """All that is imported. ``import a.b`` fails without ``b``, though it binds only ``a``."""
-    if isinstance(statement, cst.Import):
-        return [alias.evaluated_name for alias in statement.names]
-    return [path for _, _, path in imported_as_written(statement)] or [module_of(statement)]
+def _path_for(script: Script, project: Project, alias: Node, path: str) -> str | None:
+    """What the part may import instead, on all releases. ``None`` if there is no such path."""
+    if not keras_names.is_of_keras(path):
+        return path
+    if script.has_fallback(alias):
+        if path.startswith("tensorflow.keras") or _may_fail(script, alias, path):
+            return path
+        if not project.lines <= keras_names.lines_with(path):  # It may have failed, and must still.
+            return path if project.path_for(path) == path else None
+    if _binds_package(script, alias) and path.startswith("keras"):
+        package = project.path_for("keras")
+        return package if package != "keras" else project.path_for(path)
+    return project.path_for(path)
 
 
-def _new_path(script: Script, statement: Node, path: str) -> str | None:
-    """``None`` if it is to stay."""
-    arrival = keras_names.arrival(path)
-    if script.public(path) == keras_names.short(path) or (arrival and not script.may_use(arrival)):
-        return None
-    if keras_names.has_moved(path) and script.has_fallback(statement):
-        return None
-    return keras_names.importable(script.public(path))
+def _may_fail(script: Script, alias: Node, path: str) -> bool:
+    """Whether Keras 3 lacks it, and the script is ready for that."""
+    is_stale = path.startswith("tensorflow.python.")  # That copy of Keras still imports.
+    return script.has_fallback(alias) and removed.is_gone(path) and not is_stale
 
 
-def _plan(script: Script, statement: Node) -> Iterator[Edit]:
-    old = _paths(statement)
-    new = [_new_path(script, statement, path) or path for path in old]
+def _binds_package(script: Script, alias: Node) -> bool:
+    """Whether it is an ``import a.b``, which binds ``a``."""
+    return isinstance(script.parent(alias), cst.Import) and not alias.asname
+
+
+def _is_next(script: Script, last: Node, line: Node) -> bool:
+    is_adjacent = last is line or script.line_span(last)[1] == script.line_span(line)[0]
+    return is_adjacent and script.parent(last) is script.parent(line)
+
+
+def _in_place(script: Script, statement: Node, paths: list[str]) -> Iterator[Edit]:
+    modules = {path.rpartition(".")[0] for path in paths}
+    names = [path.rpartition(".")[2] for path in paths]
     if isinstance(statement.names, cst.ImportStar):
-        yield edits.replace(script, statement.module, new[0])
-        return
-    modules = {path.rpartition(".")[0] for path in new}
-    keeps_names = list(map(_leaf, old)) == list(map(_leaf, new))
-    if isinstance(statement, cst.ImportFrom) and len(modules) == 1 and keeps_names:
+        yield edits.replace(script, statement.module, paths[0])
+    elif (
+        hasattr(statement, "module")
+        and len(modules) == 1
+        and "" not in modules
+        and names == [alias.evaluated_name for alias in statement.names]
+    ):
         yield edits.replace(script, statement.module, modules.pop())
-        return
-
-    parts = []
-    for (alias, bound, written), was, path in zip(imported_as_written(statement), old, new):
-        if isinstance(statement, cst.Import):
-            path = keras_names.importable(script.public(written))
-            if not _new_path(script, statement, was) or "." not in path:
-                parts.append(("", path if bound == path else script.text(alias)))
-                continue
-        module, _, leaf = path.rpartition(".")
-        if not alias.asname and leaf != bound and _may_rename(script, alias, path):
-            yield from (edits.replace(script, use, leaf) for use in script.reads_of(alias))
-            bound = leaf
-            if (leaf, script.public(path)) in spelling.imports_at(script, statement):
-                continue  # It is imported already.
-        parts.append((module, leaf if leaf == bound else f"{leaf} as {bound}"))
-    lines = [
-        f"from {module} " * bool(module) + f"import {', '.join(name for _, name in names)}"
-        for module, names in itertools.groupby(dict.fromkeys(parts), lambda part: part[0])
-    ]
-    if lines:
-        yield edits.with_lines(script, statement, lines)
     else:
-        yield from edits.remove(script, [statement])
+        parts = zip(statement.names, paths)
+        yield edits.with_lines(script, statement, _statements(script, list(parts)))
 
 
-def _leaf(path: str) -> str:
-    return path.rpartition(".")[2]
+def _both_ways(script: Script, run: Sequence[Node]) -> Iterator[Edit]:
+    lines = list(dict.fromkeys(map(script.parent, run)))
+    statements = [statement for line in lines for statement in line.body]
+    if type(lines[0]) is not cst.SimpleStatementLine or additions.must_come_first(statements[0]):
+        raise UnsafeError("the import shares its line")
+    test, imports = keras3_only.test_at(script, run[0])
+    new = [text for statement in statements for text in _for_keras3(script, statement)]
+    indent, margin = script.module.default_indent, edits.margin(script, lines[0])
+    head = [f"if {test}:  # Keras 3", *(indent + text for text in new or ["pass"]), "else:"]
+    enclosing = edits.enclose(script, lines, (script.module.default_newline + margin).join(head))
+    start, end = script.line_span(lines[0])[0], script.line_span(lines[-1])[1]
+    yield from imports
+    yield Edit(start, end, edits.applied(script.source, enclosing, start, end))
 
 
-def _may_rename(script: Script, alias: Node, path: str) -> bool:
-    """Whether a module such as ``np_utils`` can take its public name without hiding another."""
-    uses, leaf = script.reads_of(alias), _leaf(path)
-    places = [script.parent(alias), *uses]
-    meanings = {script.public(each) for at in places for each in script.meanings_at(at, leaf)}
-    is_plain = all(isinstance(use, cst.Name) and len(script.targets(use)) == 1 for use in uses)
-    return leaf in _MODULES and is_plain and meanings <= {script.public(path)}
+def _for_keras3(script: Script, statement: Node) -> list[str]:
+    """What Keras 3 lacks is left out. Each use of that is reported, or has its own rewrite."""
+    if not isinstance(statement, (cst.Import, cst.ImportFrom)) or not any(
+        keras_names.is_of_keras(path) for _, path in imported(statement)
+    ):
+        return [script.text(statement)]
+    parts = []
+    for alias, path in imported(statement):
+        if not keras_names.is_of_keras(path):
+            parts.append((alias, path))
+        elif _binds_package(script, alias):
+            parts.append((alias, keras_names.home(bound_name(alias))))
+        elif not removed.is_gone(path) or _may_fail(script, alias, path):
+            parts.append((alias, keras_names.home(path)))
+    return _statements(script, parts)
+
+
+def _statements(script: Script, parts: Sequence[tuple[Node, str]]) -> list[str]:
+    """Import each path under the name that its part binds now."""
+    pairs = []
+    for alias, path in parts:
+        module, _, leaf = path.rpartition(".")
+        if isinstance(alias, cst.ImportStar):
+            pairs.append((path, "*"))
+        elif _binds_package(script, alias) and keras_names.is_within(path, bound_name(alias)):
+            pairs.append(("", path))
+        elif not keras_names.is_of_keras(path) and isinstance(script.parent(alias), cst.Import):
+            pairs.append(("", script.text(alias)))
+        else:
+            pairs.append((module, leaf + f" as {bound_name(alias)}" * (leaf != bound_name(alias))))
+    return [
+        f"from {module} " * bool(module) + f"import {', '.join(name for _, name in names)}"
+        for module, names in itertools.groupby(dict.fromkeys(pairs), lambda pair: pair[0])
+    ]

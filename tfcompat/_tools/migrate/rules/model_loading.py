@@ -1,25 +1,29 @@
-"""Keras's ``load_model``, which opens little of what other releases saved."""
+"""Keras 3's ``load_model`` opens little of what Keras 2 saved. Keras 2 keeps its own."""
 
 from __future__ import annotations
 
 import functools
 from typing import Iterator
 
-from tfcompat._tools.migrate import edits
+from tfcompat._tools.migrate import edits, keras3_only
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node, arguments
 
-_REMEDY = "Keras 3 cannot open most of what Keras 2 saved. Use tfcompat.load_model."
+_REMEDY = "Keras 3 cannot open most of what Keras 2 saved. Use tfcompat.load_model there."
 _PARAMETERS = ("filepath", "custom_objects", "compile")
 
 
-def find(script: Script) -> Iterator[Finding]:
-    for call in () if script.is_for_keras3 else script.calls(r"tf\.keras\.models\.load_model"):
-        yield edits.rewrite(script, call, _REMEDY, functools.partial(_plan, script, call))
+def find(script: Script, project: Project) -> Iterator[Finding]:
+    for call in script.calls(r"tf\.keras\.models\.load_model"):
+        plan = functools.partial(
+            keras3_only.expression, script, call, _as_ours(script, project, call)
+        )
+        yield edits.rewrite(script, call, _REMEDY, plan)
 
 
-def _plan(script: Script, call: Node) -> Iterator[Edit]:
+def _as_ours(script: Script, project: Project, call: Node) -> Iterator[Edit]:
     given = arguments(call, _PARAMETERS)
     if not given:
         raise UnsafeError("its arguments cannot be told apart; pass them by name")
@@ -36,11 +40,6 @@ def _plan(script: Script, call: Node) -> Iterator[Edit]:
             yield edits.replace(script, argument.keyword, "path")
         elif name != "filepath" and not argument.keyword:
             yield edits.before(script, argument, f"{name}=")
-    if "safe_mode" not in given and _loads_its_own_lambdas(script):
-        yield edits.after(script, call.args[-1], ", trust=True")
-
-
-def _loads_its_own_lambdas(script: Script) -> bool:
     # A ``Lambda`` is stored as bytecode, which Keras 2 ran without asking.
-    saves = script.method_calls("save") or script.calls(r".*\.(ModelCheckpoint|save_model)")
-    return bool(saves and script.calls(r"tf\.keras\.layers\.Lambda"))
+    if "safe_mode" not in given and project.is_nearby(r"\bLambda\("):
+        yield edits.after(script, call.args[-1], ", trust=True")

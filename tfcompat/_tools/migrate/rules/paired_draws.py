@@ -7,6 +7,7 @@ from typing import Iterator
 
 from tfcompat._tools.migrate import random_layers
 from tfcompat._tools.migrate.edits import Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script
 
 #: Two views of one image, as in contrastive learning, are meant to differ.
@@ -17,10 +18,12 @@ _MESSAGE = (
 )
 
 
-def find(script: Script) -> Iterator[Finding]:
-    calls = random_layers.applications(script)
-    masks = [call for call in calls if _OF_A_MASK.search(script.text(call.args[0].value))]
-    for call in masks:
-        images = [n for n in calls if n not in masks and script.block(n) is script.block(call)]
-        if any(script.same(image.func, call.func) for image in images):
-            yield Finding(call, _MESSAGE)
+def find(script: Script, project: Project) -> Iterator[Finding]:
+    images, masks = set(), []
+    for call in random_layers.applications(script):
+        use = script.block(call), script.variable(call.func) or call
+        if _OF_A_MASK.search(script.text(call.args[0].value)):
+            masks.append((call, use))
+        else:
+            images.add(use)
+    yield from (Finding(call, _MESSAGE) for call, use in masks if use in images)

@@ -8,87 +8,88 @@ from typing import Iterator
 
 import libcst as cst
 
-from tfcompat._tools.migrate import edits, models, removed
+from tfcompat._tools.migrate import edits, models, old_arguments
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, method_of
 from tfcompat._tools.migrate.tree import Node, is_plain
 
 _LAYERS = r"tf\.keras\.layers\."
-_RECURRENT = rf"{_LAYERS}(LSTM|GRU|SimpleRNN|RNN)"
-_PENALTIES = {
-    "W_regularizer": "kernel_regularizer",
-    "b_regularizer": "bias_regularizer",
-    "W_constraint": "kernel_constraint",
-    "init": "kernel_initializer",
-    "bias": "use_bias",
-}
-#: For each callee, or ``.method``: the old names and the new.
-_RENAMED = {
-    r"tf\.keras\.(models\.)?Model": {"input": "inputs", "output": "outputs"},
-    rf"{_LAYERS}Dense": {"output_dim": "units", **_PENALTIES},
-    rf"{_LAYERS}Conv(olution)?[123]D": {"border_mode": "padding", **_PENALTIES},
-    rf"{_LAYERS}(Max|Average)Pool(ing)?[123]D": {
-        "border_mode": "padding",
-        "pool_length": "pool_size",
-    },
-    rf"{_LAYERS}Dropout": {"p": "rate"},
-    _RECURRENT: {"output_dim": "units", "dropout_W": "dropout", "dropout_U": "recurrent_dropout"},
-    r"tf\.keras\.callbacks\.ReduceLROnPlateau": {"epsilon": "min_delta"},
-    r"\.fit(_generator)?": {"nb_epoch": "epochs"},
-}
-_ANY, _OFF = ".*", "None|False"
 #: For each callee: the dropped arguments, and the values with which each changed no result.
 _DROPPED = {
-    models.OPTIMIZER: {"decay": r"0\.?0*", "epsilon": "None", "schedule_decay": r"0\.004"},
-    r"tf\.keras\.callbacks\.ModelCheckpoint": {"period": "1", "options": "None"},
+    old_arguments.OPTIMIZER: {"schedule_decay": r"0\.004"},
+    r"tf\.keras\.callbacks\.ModelCheckpoint": {"options": "None"},
     r"tf\.keras\.callbacks\.TensorBoard": {
-        **dict.fromkeys(("batch_size", "write_grads"), _ANY),
         **dict.fromkeys(("embeddings_layer_names", "embeddings_data"), "None"),
+        "batch_size": ".*",
+        "write_grads": "False",
     },
     rf"{_LAYERS}BatchNormalization": {
-        "fused": _ANY,
-        "virtual_batch_size": "None",
-        "adjustment": "None",
+        **dict.fromkeys(("virtual_batch_size", "adjustment"), "None"),
+        "fused": "None|True",
     },
-    rf"{_RECURRENT}|{_LAYERS}Bidirectional": {"time_major": _OFF},
-    r"tf\.keras\.losses\.[A-Z]\w+": {"reduction": r".*\bAUTO|.auto."},
+    rf"{_LAYERS}(LSTM|GRU|SimpleRNN|RNN|Bidirectional)": {"time_major": "None|False"},
     r"tf\.keras\.utils\.to_categorical": {"dtype": r".*float32.?"},
     r"\.compile": {
-        "experimental_run_tf_function": _ANY,
         **dict.fromkeys(("sample_weight_mode", "target_tensors", "distribute"), "None"),
+        "experimental_run_tf_function": "True",
     },
 }
-#: Other values of these are brought back by ``enable_keras2_behavior``, or still work.
-_STILL_USABLE = ("decay", "epsilon", "period", "reduction", "sample_weight_mode")
+#: These only count where histograms are written.
+_FOR_HISTOGRAMS = ("batch_size", "write_grads")
 
 
-def find(script: Script) -> Iterator[Finding]:
-    for call in (
-        () if script.is_for_keras3 or not models.has_tensorflow(script) else script.all(cst.Call)
-    ):
-        given = {each.keyword.value: each for each in call.args if each.keyword}
-        callee = script.callee(call) or f".{method_of(call)}"
-        for old, new in _row(_RENAMED, callee).items():
-            if old in given and new not in given:
-                renaming = edits.replace(script, given[old].keyword, new)
-                yield Finding(given[old], f"Keras 3 knows {old}= as {new}=.", [renaming])
-        if re.fullmatch(r"tf\.keras\.regularizers\.[lL][12]", callee) and list(given) == ["l"]:
-            factor = given["l"]  # Its later name would fail on early releases.
-            by_position = edits.replace(script, factor, script.text(factor.value))
-            yield Finding(factor, "Keras 3 refuses l=.", [by_position])
-        for name, idle in _row(_DROPPED, callee).items():
-            if name not in given:
-                continue
-            value, message = given[name].value, f"Keras 3 refuses {name}="
-            if re.fullmatch(idle, script.text(value), re.S) and is_plain(value):
-                plan = functools.partial(_without, script, call, given[name])
-                yield edits.rewrite(script, given[name], f"{message}, which is idle here.", plan)
-            elif name not in _STILL_USABLE and not script.keeps_keras2:
-                yield Finding(given[name], f"{message}. Do without it. {removed.TF_KERAS}")
+def find(script: Script, project: Project) -> Iterator[Finding]:
+    for call in script.all(cst.Call) if project.uses_keras() else ():
+        if any(each.keyword for each in call.args):
+            yield from _renamed(script, call)
+            yield from _dropped(script, call)
 
 
-def _row(table: dict[str, dict[str, str]], callee: str) -> dict[str, str]:
-    return next((row for pattern, row in table.items() if re.fullmatch(pattern, callee)), {})
+def _renamed(script: Script, call: Node) -> Iterator[Finding]:
+    given, callee = old_arguments.keywords(call), script.callee(call)
+    pairs = old_arguments.of_keras1(script, call)
+    if callee == "tf.keras.callbacks.ReduceLROnPlateau" and "epsilon" in given:
+        pairs.append((given["epsilon"], "min_delta"))
+    if pairs and not callee and not _is_of_keras(script, call):
+        yield Finding(call, "If this is a model of Keras's, write epochs= for nb_epoch=.")
+        return
+    # Keras 1's sizes must first become one argument, or standalone Keras refuses the new names.
+    if ".Conv" not in callee or len(call.args) - len(given) < 3:
+        for old, new in (pair for pair in pairs if pair[1] not in given):
+            message = f"Keras 3 knows {old.keyword.value}= as {new}=."
+            yield Finding(old, message, [edits.replace(script, old.keyword, new)])
+    if re.fullmatch(r"tf\.keras\.regularizers\.[lL][12]", callee) and list(given) == ["l"]:
+        by_position = edits.as_first_positional(script, call, given["l"])
+        yield Finding(given["l"], "Keras 3 refuses l=.", list(by_position))
+
+
+def _is_of_keras(script: Script, call: Node) -> bool:
+    """Whether it is a model's ``fit``. Other libraries have one that takes ``nb_epoch`` too."""
+    if models.is_likely_model(script, call.func.value):
+        return True
+    return method_of(call) == "fit_generator" and not script.defines("fit_generator")
+
+
+def _dropped(script: Script, call: Node) -> Iterator[Finding]:
+    given = old_arguments.keywords(call)
+    for name, idle in _row(old_arguments.callee_of(script, call)).items():
+        if name not in given:
+            continue
+        value, message = given[name].value, f"Keras 3 refuses {name}="
+        frequency = given.get("histogram_freq")
+        if name in _FOR_HISTOGRAMS and (not frequency or script.text(frequency.value) == "0"):
+            idle = ".*"
+        if re.fullmatch(idle, script.text(value), re.S) and is_plain(value):
+            plan = functools.partial(_without, script, call, given[name])
+            yield edits.rewrite(script, given[name], f"{message}, which is idle here.", plan)
+        else:
+            yield Finding(given[name], f"{message}, which has an effect here. Do without it.")
+
+
+@functools.lru_cache(maxsize=None)
+def _row(callee: str) -> dict[str, str]:
+    return next((row for pattern, row in _DROPPED.items() if re.fullmatch(pattern, callee)), {})
 
 
 def _without(script: Script, call: Node, argument: Node) -> Iterator[Edit]:

@@ -1,4 +1,4 @@
-"""Imports that are unused, perhaps after a rewrite, and that fail on other releases."""
+"""Imports that nothing uses, perhaps after a rewrite, and that fail on the newest release."""
 
 from __future__ import annotations
 
@@ -8,47 +8,40 @@ from typing import Iterator
 
 import libcst as cst
 
-from tfcompat._tools.migrate import edits, keras_names, removed
+from tfcompat._tools.migrate import edits, first_generation, keras_names, removed, resolvers
 from tfcompat._tools.migrate.edits import Edit, Finding
-from tfcompat._tools.migrate.script import Script, imported_as_written
+from tfcompat._tools.migrate.project import Project
+from tfcompat._tools.migrate.scopes import imported
+from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node
 
-_REPLACED = (
-    r"tf\.contrib(\.(tpu|distribute|cluster_resolver)\b.*)?|tf\.(random\.)?set(_random)?_seed"
-    r"|tf\..*\.(TPUClusterResolver|TPUStrategy|initialize_tpu_system)|(tfdeterminism|fwd9m)\b.*"
-    r"|tf\.keras\.models\.load_model"
-)
+_REMEDY = "The newest release lacks this. Remove the unused import."
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     for statement in script.all(cst.Import, cst.ImportFrom):
         stale = [
             alias
-            for alias, _, written in imported_as_written(statement)
-            if _may_fail(script, statement, written) and not script.is_used(alias)
+            for alias, path in imported(statement)
+            if isinstance(alias, cst.ImportAlias) and not script.uses(alias) and _fails(path)
         ]
-        if stale:
+        if stale and not script.has_fallback(statement):
             plan = functools.partial(_plan, script, statement, stale)
-            yield edits.rewrite(script, statement, "Remove this unused import.", plan)
+            yield edits.rewrite(script, statement, _REMEDY, plan)
 
 
-def _may_fail(script: Script, statement: Node, written: str) -> bool:
-    name = script.public(written)
-    if re.fullmatch(_REPLACED, name):
-        return bool(script.calls(r"tfcompat\..+"))
-    if script.has_fallback(statement) or script.keeps_keras2:
-        return False
-    if written.partition(".")[0] == "tensorflow_addons":  # Importing it registers its layers.
-        return (
-            not script.calls(r".*\.(load_model|model_from_json)") and "Addons>" not in script.source
-        )
-    is_gone = name.startswith("tf.keras.") and removed.remedy_for(name)
-    return bool(is_gone or keras_names.arrival(written))
+def _fails(path: str) -> bool:
+    is_of_tpus = re.fullmatch(resolvers.OF_CONTRIB, keras_names.short(path))
+    return bool(is_of_tpus) or removed.is_gone(path) or first_generation.has_left(path)
 
 
 def _plan(script: Script, statement: Node, stale: list[Node]) -> Iterator[Edit]:
-    """One name at a time; the next pass takes the next."""
+    if any(map(script.is_exported, stale)):
+        raise UnsafeError("another file may take the name from this one")
     if list(statement.names) == stale:
         yield from edits.remove(script, [statement])
-    else:
-        yield edits.remove_item(script, statement.names, stale[0])
+        return
+    kept = next(at for at, alias in enumerate(statement.names) if alias not in stale)
+    yield Edit(script.span(statement.names[0])[0], script.span(statement.names[kept])[0], "")
+    later = [alias for alias in statement.names[kept:] if alias in stale]
+    yield from (edits.remove_item(script, statement.names, alias) for alias in later)

@@ -7,8 +7,9 @@ from typing import Iterator
 import libcst as cst
 
 from tfcompat._tools.migrate.edits import Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script
-from tfcompat._tools.migrate.symbolic import KerasTensors
+from tfcompat._tools.migrate.symbolic import keras_tensors
 from tfcompat._tools.migrate.tree import Node, value_of
 
 _MESSAGE = (
@@ -17,16 +18,15 @@ _MESSAGE = (
 )
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     losses = filter(None, (value_of(call, "loss", 1) for call in script.method_calls("compile")))
     names = [name for loss in losses for name in script.all(cst.Name, within=loss)]
     functions = {
         n for name in names for n in script.targets(name) if isinstance(n, cst.FunctionDef)
     }
-    tensors = KerasTensors(script) if functions else ()
     for function in sorted(functions, key=script.span):
         for name in script.all(cst.Name, within=function.body):
-            if _is_from_outside(script, name, function) and name in tensors:
+            if name in keras_tensors(script) and _is_from_outside(script, name, function):
                 yield Finding(name, _MESSAGE.format(name.value))
                 break
 

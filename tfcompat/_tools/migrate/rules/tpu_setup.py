@@ -13,6 +13,7 @@ import libcst as cst
 
 from tfcompat._tools.migrate import edits, resolvers
 from tfcompat._tools.migrate.edits import Edit, Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.resolvers import OUR_STRATEGY, RESOLVER
 from tfcompat._tools.migrate.script import Script, UnsafeError, method_of
 from tfcompat._tools.migrate.tree import Node, arguments, is_none, is_plain
@@ -21,9 +22,10 @@ _CONNECT = r"tf\.config\.experimental_connect_to_(cluster|host)"
 _INITIALISE = r"tf\..*\.initialize_tpu_system"
 _STRATEGY = r"tf\..*\.TPUStrategy"
 _REMEDY = "Set the TPU up with tfcompat.connect_tpu and strategy_scope."
+_CAVEAT = "A TPU that is there but cannot be used now raises TpuError, which is no ValueError."
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     steps = script.calls(f"{_CONNECT}|{_INITIALISE}|{_STRATEGY}")
     converting = [_subject(script, call) for call in script.calls(resolvers.CONVERSION_STRATEGY)]
     left = script.calls(RESOLVER)
@@ -34,7 +36,7 @@ def find(script: Script) -> Iterator[Finding]:
         left, steps = [n for n in left if n not in made], [n for n in steps if n not in own]
         if own or not any(script.same(each, variable) for each in converting):
             plan = functools.partial(_plan, script, made, own)
-            yield edits.rewrite(script, made[0], _REMEDY, plan)
+            yield edits.rewrite(script, made[0], _REMEDY, plan)._replace(caveat=_CAVEAT)
     for step in steps:
         if step.args or not script.is_call(step, _STRATEGY):
             if not script.callee(step).endswith("_host"):  # That also serves other workers.

@@ -8,11 +8,12 @@ import libcst as cst
 
 from tfcompat._tools.migrate import switches
 from tfcompat._tools.migrate.edits import Finding
+from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import literal
 
 
-def find(script: Script) -> Iterator[Finding]:
+def find(script: Script, project: Project) -> Iterator[Finding]:
     calls = script.calls(r"os\.(getenv|putenv|environ\.(get|setdefault|pop))")
     keys = [call.args[0].value for call in calls if call.args]
     for key in [*keys, *(switches.key_of(script, each) for each in script.all(cst.Subscript))]:

@@ -1,0 +1,112 @@
+"""What the rules know of all the files that import one another."""
+
+from __future__ import annotations
+
+import re
+from typing import Callable, Iterator, Sequence
+
+import libcst as cst
+
+from tfcompat._tools.migrate import keras_names, known_names, old_arguments, removed
+from tfcompat._tools.migrate.known_names import KERAS3, between
+from tfcompat._tools.migrate.script import Script
+from tfcompat._tools.migrate.tree import Node
+
+#: On these lines, ``keras`` and ``tf.keras`` are one library.
+_ONE_KERAS = between("2.6", KERAS3)
+
+
+class Project:
+    """Its scripts as they were before any rewrite."""
+
+    def __init__(
+        self,
+        scripts: Sequence[Script],
+        lines: frozenset[str],
+        oldest: str | None = None,
+        is_whole: bool = True,
+        nearby: Sequence[str] = (),
+    ) -> None:
+        """``is_whole`` tells that each file may be changed. ``nearby`` is the code around them."""
+        self._scripts, self._nearby = scripts, nearby
+        #: The lines that it may have been written for.
+        self.lines = lines
+        first = min(lines, key=known_names.LINES.index)
+        self._supported = lines | between(oldest or first, KERAS3)
+        self._moves = is_whole and lines <= _ONE_KERAS
+        self._names = {name for script in scripts for name in _keras_names(script)}
+        self._answers: dict[object, bool] = {}
+        self._paths: dict[str, str | None] = {}
+
+    def may_use(self, line: str) -> bool:
+        """Whether every release that the project must run on has what came with this line."""
+        return self._supported <= between(line, KERAS3)
+
+    def lines_of(self, script: Script, call: Node) -> frozenset[str]:
+        """The lines that a call may have been written for, which its arguments may narrow."""
+        return self.lines & old_arguments.lines_taking(script, call) or self.lines
+
+    def anywhere(self, test: Callable[[Script, Project], object]) -> bool:
+        """Whether the test holds for one of the scripts."""
+        if test not in self._answers:
+            self._answers[test] = any(test(script, self) for script in self._scripts)
+        return self._answers[test]
+
+    def is_nearby(self, pattern: str) -> bool:
+        """Whether the project's code or that of a neighbouring script matches."""
+        if pattern not in self._answers:
+            self._answers[pattern] = any(re.search(pattern, code) for code in self._nearby)
+        return self._answers[pattern]
+
+    def uses(self, package: str) -> bool:
+        """Whether it takes anything from this Keras."""
+        return any(keras_names.is_within(name, package) for name in self._names)
+
+    def uses_keras(self) -> bool:
+        """Whether it takes anything from any Keras."""
+        return bool(self._names)
+
+    def has_other_keras(self) -> bool:
+        """Whether on its own release it may use a Keras that is not ``tf.keras``."""
+        is_apart = self.uses("keras") and not self.lines <= _ONE_KERAS
+        return is_apart or self.uses("tensorflow.python")
+
+    def path_for(self, written: str) -> str | None:
+        """A path that Keras 3 has, and that on every release means what this part of Keras does.
+
+        For a module, that covers all that the project takes from it. ``None`` if there is none.
+        """
+        if written not in self._paths:
+            home = keras_names.home(written)
+            inner = [name[len(written) :] for name in self._names if name.startswith(f"{written}.")]
+            rests = ["", *(n for n in inner if keras_names.home(written + n) == home + n)]
+            rests = [each for each in rests if not (each and removed.is_gone(written + each))]
+            fitting = (
+                path
+                for path in self._candidates(written)
+                if all(self.is_alias(written + rest, path + rest) for rest in rests)
+            )
+            self._paths[written] = next(fitting, None)
+        return self._paths[written]
+
+    def _candidates(self, written: str) -> list[str]:
+        public = keras_names.in_same_package(written)
+        if public is None:
+            return []
+        moves = self._moves and keras_names.is_within(written, "keras")
+        return [keras_names.home(written)] * moves + [written, public]
+
+    def is_alias(self, old: str, new: str) -> bool:
+        """Whether ``new`` can stand for ``old``, on Keras 3 and wherever ``old`` worked."""
+        if old == new or not removed.works(new):
+            return removed.works(new)
+        has_namesake = keras_names.lines_with_namesake(old) & self.lines
+        had_it = keras_names.lines_with(old) & self._supported
+        return not has_namesake and had_it <= keras_names.lines_with(new)
+
+
+def _keras_names(script: Script) -> Iterator[str]:
+    """Looking them up also tells each script which of its names the others take."""
+    variables = filter(None, map(script.variable, script.all(cst.ImportAlias)))
+    names = [*map(script.meaning, variables), *map(script.written, script.references())]
+    return filter(keras_names.is_of_keras, [*names, *(path for _, path in script.imports())])
