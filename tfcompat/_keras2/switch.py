@@ -17,12 +17,12 @@ from tfcompat._keras2 import (
     feeding,
     folders,
     layer_arguments,
+    legacy_optimizers,
     methods,
     names,
     old_dependencies,
     ops,
     optimizers,
-    scores,
     serving,
     shared_optimizers,
     slot_order,
@@ -31,6 +31,7 @@ from tfcompat._keras2 import (
     weight_order,
 )
 from tfcompat._platform import meanings, own_variables, recurrent_masks
+from tfcompat._platform.meanings import scores
 from tfcompat._platform.patching import lasting
 from tfcompat._platform.tf import has, tf
 
@@ -39,7 +40,7 @@ _PARTS = (
     *(added_losses, layer_arguments, building, variables, ends, compiling, feeding),
     *([meanings] if has.keras3 else []),  # An earlier Keras 2 keeps its own meanings.
     *(own_variables, calls, names, defaults, scores, weight_order, callbacks),
-    *(weight_files, old_dependencies, folders, serving, slot_order),
+    *(weight_files, old_dependencies, folders, serving, slot_order, legacy_optimizers),
 )
 GROUPS = [part.patches for part in _PARTS]
 
