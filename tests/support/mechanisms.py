@@ -20,7 +20,7 @@ from pathlib import Path
 
 from tests.support import old_programs
 from tests.support.old_programs import is_same, output_of, recorded
-from tfcompat._releases import NEWEST
+from tfcompat._releases import KERAS2_LINES, NEWEST
 from tfcompat._releases.changes import CHANGES, PRELUDE
 from tfcompat._releases.changes.decisions import REFUSED, REPORTED, RESTORED, UNTOUCHED
 
@@ -77,11 +77,16 @@ def _under_the_switch(change):
     return _unless_it_is_gone(change, _decision(output, recorded(change.last_without)[change.name]))
 
 
-def _migrated(change):
-    from tfcompat._tools.migrate import documents, engine
+def _written_for(change):
+    """``migrate`` aims at 2.15, and so takes no program for one of Keras 3."""
+    return change.last_without if change.last_without in KERAS2_LINES else KERAS2_LINES[-1]
 
-    outcome = engine.migrate(documents.Document((PRELUDE + change.program).encode()))
-    if any(each.code != "TFC103" for each in outcome.after):  # That is about the prelude's seeds.
+
+def _migrated(change):
+    from tests.support.migrating import migrate
+
+    outcome = migrate(PRELUDE + change.program, own=_written_for(change))
+    if not all(each.rewritten for each in outcome.after):
         return REPORTED
     decision = _decision(output_of(outcome.cells[0]), recorded(change.last_without)[change.name])
     return _unless_it_is_gone(change, decision)

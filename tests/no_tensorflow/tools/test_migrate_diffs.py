@@ -11,7 +11,7 @@ import pytest
 
 from tfcompat._tools.cli import migrate
 
-OLD = "import tensorflow as tf\nx = 'é'\ntf.random.set_seed(1)\n"
+OLD = "import tensorflow as tf\nx = 'é'\ntf.log(1)\n"
 NOTEBOOK = {"cells": [{"cell_type": "code", "source": OLD.splitlines(True)}]}
 FILES = {
     "mark.py": OLD.encode("utf-8-sig"),
@@ -30,7 +30,15 @@ FILES = {
 
 
 def run(path, **flags):
-    options = {"write": False, "check": False, "json": False, **flags}
+    options = {
+        "write": False,
+        "check": False,
+        "json": False,
+        "own": None,
+        "oldest": None,
+        "verify": None,
+        **flags,
+    }
     return migrate.run(argparse.Namespace(paths=[Path(path)], **options))
 
 
@@ -70,7 +78,7 @@ def test_json_has_the_diff_as_text_and_as_bytes(capsysbinary):
     files = {each["path"]: each for each in json.loads(capsysbinary.readouterr().out)["files"]}
     assert b"".join(base64.b64decode(each["patch_base64"]) for each in files.values()) == patch
     assert " x = 'é'\n" in files["src/latin.py"]["diff"]
-    assert "\n+import tfcompat\n" in files["kaggle.ipynb"]["diff"]
+    assert "\n+tf.math.log(1)\n" in files["kaggle.ipynb"]["diff"]
 
 
 @pytest.mark.parametrize(

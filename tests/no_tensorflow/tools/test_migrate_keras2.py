@@ -2,25 +2,20 @@
 
 import pytest
 
-from tests.no_tensorflow.tools.test_migrate_rules import cases, without_the_call
+from tests.no_tensorflow.tools.test_migrate_rules import assert_untouched, cases, migrate, reports
+from tests.support import migrating
 from tests.support.eras import sides
-from tfcompat._releases import names
-from tfcompat._tools.migrate import documents, engine
 
 TOP = "import tensorflow as tf\nfrom tensorflow import keras\nfrom tensorflow.keras import layers\n"
 
 
-def with_all_rules(code, oldest="1.13"):
-    return engine.migrate(documents.Document(code.encode()), names.one(oldest))
-
-
-def migrate(code, oldest="1.13"):
-    with without_the_call():
-        return with_all_rules(code, oldest)
+def release_in(title):
+    """A title may end in the release that is named, as in ``(2.8)``."""
+    return title.endswith(")") and title.rpartition("(")[2][:-1]
 
 
 SPELLINGS = """
-== standalone Keras
+== from 2.6 on, keras is tf.keras (2.8)
 -import os, keras
 -import keras.backend as K
 -from keras.layers.core import (Dense,  # Stays.
@@ -29,119 +24,165 @@ SPELLINGS = """
 +from tensorflow.keras import backend as K
 +from tensorflow.keras.layers import (Dense,  # Stays.
      Flatten)
--from keras.layers.merge import concatenate
 -from keras.layers.normalization.batch_normalization import BatchNormalization as Norm
--from keras.engine.topology import Layer, Network
--from keras_preprocessing.image import load_img
--print(keras.layers.convolutional.Conv2D, keras.utils.np_utils.to_categorical, Network)
-+from tensorflow.keras.layers import concatenate
-+from tensorflow.keras.layers import BatchNormalization as Norm
-+from tensorflow.keras.layers import Layer
-+from tensorflow.keras import Model as Network
-+from tensorflow.keras.preprocessing.image import load_img
-+print(keras.layers.Conv2D, keras.utils.to_categorical, Network)
-== a module takes its new name only if that is free
- import utils
 -from keras.utils import np_utils
--from tensorflow.python.keras.optimizer_v2 import adam
+-print(keras.layers.convolutional.Conv2D, np_utils.to_categorical, K.mean)
++from tensorflow.keras.layers import BatchNormalization as Norm
 +from tensorflow.keras import utils as np_utils
-+from tensorflow.keras import optimizers
--np_utils.to_categorical(utils.y), adam.Adam()
-+np_utils.to_categorical(utils.y), optimizers.Adam()
-== in a block, on one line, and with a star
--from keras.optimizers import *
++print(keras.layers.Conv2D, np_utils.to_categorical, K.mean)
+ try:
+-    from keras.layers.merge import concatenate
++    from tensorflow.keras.layers import concatenate
+ except ImportError:
+     pass
+== what may be standalone Keras stays that, and draws the same numbers
+ import keras
+-from keras.layers.core import Dense
+-from keras.engine.topology import Layer
+-keras.layers.convolutional.Conv2D, Dense, Layer
++from keras.layers import Dense
++from keras.layers import Layer
++keras.layers.Conv2D, Dense, Layer
+== Keras 3 has some of it only in tf.keras
+ import os
+ os.environ["CUDA_VISIBLE_DEVICES"] = ""
++import tensorflow as tf
+ from keras.models import Model
+-import sys, keras.backend as K  # Mine.
+-from keras_preprocessing.image import load_img
++if hasattr(tf.keras, "ops"):  # Keras 3
++    import sys
++    from tensorflow.keras import backend as K
++    from tensorflow.keras.preprocessing.image import load_img
++else:
++    import sys, keras.backend as K  # Mine.
++    from keras_preprocessing.image import load_img
+ K.mean, load_img
+== a name that was another class on that release (2.8)
+ import tensorflow as tf
+-from keras.layers.recurrent import LSTM
+-LSTM(2)
++if hasattr(tf.keras, "ops"):  # Keras 3
++    from tensorflow.keras.layers import LSTM
++else:
++    from keras.layers.recurrent import LSTM
++LSTM(2, recurrent_activation="hard_sigmoid")
+== the stale copy of Keras, also in a try
+ import tensorflow as tf
+ try:
+-    from tensorflow.python.keras.utils.generic_utils import CustomObjectScope
++    if hasattr(tf.keras, "ops"):  # Keras 3
++        from tensorflow.keras.utils import CustomObjectScope
++    else:
++        from tensorflow.python.keras.utils.generic_utils import CustomObjectScope
+ except ImportError:
+     CustomObjectScope = None
+== in a block, on one line, and with a star (2.8)
+-from keras.regularizers import *
 -if True: from keras.layers.core import Dense; import keras.layers
-+from tensorflow.keras.optimizers import *
++from tensorflow.keras.regularizers import *
 +if True: from tensorflow.keras.layers import Dense; from tensorflow import keras
  def build():
--    from keras.utils import np_utils, multi_gpu_model, pad_sequences
--    return Adam(lr=0.1), np_utils.normalize, pad_sequences
-+    from tensorflow.keras import utils
-+    from tensorflow.keras.preprocessing.sequence import pad_sequences
-+    return Adam(0.1), utils.normalize, pad_sequences
-== experimental names, also for the releases that have no other
+-    from keras.utils import multi_gpu_model, HDF5Matrix, np_utils, io_utils
+-    return l2(l=0.1), np_utils.normalize
++    from tensorflow.keras import utils as np_utils
++    return l2(0.1), np_utils.normalize
+== experimental names, where the release may have no other
  import tensorflow as tf
+-tf.keras.layers.experimental.preprocessing.Rescaling(2)
++(tf.keras.layers.Rescaling if hasattr(tf.keras, "ops") else \
+tf.keras.layers.experimental.preprocessing.Rescaling)(2)
+== experimental names, where it has both (2.10)
+ from tensorflow.keras import layers, metrics
 -from tensorflow.keras.layers.experimental import preprocessing
--from tensorflow.keras.experimental import CosineDecay as Decay
-+try:
-+    from tensorflow.keras.optimizers.schedules import CosineDecay as Decay
-+except ImportError:  # Before TensorFlow 2.5.
-+    from tensorflow.keras.experimental import CosineDecay as Decay
-+
-+try:
-+    from tensorflow.keras.layers import Rescaling, Resizing
-+except ImportError:  # Before TensorFlow 2.6.
-+    from tensorflow.keras.layers.experimental.preprocessing import Rescaling, Resizing
--preprocessing.Resizing(1, 1), tf.keras.layers.experimental.preprocessing.Rescaling(2), Decay
-+Resizing(1, 1), Rescaling(2), Decay
-== what Addons gave to Keras
++from tensorflow.keras import layers as preprocessing
+ mean = metrics.Mean()
+-preprocessing.Rescaling(2), layers.experimental.preprocessing.Resizing(1, 1), mean.reset_states()
++preprocessing.Rescaling(2), layers.Resizing(1, 1), mean.reset_state()
+== an experimental optimizer is not the plain one (2.10)
  import tensorflow as tf
--import tensorflow_addons as tfa
--tfa.layers.GroupNormalization(4)
-+
-+try:
-+    from tensorflow.keras.layers import GroupNormalization
-+except ImportError:  # Before TensorFlow 2.11.
-+    from tensorflow_addons.layers import GroupNormalization
-+GroupNormalization(4)
-== optimizers
+-optimizer = tf.keras.optimizers.experimental.RMSprop()
++optimizer = (tf.keras.optimizers.RMSprop if hasattr(tf.keras, "ops") else \
+tf.keras.optimizers.experimental.RMSprop)()
+== a rate that counted (1.13)
  import tensorflow as tf
--tf.keras.optimizers.Adam(beta_1=0.5, lr = rate, epsilon=None, decay=0.0)
--tf.optimizers.SGD(lr=1), tf.keras.optimizers.legacy.RMSprop(decay=0.,)
+-tf.keras.optimizers.Adam(beta_1=0.5, lr = rate)
 +tf.keras.optimizers.Adam(rate, beta_1=0.5)
-+tf.optimizers.SGD(1.0), tf.keras.optimizers.RMSprop()
-== a script that already names the rate
- from tensorflow.keras.optimizers import SGD
--SGD(learning_rate=0.1), SGD(lr=0.1)
-+SGD(learning_rate=0.1), SGD(learning_rate=0.1)
-== arguments
+== a rate that counted, as decay shows
+ import tensorflow as tf
+ def build():
+-    return tf.optimizers.SGD(lr=0.1, decay=0.5), tf.keras.layers.MultiHeadAttention
++    return tf.optimizers.SGD(learning_rate=0.1, decay=0.5), tf.keras.layers.MultiHeadAttention
+== a rate that was ignored (2.13)
+ import tensorflow as tf
+-tf.keras.optimizers.SGD(lr=0.5, momentum=0.9), tf.keras.optimizers.legacy.SGD(lr=0.5)
++tf.keras.optimizers.SGD(momentum=0.9), tf.keras.optimizers.legacy.SGD(lr=0.5)
+== Keras 1's arguments, and with them its sizes
++import keras
+ from keras import layers, Model
+-model = Model(input=x, output=layers.Dense(output_dim=1, init="ones")(x))
+-layers.Conv2D(8, 3, 3), layers.Convolution2D(8, rows, 7, border_mode="same")
+-model.compile("adadelta", "mse"), model.fit(x, nb_epoch=1)
++model = Model(inputs=x, outputs=layers.Dense(units=1, kernel_initializer="ones")(x))
++layers.Conv2D(8, (3, 3)), layers.Convolution2D(8, (rows, 7), padding="same")
++model.compile(keras.optimizers.Adadelta(1.0), "mse"), model.fit(x, epochs=1)
+== Keras 2.2's order of arguments, and with it its gates
+ from keras import layers, optimizers
+-optimizers.SGD(0.1, 0.9, 1e-6, True), optimizers.Nadam(), layers.GRU(3)
++optimizers.SGD(0.1, 0.9, decay=1e-6, nesterov=True), optimizers.Nadam(0.002), \
+layers.GRU(3, recurrent_activation="hard_sigmoid", reset_after=False)
+== the same layer in Keras 2.3 (1.15)
+ from keras import layers
+ import tensorflow as tf
+-layers.LSTM(3), tf.keras.layers.LSTM(3)
++layers.LSTM(3), tf.keras.layers.LSTM(3, recurrent_activation="hard_sigmoid")
+== idle arguments
  from tensorflow import keras
- size = 28 * 28
--x, y = keras.Input(shape=(size)), keras.layers.Input(data.shape[1], name="y")
--keras.Model(input=x, output=keras.layers.Dense(output_dim=1, init="ones")(x))
 -keras.callbacks.TensorBoard("logs", write_grads=True), keras.callbacks.ReduceLROnPlateau(epsilon=1)
 -keras.utils.to_categorical(labels, dtype="float32")
-+x, y = keras.Input(shape=(size,)), keras.layers.Input((data.shape[1],), name="y")
-+keras.Model(inputs=x, outputs=keras.layers.Dense(units=1, kernel_initializer="ones")(x))
 +keras.callbacks.TensorBoard("logs"), keras.callbacks.ReduceLROnPlateau(min_delta=1)
 +keras.utils.to_categorical(labels).astype("float32")
--keras.regularizers.l2(l=0.1)
-+keras.regularizers.l2(0.1)
-== classes and probabilities
- from tensorflow.keras import Sequential, layers
- digits = Sequential([layers.Dense(10), layers.Activation("softmax")])
+== default penalties
+ from tensorflow.keras.regularizers import l1_l2
+-l1_l2(), l1_l2(0.1), l1_l2(l2=0.1), l1_l2(0, 0)
++l1_l2(l1=0.01, l2=0.01), l1_l2(0.1, l2=0.01), l1_l2(l2=0.1, l1=0.01), l1_l2(0, 0)
+== probabilities
+ from tensorflow.keras import Sequential
  spam = Sequential()
- spam.add(layers.Dense(1))
--print(digits.predict_classes(x, verbose=0)[0], spam.predict_classes(x), spam.predict_proba(x))
-+print(digits.predict(x, verbose=0).argmax(axis=-1)[0], \
-(spam.predict(x) > 0.5).astype("int32"), spam.predict(x))
- forest.predict_proba(x)
-== a generator's method, where ours would return something else
+-spam.predict_proba(x), forest.predict_proba(x)
++spam.predict(x), forest.predict_proba(x)
+== generators, which had a loop of their own up to 2.0
+ from keras import Sequential
+ model = Sequential()
+-model.fit_generator(epochs=2, generator=flow), model.evaluate_generator(flow, 3)
++getattr(model, "fit_generator", model.fit)(flow, epochs=2), \
+getattr(model, "evaluate_generator", model.evaluate)(flow, steps=3)
+== generators and replicas (2.2)
  from tensorflow.keras import Sequential
  model = Sequential()
--print(model.evaluate_generator(flow, 3))
-+print(model.evaluate(flow, steps=3))
+-model.fit_generator(flow, 5), model.predict_generator(flow), strategy.experimental_run_v2(step)
++model.fit(flow, steps_per_epoch=5), model.predict(flow, verbose=0), strategy.run(step)
+== replicas on a release that may lack the new name
+ import tensorflow as tf
+-strategy.experimental_run_v2(step)
++(getattr(strategy, "run", None) or strategy.experimental_run_v2)(step)
 == the backend
--from keras import backend as K
++import tensorflow as tf
+ from keras import backend as K
 -if K.image_dim_ordering() == 'th':
 -    K.set_image_dim_ordering("tf"), K.tf.square(K.logsumexp(x))
-+from tensorflow.keras import backend as K
-+import tensorflow as tf
 +if K.image_data_format() == "channels_first":
 +    K.set_image_data_format("channels_last"), tf.square(tf.reduce_logsumexp(x))
 == loading
--from tensorflow.keras.models import Sequential, load_model
--load_model("a.h5", {"f": f}, False), load_model(filepath=path, safe_mode=False)
-+from tensorflow.keras.models import Sequential
+ import tensorflow as tf
+ from tensorflow.keras.models import load_model
 +import tfcompat
-+tfcompat.load_model("a.h5", custom_objects={"f": f}, compile=False), \
-tfcompat.load_model(path=path, trust=True)
-== the script's own Lambda is trusted, as before
- from tensorflow import keras
-+import tfcompat
- keras.Sequential([keras.layers.Lambda(abs)]).save("a.h5")
--keras.models.load_model("a.h5")
-+tfcompat.load_model("a.h5", trust=True)
+-model = load_model("a.h5", {"f": f}, False)
+-load_model(filepath=path, safe_mode=False).summary()
++model = tfcompat.load_model("a.h5", custom_objects={"f": f}, compile=False) \
+if hasattr(tf.keras, "ops") else load_model("a.h5", {"f": f}, False)
++(tfcompat.load_model(path=path, trust=True) if hasattr(tf.keras, "ops") \
+else load_model(filepath=path, safe_mode=False)).summary()
 == shapes that became tuples
  import tensorflow as tf
  class Mine(tf.keras.layers.Layer):
@@ -150,9 +191,10 @@ tfcompat.load_model(path=path, trust=True)
 +        self.size = tf.TensorShape(shapes[0]).as_list()[-1]
      def call(self, x):
          return x.shape.as_list()
- start = tf.keras.Input((3,))
--print(start.shape.as_list())
-+print(tf.TensorShape(start.shape).as_list())
+ def width(tensor):
+-    return tensor.shape.as_list()[-1]
++    return tf.TensorShape(tensor.shape).as_list()[-1]
+ width(tf.keras.Input((3,)) * 2)
 == the short name of accuracy
  import tensorflow as tf
 -model.compile("sgd", "mse", metrics=['accuracy'])
@@ -160,31 +202,31 @@ tfcompat.load_model(path=path, trust=True)
  print(model.fit(x).history["val_acc"], "accuracy")
 == names of TensorFlow 1 and of NumPy 1
  import numpy as np, tensorflow as tf
--tf.log(np.float(1)), tf.to_float(np.Inf), tf.compat.v1.log, tf.losses.mean_squared_error
-+tf.math.log(float(1)), tf.compat.v1.to_float(np.inf), tf.compat.v1.log, tf.keras.losses.mse
+-from tensorflow import set_random_seed
+-tf.log(np.float(1)), tf.to_float(np.Inf), set_random_seed(1), tf.losses.mean_squared_error
++tf.math.log(float(1)), tf.compat.v1.to_float(np.inf), tf.compat.v1.set_random_seed(1), \
+tf.compat.v1.losses.mean_squared_error
+== the same name on 2.x
+ import tensorflow as tf
+-tf.optimizers.Adam(), tf.losses.mean_squared_error
++tf.optimizers.Adam(), tf.keras.losses.mse
 """
 
 
 @pytest.mark.parametrize("title, diff", cases(SPELLINGS))
 def test_spellings(title, diff):
     before, after = sides(diff)
-    outcome = migrate(before)
-    assert outcome.cells == [after] and not outcome.after
-    assert all(notice.rewritten for notice in outcome.before)
+    outcome = migrate(before, own=release_in(title))
+    assert outcome.cells == [after] and not reports(outcome.after)
+    assert migrate(after, own=release_in(title)).cells == [after]
 
 
-def test_a_later_oldest_release_allows_the_plain_new_names():
-    before, after = sides(
-        """ from tensorflow.keras import layers, metrics, optimizers
--from tensorflow.keras.layers.experimental import preprocessing
- mean = metrics.Mean()
--preprocessing.Rescaling(2), layers.experimental.preprocessing.Resizing(1, 1)
--mean.reset_states(), optimizers.SGD(lr=0.1)
-+layers.Rescaling(2), layers.Resizing(1, 1)
-+mean.reset_state(), optimizers.SGD(learning_rate=0.1)
-"""
-    )
-    assert migrate(before, "2.6").cells == [after]
+def test_the_oldest_release_decides_on_new_spellings():
+    code = "import tensorflow as tf\ntf.keras.optimizers.SGD(lr=0.1)\n"
+    assert "SGD(0.1)" in migrate(code, own="2.8", oldest="1.13").cells[0]
+    assert "SGD(learning_rate=0.1)" in migrate(code, own="2.8").cells[0]
+    code = "from tensorflow.keras import layers\nlayers.experimental.preprocessing.Resizing\n"
+    assert migrate(code, oldest="2.6").cells[0].endswith("\nlayers.Resizing\n")
 
 
 LEFT_ALONE = """
@@ -193,54 +235,62 @@ import keras
 class Mine(keras.Layer):
     def call(self, x, training):
         return keras.ops.square(x)
-keras.models.load_model("a.keras"), keras.losses.mean_squared_error
+keras.models.load_model("a.keras"), keras.regularizers.l1_l2()
+== said to be written for Keras 3 (2.18)
+import keras
+keras.models.load_model("a.keras"), keras.regularizers.l1_l2()
 == the script has its own fallback
 try:
     from tensorflow.keras.utils import pad_sequences
 except ImportError:
     from tensorflow.keras.preprocessing.sequence import pad_sequences
-pad_sequences(x)
+try:
+    from keras.utils import multi_gpu_model
+except ImportError:
+    multi_gpu_model = None
+pad_sequences(x), multi_gpu_model
 == it has chosen tf_keras
 import os
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
 import tensorflow_hub as hub, tensorflow as tf
 tf.keras.Sequential([hub.KerasLayer(url)]).save("folder")
+== it has chosen behave_as
+import tfcompat
+tfcompat.behave_as("1.15")
+import tensorflow as tf
+tf.Session(), tf.log
 == graphs by way of compat, without Keras
 import tensorflow.compat.v1 as tf
 tf.disable_v2_behavior()
 tf.Session().run(tf.log(tf.placeholder("float")))
-== ops on real tensors, and optimizers with one model each
+== a package of its own
+from keras_applications import get_submodules_from_kwargs
+get_submodules_from_kwargs({})
+== an optimizer with the old formula
+from tensorflow import keras
+keras.optimizers.legacy.RMSprop(0.1)
+== a stride, on a release that has no other meaning (2.4)
 import tensorflow as tf
-start = tf.keras.Input((3,))
-model = tf.keras.Model(start, tf.keras.layers.Dense(1)(start))
-optimizer = tf.keras.optimizers.Adam()
-def step(model, x):
-    loss = tf.reduce_mean(model(x))
-    optimizer.apply_gradients(zip(gradients, model.trainable_variables))
-for x in data:
-    step(model, x)
-model.save("a.keras"), model.save_weights(f"{name}.weights.h5"), image.save("a.png"), args.lr
+tf.keras.layers.Conv2D(8, 3, 3), tf.keras.layers.LSTM(2), tf.keras.optimizers.Adadelta()
+== what is left over from an earlier release says nothing of the project's
+import tensorflow as tf
+def unused():
+    return tf.keras.layers.CuDNNLSTM  # tfcompat: ignore
+tf.keras.layers.LSTM(2)
+== ops on real tensors
+import tensorflow as tf
 class Mine(tf.keras.layers.Layer):
     def call(self, x, training=None):
-        self.add_loss(tf.reduce_sum(tf.keras.layers.ReLU()(x)))
-== fine-tuning, compiled again
-import tensorflow as tf
-model.compile("sgd", metrics=["accuracy"])
-base.trainable = True
-model.compile("sgd")
-model.fit(x, y, callbacks=[tf.keras.callbacks.EarlyStopping("val_accuracy")])
+        return tf.keras.layers.ReLU()(x).shape.as_list()
 == another library, with a word on keras
-import torch
+import torch  # Not keras.
 model.add_loss(1), model.save("folder"), optimizer.lr, net.fit(x, nb_epoch=1)
-== told to
-import tensorflow as tf
-model.save("folder")  # tfcompat: ignore
 """
 
 
 @pytest.mark.parametrize("title, code", cases(LEFT_ALONE))
 def test_look_alikes(title, code):
-    assert migrate(code) == ([code], [], [])
+    assert_untouched(code, own=release_in(title))
 
 
 WITH_A_MODEL = """
@@ -258,6 +308,8 @@ keras.applications.resnet50.ResNet50(weights=None)
 tfcompat.load_model(path)
 == an optimizer for another file's model
 train(keras.optimizers.SGD(0.1, decay=1e-6))
+== with the old formula
+keras.optimizers.legacy.RMSprop()
 == compiled, and frozen by a helper
 def freeze(model):
     for layer in model.layers:
@@ -293,14 +345,14 @@ CALL += "tfcompat.enable_keras2_behavior()\n"
 @pytest.mark.parametrize("title, code", cases(WITH_A_MODEL))
 def test_the_old_behaviour_is_turned_on_once(title, code):
     top = TOP + "import tfcompat\n" * ("tfcompat" in code)
-    outcome = with_all_rules(top + code)
+    outcome = migrating.migrate(top + code)
     assert outcome.cells == [f"{TOP}import tfcompat\n\n{CALL}{code}"]
     assert [notice.code for notice in outcome.before] == ["TFC120"] and not outcome.after
 
 
 @pytest.mark.parametrize("title, code", cases(WITHOUT_A_MODEL))
 def test_other_files_do_not_get_the_call(title, code):
-    assert with_all_rules(code) == ([code], [], [])
+    assert migrating.migrate(code)[:3] == ([code], [], [])
 
 
 def test_tensorflow_is_not_imported_earlier_than_before():
@@ -312,55 +364,72 @@ def test_tensorflow_is_not_imported_earlier_than_before():
      import tensorflow as tf
 +    # Newer Keras dropped behaviour that Keras 2 code relies on.
 +    tfcompat.enable_keras2_behavior()
-     model.compile("sgd")
+     tf.keras.Sequential()
 """
     )
-    assert with_all_rules(before).cells == [after]
+    assert migrating.migrate(before).cells == [after]
+
+
+def test_the_call_comes_before_an_import_of_what_it_replaces():
+    code = "import os\nfrom tensorflow.keras.optimizers.legacy import SGD\n"
+    expected = code.replace("from", f"import tfcompat\n{CALL}from")
+    assert migrating.migrate(code).cells == [expected]
+
+
+def test_the_call_does_not_wake_a_rate_that_may_have_been_ignored():
+    before, after = sides(
+        """ import tensorflow as tf
++import tfcompat
++
++# Newer Keras dropped behaviour that Keras 2 code relies on.
++if hasattr(tf.keras, "ops"):  # Keras 3
++    tfcompat.enable_keras2_behavior()
+ tf.keras.optimizers.SGD(lr=0.5)
+"""
+    )
+    for code in (before, after):
+        outcome = migrating.migrate(code)
+        assert outcome.cells == [after] and [n.code for n in outcome.after] == ["TFC205"]
+
+
+@pytest.mark.parametrize("first", ["from __future__ import division", '"""A docstring."""'])
+def test_what_must_come_first_stays_first(first):
+    (cell,) = migrating.migrate(f"{first}; import keras; keras.Sequential()\n").cells
+    assert cell.startswith(f"{first}; import tfcompat; tfcompat.enable_keras2_behavior(); ")
 
 
 #: The title is the code, the line within the case, and a part of the message.
 REPORTS = """
 == TFC109 1 has no options=
 keras.models.load_model(path, options=options)
-== TFC111 2 a Rescaling of its own
-Rescaling = 1
-layers.experimental.preprocessing.Rescaling(2)
+== TFC110 1 in an f-string
+f"{layers.experimental.preprocessing.Rescaling}"
 == TFC113 1 refuses time_major=
 layers.LSTM(3, time_major=True)
+== TFC113 1 refuses fused=
+layers.BatchNormalization(fused=False)
+== TFC118 1 another function of that name
+tf.losses.mean_squared_error
+== TFC121 1 Pass both
+make(keras.regularizers.l1_l2)
+== TFC205 1 ignored lr=
+keras.optimizers.Adam(lr=0.1)
 == TFC206 2 both spellings
 model.compile("sgd", "mse", metrics=["accuracy"])
 print(h.history["acc"], h.history["val_accuracy"])
-== TFC209 2 GroupNormalization(groups=-1)
-import tensorflow_addons as tfa
-tfa.layers.InstanceNormalization()
-== TFC210 2 pip install tf-keras==
-import tensorflow_hub as hub
-hub.KerasLayer(url), hub.KerasLayer(other), hub.load(url)
-== TFC210 1 FeatureSpace
-tf.feature_column.numeric_column("age")
-== TFC210 1 tfcompat run --tf 2.15
-tf.estimator.DNNClassifier()
-== TFC210 2 scikeras
-from tensorflow.keras.wrappers.scikit_learn import KerasClassifier
-KerasClassifier(build)
-== TFC210 1 never public
-keras.engine.data_adapter.expand_1d(x)
+== TFC210 1 Use to_json
+keras.models.model_from_yaml(text)
 == TFC210 1 cosine_similarity
 model.compile("sgd", "mse", metrics=["cosine"])
 == TFC210 1 scale_loss
 optimizer.get_scaled_loss(loss)
-== TFC210 1 update_step
-class Mine(keras.optimizers.Optimizer):
-    def _resource_apply_dense(self, grad, var): ...
-== TFC211 1 tf.disable_v2_behavior()
-tf.Session().run(tf.log(1.0)), tf.Session()
-== TFC211 1 eager execution on
-tf.compat.v1.disable_eager_execution()
-keras.Sequential().compile("sgd")
-== TFC212 1 default rate is 1.0
+== TFC212 1 Adadelta was 1.0
 model.compile("adadelta")
-== TFC212 1 kernel_size=
-layers.Convolution2D(32, 3, 3)
+== TFC212 2 the kernel's size
+from keras.layers import Conv2D
+Conv2D(32, 3, 3), Conv2D(32, 3, 2)
+== TFC212 1 hard_sigmoid
+keras.Sequential([layers.LSTM(2)]).load_weights(path)
 == TFC213 3 cannot read code
 code = layers.Dense(2)(keras.Input((3,)))
 def penalised(truth, guess):

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from tests.no_tensorflow.tools.test_migrate_rules import without_the_call
-from tfcompat._tools.migrate import documents, engine
+from tests.support import migrating
 
 SET_UP = "import tensorflow as tf, tfcompat\nmodel = tf.keras.Sequential()"
-OLD, NEW = "model.fit_generator(g, 5)", "tfcompat.fit_dataset(model, g, steps_per_epoch=5)"
+OLD, NEW = "model.fit_generator(g, 5)", "model.fit(g, steps_per_epoch=5)"
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +19,7 @@ def other_rules_only():
 
 def migrate(*cells):
     cells = [{"cell_type": "code", "source": code} for code in cells]
-    return engine.migrate(documents.Notebook(json.dumps({"cells": cells}).encode()))
+    return migrating.migrate(json.dumps({"cells": cells}), "a.ipynb", own="2.8")
 
 
 def place_of_the_call(cell):
@@ -83,7 +83,7 @@ def test_code_behind_other_magics_is_reported(form, runner):
     ["%%bash\n{}", "%%writefile notes.txt\n{}", "!echo {}", "%time !echo {}", "'''\n%time {}\n'''"],
 )
 def test_what_is_no_python_is_left_in_peace(form):
-    assert migrate(SET_UP, form.format(OLD)) == ([SET_UP, form.format(OLD)], [], [])
+    assert migrate(SET_UP, form.format(OLD))[:3] == ([SET_UP, form.format(OLD)], [], [])
 
 
 @pytest.mark.parametrize("form", ["%time {} 1", "%%time\nprint {}", "%%writefile a.py\nprint {}"])
@@ -92,14 +92,14 @@ def test_code_that_does_not_parse_is_not_clean(form):
 
 
 def test_a_magic_is_never_removed_or_cut():
-    cell = "import numpy as np\n%time np.random.seed(1)\n%time tf.random.set_seed(1)"
-    expected = "import numpy as np\n%time pass\n%time tfcompat.set_deterministic(1, ops=False)"
+    cell = "%time from tensorflow.keras.utils import HDF5Matrix\n%time from keras import backend"
+    expected = "%time pass\n%time from tensorflow.keras import backend"
     assert migrate(SET_UP, cell).cells[1] == expected
 
 
 def test_another_notebook_may_have_imported_tensorflow():
     outcome = migrate("%run set_up.ipynb", "tf.contrib.layers.flatten(x)")
-    assert [notice.code for notice in outcome.after] == ["TFC208"]
+    assert [notice.code for notice in outcome.after] == ["TFC208", "TFC214"]
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,6 @@ def test_another_notebook_may_have_imported_tensorflow():
 )
 def test_a_magic_in_an_exported_script_is_reported(call):
     code = f"{SET_UP}\nget_ipython().{call.format(OLD)}\n"
-    outcome = engine.migrate(documents.Document(code.encode()))
+    outcome = migrating.migrate(code)
     assert outcome.cells == [code]
     assert [notice[:4] for notice in outcome.after] == [(None, 3, 1, "TFC105")]

@@ -5,18 +5,28 @@ from unittest import mock
 
 import pytest
 
+from tests.support import migrating
 from tests.support.eras import ERAS, era, sides
-from tfcompat._tools.migrate import documents, engine, rules
+from tfcompat._tools.migrate import rules
 
 
 def without_the_call():
     """Most cases build a model, and would each show the call of ``enable_keras2_behavior``."""
-    return mock.patch.dict(rules.RULES, {rules.KERAS2_BEHAVIOR: lambda script: ()})
+    others = [rule for rule in rules.FOR_KERAS2 if rule[0] != rules.KERAS2_BEHAVIOR]
+    return mock.patch.object(rules, "FOR_KERAS2", others)
 
 
-def migrate(code):
+def migrate(code, **options):
     with without_the_call():
-        return engine.migrate(documents.Document(code.encode()))
+        return migrating.migrate(code, **options)
+
+
+def reports(notices):
+    return [notice for notice in notices if not notice.rewritten]
+
+
+def assert_untouched(code, **options):
+    assert migrate(code, **options)[:3] == ([code], [], [])
 
 
 def cases(text):
@@ -28,9 +38,14 @@ def cases(text):
 @pytest.mark.parametrize("name", ERAS)
 def test_each_era(name):
     before, after = era(name)
-    outcome = engine.migrate(documents.Document(before.encode()))
-    assert outcome.cells == [after] and not outcome.after
-    assert all(notice.rewritten for notice in outcome.before)
+    outcome = migrating.migrate(before)
+    assert outcome.cells == [after]
+    assert {notice.code for notice in reports(outcome.after)} <= {"TFC103"}
+
+
+def test_a_script_of_any_release():
+    before, after = era("plain/seeded")
+    assert migrating.migrate(before).cells == [after]
 
 
 REWRITES = """
@@ -78,9 +93,10 @@ REWRITES = """
      return model.predict(x)
 == a compiled model of a class that we do not know
  pass
+ from nets import Future
 -tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
 +tpu = tfcompat.connect_tpu().resolver
- model = tf.keras.wrappers.Future(wide, deep)
+ model = Future(wide, deep)
  model.compile(tf.keras.optimizers.SGD())
 -model.fit(x, y)
 -model.fit_generator(flow)
@@ -118,53 +134,25 @@ REWRITES = """
 +    model = tf.keras.Sequential([base])
 +    fast = model
 +tfcompat.fit_dataset(fast, data(), steps_per_epoch=1)
-== op determinism where it was asked for, beside PyTorch
- def seed_everything(seed):
-     import os, numpy, torch
--    os.environ["TF_DETERMINISTIC_OPS"] = "1"
--    os.environ["TF_CUDNN_DETERMINISTIC"] = "1"
--    numpy.random.seed(seed); torch.manual_seed(seed)
--    tf.compat.v1.set_random_seed(seed=seed)
-+    pass; torch.manual_seed(seed)
-+    tfcompat.set_deterministic(seed=seed)
-== on one line, with a name from import *
- pass
- from helpers import *
--def seed(n): random.seed(n); tf.random.set_seed(n)
-+def seed(n): pass; tfcompat.set_deterministic(n, ops=False)
-== Keras's own recipe
--tf.keras.utils.set_random_seed(1)
--tf.config.experimental.enable_op_determinism()
-+tfcompat.set_deterministic(1)
-== a seed that may be None, but is tested
- def setup(seed=None):
-     if seed is not None:
--        tf.random.set_seed(seed)
-+        tfcompat.set_deterministic(seed, ops=False)
-== results of replicas
- strategy = tf.distribute.MirroredStrategy()
- @tf.function
- def step(x):
--    loss, hits = strategy.run(one, args=(x,),)
--    each = strategy.extended.call_for_each_replica(other).values
--    return strategy.reduce("MEAN", loss, axis=None), strategy.reduce("mean", hits, None), each
-+    loss, hits = tfcompat.run_replica(one, args=(x,), reduce="mean", strategy=strategy,)
-+    each = tfcompat.run_replica(other, strategy=strategy)
-+    return loss, hits, each
-== generators and workers
+== a seeded script keeps its own fit, which shuffles in another order
+-tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
+-strategy = tf.distribute.TPUStrategy(tpu)
++tpu = tfcompat.connect_tpu().resolver
++strategy = tfcompat.get_strategy("tpu")
+ tf.keras.utils.set_random_seed(1)
+ model = tf.keras.Sequential()
+-model.fit(x, y)
++tfcompat.fit_dataset(model, x, y) if hasattr(tf.keras, "ops") else model.fit(x, y)
+== workers
  def build():
      return tf.keras.Sequential()
  model = build()
 -history = model.fit_generator(
 +history = tfcompat.fit_dataset(model,
++    flow,  # Endless.
++    steps_per_epoch=100, workers=6) if hasattr(tf.keras, "ops") else model.fit_generator(
      flow,  # Endless.
--    100, epochs=2, workers=6)
--model.fit(x=flow, use_multiprocessing=True)
--print(model.predict_generator(flow, 3), model.evaluate_generator(flow)[1])
-+    steps_per_epoch=100, epochs=2, workers=6)
-+tfcompat.fit_dataset(model, x=flow, use_multiprocessing=True)
-+print(tfcompat.predict_dataset(model, flow, steps=3), \
-list(tfcompat.evaluate_dataset(model, flow).values())[1])
+     100, workers=6)
 """
 
 
@@ -172,7 +160,7 @@ list(tfcompat.evaluate_dataset(model, flow).values())[1])
 def test_rewrites(title, diff):
     before, after = sides(f" import tensorflow as tf\n+import tfcompat\n{diff}")
     outcome = migrate(before)
-    assert outcome.cells == [after] and not outcome.after and ast.parse(after)
+    assert outcome.cells == [after] and not reports(outcome.after) and ast.parse(after)
 
 
 def test_names_follow_imports_and_aliases():
@@ -181,26 +169,33 @@ def test_names_follow_imports_and_aliases():
  from __future__ import division
 +import tfcompat
  def main():
-     import tensorflow.compat.v1 as one
--    from tensorflow.contrib import cluster_resolver as found, layers, distribute
-+    from tensorflow.contrib import layers
-     draws = one.random
+     import tensorflow as flow
+-    from tensorflow.contrib import cluster_resolver as found, distribute
+     draws = flow.random
 -    draws.set_random_seed(1)
 -    resolver = found.TPUClusterResolver()
 -    distribute.initialize_tpu_system(resolver)
-+    tfcompat.set_deterministic(1, ops=False)
++    flow.compat.v1.random.set_random_seed(1)
 +    resolver = tfcompat.connect_tpu().resolver
-     return layers.flatten
 '''
     )
     outcome = migrate(before)
-    assert outcome.cells == [after] and [n.code for n in outcome.after] == ["TFC208"]
+    assert outcome.cells == [after] and not reports(outcome.after)
+
+
+def test_what_a_rewrite_changes_is_said_once():
+    outcome = migrate(era("2.0")[0] + "model.fit(X, Y)\n")
+    said = [notice.message for notice in outcome.after if notice.code == "TFC100"]
+    assert len(said) == 2 and "raises TpuError" in said[0] and "another order" in said[1]
 
 
 LEFT_ALONE = """
 == shadowed
 def f(tf):
-    tf.random.set_seed(1)
+    return tf.log, [tf.log for tf in ()], lambda tf: tf.log
+class Holder:
+    tf = 1
+    tf.log
 class Own:
     def fit_generator(self, data): ...
 Own().fit_generator(data)
@@ -226,15 +221,30 @@ class Pairs(tf.keras.Model):
     def views(self, image):
         return flip(image), \\
             flip(image)
+== seeds, and a step that runs on replicas
+import random
+random.seed(1), tf.random.set_seed(1), tf.keras.Sequential()
+tf.distribute.MirroredStrategy().run(step)
+== NumPy is given its old names back
+import numpy as np
+np.int = np.int64
+setattr(np, "float", np.float32)
+np.int(1), np.float(1)
+== Python's old names, with a fallback
+try:
+    from collections.abc import Iterable
+except ImportError:
+    from collections import Iterable
+Iterable
 == told to
-tf.random.set_seed(1)  # tfcompat: ignore
+tf.log(1)  # tfcompat: ignore
 """
 
 
 @pytest.mark.parametrize("title, code", cases(LEFT_ALONE))
 def test_look_alikes(title, code):
     code = f"import tensorflow as tf\n{code}"
-    assert migrate(code) == ([code], [], [])
+    assert_untouched(code)
 
 
 #: The title is the code, the line within the case, and a part of the message.
@@ -248,7 +258,7 @@ tpu = tf.distribute.cluster_resolver.TPUClusterResolver()
 strategy = tf.distribute.TPUStrategy(tpu, experimental_device_assignment=half)
 == TFC101 1 runs its own graphs
 tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
-tf.compat.v1.Session(tpu.master())
+tf.compat.v1.Session(tpu.master()), tf.Graph()
 == TFC101 2 not in sight
 def start(tpu):
     tf.tpu.experimental.initialize_tpu_system(tpu)
@@ -256,42 +266,18 @@ def start(tpu):
 tpu = tf.distribute.cluster_resolver.TPUClusterResolver()
 strategy = tf.distribute.TPUStrategy(  # Mine.
     tpu)
-== TFC103 2 the seeds differ
-np.random.seed(1)
+== TFC103 1 draws other numbers
 tf.random.set_seed(2)
-== TFC103 3 seeds elsewhere
-np.random.seed(1)
-x = np.random.rand(3)
-tf.random.set_seed(1)
-== TFC103 2 could then repeat
-for fold in range(5):
-    tf.random.set_seed(1)
-== TFC103 2 must always be an integer
-def setup(seed=None):
-    tf.random.set_seed(seed)
-== TFC103 2 of its own
+tf.keras.Sequential()
+== TFC101 2 of its own
 tfcompat = 1
-tf.random.set_seed(1)
-== TFC104 1 may run eagerly
-strategy.experimental_run_v2(step)
-== TFC104 3 used other than
-@tf.function
-def train():
-    return strategy.reduce("sum", strategy.experimental_run_v2(step), axis=0)
-== TFC104 3 several ways
-@tf.function
-def train():
-    loss = strategy.experimental_run_v2(step)
-    return strategy.reduce("sum", loss, axis=None), loss.values
+tpu = tf.distribute.cluster_resolver.TPUClusterResolver.connect()
 == TFC105 2 a number or a list
 model = tf.keras.Sequential()
 print(model.evaluate_generator(flow, workers=2))
-== TFC105 2 has no nb_worker=
+== TFC105 2 have no nb_worker=
 model = tf.keras.Sequential()
 model.fit_generator(flow, nb_worker=3)
-== TFC105 2 import Keras from tensorflow
-import keras  # tfcompat: ignore
-keras.Sequential().fit_generator(flow)
 == TFC105 1 cannot be told
 thing.fit(x, workers=2)
 == TFC107 5 import Keras from tensorflow
@@ -326,14 +312,25 @@ def augment(image, mask):
 os.environ["TF_DETERMINISTIC_OPS"] = "1"
 tf.keras.layers.UpSampling2D(2), tf.keras.layers.UpSampling2D(interpolation="bilinear")
 == TFC205 1 given twice
-tf.keras.optimizers.Adam(0.1, lr=0.1)
+tf.keras.optimizers.Adam(0.1, lr=0.1, decay=1)
 == TFC206 2 "val_accuracy"
 history = model.fit(x).history
 print(history["val_acc"], scores["acc"])
 == TFC207 1 Write 'TF_DETERMINISTIC_OPS'
 os.environ["TF_DETERMINISTIC_OPS "] = "1"
-== TFC208 1 tf.contrib.layers.flatten is gone
-tf.contrib.layers.flatten(x)
+== TFC215 1 Use collections.abc.Iterable
+from collections import Iterable, OrderedDict
+Iterable, Iterable
+== TFC215 2 Use collections.abc.Mapping
+import collections
+isinstance(x, collections.Mapping), collections.abc.Mapping
+== TFC215 1 has no distutils
+import distutils.util
+== TFC216 4 wrong updates
+with tf.distribute.MirroredStrategy().scope():
+    model = build()
+from sklearn.svm import SVC
+model.fit(x, y), SVC().fit(x, y)
 """
 
 

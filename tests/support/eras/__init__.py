@@ -12,4 +12,4 @@ def sides(diff):
 
 
 def era(name):
-    return sides(Path(__file__).with_name(f"{name}.diff").read_text())
+    return sides((Path(__file__).parent / f"{name}.diff").read_text())

@@ -80,7 +80,7 @@ def test_the_example_and_every_command(built, release, kind):
     assert "tf2.8" in Path("tox.ini").read_text()
     Path("old.py").write_text("import tensorflow as tf\ntf.set_random_seed(1)\n")
     tfcompat("migrate", "--write", "old.py")
-    assert "tfcompat.set_deterministic(1" in Path("old.py").read_text()
+    assert "tf.compat.v1.set_random_seed(1" in Path("old.py").read_text()
     Path("version.py").write_text("import tfcompat\nprint(tfcompat.__version__)\n")
     assert tfcompat("run", "version.py", "--tf", release.name).strip() == __version__
     earlier = "2.3" if release is NEWEST else release.line

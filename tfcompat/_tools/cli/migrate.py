@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Iterator, Sequence
 from tfcompat._errors import InputError, UnsupportedError
 from tfcompat._releases import names
 from tfcompat._tools.cli.shared import print_json
-from tfcompat._tools.migrate import diffs, writing
+from tfcompat._tools.migrate import writing
 from tfcompat._tools.migrate.notices import CAVEAT, Notice
 
 if TYPE_CHECKING:
@@ -100,12 +100,11 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 def _as_json(result: Result, notices: Sequence[Notice]) -> dict[str, Any]:
-    diff, patch = _diffs(result)
     return {
         "path": str(result.path),
         "findings": [notice._asdict() for notice in notices],
-        "diff": diff,
-        "patch_base64": base64.b64encode(patch).decode(),
+        "diff": result.diff(),
+        "patch_base64": base64.b64encode(result.patch()).decode(),
     }
 
 
@@ -116,13 +115,6 @@ def _fault_as_json(fault: Fault) -> dict[str, Any]:
         "lost": fault.lost,
         "output": fault.output,
     }
-
-
-def _diffs(result: Result) -> tuple[str, bytes]:
-    if not (result.document and result.is_changed):
-        return "", b""
-    given = result.path, result.document, result.outcome.cells
-    return diffs.as_text(*given), diffs.as_patch(*given)
 
 
 def _show(
@@ -137,9 +129,9 @@ def _show(
 
     shows_diff = not (is_check or is_written)
     if shows_diff and sys.stdout.isatty():
-        print(_diffs(result)[0], end="", flush=True)
+        print(result.diff(), end="", flush=True)
     elif shows_diff:
-        sys.stdout.buffer.write(_diffs(result)[1])
+        sys.stdout.buffer.write(result.patch())
         sys.stdout.buffer.flush()
     elif is_written and result.is_changed:
         switches = {

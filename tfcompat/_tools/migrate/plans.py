@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
 from tfcompat._errors import InputError
-from tfcompat._releases import Release
-from tfcompat._tools.migrate import engine, groups, origins, rules
+from tfcompat._releases import RELEASES, Release
+from tfcompat._tools.migrate import diffs, engine, groups, origins, rules
 from tfcompat._tools.migrate.documents import Document
 from tfcompat._tools.migrate.engine import Outcome
 from tfcompat._tools.migrate.groups import File
-from tfcompat._tools.migrate.known_names import KERAS3
+from tfcompat._tools.migrate.known_names import KERAS3, between
 from tfcompat._tools.migrate.notices import CAVEAT, NOT_NAMED, STAYS, UNREADABLE, Notice, in_order
 from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import EVERYTHING, Script
@@ -38,6 +38,18 @@ class Result(NamedTuple):
     def is_changed(self) -> bool:
         """Whether there is something to write."""
         return bool(self.outcome.passes)
+
+    def diff(self) -> str:
+        """The change, for people."""
+        if not (self.document and self.is_changed):
+            return ""
+        return diffs.as_text(self.path, self.document, self.outcome.cells)
+
+    def patch(self) -> bytes:
+        """The change, for ``git apply``."""
+        if not (self.document and self.is_changed):
+            return b""
+        return diffs.as_patch(self.path, self.document, self.outcome.cells)
 
     def change(self) -> Change:
         """What there is to write."""
@@ -100,6 +112,7 @@ class Plan:
                 self._allowed(groups.entry_point(list(scripts)).path) if scripts else origins.ANY
             )
             lines = origins.own_lines(list(scripts.values()), allowed)
+            lines = lines & between(origins.line_of(oldest or RELEASES[0]), KERAS3) or lines
         return Project(
             list(scripts.values()),
             lines,

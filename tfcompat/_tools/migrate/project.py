@@ -31,8 +31,7 @@ class Project:
         self._scripts, self._nearby = scripts, nearby
         #: The lines that it may have been written for.
         self.lines = lines
-        first = min(lines, key=known_names.LINES.index)
-        self._supported = lines | between(oldest or first, KERAS3)
+        self._supported = between(oldest or min(lines, key=known_names.LINES.index), KERAS3)
         self._moves = is_whole and lines <= _ONE_KERAS
         self._names = {name for script in scripts for name in _keras_names(script)}
         self._answers: dict[object, bool] = {}

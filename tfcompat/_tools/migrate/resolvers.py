@@ -21,14 +21,15 @@ OF_CONTRIB = (
     r"|keras_to_tpu_model|tpu_model|TPU(Distribution)?Strategy|initialize_tpu_system|keras_support)"
 )
 OUR_STRATEGY = 'tfcompat.get_strategy("tpu")'
+_STARTING = r"tfcompat\.connect_tpu|tf\..*\.(TPUStrategy|TPUClusterResolver\.connect)"
 _ADDRESS = ("tpu", "zone", "project")
 
 
 def uses_tpu(script: Script, project: Project) -> bool:
-    """Whether it makes a TPU's strategy, by TensorFlow's calls or by ours."""
+    """Whether it starts a TPU, by TensorFlow's calls or by ours."""
     choices = script.calls(r"tfcompat\.(get_strategy|strategy_scope)")
     devices = [literal(each.value) for call in choices for each in call.args]
-    return "tpu" in devices or bool(script.calls(r"tfcompat\.connect_tpu|tf\..*\.TPUStrategy"))
+    return "tpu" in devices or bool(script.calls(_STARTING))
 
 
 def address(resolver: Node) -> dict[str, Node]:

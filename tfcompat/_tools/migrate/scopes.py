@@ -33,14 +33,14 @@ class Scopes(Tree):
 
     def __init__(self, source: str, python: str) -> None:
         super().__init__(source, python)
-        self._variables: dict[tuple[Node, str], Variable] = {}
-        self._of_node: dict[Node, Variable] = {}
+        self._variables: dict[tuple[int, str], Variable] = {}
+        self._of_node: dict[int, Variable] = {}
         self._foreign = {
-            (self.scope(item), item.name.value): type(self.parent(item))
+            (id(self.scope(item)), item.name.value): type(self.parent(item))
             for item in self.all(cst.NameItem)
         }
         self._imported = {
-            name
+            id(name)
             for statement in self.all(cst.Import, cst.ImportFrom)
             for name in self.all(cst.Name, within=statement)
         }
@@ -56,7 +56,8 @@ class Scopes(Tree):
             if type(node) is cst.ImportAlias:
                 self._bind(self.scope(node), bound_name(node), node)
             elif (
-                node in self._imported or getattr(parent, _LABELS.get(type(parent), ""), 0) is node
+                id(node) in self._imported
+                or getattr(parent, _LABELS.get(type(parent), ""), 0) is node
             ):
                 continue
             elif type(parent) in _DEFINITIONS:
@@ -68,22 +69,22 @@ class Scopes(Tree):
             else:
                 reads.append(node)
         for node in reads:
-            self._of_node[node] = self.visible(node, node.value)
-            self._of_node[node].reads.append(node)
+            self._of_node[id(node)] = self.visible(node, node.value)
+            self._of_node[id(node)].reads.append(node)
 
     def _bind(self, scope: Node, name: str, target: Node) -> None:
-        declared = self._foreign.get((scope, name))
+        declared = self._foreign.get((id(scope), name))
         if declared is cst.Nonlocal:
             variable = self.visible(scope, name)
         else:
             variable = self._in_scope(self.module if declared else scope, name)
         variable.targets.append(target)
-        self._of_node[target] = variable
+        self._of_node[id(target)] = variable
 
     def _in_scope(self, scope: Node, name: str) -> Variable:
-        if (scope, name) not in self._variables:
-            self._variables[scope, name] = Variable(name)
-        return self._variables[scope, name]
+        if (id(scope), name) not in self._variables:
+            self._variables[id(scope), name] = Variable(name)
+        return self._variables[id(scope), name]
 
     def scope(self, node: Node) -> Node:
         """The module, function, class or comprehension whose code the node is part of."""
@@ -97,11 +98,11 @@ class Scopes(Tree):
     def visible(self, node: Node, name: str) -> Variable:
         """The variable that a name means at the node. One that nothing binds has no targets."""
         scope = first = self.scope(node)
-        while scope is not self.module and self._foreign.get((scope, name)) is not cst.Global:
-            if (scope, name) in self._variables and (
+        while scope is not self.module and self._foreign.get((id(scope), name)) is not cst.Global:
+            if (id(scope), name) in self._variables and (
                 scope is first or type(scope) is not cst.ClassDef
             ):
-                return self._variables[scope, name]
+                return self._variables[id(scope), name]
             scope = self.scope(scope)
         return self._in_scope(self.module, name)
 
@@ -114,12 +115,12 @@ class Scopes(Tree):
 
     def variable(self, node: Node) -> Variable | None:
         """That of a name, a ``self.name`` or a target."""
-        if type(node) is cst.Attribute and node not in self._of_node:
+        if type(node) is cst.Attribute and id(node) not in self._of_node:
             for each in self._attributes[node.attr.value]:
                 owner = next(self.ancestors(each, cst.ClassDef), None)
-                variable = self._of_node[each] = self._in_scope(owner, f".{self.text(each)}")
+                variable = self._of_node[id(each)] = self._in_scope(owner, f".{self.text(each)}")
                 (variable.targets if self.is_target(each) else variable.reads).append(each)
-        return self._of_node.get(node)
+        return self._of_node.get(id(node))
 
     def targets(self, node: Node) -> list[Node]:
         """All that binds a name or a ``self.name``."""

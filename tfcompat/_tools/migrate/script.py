@@ -34,7 +34,7 @@ class Script(Scopes):
         """``modules`` has the project's files, by the names under which this one imports them."""
         super().__init__(source, python)
         self._modules = modules
-        self._written: dict[Node | Variable, str] = {}
+        self._written: dict[int | Variable, str] = {}
         self._remembered: dict[object, Any] = {}
         #: The names that the project's other files take from this one.
         self.lent: set[str] = set()
@@ -67,10 +67,10 @@ class Script(Scopes):
         if type(node) is cst.Name:
             variable = self.variable(node)
             return self.meaning(variable) if variable else ""
-        if type(node) is cst.Attribute and node not in self._written:
+        if type(node) is cst.Attribute and id(node) not in self._written:
             owner = self.written(node.value)
-            self._written[node] = owner and self._followed(f"{owner}.{node.attr.value}")
-        return self._written.get(node, "")
+            self._written[id(node)] = owner and self._followed(f"{owner}.{node.attr.value}")
+        return self._written.get(id(node), "")
 
     def meaning(self, variable: Variable) -> str:
         """How the imported thing is written that a variable always holds. Empty if none."""
@@ -181,12 +181,13 @@ class Script(Scopes):
     def is_exported(self, alias: Node) -> bool:
         """Whether other files may take the name that a part of an import binds."""
 
-        def named() -> set[object]:
-            return {each.raw_value for each in self.all(cst.SimpleString)}  # As in ``__all__``.
+        def listed() -> set[str]:
+            variable = self.visible(self.module, "__all__")
+            lines = {self.statement(n, self.block(n)) for n in [*variable.targets, *variable.reads]}
+            return {n.raw_value for line in lines for n in self.all(cst.SimpleString, within=line)}
 
-        name = bound_name(alias)
-        is_wanted = self.lent & {name, EVERYTHING} or name in self.remembered("strings", named)
-        return bool(is_wanted) and self.scope(alias) is self.module
+        wanted = self.lent | self.remembered("__all__", listed)
+        return self.scope(alias) is self.module and bool(wanted & {bound_name(alias), EVERYTHING})
 
     def attributes(self, *wanted: str) -> list[Node]:
         """Each ``x.name`` with one of these names."""

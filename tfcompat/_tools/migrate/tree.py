@@ -69,20 +69,20 @@ class Tree:
 
     def parent(self, node: Node) -> Node:
         """``None`` for the module."""
-        return self._layout.parents.get(node)
+        return self._layout.parents.get(id(node))
 
     def ancestors(self, node: Node, *types: type) -> Iterator[Node]:
         """From the inside out; with ``types``, only those."""
         parents = self._layout.parents
-        node = parents.get(node)
+        node = parents.get(id(node))
         while node is not None:
             if not types or type(node) in types:
                 yield node
-            node = parents[node]
+            node = parents[id(node)]
 
     def holds(self, outer: Node, node: Node) -> bool:
         """Whether ``node`` is ``outer``, or a part of it."""
-        return node is outer or outer in self.ancestors(node)
+        return node is outer or any(each is outer for each in self.ancestors(node))
 
     def statement(self, node: Node, block: Node) -> Node:
         """The statement of ``block`` that holds the node, if any."""
@@ -94,7 +94,7 @@ class Tree:
 
     def span(self, node: Node) -> tuple[int, int]:
         """Its start and end in ``source``, without parentheses around it."""
-        span = self._layout.spans[node]
+        span = self._layout.spans[id(node)]
         return span if self._is_mirrored else (self._in_source(span[0]), self._in_source(span[1]))
 
     def _in_source(self, printed: int) -> int:
