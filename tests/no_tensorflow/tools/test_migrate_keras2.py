@@ -66,7 +66,7 @@ SPELLINGS = """
 +    from tensorflow.keras.layers import LSTM
 +else:
 +    from keras.layers.recurrent import LSTM
-+LSTM(2, recurrent_activation="hard_sigmoid")
++LSTM(2, **(dict(recurrent_activation="hard_sigmoid") if hasattr(tf.keras, "ops") else {}))
 == the stale copy of Keras, also in a try
  import tensorflow as tf
  try:
@@ -127,17 +127,22 @@ tf.keras.optimizers.experimental.RMSprop)()
 +layers.Conv2D(8, (3, 3)), layers.Convolution2D(8, (rows, 7), padding="same")
 +model.compile(keras.optimizers.Adadelta(1.0), "mse"), model.fit(x, epochs=1)
 == Keras 2.2's order of arguments, and with it its gates
++import tensorflow as tf
  from keras import layers, optimizers
 -optimizers.SGD(0.1, 0.9, 1e-6, True), optimizers.Nadam(), layers.GRU(3)
 +optimizers.SGD(0.1, 0.9, decay=1e-6, nesterov=True), optimizers.Nadam(0.002), \
-layers.GRU(3, recurrent_activation="hard_sigmoid", reset_after=False)
+layers.GRU(3, reset_after=False, \
+**(dict(recurrent_activation="hard_sigmoid") if hasattr(tf.keras, "ops") else {}))
 == the same layer in Keras 2.3 (1.15)
  from keras import layers
  import tensorflow as tf
 -layers.LSTM(3), tf.keras.layers.LSTM(3)
 +layers.LSTM(3), tf.keras.layers.LSTM(3, recurrent_activation="hard_sigmoid")
-== idle arguments
+== what does nothing
+-import tensorflow_addons as tfa
  from tensorflow import keras
+-keras.Sequential().fit(x, workers=1, epochs=2, use_multiprocessing=False)
++keras.Sequential().fit(x, epochs=2)
 -keras.callbacks.TensorBoard("logs", write_grads=True), keras.callbacks.ReduceLROnPlateau(epsilon=1)
 -keras.utils.to_categorical(labels, dtype="float32")
 +keras.callbacks.TensorBoard("logs"), keras.callbacks.ReduceLROnPlateau(min_delta=1)

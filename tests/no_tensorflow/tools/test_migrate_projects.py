@@ -21,6 +21,7 @@ import tensorflow_addons as tfa
 tfa.losses.SigmoidFocalCrossEntropy(), tfa.losses.SigmoidFocalCrossEntropy()
 == TFC209 tensorflow_addons does not work
 import tensorflow_addons
+tf.keras.models.load_model(path)
 == TFC210 hub.KerasLayer
 import tensorflow_hub as hub
 hub.KerasLayer(url), hub.KerasLayer(other), hub.load(url)
@@ -122,7 +123,7 @@ def test_a_file_that_is_named_alone_is_seen_within_its_project():
     assert "from keras.layers import Dense" in outcomes["nets.py"].cells[0]
     assert outcomes["train.py"].cells == [files["train.py"]]
     assert [notice.code for notice in outcomes["train.py"].after] == ["TFC002"]
-    files["train.py"] += "import tensorflow_addons\n"
+    files["train.py"] += "import tensorflow as tf\ntf.Session()\n"
     assert migrate_files(files, named=["nets.py"])["nets.py"].cells == [MODEL]
 
 
@@ -158,10 +159,8 @@ def test_every_public_name_of_standalone_keras_gets_a_place_that_exists():
         paths = [f"{row[1]}.{row[3]}".replace("tensorflow", "tf") for row in rows]
         if outcome.cells != [files[name]]:
             moved += 1
-            assert (
-                known_names.KERAS3 in known_names.lines_with(paths[0])
-                or (not paths[1:]
-                and "pass" in outcome.cells[0])
+            assert known_names.KERAS3 in known_names.lines_with(paths[0]) or (
+                not paths[1:] and "pass" in outcome.cells[0]
             )
             assert "1.15" in known_names.lines_with(paths[-1])
     assert moved > 20
@@ -200,5 +199,5 @@ def test_work_grows_in_line_with_the_file(piece):
         diffs.as_patch(Path("a.py"), document, migrate(code).cells)
 
     work(1)  # It fills the caches.
-    small, medium, large = (calls_made_by(work, pieces) for pieces in (30, 90, 270))
-    assert (large - medium) / 180 < 1.1 * (medium - small) / 60
+    small, medium, large = (calls_made_by(work, pieces) for pieces in (20, 60, 180))
+    assert (large - medium) / 120 < 1.1 * (medium - small) / 40

@@ -74,7 +74,8 @@ def migrate(document: Document, script: Script, project: Project, rules: Rules) 
     Raises:
         SyntaxError: They give code that Python would refuse, or come to no end.
     """
-    cells, passes, listed, caveats = document.cells, [], [], {}
+    passes: list[Pass] = []
+    cells, listed, caveats = document.cells, [], {}
     for _ in range(_MOST_PASSES):
         notices, rewrites = _one_pass(document, script, project, rules)
         notices += asides.reports(document, cells, script, project, rules)

@@ -24,7 +24,8 @@ METHODS = {
     "evaluate_generator": "x steps",
     "predict_generator": "x steps",
 }
-_OF_THE_WORKERS = {"workers", "use_multiprocessing", "max_queue_size"}
+#: The arguments about workers, with their defaults.
+OF_THE_WORKERS = {"workers": "1", "use_multiprocessing": "False", "max_queue_size": "10"}
 CAVEAT = (
     "tfcompat.fit_dataset shuffles in another order than fit, and on a TPU it makes the updates "
     "of one device, also where fit did not."
@@ -33,7 +34,7 @@ CAVEAT = (
 
 def has_workers(call: Node) -> bool:
     """Whether it passes an argument about workers, which Keras 3 refuses."""
-    return any(each.keyword and each.keyword.value in _OF_THE_WORKERS for each in call.args)
+    return any(each.keyword and each.keyword.value in OF_THE_WORKERS for each in call.args)
 
 
 def function_for(call: Node) -> str:

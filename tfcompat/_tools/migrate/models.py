@@ -7,6 +7,7 @@ import re
 import libcst as cst
 
 from tfcompat._tools.migrate.project import Project
+from tfcompat._tools.migrate.scopes import Variable
 from tfcompat._tools.migrate.script import Script, UnsafeError, method_of
 from tfcompat._tools.migrate.tree import Node
 
@@ -58,7 +59,7 @@ def _makes_model(script: Script, function: Node) -> bool | None:
 def is_compiled(script: Script, model: Node) -> bool:
     """Whether the script calls ``compile`` on that variable."""
 
-    def compiled() -> set[object]:
+    def compiled() -> set[Variable | None]:
         return {script.variable(call.func.value) for call in script.method_calls("compile")} - {
             None
         }

@@ -15,7 +15,7 @@ _SCOPES = {cst.Module, cst.FunctionDef, cst.Lambda, cst.ClassDef, *_COMPREHENSIO
 _UNPACKING = {cst.Tuple, cst.List, cst.Element, cst.StarredElement}
 _DEFINITIONS = {cst.FunctionDef, cst.ClassDef}
 #: For each kind of node, the field in which a name is no variable of its own.
-_LABELS = {cst.Attribute: "attr", cst.Arg: "keyword", cst.NameItem: "name"}
+_LABELS: dict[type, str] = {cst.Attribute: "attr", cst.Arg: "keyword", cst.NameItem: "name"}
 
 
 class Variable:

@@ -5,9 +5,13 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
+import libcst as cst
+
 from tfcompat._tools.migrate.edits import Finding
 from tfcompat._tools.migrate.project import Project
+from tfcompat._tools.migrate.scopes import imported
 from tfcompat._tools.migrate.script import Script
+from tfcompat._tools.migrate.tree import Node
 
 _PACKAGE = "tensorflow_addons"
 _SUCCESSORS = (
@@ -41,10 +45,24 @@ _SUCCESSORS = (
 def find(script: Script, project: Project) -> Iterator[Finding]:
     uses = [node for node in script.references() if _is_of_addons(script.name(node))]
     imports = [part for part, path in script.imports() if _is_of_addons(path)]
-    # The import alone registers layers that a saved model may hold.
-    for node in uses or [each for each in imports if not script.has_fallback(each)]:
+    needed = [n for n in imports if not (script.has_fallback(n) or is_needless(script, project, n))]
+    for node in uses or needed:
         name = script.name(node) or _PACKAGE
         yield Finding(node, f"{name} does not work with Keras 3. {_remedy(name)}".strip())
+
+
+def is_needless(script: Script, project: Project, part: Node) -> bool:
+    """Whether an import of Addons does nothing. It also registers layers for saved models."""
+    is_unused = isinstance(part, cst.ImportAlias) and not (
+        script.uses(part) or script.is_exported(part)
+    )
+    is_of_addons = is_unused and _is_of_addons(dict(imported(script.parent(part)))[part])
+    return is_of_addons and not project.anywhere(_finds_by_name)
+
+
+def _finds_by_name(script: Script, project: Project) -> bool:
+    loads = script.calls(r".*\.(load_model|model_from_\w+|deserialize|KerasLayer)")
+    return bool(loads) or "Addons>" in script.source
 
 
 def _is_of_addons(name: str) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from typing import Iterator
+from typing import Iterable, Iterator
 
-from tfcompat._tools.migrate import edits, fitting, keras3_only, models, resolvers
+from tfcompat._tools.migrate import edits, fitting, keras3_only, models, old_arguments, resolvers
 from tfcompat._tools.migrate.edits import Edit, Finding
 from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.script import Script, UnsafeError, method_of
@@ -23,9 +23,9 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
         if for_tpu and for_tpu.edits:
             yield for_tpu
         elif fitting.has_workers(call):
-            remedy = f"Keras 3 has no workers. Use tfcompat.{fitting.function_for(call)} there."
+            remedy = f"Keras 3 has no workers, but tfcompat.{fitting.function_for(call)} has."
             yield edits.rewrite(
-                script, call, remedy, functools.partial(_ours, script, project, call)
+                script, call, remedy, functools.partial(_without_workers, script, project, call)
             )
         else:
             remedy = f"Keras 3 has no {method}. Use {method.partition('_')[0]} there."
@@ -34,8 +34,13 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
             )
 
 
-def _ours(script: Script, project: Project, call: Node) -> Iterator[Edit]:
+def _without_workers(script: Script, project: Project, call: Node) -> Iterable[Edit]:
+    """Arguments that only repeat their defaults are removed, one in each pass."""
     models.require_model(script, project, call)
+    given, defaults = old_arguments.keywords(call), fitting.OF_THE_WORKERS
+    named = [name for name in defaults if name in given]
+    if all(script.text(given[name].value) == defaults[name] for name in named):
+        return [edits.remove_item(script, call.args, given[named[0]])]
     return keras3_only.expression(script, call, fitting.as_ours(script, call))
 
 

@@ -28,8 +28,8 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
         old = [path for _, path in imported(statement)]
         if script.needs_keras3(statement) is not None or script.is_ignored(statement):
             continue
-        new = [_path_for(script, project, *part) for part in imported(statement)]
-        if None in new:
+        new = [_path_for(script, project, *part) or "" for part in imported(statement)]
+        if not all(new):
             line = script.parent(statement)
             if runs and _is_next(script, script.parent(runs[-1][-1]), line):
                 runs[-1].append(statement)

@@ -28,13 +28,17 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
         if rate is None:
             continue
         if rates.is_removable(script, project, call):
-            removal = functools.partial(list, [edits.remove_item(script, call.args, rate)])
+            removal = functools.partial(_without, script, call, rate)
             yield edits.rewrite(script, rate, _REMEDY, removal)._replace(caveat=_CAVEAT)
         elif rates.was_ignored(script, project, call) is False:
             plan = functools.partial(_plan, script, project, call, rate)
             yield edits.rewrite(script, rate, _REMEDY, plan)
         else:
             yield Finding(rate, _IN_DOUBT)
+
+
+def _without(script: Script, call: Node, rate: Node) -> Iterator[Edit]:
+    yield edits.remove_item(script, call.args, rate)
 
 
 def _plan(script: Script, project: Project, call: Node, rate: Node) -> Iterator[Edit]:

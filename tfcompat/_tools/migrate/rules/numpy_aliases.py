@@ -33,7 +33,7 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
     for node in _aliases(script):
         name = node.attr.value
         message = f"NumPy 2 has no {name}."
-        if project.anywhere(_assigns(name)) or isinstance(script.parent(node), cst.Del):
+        if project.anywhere(_assigns(name)):
             continue  # The project gives NumPy that name itself.
         if name in _RENAMED:
             yield Finding(node, message, [edits.replace(script, node.attr, _RENAMED[name])])

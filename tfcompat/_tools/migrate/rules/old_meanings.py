@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from typing import Callable, Iterable, Iterator, NamedTuple
 
-from tfcompat._tools.migrate import edits, keras_names, old_arguments, spelling
+from tfcompat._tools.migrate import edits, keras3_only, keras_names, old_arguments, spelling
 from tfcompat._tools.migrate.edits import Edit, Finding
 from tfcompat._tools.migrate.known_names import FIRST_GENERATION, STANDALONE, between
 from tfcompat._tools.migrate.project import Project
@@ -104,16 +104,23 @@ def _of_convolution(script: Script, project: Project, call: Node) -> Iterator[_M
 
 
 def _of_recurrent_layer(script: Script, project: Project, call: Node) -> Iterator[_Meaning]:
-    def adding(text: str) -> Callable[[], list[Edit]]:
-        return lambda: [edits.after(script, call.args[-1], text)]
-
     has_weights = project.anywhere(_loads_weights)
-    if call.args and not (
-        argument(call, "recurrent_activation", 2) or argument(call, "inner_activation")
-    ):
-        yield _Meaning(_GATES, _GATE, adding(', recurrent_activation="hard_sigmoid"'), has_weights)
     if call.args and "GRU" in script.callee(call) and not argument(call, "reset_after"):
-        yield _Meaning(_RESETS, _RESET, adding(", reset_after=False"), has_weights)
+        as_before = [edits.after(script, call.args[-1], ", reset_after=False")]
+        yield _Meaning(_RESETS, _RESET, lambda: as_before, has_weights)
+    given = argument(call, "recurrent_activation", 2) or argument(call, "inner_activation")
+    if call.args and not given:
+        yield _Meaning(_GATES, _GATE, functools.partial(_with_gates, script, call), has_weights)
+
+
+def _with_gates(script: Script, call: Node) -> Iterator[Edit]:
+    text = 'recurrent_activation="hard_sigmoid"'
+    if script.written(call.func).startswith("keras."):
+        # Keras 2.2 and 2.3 differ here, and either runs on the same TensorFlow.
+        test, imports = keras3_only.test_at(script, call)
+        text = f"**(dict({text}) if {test} else {{}})"
+        yield from imports
+    yield edits.after(script, call.args[-1], f", {text}")
 
 
 def _loads_weights(script: Script, project: Project) -> bool:

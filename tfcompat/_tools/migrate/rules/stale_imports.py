@@ -11,6 +11,7 @@ import libcst as cst
 from tfcompat._tools.migrate import edits, first_generation, keras_names, removed, resolvers
 from tfcompat._tools.migrate.edits import Edit, Finding
 from tfcompat._tools.migrate.project import Project
+from tfcompat._tools.migrate.rules import addons
 from tfcompat._tools.migrate.scopes import imported
 from tfcompat._tools.migrate.script import Script, UnsafeError
 from tfcompat._tools.migrate.tree import Node
@@ -23,7 +24,9 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
         stale = [
             alias
             for alias, path in imported(statement)
-            if isinstance(alias, cst.ImportAlias) and not script.uses(alias) and _fails(path)
+            if isinstance(alias, cst.ImportAlias)
+            and not script.uses(alias)
+            and (_fails(path) or addons.is_needless(script, project, alias))
         ]
         if stale and not script.has_fallback(statement):
             plan = functools.partial(_plan, script, statement, stale)
