@@ -58,6 +58,24 @@ SPELLINGS = """
 +    import sys, keras.backend as K  # Mine.
 +    from keras_preprocessing.image import load_img
  K.mean, load_img
+== only the import that a name goes through is concerned
+ import tensorflow as tf
+ import keras
+-from keras import backend as K
++if hasattr(tf.keras, "ops"):  # Keras 3
++    from tensorflow.keras import backend as K
++else:
++    from keras import backend as K
+ keras.Model, K.mean
+== by way of an alias
+ import tensorflow as tf
+-import keras
++if hasattr(tf.keras, "ops"):  # Keras 3
++    from tensorflow import keras
++else:
++    import keras
+ K = keras.backend
+ K.mean
 == a name that was another class on that release (2.8)
  import tensorflow as tf
 -from keras.layers.recurrent import LSTM

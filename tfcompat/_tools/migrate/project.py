@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from typing import Callable, Iterator, Sequence
 
-import libcst as cst
-
 from tfcompat._tools.migrate import keras_names, known_names, old_arguments, removed
 from tfcompat._tools.migrate.known_names import KERAS3, between
 from tfcompat._tools.migrate.script import Script
-from tfcompat._tools.migrate.tree import Node
+from tfcompat._tools.migrate.tree import Node, root_of
 
 #: On these lines, ``keras`` and ``tf.keras`` are one library.
 _ONE_KERAS = between("2.6", KERAS3)
@@ -33,7 +31,7 @@ class Project:
         self.lines = lines
         self._supported = between(oldest or min(lines, key=known_names.LINES.index), KERAS3)
         self._moves = is_whole and lines <= _ONE_KERAS
-        self._names = {name for script in scripts for name in _keras_names(script)}
+        self._names = {pair for script in scripts for pair in _keras_names(script)}
         self._answers: dict[object, bool] = {}
         self._paths: dict[str, str | None] = {}
 
@@ -59,7 +57,7 @@ class Project:
 
     def uses(self, package: str) -> bool:
         """Whether it takes anything from this Keras."""
-        return any(keras_names.is_within(name, package) for name in self._names)
+        return any(keras_names.is_within(name, package) for name, _ in self._names)
 
     def uses_keras(self) -> bool:
         """Whether it takes anything from any Keras."""
@@ -76,10 +74,7 @@ class Project:
         For a module, that covers all that the project takes from it. ``None`` if there is none.
         """
         if written not in self._paths:
-            home = keras_names.home(written)
-            inner = [name[len(written) :] for name in self._names if name.startswith(f"{written}.")]
-            rests = ["", *(n for n in inner if keras_names.home(written + n) == home + n)]
-            rests = [each for each in rests if not (each and removed.is_gone(written + each))]
+            rests = ["", *self._taken_from(written)]
             fitting = (
                 path
                 for path in self._candidates(written)
@@ -87,6 +82,19 @@ class Project:
             )
             self._paths[written] = next(fitting, None)
         return self._paths[written]
+
+    def _taken_from(self, module: str) -> Iterator[str]:
+        """The ends of the names that go through a module, and that have not moved within it."""
+        for name, way in self._names:
+            if (
+                name.startswith(f"{module}.")
+                and len(way) <= len(module)
+                and not removed.is_gone(name)
+            ):
+                rest = name[len(module) :]
+                yield from (
+                    [rest] if keras_names.home(name) == keras_names.home(module) + rest else []
+                )
 
     def _candidates(self, written: str) -> list[str]:
         public = keras_names.in_same_package(written)
@@ -104,8 +112,22 @@ class Project:
         return not has_namesake and had_it <= keras_names.lines_with(new)
 
 
-def _keras_names(script: Script) -> Iterator[str]:
-    """Looking them up also tells each script which of its names the others take."""
-    variables = filter(None, map(script.variable, script.all(cst.ImportAlias)))
-    names = [*map(script.meaning, variables), *map(script.written, script.references())]
-    return filter(keras_names.is_of_keras, [*names, *(path for _, path in script.imports())])
+def _keras_names(script: Script) -> Iterator[tuple[str, str]]:
+    """Each part of Keras that it names, and the import that this goes through, if that is plain.
+
+    Looking them up also tells the other scripts which of their names this one takes.
+    """
+    paths = dict(script.imports())
+    found = [(path, path) for path in paths.values()]
+    for variable in filter(None, map(script.variable, paths)):
+        found.append((script.meaning(variable), script.meaning(variable)))
+    for node in script.references():
+        root = root_of(node)
+        is_plain = all(keras_names.is_of_keras(paths.get(n, "")) for n in script.targets(root)[:1])
+        found.append(
+            (
+                script.written(node),
+                script.written(root) if is_plain and script.targets(root) else "",
+            )
+        )
+    return ((name, way) for name, way in found if keras_names.is_of_keras(name))
