@@ -41,6 +41,10 @@ def main(folder: str) -> None:
     # The members are listed of packages, and of the modules that are public in tf.keras.
     parents = [name.rpartition(".")[0] for line in names for name in [*names[line], *keras[line]]]
     opened = {parent.replace("tf.keras", "keras") for parent in parents}
+    early = {name for line in known_names.FIRST_GENERATION for name in names[line]}
+    left = early - set(names[known_names.KERAS3])
+    kept = _survey(folder, known_names.KERAS3)["v1"]
+    names[known_names.KERAS3] += [f"v1.{name}" for name in kept if f"tf.{name}" in left]
     entries = {
         line: [
             name.rpartition(".")[::2]

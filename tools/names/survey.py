@@ -89,10 +89,11 @@ def _public_names(module: Any, path: str, above: tuple[str, ...]) -> Iterator[st
 def main(target: str) -> None:
     tf = importlib.import_module("tensorflow")
     public = list(_public_names(tf, "", ()))
+    first = list(_public_names(tf.compat.v1, "", ()))
     for package in ("tensorflow.python.keras", "tensorflow.python.layers", "keras"):
         import_below(package)
     with open(target, "w") as file:
-        json.dump({"public": public, "inner": _inner_names()}, file)
+        json.dump({"public": public, "inner": _inner_names(), "v1": first}, file)
 
 
 if __name__ == "__main__":

@@ -67,6 +67,15 @@ SPELLINGS = """
 +else:
 +    from keras import backend as K
  keras.Model, K.mean
+== an import stays as long as the old code goes through it (2.8)
+ import tensorflow as tf
+ import keras
+-cell = keras.layers.recurrent.LSTMCell
++cell = tf.keras.layers.LSTMCell if hasattr(tf.keras, "ops") else keras.layers.recurrent.LSTMCell
+== a module that Keras 3's tf.keras lacks
+ import tensorflow as tf
+-tf.keras.saving.register_keras_serializable()
++tf.keras.utils.register_keras_serializable()
 == by way of an alias
  import tensorflow as tf
 -import keras
@@ -227,8 +236,10 @@ else load_model(filepath=path, safe_mode=False)).summary()
  import numpy as np, tensorflow as tf
 -from tensorflow import set_random_seed
 -tf.log(np.float(1)), tf.to_float(np.Inf), set_random_seed(1), tf.losses.mean_squared_error
+-tf.app.flags.FLAGS.size
 +tf.math.log(float(1)), tf.compat.v1.to_float(np.inf), tf.compat.v1.set_random_seed(1), \
 tf.compat.v1.losses.mean_squared_error
++tf.compat.v1.app.flags.FLAGS.size
 == the same name on 2.x
  import tensorflow as tf
 -tf.optimizers.Adam(), tf.losses.mean_squared_error
@@ -346,6 +357,8 @@ WITHOUT_A_MODEL = """
 import tensorflow as tf
 tf.data.Dataset.range(3), tf.keras.utils.to_categorical(y)
 tf.keras.applications.vgg16.preprocess_input(x)
+== another file has imported it
+model.compile("sgd")  # Of keras.
 == a pattern
 import re, tensorflow as tf
 re.compile("a")
@@ -378,11 +391,12 @@ def test_other_files_do_not_get_the_call(title, code):
     assert migrating.migrate(code)[:3] == ([code], [], [])
 
 
-def test_tensorflow_is_not_imported_earlier_than_before():
+@pytest.mark.parametrize("header", ["def main():", 'if __name__ == "__main__":'])
+def test_tensorflow_is_not_imported_earlier_than_before(header):
     before, after = sides(
-        """ import os
+        f""" import os
 +import tfcompat
- def main():
+ {header}
      os.environ["CUDA_VISIBLE_DEVICES"] = "1"
      import tensorflow as tf
 +    # Newer Keras dropped behaviour that Keras 2 code relies on.
@@ -433,6 +447,8 @@ layers.LSTM(3, time_major=True)
 layers.BatchNormalization(fused=False)
 == TFC118 1 another function of that name
 tf.losses.mean_squared_error
+== TFC118 1 in tf.compat.v1 too
+tf.data.experimental.filter_for_shard
 == TFC121 1 Pass both
 make(keras.regularizers.l1_l2)
 == TFC205 1 ignored lr=

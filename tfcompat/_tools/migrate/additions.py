@@ -63,6 +63,14 @@ def after_imports(script: Script, first_use: int) -> Node:
     return script.module.body[_index_at(script, first_use) if anchor is None else anchor + 1]
 
 
+def has_tensorflow_at_top(script: Script, first_use: int) -> bool:
+    """Whether one of the module's own statements has imported TensorFlow by then."""
+    earlier = (
+        paths for index, paths in _top_imports(script) if index < _index_at(script, first_use)
+    )
+    return any(is_tensorflow(path) for paths in earlier for path in paths)
+
+
 def _last_import(script: Script, first_use: int) -> int | None:
     body, user = script.module.body, _index_at(script, first_use)
     anchor, has_tensorflow = None, False

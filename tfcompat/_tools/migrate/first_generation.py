@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tfcompat._tools.migrate import keras_names
+from tfcompat._tools.migrate import keras_names, known_names
 from tfcompat._tools.migrate.known_names import FIRST_GENERATION, KERAS3
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import Node
@@ -29,8 +29,17 @@ def of_graphs(script: Script) -> list[Node]:
 
 
 def has_left(written: str) -> bool:
-    """Whether 1.x had this name, and the newest release has it only in ``compat``."""
+    """Whether 1.x had this name, and the newest release has not."""
     if not written.startswith("tensorflow.") or re.match(r"\w+\.(keras|estimator)\b", written):
         return False
     lines = keras_names.lines_with(written)
     return bool(lines & FIRST_GENERATION) and KERAS3 not in lines
+
+
+def is_in_compat(written: str) -> bool:
+    """Whether the newest release has such a name in ``tf.compat.v1``."""
+    while KERAS3 not in keras_names.lines_with(written) and "." in written:
+        if known_names.is_listed(written.replace("tensorflow", "tf", 1)):
+            return known_names.is_listed(written.replace("tensorflow", "v1", 1))
+        written = written.rpartition(".")[0]  # It is a member of a class or of an object.
+    return False

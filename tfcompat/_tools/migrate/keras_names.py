@@ -40,6 +40,7 @@ _MOVES = (
     (r"engine\.(training|sequential|saving)", "models"),
     (r"models\.(Input|Layer)", r"layers.\1"),
     (r"saving\.(save\.)?(load_model|save_model)", r"models.\2"),
+    (r"saving\.(\w+_object(s|_scope)?|get_registered_name|register_keras_\w+)", r"utils.\1"),
     (r"utils\.(np|vis|generic|data|layer|image)_utils", "utils"),
     (r"(utils|preprocessing)\.pad_sequences", "preprocessing.sequence.pad_sequences"),
     (r"preprocessing\.image\.(utils|image_data_generator|iterator)", "preprocessing.image"),

@@ -1,7 +1,8 @@
 """Which releases have a name, by the table that ``make names`` writes from the real ones.
 
 A row holds a module, the first and the last line that it holds for, and names. The table has
-TensorFlow's public API, and the ``keras`` package that went with each line.
+TensorFlow's public API, the ``keras`` package that went with each line, and under ``v1`` what the
+newest release has only in ``tf.compat.v1``.
 """
 
 from __future__ import annotations

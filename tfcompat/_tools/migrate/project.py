@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from tfcompat._tools.migrate import keras_names, known_names, old_arguments, removed
 from tfcompat._tools.migrate.known_names import KERAS3, between
@@ -12,6 +12,18 @@ from tfcompat._tools.migrate.tree import Node, root_of
 
 #: On these lines, ``keras`` and ``tf.keras`` are one library.
 _ONE_KERAS = between("2.6", KERAS3)
+
+
+class _Use(NamedTuple):
+    """A part of Keras that a script names."""
+
+    written: str
+    #: The import that it comes from. Empty if it comes by an alias or from another file.
+    way: str
+    is_silenced: bool = False
+
+    def goes_through(self, module: str) -> bool:
+        return self.written.startswith(f"{module}.") and len(self.way) <= len(module)
 
 
 class Project:
@@ -31,7 +43,7 @@ class Project:
         self.lines = lines
         self._supported = between(oldest or min(lines, key=known_names.LINES.index), KERAS3)
         self._moves = is_whole and lines <= _ONE_KERAS
-        self._names = {pair for script in scripts for pair in _keras_names(script)}
+        self._uses = {use for script in scripts for use in _uses_in(script)}
         self._answers: dict[object, bool] = {}
         self._paths: dict[str, str | None] = {}
 
@@ -57,11 +69,11 @@ class Project:
 
     def uses(self, package: str) -> bool:
         """Whether it takes anything from this Keras."""
-        return any(keras_names.is_within(name, package) for name, _ in self._names)
+        return any(keras_names.is_within(use.written, package) for use in self._uses)
 
     def uses_keras(self) -> bool:
         """Whether it takes anything from any Keras."""
-        return bool(self._names)
+        return bool(self._uses)
 
     def has_other_keras(self) -> bool:
         """Whether on its own release it may use a Keras that is not ``tf.keras``."""
@@ -74,27 +86,26 @@ class Project:
         For a module, that covers all that the project takes from it. ``None`` if there is none.
         """
         if written not in self._paths:
-            rests = ["", *self._taken_from(written)]
+            inner = [use for use in self._uses if use.goes_through(written)]
             fitting = (
                 path
                 for path in self._candidates(written)
-                if all(self.is_alias(written + rest, path + rest) for rest in rests)
+                if self.is_alias(written, path)
+                and all(self._holds(n, written, path) for n in inner)
             )
             self._paths[written] = next(fitting, None)
         return self._paths[written]
 
-    def _taken_from(self, module: str) -> Iterator[str]:
-        """The ends of the names that go through a module, and that have not moved within it."""
-        for name, way in self._names:
-            if (
-                name.startswith(f"{module}.")
-                and len(way) <= len(module)
-                and not removed.is_gone(name)
-            ):
-                rest = name[len(module) :]
-                yield from (
-                    [rest] if keras_names.home(name) == keras_names.home(module) + rest else []
-                )
+    def _holds(self, use: _Use, module: str, path: str) -> bool:
+        """Whether a use goes on working once its module is imported by the path."""
+        old, rest = use.written, use.written[len(module) :]
+        if removed.is_gone(old):
+            is_rewritten = removed.OF_THE_BACKEND.fullmatch(keras_names.public(old))
+            had_it = keras_names.lines_with(old) & self.lines
+            return bool(is_rewritten) or had_it <= keras_names.lines_with(path + rest)
+        if keras_names.home(old) == keras_names.home(module) + rest:
+            return self.is_alias(old, path + rest)
+        return path == module or bool(self.path_for(old) and not use.is_silenced)
 
     def _candidates(self, written: str) -> list[str]:
         public = keras_names.in_same_package(written)
@@ -112,22 +123,13 @@ class Project:
         return not has_namesake and had_it <= keras_names.lines_with(new)
 
 
-def _keras_names(script: Script) -> Iterator[tuple[str, str]]:
-    """Each part of Keras that it names, and the import that this goes through, if that is plain.
-
-    Looking them up also tells the other scripts which of their names this one takes.
-    """
+def _uses_in(script: Script) -> Iterator[_Use]:
+    """Looking them up also tells the other scripts which of their names this one takes."""
     paths = dict(script.imports())
-    found = [(path, path) for path in paths.values()]
-    for variable in filter(None, map(script.variable, paths)):
-        found.append((script.meaning(variable), script.meaning(variable)))
+    variables = filter(None, map(script.variable, paths))
+    found = [_Use(path, path) for path in [*paths.values(), *map(script.meaning, variables)]]
     for node in script.references():
-        root = root_of(node)
-        is_plain = all(keras_names.is_of_keras(paths.get(n, "")) for n in script.targets(root)[:1])
-        found.append(
-            (
-                script.written(node),
-                script.written(root) if is_plain and script.targets(root) else "",
-            )
-        )
-    return ((name, way) for name, way in found if keras_names.is_of_keras(name))
+        path = paths.get(next(iter(script.targets(root_of(node))), None), "")
+        way = script.written(root_of(node)) if keras_names.is_of_keras(path) else ""
+        found.append(_Use(script.written(node), way, script.is_ignored(node)))
+    return (use for use in found if keras_names.is_of_keras(use.written))

@@ -51,7 +51,9 @@ def works(written: str) -> bool:
 
 def is_gone(written: str) -> bool:
     """Whether it is a part of Keras that Keras 3 lacks."""
-    return keras_names.is_of_keras(written) and not works(keras_names.home(written))
+    return keras_names.is_of_keras(written) and not (
+        works(keras_names.home(written)) or works(written)
+    )
 
 
 def uses(script: Script) -> Iterator[tuple[Node, str]]:

@@ -27,7 +27,8 @@ _PART_OF_MODEL = (
 
 
 def find(script: Script, project: Project) -> Iterator[Finding]:
-    if script.calls(rates.SWITCH) or not project.uses_keras():
+    names = [*(path for _, path in script.imports()), *map(script.written, script.references())]
+    if script.calls(rates.SWITCH) or not any(map(additions.is_tensorflow, names)):
         return
     bases = [base.value for each in script.all(cst.ClassDef) for base in each.bases]
     uses = [base for base in bases if re.fullmatch(_PART_OF_MODEL, script.name(base))]
@@ -66,11 +67,11 @@ def _place(script: Script, first: Node) -> tuple[Node, Callable[[list[str]], Edi
         return script.parent(first), functools.partial(
             additions.above, script, script.parent(first)
         )
-    imports = [script.parent(n) for n, path in script.imports() if additions.is_tensorflow(path)]
-    if imports and all(script.scope(each) is not script.module for each in imports):
-        line = script.parent(imports[0])  # At the top, the call would import TensorFlow earlier.
-        if isinstance(line, cst.SimpleStatementLine):
-            return imports[0], functools.partial(additions.below, script, line)
     start = script.span(first)[0]
+    imports = [script.parent(n) for n, path in script.imports() if additions.is_tensorflow(path)]
+    if imports and not additions.has_tensorflow_at_top(script, start):
+        line = script.parent(imports[0])  # At the top, the call would import TensorFlow earlier.
+        if isinstance(line, cst.SimpleStatementLine) and not script.holds(line, first):
+            return line.trailing_whitespace, functools.partial(additions.below, script, line)
     neighbour = additions.after_imports(script, start)
     return neighbour, lambda lines: additions.below_imports(script, start, ["", *lines])

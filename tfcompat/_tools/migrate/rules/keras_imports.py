@@ -117,8 +117,10 @@ def _for_keras3(script: Script, statement: Node) -> list[str]:
             parts.append((alias, path))
         elif _binds_package(script, alias):
             parts.append((alias, keras_names.home(bound_name(alias))))
-        elif not removed.is_gone(path) or _may_fail(script, alias, path):
+        elif removed.works(keras_names.home(path)) or _may_fail(script, alias, path):
             parts.append((alias, keras_names.home(path)))
+        elif removed.works(path):
+            parts.append((alias, path))
     return _statements(script, parts)
 
 

@@ -35,23 +35,23 @@ def find(script: Script, project: Project) -> Iterator[Finding]:
                 plan = functools.partial(_of_keras, script, project, node)
                 yield edits.rewrite(script, node, f"Keras 3 has no {script.name(node)}.", plan)
         elif first_generation.has_left(written) and not script.has_fallback(node):
-            path = _new_path(written)
-            plan = functools.partial(spelling.respell, script, node, path)
-            remedy = f"TensorFlow 2 has this only as {path.replace('tensorflow', 'tf', 1)}."
-            yield edits.rewrite(script, node, remedy, plan)
+            plan = functools.partial(_of_first_generation, script, node)
+            yield edits.rewrite(script, node, f"TensorFlow 2 has no {script.name(node)}.", plan)
 
 
-def _new_path(written: str) -> str:
-    name = written.partition(".")[2]
+def _of_first_generation(script: Script, node: Node) -> Iterator[Edit]:
+    name = script.written(node).partition(".")[2]
+    if not first_generation.is_in_compat(script.written(node)):
+        raise UnsafeError("the newest release lacks it in tf.compat.v1 too")
     found = (re.sub(old, new, name, count=1) for old, new in _NEW_HOMES if re.fullmatch(old, name))
-    return f"tensorflow.{next(found, f'compat.v1.{name}')}"
+    return spelling.respell(script, node, f"tensorflow.{next(found, f'compat.v1.{name}')}")
 
 
 def _of_keras(script: Script, project: Project, node: Node) -> Iterator[Edit]:
     written = script.written(node)
     lines = keras_names.lines_with(written)
     if lines <= FIRST_GENERATION:
-        return spelling.respell(script, node, _new_path(written))
+        return _of_first_generation(script, node)
     if lines & project.lines & FIRST_GENERATION:
         raise UnsafeError(
             "TensorFlow 1 has another function of that name; name the release with --from"
