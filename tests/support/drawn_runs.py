@@ -1,6 +1,7 @@
 """Hold the running release to what drawn models did on another.
 
-``python -m tests.support.drawn_runs FOLDER FIRST:STOP JOB...`` does each job for those seeds:
+``python -m tests.support.drawn_runs FOLDER FIRST:STOP JOB...`` does each job for those seeds.
+Those from 10,000 on give the small models of ``drawn_parts``, and ``parts`` stands for all of them.
 
 - ``plain`` and ``portable`` record what this release computes, unless the folder has it already.
 - ``load:2.15`` opens the files of 2.15 with ``load_model``, ``keras2:2.15`` builds the models after
@@ -23,13 +24,27 @@ import tensorflow as tf
 import tfcompat
 from tests.support import op_stacks
 from tests.support.drawn_layers import CUSTOM, WideDraw
+from tests.support.drawn_parts import SEEDS, PartDraw
 from tfcompat._common.state import state
 from tfcompat._platform import seeds
 from tfcompat._platform.tf import has
 from tfcompat._platform.versions import line_of, major_minor
+from tfcompat._releases import NEWEST
 
 LINE = line_of(has.tensorflow)
 AGREES, DIFFERS, LACKING = "agree", "differ", "cannot be compared"
+#: Some versions of Keras 3 raise an error at these settings.
+_REFUSED_BY_EARLY_KERAS_3 = r"renorm|Discretization.*multi_hot|backward_layer|output_padding=0"
+#: In portable mode, each release logs these under its own names.
+_EARLIER_NAMES = {
+    "log AUC": "log auc",
+    "log Recall": "log recall",
+    "log kl_divergence": "log kullback_leibler_divergence",
+}
+
+
+def draw_of(seed, noisy=False):
+    return PartDraw(seed) if seed in SEEDS else WideDraw(seed, noisy)
 
 
 def _leaves(layer):
@@ -64,7 +79,8 @@ def randomised(model, seed):
 def _one_batch(draw):
     columns = draw.columns(6)
     columns[0][0][:, 0] = 1  # No mask hides this word, so no mean is over nothing.
-    return dict(zip(("x", "y", "sample_weight"), map(_listed, columns)), batch_size=6, verbose=0)
+    named = zip(("x", "y", "sample_weight"), map(_listed, columns))
+    return dict(named, batch_size=draw.batch_size, verbose=0)
 
 
 def _listed(column):
@@ -85,7 +101,8 @@ def _figures(model, draw, portable=False):
             model.fit(**batch, shuffle=False).history,
         )
     found = {f"prediction {at}": each for at, each in enumerate(tf.nest.flatten(outputs))}
-    found.update({f"log {name}": value for name, value in logs.items()})
+    # Keras numbers the default names of a process's metrics.
+    found.update({re.sub(r"_\d+$", "", f"log {name}"): value for name, value in logs.items()})
     found.update({f"update {k}": w.numpy() - before[k] for k, w in _weights(model).items()})
     return {name: np.ravel(value).astype(float).tolist() for name, value in found.items()}
 
@@ -93,7 +110,7 @@ def _figures(model, draw, portable=False):
 def _in_portable_mode(seed):
     if not seeds.is_portable():  # Each seeding makes TensorFlow forget its kernels.
         tfcompat.set_deterministic(0, portable=True, ops=False)
-    draw = WideDraw(seed, noisy=True)
+    draw = draw_of(seed, noisy=True)
     return draw, _figures(randomised(draw.build(), seed), draw, portable=True)
 
 
@@ -104,7 +121,7 @@ def _file(seed):
 
 
 def _in_plain_keras(seed, home):
-    draw = WideDraw(seed)
+    draw = draw_of(seed)
     model = randomised(draw.build(), seed)
     if "accuracy" in draw.choices:  # Keras 2 would choose the wrong kind while it saves.
         model.run_eagerly = True
@@ -147,7 +164,7 @@ def _differences(found, wanted):
 
 
 def _loaded(seed, home, stored):
-    draw = WideDraw(seed)
+    draw = draw_of(seed)
     draw.targets = stored["targets"]
     (path,) = (each for each in home.glob(f"{seed}.*") if each.suffix != ".json")
     return _figures(tfcompat.load_model(path, custom_objects=CUSTOM), draw)
@@ -159,6 +176,7 @@ def _comes_along(figure, line, choices):
     # Where it applies, a pattern for the figure, and one for the draw's choices.
     left_behind = [
         (not has.output_losses or "2.16" in line or "2.17" in (line, LINE), r".*_loss$", ""),
+        (has.keras3, "log loss", r"\(\"none\"\)"),  # Keras 2 weights such batches by rows squared.
         (is_from_keras_3, "update|log", "fixed training"),
         (is_from_keras_3, "update (Embedding|Tokens)", ""),
         (is_from_keras_3, "log loss", "regularizer.*frozen"),
@@ -171,7 +189,7 @@ def _comes_along(figure, line, choices):
 
 def _lacks_a_part(seed):
     try:
-        WideDraw(seed).build()
+        draw_of(seed).build()
     except (AttributeError, TypeError):
         return True
     return False
@@ -179,7 +197,7 @@ def _lacks_a_part(seed):
 
 def stored_prediction(home, seed):
     """The inputs of a recorded draw, and the flat values of its first output."""
-    stored, draw = json.loads((home / f"{seed}.json").read_text()), WideDraw(seed)
+    stored, draw = json.loads((home / f"{seed}.json").read_text()), draw_of(seed)
     draw.targets = stored["targets"]
     return [tf.constant(each) for each in _one_batch(draw)["x"]], stored["figures"]["prediction 0"]
 
@@ -198,12 +216,15 @@ def compare(folder, way, line, seed):
             wanted = {k: v for k, v in wanted.items() if _comes_along(k, line, stored["choices"])}
         elif way == "portable":
             _, found = _in_portable_mode(seed)
+            found = {_EARLIER_NAMES.get(name, name): value for name, value in found.items()}
         else:
             tfcompat.enable_keras2_behavior()
-            draw = WideDraw(seed)
+            draw = draw_of(seed)
             found = _figures(randomised(draw.build(), seed), draw)
         problems = list(_differences(found, wanted))
     except Exception as error:
+        if NEWEST.line != LINE and re.search(_REFUSED_BY_EARLY_KERAS_3, stored["choices"]):
+            return LACKING, ""
         problems = [_gist(error)]
     if problems and major_minor(LINE) < (2, 15) and _lacks_a_part(seed):
         return LACKING, ""
@@ -215,7 +236,7 @@ def _differs(folder, span, job):
     way, _, line = job.partition(":")
     counts = collections.Counter()
     try:
-        for seed in range(*map(int, span.split(":"))):
+        for seed in SEEDS if span == "parts" else range(*map(int, span.split(":"))):
             verdict, reason = compare(folder, way, line, seed) if line else (None, None)
             counts[verdict] += 1
             if not line:

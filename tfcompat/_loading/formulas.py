@@ -10,9 +10,9 @@ from tfcompat._model_state.optimizer_state import OptimizerState
 from tfcompat._platform import seeds
 from tfcompat._platform.meanings import updates
 from tfcompat._platform.meanings.rules import give
-from tfcompat._platform.protocols import Optimizer, Tensor, Variable
+from tfcompat._platform.protocols import Tensor, Variable
 from tfcompat._platform.tf import dense, tf
-from tfcompat._portable.optimizers import rmsprop_with_epsilon_under_root, update_by_nadam
+from tfcompat._portable import optimizers as portable
 
 #: The name of an optimizer from ``optimizers.legacy`` on Keras 3 begins so. Saved models hold it.
 LEGACY = "tfcompat_legacy_"
@@ -20,7 +20,7 @@ LEGACY = "tfcompat_legacy_"
 EARLIER_PACE = 0.004
 
 
-def _differs_in_unused_rows(optimizer: Optimizer) -> bool:
+def _differs_in_unused_rows(optimizer: Any) -> bool:
     """From 1.14 to 2.10, these passed over the rows of a table that a batch had not looked up."""
     kind = type(optimizer).__name__
     if kind == "SGD":
@@ -30,9 +30,7 @@ def _differs_in_unused_rows(optimizer: Optimizer) -> bool:
     return kind in ("RMSprop", "Adadelta", "Adamax", "Nadam")
 
 
-def give_earlier(
-    optimizer: Optimizer, nadam_pace: float = EARLIER_PACE, skips_rows: bool = True
-) -> None:
+def give_earlier(optimizer: Any, nadam_pace: float = EARLIER_PACE, skips_rows: bool = True) -> None:
     """Have an optimizer from 2.11 on follow the formulas before it."""
     give(optimizer, "update_step", functools.partial(_earlier_step, nadam_pace, skips_rows))
 
@@ -41,7 +39,7 @@ def _earlier_step(
     nadam_pace: float,
     skips_rows: bool,
     update: Callable[..., Any],
-    optimizer: Optimizer,
+    optimizer: Any,
     gradient: Any,
     variable: Variable,
     *passed_rate: object,
@@ -64,13 +62,13 @@ def _earlier_step(
         variable.assign_sub(rate * gradient / (root + optimizer.epsilon))
     elif kind == "Nadam":
         with _only_in(rows, [variable]):
-            update_by_nadam(optimizer, dense([gradient])[0], variable, rate, nadam_pace)
+            portable.update_by_nadam(optimizer, dense([gradient])[0], variable, rate, nadam_pace)
     else:
         with _only_in(rows, [variable, *slots.values()]):
             update(optimizer, gradient, variable, *passed_rate)
 
 
-def _second_moment(optimizer: Optimizer, slots: dict[str, Any], gradient: Tensor) -> Any:
+def _second_moment(optimizer: Any, slots: dict[str, Any], gradient: Tensor) -> Any:
     """Add a gradient to the slots of Adagrad or RMSprop, and give what the root is taken of."""
 
     def kept(name: str, old_share: float, new_share: float, value: Tensor) -> Any:
@@ -95,16 +93,23 @@ def _only_in(rows: Tensor | None, tables: list[Any]) -> Iterator[None]:
         table.assign(tf.tensor_scatter_nd_update(old, tf.expand_dims(rows, -1), new))
 
 
-def give_later(optimizer: Optimizer) -> None:
+def give_later(optimizer: Any) -> None:
     """Have an optimizer before 2.11 follow the formulas after it."""
-    if type(optimizer).__name__ == "RMSprop":
-        give(optimizer, "_resource_apply_dense", rmsprop_with_epsilon_under_root)
-    if _differs_in_unused_rows(optimizer):
+    kind = type(optimizer).__name__
+    if kind == "RMSprop":
+        give(optimizer, "_resource_apply_dense", portable.rmsprop_with_epsilon_under_root)
+    elif kind == "Adagrad":
+        give(optimizer, "_resource_apply_dense", _later_adagrad)
+    if kind == "Adagrad" or _differs_in_unused_rows(optimizer):
         give(optimizer, "_resource_apply_sparse_duplicate_indices", _in_all_rows)
 
 
+def _later_adagrad(_: object, *args: Any, **kwargs: Any) -> Any:
+    return portable.adagrad_with_epsilon_under_root(*args, **kwargs)
+
+
 def _in_all_rows(
-    _: object, optimizer: Optimizer, values: Tensor, variable: Variable, rows: Tensor, **kwargs: Any
+    _: object, optimizer: Any, values: Tensor, variable: Variable, rows: Tensor, **kwargs: Any
 ) -> Any:
     gradient = tf.math.unsorted_segment_sum(values, rows, tf.shape(variable)[0])
     return optimizer._resource_apply_dense(gradient, variable, **kwargs)
