@@ -37,6 +37,10 @@ def main(folder: str) -> None:
         line: [f"tf.{name}" for name in _survey(folder, line)["public"]]
         for line in known_names.LINES
     }
+    # From 2.0 on, TensorBoard supplies tf.summary, so that the surveys pass it over.
+    summaries = [name for name in names[known_names.KERAS3] if name.startswith("tf.summary")]
+    for line in known_names.between("2.0", "2.15"):
+        names[line] += summaries
     keras = {line: _keras_modules(folder, line) for line in names}
     # The members are listed of packages, and of the modules that are public in tf.keras.
     parents = [name.rpartition(".")[0] for line in names for name in [*names[line], *keras[line]]]

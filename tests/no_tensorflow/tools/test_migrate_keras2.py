@@ -311,6 +311,9 @@ import tensorflow as tf
 def unused():
     return tf.keras.layers.CuDNNLSTM  # tfcompat: ignore
 tf.keras.layers.LSTM(2)
+== summaries, which every release has
+import tensorflow as tf
+tf.summary.scalar("a", 1), tf.keras.layers.LSTM(2)
 == ops on real tensors
 import tensorflow as tf
 class Mine(tf.keras.layers.Layer):
@@ -342,6 +345,8 @@ keras.applications.resnet50.ResNet50(weights=None)
 tfcompat.load_model(path)
 == an optimizer for another file's model
 train(keras.optimizers.SGD(0.1, decay=1e-6))
+== beside summaries of 2.x
+tf.summary.create_file_writer(path), keras.Sequential()
 == with the old formula
 keras.optimizers.legacy.RMSprop()
 == compiled, and frozen by a helper
