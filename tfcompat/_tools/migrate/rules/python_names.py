@@ -24,8 +24,7 @@ _WITHOUT_HEIR = (
 #: What a name starts with, who has dropped it, and what takes its place.
 _DROPPED = (
     (rf"collections\.({_ABSTRACT})", _PYTHON, r"collections.abc.\2"),
-    (r"distutils\.version", _PYTHON, "packaging.version"),
-    (r"distutils", _PYTHON, "setuptools, shutil or sysconfig"),
+    (r"distutils", _PYTHON, "setuptools, which has a copy of it"),
     (r"imp", _PYTHON, "importlib"),
     (r"pipes", _PYTHON, "shlex"),
     (_WITHOUT_HEIR, _PYTHON, "a package in its place"),
