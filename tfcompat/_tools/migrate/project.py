@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-from tfcompat._tools.migrate import keras_names, known_names, old_arguments, removed
+from tfcompat._tools.migrate import keras_names, known_names, old_arguments, private, removed
 from tfcompat._tools.migrate.known_names import KERAS3, between
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import Node, root_of
@@ -78,7 +78,7 @@ class Project:
     def has_other_keras(self) -> bool:
         """Whether on its own release it may use a Keras that is not ``tf.keras``."""
         is_apart = self.uses("keras") and not self.lines <= _ONE_KERAS
-        return is_apart or self.uses("tensorflow.python")
+        return is_apart or self.uses(private.IN_TENSORFLOW)
 
     def path_for(self, written: str) -> str | None:
         """A path that Keras 3 has, and that on every release means what this part of Keras does.

@@ -7,7 +7,7 @@ from typing import Iterator
 
 import libcst as cst
 
-from tfcompat._tools.migrate import keras_names
+from tfcompat._tools.migrate import keras_names, private
 from tfcompat._tools.migrate.known_names import KERAS3
 from tfcompat._tools.migrate.script import Script
 from tfcompat._tools.migrate.tree import Node, root_of
@@ -44,7 +44,7 @@ _REMEDIES = (
 
 def works(written: str) -> bool:
     """Whether the newest release has it under this spelling, given ``enable_keras2_behavior``."""
-    if keras_names.is_within(written, "keras.src"):  # It has other things under the same paths.
+    if keras_names.is_within(written, private.IN_KERAS):
         return False
     return KERAS3 in keras_names.lines_with(written) or bool(BROUGHT_BACK.match(written))
 
@@ -62,7 +62,7 @@ def uses(script: Script) -> Iterator[tuple[Node, str]]:
         written = script.written(node)
         if is_gone(written) and not OF_THE_BACKEND.fullmatch(script.name(node)):
             is_optional = any(map(script.has_fallback, script.targets(root_of(node))))
-            if not is_optional or written.startswith("tensorflow.python."):
+            if not is_optional or written.startswith(private.IN_TENSORFLOW):
                 yield node, written
     for node, path in script.imports():
         if isinstance(node, cst.ImportStar) and is_gone(path) and not script.has_fallback(node):

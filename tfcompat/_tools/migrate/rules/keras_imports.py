@@ -11,7 +11,7 @@ from typing import Iterator, Sequence
 
 import libcst as cst
 
-from tfcompat._tools.migrate import additions, edits, keras3_only, keras_names, removed
+from tfcompat._tools.migrate import additions, edits, keras3_only, keras_names, private, removed
 from tfcompat._tools.migrate.edits import Edit, Finding
 from tfcompat._tools.migrate.project import Project
 from tfcompat._tools.migrate.scopes import bound_name, imported
@@ -59,7 +59,7 @@ def _path_for(script: Script, project: Project, alias: Node, path: str) -> str |
 
 def _may_fail(script: Script, alias: Node, path: str) -> bool:
     """Whether Keras 3 lacks it, and the script is ready for that."""
-    is_stale = path.startswith("tensorflow.python.")  # That copy of Keras still imports.
+    is_stale = path.startswith(private.IN_TENSORFLOW)
     return script.has_fallback(alias) and removed.is_gone(path) and not is_stale
 
 

@@ -8,7 +8,14 @@ from __future__ import annotations
 import functools
 from typing import Callable, Iterable, Iterator, NamedTuple
 
-from tfcompat._tools.migrate import edits, keras3_only, keras_names, old_arguments, spelling
+from tfcompat._tools.migrate import (
+    edits,
+    keras3_only,
+    keras_names,
+    old_arguments,
+    private,
+    spelling,
+)
 from tfcompat._tools.migrate.edits import Edit, Finding
 from tfcompat._tools.migrate.known_names import FIRST_GENERATION, STANDALONE, between
 from tfcompat._tools.migrate.project import Project
@@ -150,7 +157,9 @@ def _of_compile(script: Script, project: Project, call: Node) -> Iterator[_Meani
 
 
 def _with_rate(script: Script, project: Project, name: Node, kind: str) -> Iterator[Edit]:
-    if (project.uses("keras") and project.uses("tensorflow")) or project.uses("tensorflow.python"):
+    if (project.uses("keras") and project.uses("tensorflow")) or project.uses(
+        private.IN_TENSORFLOW
+    ):
         raise UnsafeError("it cannot be told which Keras the model is of")
     package = "keras" if project.uses("keras") else "tensorflow.keras"
     text, imports = spelling.spelled(script, name, f"{package}.optimizers.{kind}")
