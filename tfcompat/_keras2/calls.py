@@ -73,3 +73,17 @@ def _mask_of_this_graph(get: Callable[..., Any], cell: Any, *args: object) -> An
             if getattr(mask, "graph", None) not in graphs:
                 vars(cell)[name] = None
     return get(cell, *args)
+
+
+@patches.wrap(
+    "tf.keras.random.SeedGenerator.__init__",
+    reason="A `call` of yours may make a `Dropout`, which has a variable in Keras 3.",
+)
+def _seed_outside_graph(
+    init: Callable[..., None], generator: object, *args: Any, **kw: Any
+) -> None:
+    if tf.inside_function():  # Nothing else would keep the variable alive.
+        graph = default_graph()
+        graph.tfcompat_generators = [*getattr(graph, "tfcompat_generators", ()), generator]
+    with tf.init_scope():
+        init(generator, *args, **kw)

@@ -1,4 +1,4 @@
-"""``predict_classes`` and ``reset_states``."""
+"""``predict_classes``, ``reset_states`` and ``next``."""
 
 from __future__ import annotations
 
@@ -51,3 +51,11 @@ def _own_reset_states(reset: Callable[[Any], None], metric: Metric) -> None:
     else:
         with _resetting.set_to(metric):
             metric.reset_states()
+
+
+@patches.add(
+    "keras.src.legacy.preprocessing.image:Iterator.next",
+    reason="Scripts take an `ImageDataGenerator`'s batches with it.",
+)
+def _next_batch(batches: Any) -> Any:
+    return next(batches)

@@ -124,6 +124,26 @@ def test_scopes_of_custom_objects_nest():
             assert_close([tf.keras.Model.from_config(config)(X)], [X / 2])
 
 
+@of_today
+def test_a_dropout_that_call_makes_drops_anew_in_each_step():
+    class Noisy(layers.Layer):
+        def call(self, inputs):
+            return layers.Dropout(0.5)(inputs)
+
+    model, ones = tf.keras.Sequential([tf.keras.Input((200,)), Noisy()]), np.ones((4, 200))
+    model.compile("sgd", "mae")
+    losses = model.fit(ones, 0 * ones, epochs=4, verbose=0).history["loss"]
+    assert len(set(losses)) > 1 and np.allclose(losses, 1, atol=0.2)
+    assert model.evaluate(ones, ones, verbose=0) == 0
+
+
+@on_keras3
+def test_an_image_generator_has_next():
+    images = np.ones((2, 3, 3, 1))
+    flow = tf.keras.preprocessing.image.ImageDataGenerator(rescale=0.5).flow(images)
+    assert_close([flow.next()], [images / 2])
+
+
 @on_keras3
 def test_each_tested_batch_has_its_own_scores():
     model = line()

@@ -117,6 +117,12 @@ def test_a_lambda_of_a_neighbouring_script_is_trusted(layer, is_trusted):
     assert ("trust=True" in cell) is is_trusted and "else keras.models.load_model('a.h5')" in cell
 
 
+def test_a_keras_file_stays_as_safe_as_it_was():
+    script = "import keras\nkeras.layers.Lambda(abs)\nkeras.models.load_model('a.keras')\n"
+    (cell,) = migrate_files({"use.py": script})["use.py"].cells
+    assert "tfcompat.load_model('a.keras')" in cell
+
+
 def test_a_file_that_is_named_alone_is_seen_within_its_project():
     files = {"nets.py": MODEL, "train.py": f"import nets\n{MODEL}"}
     outcomes = migrate_files(files, own="2.8", named=["nets.py"])

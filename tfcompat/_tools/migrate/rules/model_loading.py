@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import Iterator
 
 from tfcompat._tools.migrate import edits, keras3_only
@@ -40,6 +41,9 @@ def _as_ours(script: Script, project: Project, call: Node) -> Iterator[Edit]:
             yield edits.replace(script, argument.keyword, "path")
         elif name != "filepath" and not argument.keyword:
             yield edits.before(script, argument, f"{name}=")
-    # A ``Lambda`` is stored as bytecode, which Keras 2 ran without asking.
-    if "safe_mode" not in given and project.is_nearby(r"\bLambda\("):
+    # A ``Lambda`` is stored as bytecode, which Keras 2 ran unasked, except in ``.keras`` files.
+    was_safe = "filepath" in given and re.search(
+        r"\.keras['\"]", script.text(given["filepath"].value)
+    )
+    if "safe_mode" not in given and not was_safe and project.is_nearby(r"\bLambda\("):
         yield edits.after(script, call.args[-1], ", trust=True")
