@@ -82,8 +82,14 @@ def _mask_of_this_graph(get: Callable[..., Any], cell: Any, *args: object) -> An
 def _seed_outside_graph(
     init: Callable[..., None], generator: object, *args: Any, **kw: Any
 ) -> None:
-    if tf.inside_function():  # Nothing else would keep the variable alive.
-        graph = default_graph()
-        graph.tfcompat_generators = [*getattr(graph, "tfcompat_generators", ()), generator]
-    with tf.init_scope():
+    if tf.executing_eagerly():
+        init(generator, *args, **kw)
+        return
+
+    def unseen_by_function(_: object, initial_value: Any, **__: object) -> Any:
+        return runtime.plain_variable(initial_value)
+
+    graph = default_graph()  # Nothing else would keep the variable alive.
+    graph.tfcompat_generators = [*getattr(graph, "tfcompat_generators", ()), generator]
+    with tf.init_scope(), tf.variable_creator_scope(unseen_by_function):
         init(generator, *args, **kw)
