@@ -129,6 +129,7 @@ def fit_dataset(
         held_out = None
         if validation_split and validation_data is None:
             source, held_out = validation.split(source, validation_split, validation_batch_size)
+        class_weights = None if class_weight is None else ClassWeights(class_weight, model)
         stream = Stream(
             source,
             steps,
@@ -136,11 +137,10 @@ def fit_dataset(
             Use.TRAINING,
             lambda: memory.epochs,
             shuffle=bool(shuffle),
-            transform=None if class_weight is None else ClassWeights(class_weight, model),
         )
         cleanup.callback(stream.close)
         stream.require_passes(len(span))
-        training = Loop(model, Mode.TRAIN, strategy, stream, jit_compile)
+        training = Loop(model, Mode.TRAIN, strategy, stream, jit_compile, class_weights)
         if validation_data is not None:
             held_out = validation.source_of(
                 validation_data, validation_batch_size, stream.peek(), batch_size, loading

@@ -46,6 +46,12 @@ class Source(abc.ABC):
     #: Describes its elements, if a compiled loop can read them, through the ``feed`` of each pass.
     element_spec: Any = None
     feed: Feed | None = None
+    #: It lies on another machine.
+    is_remote = False
+    #: Set by a feeder that needs no values: the columns then stay in TensorFlow, as ``Held``.
+    holds = False
+    #: Each batch is known to have rows, and as many in each column.
+    has_sound_rows = False
     #: It makes its batches before they are asked for, so they cannot depend on the last step.
     prefetches = False
     #: The user's object that makes the batches, if they are worth loading while a step runs.
@@ -72,6 +78,10 @@ class Source(abc.ABC):
         """Whether loading early is worth it, and changes no batch whatever these callbacks do."""
         self._search = self._search or reach.Search(self.loader)
         return self.loader is not None and is_independent(self._search, callbacks)
+
+    def may_gather(self) -> bool:
+        """Whether reading several batches before the first of them has run changes none."""
+        return True
 
     def start_trail(self) -> None:
         """Keep a ``trail``, if batches can be skipped that would have drawn random numbers."""

@@ -37,7 +37,7 @@ def stacked(value: Tensor, index: int, size: int) -> Any:
 def checksum_of(arrays: Sequence[Any]) -> int:
     """The same for equal batches."""
     checksum = 0
-    for array in composites.pieces(arrays):
+    for array in map(np.asarray, composites.pieces(arrays)):
         content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
         checksum = zlib.crc32(content, checksum)
     return checksum
@@ -48,17 +48,18 @@ def note_loaded(strategy: Strategy, digest: int) -> None:
     state.of(_Comparisons).loaded[strategy] = digest
 
 
-def exchange(strategy: Strategy, one: int, other: int) -> list[tuple[int, int]]:
-    """Each replica's two numbers. All workers call it, inside the strategy's scope."""
+def exchange(strategy: Strategy, *numbers: int) -> list[tuple[int, ...]]:
+    """Each replica's numbers, three at most. All workers call it, inside the strategy's scope."""
     loaded = state.of(_Comparisons).loaded.pop(strategy, -1)
-    (seen,) = _exchanging(strategy, 3)([np.array([one, other, loaded], "int64")])
+    # All exchanges have one length, so that workers that have come apart still meet, and say so.
+    (seen,) = _exchanging(strategy, 4)([np.array([loaded, *numbers, 0, 0, 0][:4], "int64")])
     rows = np.asarray(seen).tolist()
-    if any(row[2] != loaded for row in rows):
+    if any(row[0] != loaded for row in rows):
         raise CheckpointError(
             "The workers have loaded different checkpoints, or only some have loaded one, so they "
             "would resume out of step. Have all of them load the same file."
         )
-    return [(row[0], row[1]) for row in rows]
+    return [tuple(row[1 : len(numbers) + 1]) for row in rows]
 
 
 def gather_bytes(strategy: Strategy, own: bytes) -> list[bytes]:
@@ -76,8 +77,12 @@ def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
 
     Called inside the strategy's scope.
     """
-    rows, checksum = len(arrays[0]) if arrays else 0, checksum_of(arrays)
-    seen = np.array(exchange(strategy, rows, checksum))
+    require_same_rows(strategy, len(arrays[0]) if arrays else 0, checksum_of(arrays), 1)
+
+
+def require_same_rows(strategy: Strategy, rows: int, checksum: int, wish: int) -> int:
+    """Check the same for the rows of several batches. Gives the least of the workers' wishes."""
+    seen = np.array(exchange(strategy, rows, checksum, wish))
     if (seen[:, 0] != rows).any():
         raise InputError(
             f"The workers' batches have {seen[:, 0].tolist()} rows. Give every worker all of the "
@@ -90,6 +95,7 @@ def require_same_batch(strategy: Strategy, arrays: Sequence[Any]) -> None:
             "every worker all of the data, not a shard of it, and call tfcompat.set_deterministic "
             "first, so that they shuffle alike."
         )
+    return int(seen[:, 2].min())
 
 
 def _exchanging(strategy: Strategy, length: int) -> Any:

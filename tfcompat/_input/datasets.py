@@ -41,15 +41,32 @@ class Dataset(Source):
         self.endless = size == tf.data.experimental.INFINITE_CARDINALITY
         self.uniform = all(shape and shape[0] for shape in runtime.element_shapes(dataset))
         self.element_spec = runtime.spec_for_loops(dataset)
-        self.prefetches = runtime.prefetches(dataset)
+        self.prefetches, self.is_remote = runtime.prefetches(dataset), runtime.is_remote(dataset)
+        self.has_sound_rows = runtime.makes_batches(dataset)
+        #: That of all batches, once one has shown that they are dense.
+        self._structure: Any = None
+
+    def may_gather(self) -> bool:
+        return self.prefetches or not runtime.sees_steps(self._dataset)
 
     def batches(self, this_pass: Pass) -> Batches:
-        if self.element_spec is None:
-            yield from self._batches_of(self.elements())
-            return
+        try:
+            yield from self._pass()
+        except tf.errors.OpError:
+            # A TPU's host has neither our Python functions nor our files, and fails at once.
+            here = None if self._started else runtime.local_passes(self._dataset)
+            if here is None:
+                raise
+            logger.info("The TPU's host cannot read %s, so this process does.", self._name)
+            self._elements, self._started = here, True
+            self.element_spec, self.is_remote = None, False
+            yield from self._pass()
+
+    def _pass(self) -> Batches:
         feed = self.feed = Feed(self._elements())
         try:
             for batch in self._batches_of(feed.iterator):
+                self._started = True
                 yield batch
                 while feed.returned:
                     yield Batch.of_columns(*feed.returned.pop(), self._name)
@@ -61,24 +78,13 @@ class Dataset(Source):
 
     def _batches_of(self, elements: Iterator[Any]) -> Batches:
         # All elements have one structure, so dense ones are taken apart only once.
-        for element in elements:
-            batch = Batch.of_element(element, self._name, owned=True)
-            yield batch
-            if batch.arrays and not any(map(composites.is_composite, batch.arrays)):
-                for columns in runtime.dense_columns(elements):
-                    yield Batch.of_columns(batch.structure, columns, self._name)
+        while self._structure is None:
+            element = next(elements, None)
+            if element is None:
                 return
-
-    def elements(self) -> Iterator[Any]:
-        """A TPU's host has neither our Python functions nor our files, and fails at once."""
-        try:
-            for element in self._elements():
-                self._started = True
-                yield element
-        except tf.errors.OpError:
-            here = None if self._started else runtime.local_passes(self._dataset)
-            if here is None:
-                raise
-            logger.info("The TPU's host cannot read %s, so this process does.", self._name)
-            self._elements, self._started = here, True
-            yield from here()
+            batch = Batch.of_element(element, self._name, owned=True)
+            if batch.arrays and not any(map(composites.is_composite, batch.arrays)):
+                self._structure = batch.structure
+            yield batch
+        for columns in runtime.dense_columns(elements, self.holds):
+            yield Batch.of_columns(self._structure, columns, self._name)

@@ -93,7 +93,7 @@ class Shared(Source):
     def checksum(self, batch: Batch) -> int:
         return zlib.crc32(repr(self._exchange(super().checksum(batch), 0)).encode())
 
-    def _exchange(self, one: int, other: int) -> list[tuple[int, int]]:
+    def _exchange(self, one: int, other: int) -> list[tuple[int, ...]]:
         return cluster_sync.exchange(self._strategy, one, other)[:: len(self._here)]
 
     def _whole(self, own: Batch | None) -> Batch | None:

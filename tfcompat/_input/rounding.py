@@ -37,6 +37,7 @@ def first_changed(array: np.ndarray, dtype: Any) -> int | None:
     lowest, highest = bounds
     if float(array.min()) > lowest and float(array.max()) < highest:
         return None
+    array = np.asarray(array)  # Only now are the values of a held column fetched.
     large = array[(array < lowest) | (array > highest)]
     if array.dtype.kind == "f":
         large = large[(large == np.floor(large)) & (np.abs(large) <= _EXACT["float64"])]

@@ -37,7 +37,6 @@ class Stream:
         epoch: Callable[[], int],
         *,
         shuffle: bool = False,
-        transform: Callable[[Batch], Batch] | None = None,
     ) -> None:
         """``epoch`` tells the current epoch's number, which decides its order and its draws."""
         if source.endless and steps is None:
@@ -45,7 +44,7 @@ class Stream:
         self.source, self._limit, self._steps_name = source, steps, steps_name
         #: An epoch of ``steps`` goes on where the last one stopped.
         self._continues = steps is not None and (use is Use.TRAINING or not source.restarts)
-        self._use, self._epoch, self._shuffle, self._transform = use, epoch, shuffle, transform
+        self._use, self._epoch, self._shuffle = use, epoch, shuffle
         self._open: Batches | None = None
         self._peeked: list[Batch] = []
         #: The number of the epoch that has begun, and of the passes that were started in it.
@@ -101,11 +100,6 @@ class Stream:
             yield batch
             if not self.room:
                 return
-
-    @property
-    def element_spec(self) -> Any:
-        """The source's, if its batches may go from its ``feed`` straight to the step."""
-        return None if self._transform else self.source.element_spec
 
     def put_back(self, batches: Iterable[Batch]) -> None:
         """Keep the batches that were loaded ahead when an epoch was stopped."""
@@ -165,7 +159,7 @@ class Stream:
                 for batch in batches:
                     self._given += 1
                     self.last = batch
-                    yield self._transform(batch) if self._transform and batch.arrays else batch
+                    yield batch
             if not self._given:
                 raise InputError(NO_BATCH)
             if self._given == before:

@@ -104,6 +104,10 @@ class Capabilities(NamedTuple):
     functions_span_hosts: bool
     #: ``MultiWorkerMirroredStrategy`` has left ``experimental`` (from 2.4).
     stable_multi_worker: bool
+    #: A compiled loop can read a remote iterator, and hold a cluster's collectives (from 2.4).
+    loops_across_machines: bool
+    #: An op's seed depends only on the random ops before it, and not on all others (from 2.2).
+    seeds_count_random_ops: bool
     #: Keras has policies of mixed precision (from 2.0).
     mixed_precision: bool
     #: They are set with ``set_global_policy`` (from 2.4).
@@ -256,6 +260,8 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         copies_python_datasets=not (2, 0) <= tf < (2, 3),
         functions_span_hosts=tf != (2, 2),
         stable_multi_worker=tf >= (2, 4),
+        loops_across_machines=tf >= (2, 4),
+        seeds_count_random_ops=tf >= (2, 2),
         mixed_precision=tf >= (2, 0),
         global_policy=tf >= (2, 4),
         cpu_bfloat16=tf >= (2, 15),

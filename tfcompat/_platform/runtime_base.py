@@ -23,6 +23,11 @@ FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 _tracing = Patches(Span.TRACE)
+_BATCHING = ("BatchDataset", "PaddedBatchDataset", "ParallelBatchDataset")
+_KEEPING_ELEMENTS = tuple(
+    f"{kind}Dataset"
+    for kind in ("Cache", "Options", "Prefetch", "Repeat", "Shuffle", "Skip", "Take")
+)
 
 
 class Feature(enum.Enum):
@@ -52,6 +57,8 @@ class Reading(NamedTuple):
     all: bool
     #: The next batch may be read while the step runs.
     overlaps: bool
+    #: The batches that the loop reports are ``Held``.
+    holds: bool = False
 
 
 class Run(NamedTuple):
@@ -74,6 +81,8 @@ class Looping(NamedTuple):
     run: Callable[..., Any]
     #: Gives the step alone, which is quicker on one batch, unless its draws would then differ.
     single: Callable[[], FlatFunction | None] = lambda: None
+    #: Tells whether each of its collective ops gets one shape, as they must within a call.
+    exchanges_one_shape: Callable[[], bool] = lambda: False
 
 
 class TensorView(np.ndarray):
@@ -156,8 +165,15 @@ class Runtime(abc.ABC):
         ``Run`` whenever it is back in Python.
         """
 
-    def dense_columns(self, elements: Iterator[Any]) -> Iterator[list[Any]]:
-        """The rest of a pass whose elements hold dense tensors only, as flat lists of arrays."""
+    def compile_gathering(self, specs: Sequence[ArraySpec], reading: Reading) -> Looping:
+        """Like ``compile_reading``, without a step. Its one output is the batches, stacked."""
+        raise NotImplementedError
+
+    def dense_columns(self, elements: Iterator[Any], held: bool) -> Iterator[list[Any]]:
+        """The rest of a pass whose elements hold dense tensors only, as flat lists of arrays.
+
+        A runtime whose loops cross machines can leave the tensors where they are, as ``Held``.
+        """
         return (self.arrays(flatten(element)[1]) for element in elements)
 
     @abc.abstractmethod
@@ -240,6 +256,20 @@ class Runtime(abc.ABC):
         """The static shapes in a dataset's elements."""
         shapes = nest.flatten(outputs_of(dataset, "shapes"))
         return [None if shape.ndims is None else shape.as_list() for shape in shapes]
+
+    def is_remote(self, dataset: Dataset) -> bool:
+        """Whether a dataset lies on another machine."""
+        return False
+
+    def sees_steps(self, dataset: Dataset) -> bool:
+        """Whether a dataset's elements can depend on what a step changes."""
+        return True
+
+    def makes_batches(self, dataset: Dataset) -> bool:
+        """Whether its elements come from ``batch``, and so have rows, as many in each column."""
+        while type(dataset).__name__.lstrip("_") in _KEEPING_ELEMENTS:
+            (dataset,) = dataset._inputs()
+        return type(dataset).__name__.lstrip("_") in _BATCHING
 
     def prefetches(self, dataset: Dataset) -> bool:
         """Whether a dataset ends in ``prefetch``, and so makes its elements ahead of their use."""
@@ -402,6 +432,11 @@ class Runtime(abc.ABC):
     def plain_variable(self, value: object) -> Variable:
         """A variable that is not distributed, whatever strategy is in force, and is not trained."""
         return private("ops.resource_variable_ops").ResourceVariable(value, trainable=False)
+
+    def vector_variable(self, dtype: object) -> Variable:
+        """Such a variable for a vector of any length, on TensorFlow 2."""
+        make = private("ops.resource_variable_ops").ResourceVariable
+        return make([], trainable=False, dtype=dtype, shape=[None])
 
     def is_alive(self, variable: Variable) -> bool:
         """Whether ``clear_session()`` has left the variable usable."""

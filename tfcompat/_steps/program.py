@@ -49,7 +49,8 @@ class Program:
             return composites.pieces(outputs)
 
         number = [ArraySpec(tf.int32, ())] * self._is_numbered
-        self.run, self.single = compile(step, [*composites.piece_specs(forms, specs), *number])
+        looping = compile(step, [*composites.piece_specs(forms, specs), *number])
+        self.run, self.single, self.exchanges_one_shape = looping
 
     def inputs(self, columns: Sequence[Any], number: object) -> list[Any]:
         """Flatten the columns into what ``run`` takes."""

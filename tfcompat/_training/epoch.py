@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from typing import Any, Generator, Iterator
+from typing import Any, Callable, Generator, Iterator
 
 from tfcompat._common.mode import Mode
 from tfcompat._common.notices import warn_once
@@ -18,6 +18,7 @@ from tfcompat._platform.tf import has
 from tfcompat._steps import events
 from tfcompat._training import predictions
 from tfcompat._training.callbacks import Callbacks
+from tfcompat._training.class_weights import ClassWeights
 from tfcompat._training.feeders import feeder_for
 from tfcompat._training.inputs import text_explained
 from tfcompat._training.logs import Logs, as_logs
@@ -36,16 +37,28 @@ class Loop:
     """Runs epochs of one step over one stream."""
 
     def __init__(
-        self, model: Model, mode: Mode, strategy: Strategy, stream: Stream, xla: bool = False
+        self,
+        model: Model,
+        mode: Mode,
+        strategy: Strategy,
+        stream: Stream,
+        xla: bool = False,
+        class_weights: ClassWeights | None = None,
     ) -> None:
         self.step = ModelStep(model, mode, strategy, uniform=stream.source.uniform, xla=xla)
         self.stream, stream.source.runs_on = stream, strategy
-        self._feeder = feeder_for(self.step, stream)
+        first = stream.peek()  # It shows where the data can be read.
+        self._feeder = feeder_for(self.step, stream, weighs=class_weights is not None)
+        self._weighted: Callable[[Batch], Batch] = class_weights or (lambda batch: batch)
+        if class_weights and self._feeder.reads_in_graph:
+            class_weights(first)  # Only for its errors.
+            self.step.class_weights = class_weights.for_graphs(self.step.memory.class_tables)
+            self._weighted = lambda batch: batch
         #: Of arrays, all rows in the user's order, so that an error can name one.
-        self._sample: Batch = getattr(stream.source, "data", None) or stream.peek()
+        self._sample: Batch = getattr(stream.source, "data", None) or first
         with text_explained(model, self._sample):
-            self._feeder.build(stream.peek())
-        self._warn_of_idle_cores(stream.peek().rows)
+            self._feeder.build(self._weighted(first))
+        self._warn_of_idle_cores(first.rows)
 
     def _warn_of_idle_cores(self, rows: int) -> None:
         cores = self.step.replicas
@@ -63,7 +76,7 @@ class Loop:
 
     def prepare(self) -> None:
         """Trace the step for the first batch, without running it."""
-        self._feeder.prepare(self.stream.peek())
+        self._feeder.prepare(self._weighted(self.stream.peek()))
 
     def callbacks_and_bar(self, callbacks: object, verbose: int) -> tuple[Callbacks, Progress]:
         """Make the callbacks and the bar for a pass outside ``fit``."""
@@ -125,7 +138,7 @@ class Loop:
         self, ahead: ReadAhead, callbacks: Callbacks, progress: Progress, done: int
     ) -> Iterator[Logs]:
         mode, model = self.step.mode, self.step.model
-        batches = (batch for batch in ahead if batch.arrays)
+        batches = (self._weighted(batch) for batch in ahead if batch.arrays)
         stop_flag = _STOP_FLAGS[mode]
         self.step.forget_stale_programs()
         # Callbacks with batch hooks look on after each execution, as in Keras.

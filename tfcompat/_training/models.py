@@ -30,6 +30,8 @@ class Memory:
     inputs: Any = None
     #: Why its optimizer's state cannot be saved, if it has trained where that is so.
     checkpoint_obstacle: str | None = None
+    #: The variables from which its programs read ``class_weight``.
+    class_tables: list[Any] = dataclasses.field(default_factory=list)
     compilation: Any = None
     programs: ProgramCache = dataclasses.field(default_factory=ProgramCache)
     #: For each mode, what stood in ``model.train_function`` and its like when it last ran.

@@ -69,7 +69,7 @@ class ModelStep(Tracer):
         fixed = tuple(a.shape for a in batch.arrays) if self.has_fixed_shapes else self._static
         layout = repr(batch.structure), kinds, fixed, self.can_split(batch)
         settings = self._xla, batch_norm.setting_for(self.strategy), seeds.program_key()
-        key = self.mode, layout, loop, settings
+        key = self.mode, layout, loop, settings, self.class_weights and self.class_weights.layout
         traced: Traced | None = self.memory.programs.unchecked(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]
         if traced is not None:  # An axis that has had two sizes is left open from then on.
@@ -124,10 +124,10 @@ class ModelStep(Tracer):
         """One row of ``x``, in the dtypes that the step gets."""
 
         def cast(column: object) -> Any:
-            values = composites.values_of(column)
+            values = np.asarray(composites.values_of(column))
             if values.dtype.kind in ("biuf" if self.memory.needs_floats else "f"):
                 values = values.astype(inputs.float_type(self.model))
-            return composites.as_tensorflows(composites.with_values(column, np.asarray(values)))
+            return composites.as_tensorflows(composites.with_values(column, values))
 
         return nest.map_structure(cast, batch.take(slice(1)).parts()[0])
 

@@ -21,6 +21,7 @@ from tfcompat._steps.replicas import loss_scale, splitting
 from tfcompat._steps.replicas.python_draws import PythonDraws
 from tfcompat._steps.replicas.trace import Manner, can_split, one_trace_at_a_time
 from tfcompat._training import inputs
+from tfcompat._training.class_weights import ClassWeights
 from tfcompat._training.models import memory_of
 
 logger = logging.getLogger("tfcompat")
@@ -52,6 +53,8 @@ class Tracer:
             logger.warning("jit_compile has no effect on several replicas, or with run_eagerly.")
         #: The stream of its random draws.
         self.use = Use.TRAINING if mode is Mode.TRAIN else Use.INFERENCE
+        #: If set, the step's graph turns them into sample weights.
+        self.class_weights: ClassWeights | None = None
         self.updates_all_metrics = False
         #: The position of each array of inputs that the last trace has cast, with the new dtype.
         self.casts: list[tuple[int, Any]] = []
@@ -90,9 +93,10 @@ class Tracer:
         """Build the step on a batch's tensors. Gives the structure and leaves of its result."""
         positions = {id(tensor): index for index, tensor in enumerate(tensors)}
         casts = self.casts = []
+        parts = batch.parts(tensors)
         data = inputs.conform(
             self.model,
-            batch.parts(tensors),
+            self.class_weights.applied(*parts) if self.class_weights else parts,
             self.mode,
             self.memory.needs_floats,
             lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import itertools
 import logging
+import re
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import collectives, replica_context, seeds
+from tfcompat._platform.held import Held
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Dataset, Model, Resolver, Strategy, Tensor
@@ -28,7 +30,7 @@ from tfcompat._platform.runtime_base import (
     TensorView,
     too_late,
 )
-from tfcompat._platform.tf import default_graph, has, private, tf
+from tfcompat._platform.tf import default_graph, flatten, has, private, tf
 from tfcompat._platform.tf2 import loops, source, tpu
 
 logger = logging.getLogger("tfcompat")
@@ -109,34 +111,48 @@ class FunctionRuntime(Runtime):
         return _looping(self.compile(loops.over_stacks(step), stacked), step)
 
     def spec_for_loops(self, dataset: Dataset) -> Any:
-        return dataset.element_spec if _is_local(dataset) else None
+        if self.is_remote(dataset) and (_calls_python(dataset) or not has.loops_across_machines):
+            return None
+        return dataset.element_spec
 
     def compile_reading(
         self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
-        step, controls = (
-            _trace(function, specs),
-            [ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ())],
-        )
-        call = self.compile(loops.over_iterator(step, reading), [*controls, *specs])
+        step = _trace(function, specs)
+        return _looping(self._reading(loops.over_iterator(step, reading), specs, reading), step)
+
+    def compile_gathering(self, specs: Sequence[ArraySpec], reading: Reading) -> Looping:
+        loop = loops.gathering(_trace(list, specs), reading)
+        return Looping(self._reading(loop, specs, reading._replace(all=False), _held))
+
+    def _reading(
+        self,
+        loop: FlatFunction,
+        specs: Sequence[ArraySpec],
+        reading: Reading,
+        as_outputs: FlatFunction | None = None,
+    ) -> Callable[..., Iterator[Run]]:
+        call = self.compile(loop, [ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ()), *specs])
         reading = reading._replace(read=None)  # It refers to the model.
+        converters = _held if reading.holds else self.arrays, as_outputs or self.evaluate
 
         def run(iterator: Any, most: int, values: Sequence[Any]) -> Iterator[Run]:
             inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
-            yield loops.as_run(call(inputs), most, reading, self.arrays)
+            yield loops.as_run(call(inputs), most, reading, *converters)
 
-        return _looping(run, step)
+        return run
 
-    def dense_columns(self, elements: Any) -> Iterator[list[Any]]:
+    def dense_columns(self, elements: Any, held: bool) -> Iterator[list[Any]]:
         """The iterator's own ``next`` spends most of its time on the element's structure."""
-        if not (hasattr(elements, "_iterator_resource") and _is_synchronous()):
-            yield from super().dense_columns(elements)
+        as_columns = _held if held else self.arrays
+        if isinstance(elements, _OnItsDevice) or not _is_synchronous():
+            yield from (as_columns(flatten(element)[1]) for element in elements)
             return
         get_next = private("ops.gen_dataset_ops").iterator_get_next
         layout = elements._flat_output_types, elements._flat_output_shapes
         with contextlib.suppress(tf.errors.OutOfRangeError):
             while True:
-                yield self.arrays(get_next(elements._iterator_resource, *layout))
+                yield as_columns(get_next(elements._iterator_resource, *layout))
 
     def for_another_thread(self, function: FlatFunction) -> FlatFunction:
         context = private("eager.context").context()
@@ -180,11 +196,11 @@ class FunctionRuntime(Runtime):
         return list(values)
 
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
-        if _is_local(dataset):
-            return lambda: self._iterator(dataset)
+        if not self.is_remote(dataset):
+            return lambda: _iterator(dataset)
         here = self.local_passes(dataset)
         if here is None or not _calls_python(dataset):
-            return lambda: self._elements(dataset)
+            return lambda: _OnItsDevice(dataset)
         if not has.copies_python_datasets:
             raise UnsupportedError(
                 f"The Dataset calls Python, which a TPU's host cannot, and TensorFlow "
@@ -196,27 +212,23 @@ class FunctionRuntime(Runtime):
     def device_scope_of(self, dataset: Dataset) -> Applied:
         return tf.device(dataset._variant_tensor.device)
 
-    def _iterator(self, dataset: Dataset) -> Iterator[Any]:
-        with self.device_scope_of(dataset):
-            return iter(dataset)
+    def is_remote(self, dataset: Dataset) -> bool:
+        # A cluster's worker names its own devices by its job and task.
+        job = tf.DeviceSpec.from_string(dataset._variant_tensor.device).job
+        own = private("eager.context").context()._collective_ops_server_def
+        return job not in (None, "localhost", own and own.job_name)
 
-    def _elements(self, dataset: Dataset) -> Iterator[Any]:
-        iterator = self._iterator(dataset)
-        while True:
-            with self.device_scope_of(dataset):
-                element = next(iterator, None)
-            if element is None:
-                return
-            yield element
+    def sees_steps(self, dataset: Dataset) -> bool:
+        return _has_ops(dataset, rb"PyFunc|ReadVariableOp|ResourceGather")
 
     def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
-        if _is_local(dataset):
+        if not self.is_remote(dataset):
             return None
 
         def elements() -> Iterator[Any]:
             with self.device_scope_of(dataset):
                 copy = private("data.experimental.ops.distribute").replicate(dataset, [tpu.HERE])
-            return self._elements(copy[tpu.HERE])
+            return _OnItsDevice(copy[tpu.HERE])
 
         return elements
 
@@ -272,11 +284,21 @@ def _switch() -> Callable[[bool], None]:
     return newer or tf.config.experimental_run_functions_eagerly
 
 
-def _is_local(dataset: Dataset) -> bool:
-    """A cluster's worker names its own devices by its job and task."""
-    job = tf.DeviceSpec.from_string(dataset._variant_tensor.device).job
-    own = private("eager.context").context()._collective_ops_server_def
-    return job in (None, "localhost", own and own.job_name)
+def _iterator(dataset: Dataset) -> Any:
+    with tf.device(dataset._variant_tensor.device):
+        return iter(dataset)
+
+
+class _OnItsDevice(Iterator[Any]):
+    """A pass over a dataset that lies elsewhere than ops run by default."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._device, self._iterator = dataset._variant_tensor.device, _iterator(dataset)
+        self._iterator_resource = self._iterator._iterator_resource
+
+    def __next__(self) -> Any:
+        with tf.device(self._device):
+            return next(self._iterator)
 
 
 def _is_synchronous() -> bool:
@@ -288,7 +310,7 @@ def _looping(run: Callable[..., Any], step: object) -> Looping:
     def single() -> FlatFunction | None:
         return None if loops.has_random_kernels(step) else _flat_call(step)
 
-    return Looping(run, single)
+    return Looping(run, single, functools.lru_cache()(lambda: loops.exchanges_one_shape(step)))
 
 
 def _flat_call(function: Any) -> FlatFunction:
@@ -296,6 +318,10 @@ def _flat_call(function: Any) -> FlatFunction:
     return lambda values: (
         function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
     )
+
+
+def _held(tensors: Sequence[Tensor]) -> list[Any]:
+    return list(map(Held, tensors))
 
 
 def _view(tensor: Tensor) -> Any:
@@ -313,6 +339,8 @@ def _tensor(value: object) -> Any:
     if isinstance(value, np.ndarray):
         eager = private("eager.context").context()
         return private("framework.constant_op").convert_to_eager_tensor(value, eager)
+    if isinstance(value, Held):
+        return value.tensor
     return value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value)
 
 
@@ -337,9 +365,13 @@ def _plain_variable(_: object, initial_value: object, **kwargs: object) -> Any:
 
 
 def _calls_python(dataset: Dataset) -> bool:
+    return _has_ops(dataset, rb"PyFunc")
+
+
+def _has_ops(dataset: Dataset, pattern: bytes) -> bool:
     graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
-    return any(b"PyFunc" in graph.SerializeToString() for graph in graphs) or any(
-        map(_calls_python, dataset._inputs())
+    return any(re.search(pattern, graph.SerializeToString()) for graph in graphs) or any(
+        _has_ops(each, pattern) for each in dataset._inputs()
     )
 
 

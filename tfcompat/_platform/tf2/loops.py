@@ -6,12 +6,15 @@ own, and results would then depend on how steps are grouped.
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
 from tfcompat._platform.runtime_base import FlatFunction, Reading, Run
 from tfcompat._platform.tf import private, tf
+
+#: What the iterator has given: no batch, one that the step cannot take, or one that it can.
+_NOTHING, _REFUSED, _TAKEN = range(3)
 
 
 def has_random_kernels(step: Any) -> bool:
@@ -19,6 +22,15 @@ def has_random_kernels(step: Any) -> bool:
     graph = step.graph.as_graph_def()
     nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
     return any("seed" in node.attr for node in nodes)
+
+
+def exchanges_one_shape(step: Any) -> bool:
+    """Whether each collective op of a concrete function is known to get the same shape always."""
+    nested = (node for each in step.graph.as_graph_def().library.function for node in each.node_def)
+    own = [op for op in step.graph.get_operations() if op.type.startswith("Collective")]
+    return not any(node.op.startswith("Collective") for node in nested) and all(
+        op.inputs[0].shape.is_fully_defined() for op in own if op.inputs
+    )
 
 
 def over_stacks(step: Any) -> FlatFunction:
@@ -46,64 +58,82 @@ def over_iterator(step: Any, reading: Reading) -> FlatFunction:
     """Run a concrete function on a first batch, and then on those that an iterator gives.
 
     The result takes the iterator's handle, the most steps to run, and the step's inputs. It
-    returns what ``as_run`` takes apart.
+    returns what ``as_run`` takes apart. Each variable of the loop, and each input and output of a
+    branch, costs several ops in every step, so there are as few as can be.
     """
     outputs, size = step.structured_outputs or [], len(reading.specs)
 
     def loop(inputs: Sequence[Any]) -> Sequence[Any]:
         handle, most, *first = inputs
 
-        def body(done: Any, _: Any, __: Any, batch: list[Any], kept: list[Any]) -> list[Any]:
+        def body(left: Any, _: Any, batch: list[Any], numbers: list[Any], kept: list[Any]) -> Any:
             known = [tf.identity(each) for each in batch]
             for each, like in zip(known, first):
                 each.set_shape(like.shape)
-            graph = done.graph
+            graph = left.graph
             start = len(graph.get_operations())
-            results = step(*known, *(number + done for number in first[size:])) or []
+            results = step(*known, *numbers) or []
             # The Dataset may read what the step changes, so it waits for the step.
             awaited = [] if reading.overlaps else graph.get_operations()[start:][-1:]
             with tf.control_dependencies(awaited):
-                done = done + 1
-            found, fits, *batch = _following(handle, done < most, batch, reading)
-            return [done, found, fits, batch, _added(kept, results) if reading.all else results]
+                left = left - 1
+            found, *batch = _following(handle, left > 0, batch, reading)
+            kept = _added(kept, results) if reading.all else results
+            return [left, found, batch, [number + 1 for number in numbers], kept]
 
         scalar, unknown = tf.TensorShape([]), tf.TensorShape(None)
         kept = _no_outputs(outputs) if reading.all else [tf.zeros([], o.dtype) for o in outputs]
         shapes = [tf.TensorShape(spec.shape) for spec in reading.specs]
-        done, found, _, batch, kept = tf.while_loop(
-            lambda done, found, fits, *_: fits,
+        numbers = first[size:]
+        left, found, batch, _, kept = tf.while_loop(
+            lambda left, found, *_: found > _REFUSED,
             body,
-            [tf.constant(0), tf.constant(True), tf.constant(True), first[:size], kept],
-            shape_invariants=[scalar, scalar, scalar, shapes, [unknown] * len(kept)],
+            [most, tf.constant(_TAKEN), first[:size], numbers, kept],
+            [scalar, scalar, shapes, [scalar] * len(numbers), [unknown] * len(kept)],
             parallel_iterations=1,
         )
-        status = tf.stack([done, tf.cast(found, tf.int32)])
+        status = tf.stack([most - left, found])
         return [status, *batch, *(_joined(kept, outputs) if reading.all else kept)]
 
     return loop
 
 
+def gathering(identity: Any, reading: Reading) -> FlatFunction:
+    """Like ``over_iterator``, with the batches themselves as outputs, stacked."""
+    loop, size = over_iterator(identity, reading._replace(all=True)), len(reading.specs)
+
+    def gather(inputs: Sequence[Any]) -> Sequence[Any]:
+        with tf.device("/device:CPU:0"):
+            status, *others = loop(inputs)
+            pairs = zip(others[size::2], inputs[2:])
+            stacks = [tf.reshape(flat, [status[0], *like.shape]) for flat, like in pairs]
+        return [status, *others[:size], *stacks]
+
+    return gather
+
+
 def _following(handle: object, wanted: object, last: list[Any], reading: Reading) -> list[Any]:
-    """Whether there is a next batch, whether the step takes it, and that batch or the last."""
+    """What the iterator has given, and that batch or else the last one."""
     structure, ops = private("data.util.structure"), tf.raw_ops
     layout = {
         "output_types": structure.get_flat_tensor_types(reading.element_spec),
         "output_shapes": structure.get_flat_tensor_shapes(reading.element_spec),
     }
+    optional = tf.cond(
+        wanted,
+        lambda: ops.IteratorGetNextAsOptional(iterator=handle, **layout),
+        lambda: ops.OptionalNone(),
+    )
 
-    def opened(optional: object) -> list[Any]:
+    def opened() -> list[Any]:
         flat = ops.OptionalGetValue(optional=optional, **layout)
         batch, fits = reading.read(structure.from_tensor_list(reading.element_spec, flat))
-        return [tf.constant(True), fits, *batch]
+        return [_REFUSED + tf.cast(fits, tf.int32), *batch]
 
     def nothing() -> list[Any]:
-        return [tf.constant(False), tf.constant(False), *last]
+        return [tf.constant(_NOTHING), *last]
 
-    def pulled() -> list[Any]:
-        optional = ops.IteratorGetNextAsOptional(iterator=handle, **layout)
-        return tf.cond(ops.OptionalHasValue(optional=optional), lambda: opened(optional), nothing)
-
-    return tf.cond(wanted, pulled, nothing)
+    return list(tf.cond(ops.OptionalHasValue(optional=optional), opened, nothing))
 
 
 def _no_outputs(outputs: Sequence[Any]) -> list[Any]:
@@ -136,18 +166,20 @@ def as_run(
     values: Sequence[Any],
     most: int,
     reading: Reading,
-    as_arrays: Callable[[Sequence[Any]], list[Any]],
+    as_columns: FlatFunction,
+    as_outputs: FlatFunction,
 ) -> Run:
     """What a call of ``over_iterator``'s loop has returned."""
     size = len(reading.specs) + 1
     steps, found = values[0].numpy().tolist()
-    kept = [value.numpy() for value in values[size:]]
+    kept = list(as_outputs(values[size:]))
     outputs = [kept]
     if reading.all:
         columns = [_parted(*pair) for pair in zip(kept[::2], kept[1::2])]
         outputs = [[column[index] for column in columns] for index in range(steps)]
-    last = as_arrays(values[1:size]) if found or steps > 1 else []
-    return Run(steps, outputs, last, refused=bool(found), ended=steps < most and not found)
+    refused = found == _REFUSED
+    last = as_columns(values[1:size]) if refused or steps > 1 else []
+    return Run(steps, outputs, last, refused, ended=steps < most and not refused)
 
 
 def _parted(flat: np.ndarray, ranks_and_sizes: np.ndarray) -> list[np.ndarray]:

@@ -10,14 +10,14 @@ from typing import Any, Callable, ContextManager, Iterator, List, Sequence, Tupl
 import numpy as np
 
 from tfcompat._common.mode import Mode
-from tfcompat._input import cluster_sync, composites
+from tfcompat._input import composites
 from tfcompat._input.ahead import ReadAhead
 from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
-from tfcompat._platform import kernels, seeds
+from tfcompat._platform import kernels, seeds, tpu_hosts
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.runtime_base import FlatFunction, TensorView
-from tfcompat._platform.tf import flatten, is_tensor, pack
+from tfcompat._platform.tf import is_tensor, pack
 from tfcompat._portable.draws import TracedStep
 from tfcompat._steps import events
 from tfcompat._training.steps import ModelStep, Traced
@@ -27,6 +27,8 @@ from tfcompat._training.steps import ModelStep, Traced
 GROUP_STEPS = 256
 GROUP_SECONDS = 0.1
 GROUP_BYTES = 16 << 20
+#: A call that crosses the network may take so many times as long, since it costs more.
+NETWORK_FACTOR = 10
 #: A Dataset's columns are stacked on the host only up to this size.
 STACKED_BYTES = 1 << 18
 
@@ -36,12 +38,18 @@ Caller = Callable[[FlatFunction, Sequence[Any]], Any]
 Calls = Iterator[Tuple[int, List[Any]]]
 
 
-def _directly(function: FlatFunction, values: Sequence[Any]) -> Any:
+def directly(function: FlatFunction, values: Sequence[Any]) -> Any:
+    """Call a program, and do nothing else meanwhile."""
     return function(values)
 
 
 class Feeder:
     """Runs one batch in each call of a program. It is the base of all other ways."""
+
+    #: Its batches stay in the graph, so all that is done to them must be done there.
+    reads_in_graph = False
+    #: A group is cut short rather than have the step wait for a loader.
+    _takes_what_is_loaded = True
 
     def __init__(self, step: ModelStep, stream: Stream) -> None:
         self.step, self.stream = step, stream
@@ -50,6 +58,8 @@ class Feeder:
         self._group_size = 1
         #: A callback sees each batch, so a loop around the step would only cost time.
         self._one_by_one = False
+        is_far = runtime.spans_workers(step.strategy) or tpu_hosts.master_of(step.strategy)
+        self._group_seconds = GROUP_SECONDS * (NETWORK_FACTOR if is_far else 1)
 
     def build(self, batch: Batch) -> None:
         """Check the data, and have the model make its weights."""
@@ -69,14 +79,14 @@ class Feeder:
         for _, same_shape in itertools.groupby(itertools.islice(batches, size), _shape):
             for first in same_shape:
                 started, more = time.perf_counter(), self._room_beside(first)
-                if ahead.active and not size:  # The step is not to wait for the loader.
+                if ahead.active and not size and self._takes_what_is_loaded:
                     more = min(more, len(ahead.waiting))
                 group = [first, *itertools.islice(same_shape, more)]  # noqa: B031 (it reads on)
                 result = self.run(group, ahead.beside(size or self._group_size, bool(size)))
-                self._fit_groups_to(len(group), started)
+                self._time_groups_by(len(group), started)
                 yield len(group), [result]
 
-    def run(self, batches: Sequence[Batch], call: Caller = _directly) -> Any:
+    def run(self, batches: Sequence[Batch], call: Caller = directly) -> Any:
         """Run on batches of one shape. Returns the last one's logs or outputs, in NumPy."""
         if not self._is_observed():
             return self._run(batches, call)
@@ -84,8 +94,9 @@ class Feeder:
             self.prepare(batch)
             for observer in events.listeners():
                 observer.before_training_step(self.step.model)
-            logs = self._run([batch], _directly)
-            values = Batch(batch.structure, [composites.values_of(each) for each in batch.arrays])
+            logs = self._run([batch], directly)
+            columns = map(composites.values_of, batch.arrays)
+            values = Batch(batch.structure, list(map(np.asanyarray, columns)))
             for observer in events.listeners():
                 observer.after_training_step(self.step.model, values, logs)
         return logs
@@ -126,9 +137,12 @@ class Feeder:
             )
         return traced.program.result(values)
 
-    def _fit_groups_to(self, steps: int, started: float) -> None:
-        fitting = int(GROUP_SECONDS * steps / (time.perf_counter() - started + 1e-9))
-        self._group_size = max(1, min(fitting, GROUP_STEPS))
+    def _time_groups_by(self, steps: int, started: float) -> None:
+        fitting = int(self._group_seconds * steps / (time.perf_counter() - started + 1e-9))
+        self._resize_groups(max(1, min(fitting, GROUP_STEPS)))
+
+    def _resize_groups(self, size: int) -> None:
+        self._group_size = size
 
 
 class StackingFeeder(Feeder):
@@ -137,13 +151,19 @@ class StackingFeeder(Feeder):
     def _traced_for(self, batch: Batch) -> Traced:
         if not all(map(_is_stackable, batch.arrays)):
             return super()._traced_for(batch)
+        return self._traced_for_stacks(batch)
+
+    def _traced_for_stacks(self, batch: Batch) -> Traced:
         return self.step.traced_for(batch, "stacked", lambda _: runtime.compile_stacked)
 
     def _room_beside(self, batch: Batch) -> int:
         if not all(map(_is_stackable, batch.arrays)):
             return 0
+        return self._stack_height(batch) - 1
+
+    def _stack_height(self, batch: Batch) -> int:
         room = GROUP_BYTES // max(1, sum(array.nbytes for array in batch.arrays))
-        return max(0, min(max(self._group_size, self.steps_per_execution), room) - 1)
+        return max(1, min(max(self._group_size, self.steps_per_execution), room))
 
     def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
         if not all(map(_is_stackable, batches[0].arrays)):
@@ -154,23 +174,6 @@ class StackingFeeder(Feeder):
             return self._call(traced, single, batches[0].arrays, call)
         columns = [_stacked(each) for each in zip(*(batch.arrays for batch in batches))]
         return self._call(traced, traced.program.run, columns, call, len(batches))
-
-
-class ClusterFeeder(Feeder):
-    """Runs one batch in each call, in step with the other workers of a cluster."""
-
-    def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
-        (batch,), source = batches, self.stream.source
-        if source.same_on_all_workers:
-            x, y, _ = batch.parts()  # The targets tell the examples, however x was augmented.
-            cluster_sync.require_same_batch(self.step.strategy, flatten(x if y is None else y)[1])
-        traced = self._traced_for(batch)
-        batch = source.completed(batch) if traced.runs_whole else batch
-        return self._call(traced, traced.program.run, batch.arrays, call)
-
-    def end_pass(self) -> None:
-        """Make sure that no other worker has batches left."""
-        cluster_sync.require_same_batch(self.step.strategy, [])
 
 
 class EagerFeeder(Feeder):

@@ -14,15 +14,14 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from tfcompat._common.mode import Mode
-from tfcompat._input import composites, rounding
 from tfcompat._input.ahead import ReadAhead
 from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
 from tfcompat._platform import kernels
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.runtime_base import ArraySpec, Reading
-from tfcompat._platform.tf import dims, flatten, nest, tf
+from tfcompat._platform.runtime_base import ArraySpec
 from tfcompat._steps.program import Compiler
+from tfcompat._training.feeders import reading
 from tfcompat._training.feeders.host import Caller, Calls, Feeder
 from tfcompat._training.steps import ModelStep, Traced
 
@@ -39,13 +38,16 @@ class _Ran(NamedTuple):
 class IteratorFeeder(Feeder):
     """The host takes only the first batch of each call, and the compiled loop reads on."""
 
+    reads_in_graph = True
+
     def __init__(self, step: ModelStep, stream: Stream) -> None:
         super().__init__(step, stream)
         self._source: Any = stream.source
         #: Never in training, where an error in the data would cut an update short.
         self._overlaps = stream.source.prefetches and step.mode is not Mode.TRAIN
-        self._loop = repr(stream.element_spec), self._overlaps
         self._loops_in_graph = runtime.loops(step.strategy)
+        self._source.holds = self._source.is_remote
+        self._loop = repr(self._source.element_spec), self._overlaps, self._source.holds
 
     def calls(self, batches: Iterator[Batch], size: int | None, ahead: ReadAhead) -> Calls:
         self._one_by_one, left = size == 1, size or math.inf
@@ -62,7 +64,7 @@ class IteratorFeeder(Feeder):
                 steps += ran.steps
                 if ran.steps:
                     yield ran.steps, ran.results
-            self._fit_groups_to(steps, started)
+            self._time_groups_by(steps, started)
             left -= steps
             if not left:
                 return
@@ -84,84 +86,20 @@ class IteratorFeeder(Feeder):
         with kernels.explained():
             for run in program.run(feed.iterator, most, arrays):
                 self.step.count(run.steps, program.draws)
-                last = first
-                if run.last:
-                    forms = [composites.form_of(column) for column in first.arrays]
-                    last = Batch(first.structure, composites.from_pieces(forms, run.last))
-                if run.refused:
-                    feed.returned.append(last)
-                feed.ended = run.ended
+                last = reading.settle(feed, first, run)
                 yield _Ran(run.steps, list(map(program.result, run.outputs)), last)
 
     def _traced_for(self, batch: Batch) -> Traced:
-        return self.step.traced_for(batch, self._loop, lambda specs: self._compiler(batch, specs))
+        # On 1.x the test costs little beside a call, and each op counts in the seeds of later ones.
+        step, is_sound = self.step, self._source.has_sound_rows and self._loops_in_graph
 
-    def _compiler(self, batch: Batch, specs: list[ArraySpec]) -> Compiler:
-        step, element_spec = self.step, self._source.element_spec
-        rows = (step.replicas, None) if step.can_split(batch) else (1, step.replicas - 1)
+        def compiler(specs: list[ArraySpec]) -> Compiler:
+            rows = (step.replicas, None) if step.can_split(batch) else (1, step.replicas - 1)
+            rows = (batch.rows, batch.rows) if step.has_fixed_shapes else rows
+            demands = reading.Demands(specs, rows, lambda: step.casts, is_sound)
+            described = reading.of(self._source, batch, demands)._replace(
+                all=step.mode is Mode.PREDICT, overlaps=self._overlaps
+            )
+            return functools.partial(runtime.compile_reading, reading=described)
 
-        def read(element: object) -> tuple[list[Any], Any]:
-            columns = flatten(element)[1]
-            return composites.pieces(columns), _fits(columns, specs, rows, step.casts)
-
-        forms = [composites.form_of(column) for column in batch.arrays]
-        given = composites.piece_specs(forms, _loosened(specs, element_spec))
-        reading = Reading(element_spec, read, given, step.mode is Mode.PREDICT, self._overlaps)
-        return functools.partial(runtime.compile_reading, reading=reading)
-
-
-def _fits(
-    columns: Sequence[Any],
-    specs: Sequence[ArraySpec],
-    rows: tuple[int, int | None],
-    casts: Sequence[tuple[int, Any]],
-) -> Any:
-    """Test in the graph that the shapes and the number of rows fit, and that no cast is risky."""
-    conditions, counts = [], []
-    for column, spec in zip(columns, specs):
-        known: Any = dims(column)
-        if known is None:
-            conditions.append(tf.equal(tf.rank(column), len(spec.shape)))
-        for axis, size in enumerate(spec.shape):
-            is_open = known is None or known[axis] is None
-            if axis == 0:
-                counts.append(_size(column, 0) if is_open else known[0])
-            elif is_open and size is not None:
-                conditions.append(tf.equal(_size(column, axis), size))
-    count, (fewest, most) = counts[0], rows
-    conditions += [tf.equal(count, other) for other in counts[1:]]
-    conditions += [count >= fewest, *([] if most is None else [count <= most])]
-    for index, dtype in casts:
-        conditions += _is_safe(composites.values_of(columns[index]), dtype)
-    return tf.convert_to_tensor(functools.reduce(tf.logical_and, conditions))
-
-
-def _loosened(specs: Sequence[ArraySpec], element_spec: object) -> list[ArraySpec]:
-    """Keep only those sizes of the specs that hold for all of a Dataset's elements."""
-    described = [each for each in nest.flatten(element_spec) if "None" not in type(each).__name__]
-    found = []
-    for spec, each in zip(specs, described):
-        shape: Any = dims(each) if hasattr(each, "shape") else None
-        if shape is None and not isinstance(each, tf.TensorSpec):
-            shape = [None] * len(spec.shape)
-        found.append(ArraySpec(spec.dtype, shape and tuple(shape)))
-    return found
-
-
-def _size(column: Any, axis: int) -> Any:
-    if composites.is_sparse(column):
-        return tf.cast(column.dense_shape[axis], tf.int32)
-    if composites.is_ragged(column):
-        return _size(column.values, axis - 1) if axis else column.nrows(tf.int32)
-    shape = tf.shape(column)
-    return (shape if dims(column) else tf.concat([shape, [-1] * (axis + 1)], 0))[axis]
-
-
-def _is_safe(values: Any, dtype: Any) -> list[Any]:
-    bounds = rounding.safe_range(values.dtype.as_numpy_dtype, dtype)
-    if bounds is None:
-        return []
-    if values.dtype not in (tf.int32, tf.int64, tf.float32, tf.float64):
-        values = tf.cast(values, tf.float64)
-    lowest, highest = (tf.cast(end(values), tf.float64) for end in (tf.reduce_min, tf.reduce_max))
-    return [lowest > float(bounds[0]), highest < float(bounds[1])]
+        return step.traced_for(batch, (self._loop, is_sound), compiler)

@@ -1,0 +1,133 @@
+"""Feed a step in step with the other workers of a cluster.
+
+Before each call, one exchange makes sure that all workers have read the same batches for it. A
+worker that ran a step without the others would wait for them for ever.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+import zlib
+from typing import Any, Iterator, Sequence
+
+from tfcompat._input import cluster_sync
+from tfcompat._input.ahead import ReadAhead
+from tfcompat._input.batch import Batch
+from tfcompat._input.stream import Stream
+from tfcompat._platform.generations import runtime
+from tfcompat._platform.runtime_base import ArraySpec, FlatFunction, Looping
+from tfcompat._platform.tf import flatten, tf
+from tfcompat._steps.replicas.trace import one_trace_at_a_time
+from tfcompat._training.feeders import reading
+from tfcompat._training.feeders.host import Caller, Calls, Feeder, StackingFeeder, directly
+from tfcompat._training.steps import ModelStep, Traced
+
+
+class ClusterFeeder(Feeder):
+    """Runs one batch in each call."""
+
+    def end_pass(self) -> None:
+        """Make sure that no other worker has batches left."""
+        cluster_sync.require_same_batch(self.step.strategy, [])
+
+    def _run(self, batches: Sequence[Batch], call: Caller) -> Any:
+        source = self.stream.source
+        self._compare(batches if source.same_on_all_workers else [])
+        if self._traced_for(batches[0]).runs_whole:
+            batches = list(map(source.completed, batches))
+        return super()._run(batches, call)
+
+    def _compare(self, batches: Sequence[Batch]) -> None:
+        if batches:
+            cluster_sync.require_same_batch(self.step.strategy, _telling(batches[0]))
+
+
+class ClusterStackingFeeder(ClusterFeeder, StackingFeeder):
+    """Runs many batches in each call. Their number is the least that any worker has asked for."""
+
+    _takes_what_is_loaded = False
+
+    def __init__(self, step: ModelStep, stream: Stream) -> None:
+        super().__init__(step, stream)
+        self._wish, self._may_gather = 1, stream.source.may_gather()
+
+    def _stack_height(self, batch: Batch) -> int:
+        return super()._stack_height(batch) if self._may_gather else 1
+
+    def _resize_groups(self, size: int) -> None:
+        self._wish = size
+
+    def _compare(self, batches: Sequence[Batch]) -> None:
+        checksums = [cluster_sync.checksum_of(_telling(batch)) for batch in batches]
+        self._agree_on(sum(batch.rows for batch in batches), checksums)
+
+    def _agree_on(self, rows: int, contents: object) -> None:
+        checksum = zlib.crc32(repr(contents).encode())
+        strategy = self.step.strategy
+        self._group_size = cluster_sync.require_same_rows(strategy, rows, checksum, self._wish)
+
+    def _call(
+        self,
+        traced: Traced,
+        run: FlatFunction,
+        columns: Sequence[Any],
+        call: Caller,
+        stacked: int = 0,
+    ) -> Any:
+        if stacked <= 1 or traced.program.exchanges_one_shape():
+            return super()._call(traced, run, columns, call, stacked)
+        for at in range(stacked):
+            logs = super()._call(traced, run, [each[at : at + 1] for each in columns], call, 1)
+        return logs
+
+
+class ClusterIteratorFeeder(ClusterStackingFeeder):
+    """Has a compiled loop stack a Dataset's batches, whose values never reach Python."""
+
+    reads_in_graph = True
+
+    def __init__(self, step: ModelStep, stream: Stream) -> None:
+        super().__init__(step, stream)
+        self._source: Any = stream.source
+        self._source.holds = True
+
+    def calls(self, batches: Iterator[Batch], size: int | None, ahead: ReadAhead) -> Calls:
+        left = size or math.inf
+        for first in batches:
+            started, feed = time.perf_counter(), self._source.feed
+            most = min(left, self.stream.room + 1, self._stack_height(first))
+            (run,) = self._gathering(first).run(feed.iterator, most, first.arrays)
+            self.stream.count_taken(run.steps - 1, reading.settle(feed, first, run))
+            stacks = Batch(first.structure, run.outputs[0])
+            fingerprints = [column.fingerprint() for column in _telling(stacks)]
+            self._agree_on(run.steps * first.rows, [run.steps, fingerprints])
+            traced = self._traced_for(first)
+            logs = self._call(traced, traced.program.run, stacks.arrays, directly, run.steps)
+            self._time_groups_by(run.steps, started)
+            yield run.steps, [logs]
+            left -= run.steps
+            if not left:
+                return
+
+    def _traced_for(self, batch: Batch) -> Traced:
+        return self._traced_for_stacks(batch)
+
+    def _gathering(self, batch: Batch) -> Looping:
+        """Find or trace the loop that stacks the batches of this one's shape."""
+        specs = [ArraySpec(tf.as_dtype(each.dtype), each.shape) for each in batch.arrays]
+
+        def trace() -> Looping:
+            demands = reading.Demands(specs, (batch.rows, batch.rows))
+            return runtime.compile_gathering(specs, reading.of(self._source, batch, demands))
+
+        programs = self.step.memory.programs
+        key = ClusterIteratorFeeder, repr(self._source.element_spec), tuple(specs)
+        with one_trace_at_a_time():
+            return programs.unchecked(key) or programs.replace(key, self.step.model, trace)
+
+
+def _telling(batch: Batch) -> list[Any]:
+    """The columns that tell the examples: the targets, since ``x`` may have been augmented."""
+    x, y, _ = batch.parts()
+    return flatten(x if y is None else y)[1]
