@@ -83,8 +83,9 @@ def fit_dataset(
         use_multiprocessing: Use processes also without ``set_deterministic``, and not threads.
         worker_timeout: The seconds after which a worker process that has not given its batch is
             taken to hang. By default that is a minute, or 30 times the slowest batch's time.
-        jit_compile: Compile the training step with XLA, on any release. It applies to one CPU
-            or GPU; a TPU always does it.
+        jit_compile: Compile the training step with XLA: on one device on any release, and on
+            several from TensorFlow 2.7, unless ``set_deterministic`` was called. A TPU always
+            does it.
         checkpoint: A file that is saved after each epoch. If it exists, training goes on from it.
         restore_optimizer: For a checkpoint of a model that was compiled in another way. ``True``
             goes on with the file's optimizer state and learning rate, and ``False`` starts a new

@@ -73,7 +73,7 @@ class ReadAhead(Iterator[Batch]):
 
             step = self._thread.submit(run)
             started.wait()  # A loader in pure Python would keep the step from starting.
-            self._load(most, enough)
+            self.load(most, enough)
             return step.result()
 
         return call
@@ -84,7 +84,8 @@ class ReadAhead(Iterator[Batch]):
         self._seconds = time.perf_counter() - started
         return result
 
-    def _load(self, most: int, enough: Callable[[float], bool]) -> None:
+    def load(self, most: int, enough: Callable[[float], bool] = lambda seconds: False) -> None:
+        """Load until so many are waiting, or ``enough`` says so after a load of some seconds."""
         size = sum(column.nbytes for batch in self.waiting for column in batch.arrays)
         while len(self.waiting) < most and size < WAITING_BYTES and self._error is None:
             started = time.perf_counter()

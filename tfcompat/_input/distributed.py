@@ -10,7 +10,7 @@ import contextlib
 import itertools
 import pickle
 import zlib
-from typing import Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tfcompat._common.notices import warn_once
 from tfcompat._devices import strategies
 from tfcompat._errors import InputError
 from tfcompat._input import cluster_sync, composites, private
+from tfcompat._input.ahead import ReadAhead
 from tfcompat._input.base import Batches, Source
 from tfcompat._input.batch import NO_ROWS, Batch
 from tfcompat._input.datasets import Dataset
@@ -27,6 +28,8 @@ from tfcompat._platform.seeds import Pass
 
 #: The number of rows of a worker whose share has ended.
 _ENDED = -1
+#: In one exchange, workers compare the shapes of so many batches.
+_COMPARED_AT_ONCE = 64
 
 
 def source_of(x: object, name: str) -> Source:
@@ -48,6 +51,9 @@ class Joined(Source):
         self.endless = any(source.endless for source, _ in shards)
         steps = [-(-source.steps // count) for source, count in shards if source.steps is not None]
         self.steps = max(steps) if len(steps) == len(shards) else None
+
+    def may_gather(self) -> bool:
+        return all(source.may_gather() for source, _ in self._shards)
 
     def batches(self, this_pass: Pass) -> Batches:
         with contextlib.ExitStack() as stack:
@@ -73,15 +79,26 @@ class Shared(Source):
         self._here = runtime.replicas_here(strategy)
         self._compared = False
 
+    def may_gather(self) -> bool:
+        return self._own.may_gather()
+
     def batches(self, this_pass: Pass) -> Batches:
+        most = _COMPARED_AT_ONCE if self.may_gather() else 1
         with contextlib.closing(self._own.batches(this_pass)) as batches:
+            coming = ReadAhead(batches, wanted=False)
             while True:
-                own = next(batches, None)
+                coming.load(most)
                 with strategies.scope(self._strategy):
-                    whole = self._whole(own)
-                if whole is None:
-                    return
-                yield whole
+                    seen = self._exchange(len(coming.waiting), _layout_of(coming.waiting))
+                count = min(count for count, _ in seen)
+                is_alike = count > 0 and len(set(seen)) == 1
+                for _ in range(max(1, count)):
+                    own = next(coming, None)
+                    with strategies.scope(self._strategy):
+                        whole = self._whole(own, is_alike)
+                    if whole is None:
+                        return
+                    yield whole
 
     def completed(self, batch: Batch) -> Batch:
         replicas = self._strategy.num_replicas_in_sync
@@ -96,12 +113,13 @@ class Shared(Source):
     def _exchange(self, one: int, other: int) -> list[tuple[int, ...]]:
         return cluster_sync.exchange(self._strategy, one, other)[:: len(self._here)]
 
-    def _whole(self, own: Batch | None) -> Batch | None:
+    def _whole(self, own: Batch | None, is_alike: bool) -> Batch | None:
+        """``is_alike``: all workers are known to have a batch of this one's shapes."""
         # Rows travel only where the shares differ in size, which is mostly at their ends.
         rows = _ENDED if own is None else own.rows if own.arrays else 0
         own = own or NO_ROWS
-        layout = [(column.dtype, column.shape) for column in own.arrays]
-        seen = self._exchange(rows, zlib.crc32(repr(layout).encode()))
+        workers = self._strategy.num_replicas_in_sync // len(self._here)
+        seen = [(rows, 0)] * workers if is_alike else self._exchange(rows, _layout_of([own]))
         if all(count == _ENDED for count, _ in seen):
             return None
         if not self._compared:
@@ -109,7 +127,7 @@ class Shared(Source):
         is_even = len(set(seen)) == 1 and rows > 0 and rows % len(self._here) == 0
         is_dense = not any(map(composites.is_composite, own.arrays))
         if is_even and is_dense and self.runs_on is self._strategy:
-            return self._among_blanks(own, len(seen))
+            return self._among_blanks(own, workers)
         return self._gathered(own)
 
     def _gathered(self, own: Batch) -> Batch:
@@ -138,6 +156,11 @@ class Shared(Source):
                 "dataset.shard(context.num_input_pipelines, context.input_pipeline_id).",
                 about="equal shares",
             )
+
+
+def _layout_of(batches: Iterable[Batch]) -> int:
+    layouts = [[(column.dtype, column.shape) for column in batch.arrays] for batch in batches]
+    return zlib.crc32(repr(layouts).encode())
 
 
 def _joined(parts: Sequence[Batch], name: str) -> Batch:

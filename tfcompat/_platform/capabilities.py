@@ -120,6 +120,8 @@ class Capabilities(NamedTuple):
     reduce_calls_reduce_to: bool
     #: ``tf.function`` takes ``jit_compile`` (from 2.5).
     jit_compile: bool
+    #: One call can turn on XLA's automatic clustering, for the CPU too (from 2.7).
+    clusters_one_call: bool
     #: A function is traced anew when it is saved (from 2.4).
     retraces_for_saving: bool
     #: Integer targets are not cast to the dtype of the output (from 2.7).
@@ -268,6 +270,7 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         summary_state=tf >= (2, 1),
         reduce_calls_reduce_to=tf >= (2, 2),
         jit_compile=tf >= (2, 5),
+        clusters_one_call=tf >= (2, 7),
         retraces_for_saving=tf >= (2, 4),
         integer_targets=tf >= (2, 7),
         registered_layer_names=tf >= (2, 3),

@@ -237,6 +237,10 @@ class Runtime(abc.ABC):
 
         return compiled
 
+    def xla_between_exchanges(self) -> Applied:
+        """Inside a ``with``, have XLA compile what each replica computes between two exchanges."""
+        raise NotImplementedError
+
     def _cluster(self, function: Callable[[], list[Any]]) -> list[Any]:
         return list(tf.xla.experimental.compile(function))
 
@@ -262,7 +266,7 @@ class Runtime(abc.ABC):
         return False
 
     def sees_steps(self, dataset: Dataset) -> bool:
-        """Whether a dataset's elements can depend on what a step changes."""
+        """Whether a dataset's elements may depend on what a step changes."""
         return True
 
     def makes_batches(self, dataset: Dataset) -> bool:

@@ -68,7 +68,8 @@ class ModelStep(Tracer):
         kinds = tuple((each.dtype, each.ndim, form) for each, form in zip(batch.arrays, forms))
         fixed = tuple(a.shape for a in batch.arrays) if self.has_fixed_shapes else self._static
         layout = repr(batch.structure), kinds, fixed, self.can_split(batch)
-        settings = self._xla, batch_norm.setting_for(self.strategy), seeds.program_key()
+        xla = self._xla or self._xla_in_parts
+        settings = xla, batch_norm.setting_for(self.strategy), seeds.program_key()
         key = self.mode, layout, loop, settings, self.class_weights and self.class_weights.layout
         traced: Traced | None = self.memory.programs.unchecked(key)
         shapes = [(a.shape[0] if fixed else None, *a.shape[1:]) for a in batch.arrays]

@@ -9,12 +9,12 @@ from tfcompat._common.mode import Mode
 from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._input.batch import Batch
-from tfcompat._platform import replica_context
+from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.patching import Applied, Patches, Span, all_of
 from tfcompat._platform.protocols import Layer, Model, Strategy, Tensor
 from tfcompat._platform.seeds import Use
-from tfcompat._platform.tf import flatten, nest, pack, tf
+from tfcompat._platform.tf import flatten, has, nest, pack, tf
 from tfcompat._portable.draws import TracedStep
 from tfcompat._steps.attempts import Attempts, or_else
 from tfcompat._steps.replicas import loss_scale, splitting
@@ -45,12 +45,17 @@ class Tracer:
         #: A TPU compiles for one shape, and workers exchange tensors of one shape.
         self.has_fixed_shapes = self.tpu or runtime.spans_workers(strategy)
         self.is_eager = runtime.runs_eagerly(strategy, model)
-        # XLA compiles all that a TPU runs. Other replicas cannot meet inside one of its clusters.
-        alone = self.replicas == 1 and not (self.is_eager or self.tpu)
-        xla = xla or framework.wants_xla(model)
-        self._xla = alone and xla
-        if xla and mode is Mode.TRAIN and not (self._xla or self.tpu):
-            logger.warning("jit_compile has no effect on several replicas, or with run_eagerly.")
+        # XLA compiles all that a TPU runs anyway. Other replicas cannot meet inside its clusters.
+        xla = (xla or framework.wants_xla(model)) and not self.tpu
+        self._xla = xla and self.replicas == 1 and not self.is_eager
+        # TensorFlow decides at each call whether to compile a part, so rounding would not repeat.
+        may_part = has.clusters_one_call and seeds.current() is None
+        self._xla_in_parts = xla and self.replicas > 1 and may_part
+        if xla and mode is Mode.TRAIN and not (self._xla or self._xla_in_parts):
+            logger.warning(
+                "jit_compile has no effect with run_eagerly. On several replicas, it needs "
+                "TensorFlow 2.7, and set_deterministic turns it off to keep runs bit for bit equal."
+            )
         #: The stream of its random draws.
         self.use = Use.TRAINING if mode is Mode.TRAIN else Use.INFERENCE
         #: If set, the step's graph turns them into sample weights.
@@ -133,6 +138,8 @@ class Tracer:
         yield from framework.step_patches(self.model, self.mode)
         if self._xla:
             yield _under_xla.applied()
+        if self._xla_in_parts:
+            yield runtime.xla_between_exchanges()
         if self.mode is Mode.TRAIN:
             yield from loss_scale.step_patches(self.model)
 

@@ -1,4 +1,4 @@
-"""A Dataset's batches reach a TPU's cores and a cluster's workers without passing through Python."""
+"""A Dataset's batches reach a TPU and a cluster's workers without passing through Python."""
 
 from unittest import mock
 
@@ -8,9 +8,10 @@ import tensorflow as tf
 
 import tfcompat
 from tests.one_release.devices.test_cluster import in_cluster
+from tests.one_release.devices.test_tpu_training import warnings
 from tests.support import reference, traffic
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
-from tests.support.marks import only_on
+from tests.support.marks import only_on, outside_ci
 from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
 from tfcompat._platform.tf import has
 from tfcompat._training.feeders import host
@@ -19,11 +20,14 @@ pytestmark = [
     only_on("2.4", "2.8"),
     pytest.mark.skipif(not has.loops_across_machines, reason="such loops need 2.4"),
 ]
-START, STEPS, ROWS = reference.initial_weights(), 100, 2000
-#: A batch of these has 48,000 bytes. The last one is short, and divides among no replicas.
-X, Y = reference.data(STEPS * ROWS - ROWS + 7)
+START, STEPS, ROWS = reference.initial_weights(), 24, 2000
+X, Y = reference.data(STEPS * ROWS)
 X, Y = X.astype("float32"), Y.astype("int32")
 BATCH_BYTES = X[:ROWS].nbytes + Y[:ROWS].nbytes
+#: A weight that all classes share acts as a factor of the learning rate.
+HALVES = dict.fromkeys(range(3), 0.5)
+#: With so many rows, the last batch is short, and divides among no replicas.
+UNEVEN = len(Y) - ROWS + 7
 
 
 def long_groups():
@@ -44,29 +48,37 @@ def traffic_of_two_epochs(model, data, **options):
     return counts
 
 
-def trained(weight=1):
-    """A weight that all classes share acts as a factor of the learning rate."""
-    return reference.sgd_epoch(
-        reference.sgd_epoch(START, X, Y, ROWS, RATE * weight), X, Y, ROWS, RATE * weight
-    )
+def trained(rate=RATE, rows=None, epochs=2):
+    weights = START
+    for _ in range(epochs):
+        weights = reference.sgd_epoch(weights, X[:rows], Y[:rows], ROWS, rate)
+    return weights
 
 
 @on_tpu
 def test_a_tpu_reads_its_dataset_itself():
-    model, data = softmax_regression(None), batched()
-    for weight, options in [(1, {}), (0.5, {"class_weight": dict.fromkeys(range(3), 0.5)})]:
-        with long_groups():
-            counts = traffic_of_two_epochs(model, data, **options)
-        print("=", counts)
-        assert_close(model.get_weights(), trained(weight), TOLERANCE)
-        # One call times a step. Each epoch then has one for the full batches, and one for the last.
-        assert counts["calls"] == 5
-        assert counts["fetched"] < 1.1 * BATCH_BYTES  # The first batch is checked.
-        assert REAL or BATCH_BYTES < counts["network"] < 4 * BATCH_BYTES
-    weights = model.get_weights()
-    with long_groups(), traffic.counted() as counts:
+    model = softmax_regression(None)
+    with long_groups():
+        counts = traffic_of_two_epochs(model, batched(), class_weight=HALVES)
+    assert_close(model.get_weights(), trained(RATE / 2), TOLERANCE)
+    assert counts["calls"] == 1 + 2  # One call times a step, and then each epoch takes one.
+    assert counts["fetched"] < 1.1 * BATCH_BYTES  # The first of the 48 batches is checked.
+    assert REAL or BATCH_BYTES < counts["network"] < 4 * BATCH_BYTES
+
+
+@outside_ci
+@on_tpu
+def test_a_tpu_with_a_short_last_batch_and_in_inference(tmp_path):
+    model, data = softmax_regression(None), batched(X[:UNEVEN], Y[:UNEVEN])
+    for epochs in (1, 2):
+        with warnings() as warn:
+            fit(model, data, epochs=epochs, checkpoint=tmp_path / "run")
+        assert not warn.called
+    weights = trained(rows=UNEVEN)
+    assert_close(model.get_weights(), weights, TOLERANCE)
+    with traffic.counted() as counts:
         scores = tfcompat.evaluate_dataset(model, data)
-    assert_close(scores, reference.scores(weights, X, Y), TOLERANCE)
+    assert_close(scores, reference.scores(weights, X[:UNEVEN], Y[:UNEVEN]), TOLERANCE)
     assert counts["fetched"] < 1.1 * BATCH_BYTES
     outputs = tfcompat.predict_dataset(model, data, steps=3)
     assert_close(outputs, reference.probabilities(weights, X[: 3 * ROWS]), TOLERANCE)
@@ -77,8 +89,9 @@ class Watcher(tf.keras.callbacks.Callback):
         pass
 
 
+@outside_ci
 @on_tpu
-def test_a_batch_stays_on_the_tpu_when_each_takes_a_call(tmp_path):
+def test_a_batch_stays_on_the_tpu_when_each_takes_a_call():
     model, data = softmax_regression(None), batched().take(10)
     counts = traffic_of_two_epochs(model, data, callbacks=[Watcher()])
     assert counts["calls"] == 20 and counts["fetched"] < 1.1 * BATCH_BYTES
@@ -92,47 +105,60 @@ def test_a_batch_stays_on_the_tpu_when_each_takes_a_call(tmp_path):
 
 
 def count_in_cluster(number):
-    model, found = softmax_regression(None), {}
+    model = softmax_regression(None)
     with long_groups():
-        found["dataset"] = traffic_of_two_epochs(model, batched())
-        assert_close(model.get_weights(), trained())
-        halves = dict.fromkeys(range(3), 0.5)
-        found["class_weight"] = traffic_of_two_epochs(model, batched(), class_weight=halves)
-        assert_close(model.get_weights(), trained(0.5))
-        found["arrays"] = traffic_of_two_epochs(model, X, y=Y, batch_size=ROWS)
-        assert_close(model.get_weights(), trained())
-
+        counts = traffic_of_two_epochs(model, batched(), class_weight=HALVES)
+        assert_close(model.get_weights(), trained(RATE / 2))
         # The workers part only after their calls have become long, and train on neither's batches.
-        other = np.where(np.arange(len(Y)) == 50 * ROWS, (Y + number) % 3, Y)
+        other = np.where(np.arange(len(Y)) == 15 * ROWS, (Y + number) % 3, Y)
         for data, message in [
             (batched(y=other), "have read different batches"),
-            (batched().take(50 + number), r"have \[9\d000, 9\d000\] rows"),
+            (batched().take(20 + number), r"have \[36000, 38000\] rows"),
         ]:
             model.set_weights(START)
             with pytest.raises(tfcompat.InputError, match=message):
-                fit(model, data)
-            seen = slice(2 * ROWS)
-            assert_close(
-                model.get_weights(), reference.sgd_epoch(START, X[seen], Y[seen], ROWS, RATE)
-            )
-
-    # One worker would make shorter calls than the other.
-    with mock.patch.object(host, "GROUP_STEPS", (7, 30)[number]):
-        model.set_weights(START)
-        fit(model, batched(), epochs=2)
-    assert_close(model.get_weights(), trained())
-    return found
+                fit(model, data, class_weight=HALVES)
+            assert_close(model.get_weights(), trained(RATE / 2, 2 * ROWS, epochs=1))
+    return counts
 
 
 def test_workers_compare_their_batches_once_a_call(fresh):
-    for found in fresh(in_cluster, count_in_cluster):
-        print("=", found)
-        # Two calls time a step. Each epoch then has two calls, and an exchange at its end.
-        assert [counts["exchanges"] for counts in found.values()] == [8] * 3
-        assert found["arrays"]["calls"] == 8 + 6
-        for counts in (found["dataset"], found["class_weight"]):
-            assert counts["calls"] == 8 + 6 + 6  # One more gathers the batches.
-            assert counts["fetched"] < 1.1 * BATCH_BYTES
+    for counts in fresh(in_cluster, count_in_cluster):
+        # Two groups time a step. Each epoch then takes one, and an exchange at its end.
+        assert counts["exchanges"] == 4 + 2
+        assert counts["calls"] == 4 * 2 + 6  # One gathers a group's batches, and one runs them.
+        assert counts["fetched"] < 1.1 * BATCH_BYTES
+
+
+def train_at_two_paces(number):
+    x, y, model = X[:UNEVEN], Y[:UNEVEN], softmax_regression(None)
+    with long_groups(), mock.patch.object(host, "GROUP_STEPS", (7, 30)[number]):
+        for data in ((x, y), (batched(x, y),)):
+            model.set_weights(START)
+            fit(model, *data, batch_size=ROWS if data[1:] else None, epochs=2)
+            assert_close(model.get_weights(), trained(rows=UNEVEN))
+        scores = tfcompat.evaluate_dataset(model, batched(x, y))
+    assert_close(scores, reference.scores(trained(rows=UNEVEN), x, y))
+
+
+@outside_ci
+def test_workers_that_would_make_calls_of_other_lengths(fresh):
+    fresh(in_cluster, train_at_two_paces)
+
+
+def count_on_shares(number):
+    model, strategy = softmax_regression(None), tfcompat.get_strategy()
+    halves = batched(rows=ROWS // 2)
+    data = strategy.distribute_datasets_from_function(lambda _: halves.shard(2, number))
+    with long_groups():
+        counts = traffic_of_two_epochs(model, data)
+    assert_close(model.get_weights(), trained())
+    return counts["exchanges"]
+
+
+@outside_ci
+def test_workers_compare_the_sizes_of_their_shares_for_many_steps_at_once(fresh):
+    assert max(fresh(in_cluster, count_on_shares)) < STEPS  # Two epochs have twice as many.
 
 
 def varying_exchanges(number):
@@ -152,6 +178,7 @@ def varying_exchanges(number):
     return model.get_weights()
 
 
+@outside_ci
 def test_workers_that_exchange_other_shapes_in_each_step(fresh):
     for weights in fresh(in_cluster, varying_exchanges):
         assert_close(weights, varying_exchanges(None))

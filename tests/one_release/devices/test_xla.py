@@ -1,5 +1,8 @@
 """Steps that XLA compiles, on the CPU."""
 
+import collections
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -17,10 +20,11 @@ from tests.support.keras import (
     scope,
     softmax_regression,
 )
-from tests.support.marks import later_lines, main_lines, newest_line
-from tfcompat._platform.tf import has
+from tests.support.marks import later_lines, main_lines, newest_line, outside_ci
+from tfcompat._platform.tf import has, private
 
 with_jit = pytest.mark.skipif(not has.jit_compile, reason="tf.function has no jit_compile")
+in_parts = pytest.mark.skipif(not has.clusters_one_call, reason="replicas are compiled from 2.7")
 X, Y = reference.data(16)
 
 
@@ -105,3 +109,57 @@ def test_a_compiled_part_stays_compiled_on_replicas():
 
     with scope(2), pytest.raises(tf.errors.InvalidArgumentError, match="XLA_CPU_JIT"):
         tfcompat.run_replica(step, batch=Y)
+
+
+def ops_that_run(train):
+    """The kinds of ops on each device, in TensorFlow's final graphs."""
+    context = private("eager.context")
+    context.enable_graph_collection()
+    try:
+        train()
+        functions = context.export_run_metadata().function_graphs
+    finally:
+        context.disable_graph_collection()
+    found = collections.defaultdict(set)
+    for node in (node for each in functions for g in each.partition_graphs for node in g.node):
+        found[node.device[-5:]].add(node.op)
+    return found
+
+
+@later_lines
+@in_parts
+def test_each_replica_is_compiled_between_the_exchanges(caplog):
+    model, (x, y) = softmax_regression(2), reference.data(63)
+    found = ops_that_run(lambda: fit(model, x, y, batch_size=4, jit_compile=True))
+    expected = reference.sgd_epoch(reference.initial_weights(), x, y, 4, RATE)
+    assert_close(model.get_weights(), expected)
+    for kinds in (found["CPU:0"], found["CPU:1"]):
+        assert "_XlaRun" in kinds and not re.search("Softmax|BiasAdd|Fused", str(kinds))
+    assert "jit_compile" not in caplog.text
+
+
+def trained_with_dropout_on_two(**options):
+    x = np.random.RandomState(0).normal(size=(22, 40))
+    with scope(2):
+        hidden = [layers.Dense(40, "tanh", input_shape=(40,)), layers.Dropout(0.5, seed=1)]
+        model = tf.keras.Sequential([*hidden, layers.Dense(40)])
+        model.compile("sgd", "mse")
+    fit(randomise(model), x, x, batch_size=16, epochs=3, **options)
+    return model.get_weights()
+
+
+@outside_ci
+@in_parts
+def test_compiled_replicas_draw_as_others_do(caplog):
+    assert_close(trained_with_dropout_on_two(jit_compile=True), trained_with_dropout_on_two(), 1e-4)
+    assert "jit_compile" not in caplog.text
+
+
+@outside_ci
+@in_parts
+def test_seeded_replicas_run_without_xla(caplog):
+    runs = []
+    for jit_compile in (True, False):
+        tfcompat.set_deterministic(3, ops=False)
+        runs.append(trained_with_dropout_on_two(jit_compile=jit_compile))
+    assert all(map(np.array_equal, *runs)) and "set_deterministic turns it off" in caplog.text

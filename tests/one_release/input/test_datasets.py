@@ -85,6 +85,18 @@ def test_a_faulty_batch_is_refused_after_those_before_it_have_trained():
     assert_close(model.get_weights(), trained_on(batches))
 
 
+@pytest.mark.skipif(has.sessions, reason="its caches are read in another way")
+def test_a_dataset_that_ends_before_its_stated_length(tmp_path):
+    def cached(rows):
+        data = tf.data.Dataset.from_tensor_slices((X[:rows], Y[:rows])).batch(4)
+        return data.cache(str(tmp_path / "cache"))
+
+    assert len(list(cached(40))) == 10
+    model = softmax_regression()
+    fit(model, cached(60), epochs=2)  # It says that it has 15 batches, and gives the file's 10.
+    assert_close(model.get_weights(), trained_on(cut([4] * 10) * 2))
+
+
 def doubling(shape, **options):
     with scope():
         x = tf.keras.Input(shape, **options)

@@ -9,10 +9,12 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tests.support.keras import RATE, assert_close, fit, scope, softmax_regression
+from tests.support.keras import RATE, assert_close, copies, fit, scope, softmax_regression
+from tests.support.marks import outside_ci
 from tfcompat._input import sources
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.tf import has
+from tfcompat._platform.tf2 import updates
 from tfcompat._portable import hashing
 from tfcompat._steps.cache import ProgramCache
 from tfcompat._training.feeders import Feeder
@@ -116,3 +118,36 @@ def test_a_step_may_return_its_input_and_a_value_twice():
         assert tfcompat.run_replica(lambda: None) == (None,)
     assert np.array_equal(x, X.astype("float32")) and np.asarray(word).item() == b"a"
     assert_close([float(each) for each in totals], [X.sum()] * 2)
+
+
+@pytest.mark.skipif(not has.optimizers_build_once, reason="earlier updates are one op each")
+def test_an_update_is_traced_only_for_the_graph_that_runs():
+    model, sgd = softmax_regression(2, momentum=0.5), tf.keras.optimizers.SGD
+    with mock.patch.object(sgd, "update_step", autospec=True, side_effect=sgd.update_step) as step:
+        fit(model, X[:64], Y[:64])
+    assert step.call_count == (2 if has.keras3 else 4)  # On Keras 3, one replica's serves both.
+    batches = [(X[:32], Y[:32]), (X[32:64], Y[32:64])]
+    expected = reference.momentum_epochs(reference.initial_weights(), batches, RATE, 0.5)
+    for weight, wanted in zip(model.trainable_weights, expected):
+        assert_close(copies(model.distribute_strategy, weight), [wanted] * 2)
+
+
+@outside_ci
+@pytest.mark.skipif(not has.optimizers_build_once, reason="earlier updates are one op each")
+@pytest.mark.parametrize("name", updates._PLAIN)
+@pytest.mark.parametrize("scheduled", [False, True])
+def test_each_replica_ends_as_plain_fit_does_with_each_optimizer(name, scheduled):
+    def compiled(replicas):
+        model, optimizers = softmax_regression(replicas), tf.keras.optimizers
+        rate = optimizers.schedules.ExponentialDecay(0.1, 1, 0.5) if scheduled else 0.1
+        with scope(replicas):
+            model.compile(getattr(optimizers, name)(rate), model.loss)
+        return model
+
+    if not hasattr(tf.keras.optimizers, name):
+        pytest.skip("this release lacks it")
+    plain, model = compiled(1), compiled(2)
+    plain.fit(X[:96], Y[:96], shuffle=False, verbose=0)
+    fit(model, X[:96], Y[:96])
+    for weight, wanted in zip(model.trainable_weights, plain.get_weights()):
+        assert_close(copies(model.distribute_strategy, weight), [wanted] * 2)

@@ -31,7 +31,7 @@ from tfcompat._platform.runtime_base import (
     too_late,
 )
 from tfcompat._platform.tf import default_graph, flatten, has, private, tf
-from tfcompat._platform.tf2 import loops, source, tpu
+from tfcompat._platform.tf2 import clustering, loops, source, tpu, updates
 
 logger = logging.getLogger("tfcompat")
 _tracing = Patches(Span.TRACE)
@@ -103,12 +103,13 @@ class FunctionRuntime(Runtime):
         collectives.give_own_keys(strategy)
 
     def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
-        return _flat_call(_trace(function, specs))
+        step = _trace(function, specs)
+        return _flat_call(step, step)
 
     def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
         step = _trace(function, specs)
         stacked = [ArraySpec(dtype, (None, *shape)) for dtype, shape in specs]
-        return _looping(self.compile(loops.over_stacks(step), stacked), step)
+        return _looping(_flat_call(_trace(loops.over_stacks(step), stacked), step), step)
 
     def spec_for_loops(self, dataset: Dataset) -> Any:
         if self.is_remote(dataset) and (_calls_python(dataset) or not has.loops_across_machines):
@@ -119,22 +120,26 @@ class FunctionRuntime(Runtime):
         self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
         step = _trace(function, specs)
-        return _looping(self._reading(loops.over_iterator(step, reading), specs, reading), step)
+        loop = loops.over_iterator(step, reading)
+        return _looping(self._reading(loop, step, specs, reading, self.evaluate), step)
 
     def compile_gathering(self, specs: Sequence[ArraySpec], reading: Reading) -> Looping:
-        loop = loops.gathering(_trace(list, specs), reading)
-        return Looping(self._reading(loop, specs, reading._replace(all=False), _held))
+        identity = _trace(list, specs)
+        loop = loops.gathering(identity, reading)
+        return Looping(self._reading(loop, identity, specs, reading, _held))
 
     def _reading(
         self,
         loop: FlatFunction,
+        step: Any,
         specs: Sequence[ArraySpec],
         reading: Reading,
-        as_outputs: FlatFunction | None = None,
+        as_outputs: FlatFunction,
     ) -> Callable[..., Iterator[Run]]:
-        call = self.compile(loop, [ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ()), *specs])
+        controls = ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ())
+        call = _flat_call(_trace(loop, [*controls, *specs]), step)
         reading = reading._replace(read=None)  # It refers to the model.
-        converters = _held if reading.holds else self.arrays, as_outputs or self.evaluate
+        converters = _held if reading.holds else self.arrays, as_outputs
 
         def run(iterator: Any, most: int, values: Sequence[Any]) -> Iterator[Run]:
             inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
@@ -177,6 +182,9 @@ class FunctionRuntime(Runtime):
         if has.jit_compile:
             return tf.function(step, jit_compile=True, autograph=False)
         return super().xla(step)
+
+    def xla_between_exchanges(self) -> Applied:
+        return clustering.wanted()
 
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
         step = _trace(function, [ArraySpec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
@@ -270,6 +278,7 @@ class FunctionRuntime(Runtime):
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
         yield source.patches.applied()
+        yield updates.traced_once()
         yield _tracing.applied()
 
 
@@ -308,16 +317,21 @@ def _is_synchronous() -> bool:
 def _looping(run: Callable[..., Any], step: object) -> Looping:
     @functools.lru_cache(maxsize=None)
     def single() -> FlatFunction | None:
-        return None if loops.has_random_kernels(step) else _flat_call(step)
+        return None if loops.has_random_kernels(step) else _flat_call(step, step)
 
     return Looping(run, single, functools.lru_cache()(lambda: loops.exchanges_one_shape(step)))
 
 
-def _flat_call(function: Any) -> FlatFunction:
-    """The public call checks the signature again, which takes as long as a small step."""
-    return lambda values: (
-        function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
-    )
+def _flat_call(function: Any, step: Any) -> FlatFunction:
+    """Call a step, or a loop around one.
+
+    The public call checks the signature again, which takes as long as a small step.
+    """
+
+    def call(values: Sequence[Any]) -> Any:
+        return function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
+
+    return clustering.if_wanted(call, step)
 
 
 def _held(tensors: Sequence[Tensor]) -> list[Any]:
@@ -377,8 +391,11 @@ def _has_ops(dataset: Dataset, pattern: bytes) -> bool:
 
 def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
     held = [function]
+    untraced: list[Any] = []
 
     def step(*inputs: object) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
+        if untraced:
+            updates.note_first_trace(untraced.pop())
         outputs, graph = list(held[0](inputs)), default_graph()
         if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
             # Some releases take a collective's key for an argument, unless a capture precedes it.
@@ -388,6 +405,7 @@ def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
         return outputs
 
     compiled = tf.function(step, autograph=False)
+    untraced.append(compiled)
     try:
         return compiled.get_concrete_function(
             *(tf.TensorSpec(shape, dtype) for dtype, shape in specs)
