@@ -21,7 +21,7 @@ docs:
 	$(MAKE) test TF=docs
 
 benchmark: $(TOOLS)/installed
-	$(TOOLS)/bin/python -m tox run -e benchmark -- $(TF)
+	$(TOOLS)/bin/python -m tox run -e benchmark
 
 # After a new row in the release table: its pins, the files that derive from it, and its tests.
 release:

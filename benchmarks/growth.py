@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
+import tensorflow as tf
 
 import tfcompat
 from benchmarks import custom_loop, models
@@ -82,6 +83,13 @@ def rows(rounds: int) -> Samples:
     """An epoch of 10,240 rows, and one of ten times as many."""
     model, data = models.mlp(), {times: models.table(times * 10_240) for times in (1, 10)}
     return _tenfold(lambda times: tfcompat.fit_dataset(model, *data[times], verbose=0), rounds)
+
+
+def dataset(rounds: int) -> Samples:
+    """A Dataset of 500 batches with ``class_weight``, and one of ten times as many."""
+    model, batch = models.mlp(), tf.data.Dataset.from_tensors(models.table(256))
+    fit = functools.partial(tfcompat.fit_dataset, model, class_weight={0: 2.0}, verbose=0)
+    return _tenfold(lambda times: fit(batch.repeat(times * 500).prefetch(2)), rounds)
 
 
 def calls(rounds: int) -> Samples:

@@ -1,5 +1,6 @@
 """Run one benchmark on the installed TensorFlow: ``python -m benchmarks.measure NAME [ROUNDS]``.
 
+A name is a module and a function here, such as ``races.table``. The samples are printed as JSON.
 Each needs a process of its own, since devices, determinism and memory are a process's.
 """
 
@@ -9,16 +10,7 @@ import importlib
 import json
 import sys
 
-ROUNDS = 2
-NAMES = (
-    *("training.mlp", "training.conv", "training.portable"),
-    *("datasets.table", "datasets.images", "datasets.photos", "datasets.replicas"),
-    *("datasets.watched", "datasets.evaluate", "datasets.predict"),
-    *("following.step", "following.tracing"),
-    *("custom_loop.one_replica", "custom_loop.eight_replicas"),
-    *("loading.threads", "loading.processes", "importing.tfcompat"),
-    *("growth.array", "growth.memmap", "growth.rows", "growth.calls"),
-)
+ROUNDS = 5
 
 if __name__ == "__main__":
     module, function = sys.argv[1].split(".")

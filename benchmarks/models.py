@@ -43,21 +43,26 @@ def conv() -> Any:
     return model
 
 
-def pooled(side: int) -> Any:
+def deep(depth: int, **options: Any) -> Any:
+    """Many tiny layers, so that tracing is nearly all of a first call."""
+    hidden = [tf.keras.layers.Dense(8, activation="tanh") for _ in range(depth - 1)]
+    return _classifier((FEATURES,), hidden, "adam", options)
+
+
+def pooled(side: int, **options: Any) -> Any:
     """A linear model on the means of an image's patches."""
-    layers = tf.keras.layers
-    return _for_images(side, [layers.AveragePooling2D(16), layers.Flatten()])
+    body = [tf.keras.layers.AveragePooling2D(16), tf.keras.layers.Flatten()]
+    return _classifier((side, side, 3), body, "sgd", options)
 
 
-def photo_network(side: int) -> Any:
+def convolutional(side: int, **options: Any) -> Any:
     """Two convolutions."""
-    convolutions = [tf.keras.layers.Conv2D(n, 3, 2, activation="relu") for n in (16, 32)]
-    return _for_images(side, [*convolutions, tf.keras.layers.Flatten()])
+    body = [tf.keras.layers.Conv2D(n, 3, 2, activation="relu") for n in (16, 32)]
+    return _classifier((side, side, 3), [*body, tf.keras.layers.Flatten()], "sgd", options)
 
 
-def _for_images(side: int, body: list[Any]) -> Any:
-    layers = tf.keras.layers
-    ends = layers.InputLayer((side, side, 3)), layers.Dense(10, activation="softmax")
-    model = tf.keras.Sequential([ends[0], *body, ends[1]])
-    model.compile("sgd", LOSS)
+def _classifier(shape: tuple[int, ...], body: list[Any], optimizer: str, options: Any) -> Any:
+    head = tf.keras.layers.Dense(10, activation="softmax")
+    model = tf.keras.Sequential([tf.keras.Input(shape), *body, head])
+    model.compile(optimizer, LOSS, **options)
     return model
