@@ -11,8 +11,8 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._keras2 import slot_order
 from tfcompat._keras2.ends import Fallback
-from tfcompat._keras2.scores import WRONG_DTYPE
 from tfcompat._model_state import decay as decaying
+from tfcompat._platform.meanings.scores import WRONG_DTYPE
 from tfcompat._platform.patching import Classes, Patches, Span
 from tfcompat._platform.protocols import Optimizer
 from tfcompat._platform.tf import dense, has, nest, tf
@@ -137,7 +137,8 @@ def _sum_repeated_rows(
     update: Callable[..., Any], optimizer: Optimizer, gradients: Any, *args: object
 ) -> Any:
     is_linear = type(optimizer) is tf.keras.optimizers.SGD and not optimizer.momentum
-    return update(optimizer, gradients if is_linear else dense(gradients), *args)
+    sums_itself = "update_step" in vars(optimizer)  # It is a loaded or a legacy one.
+    return update(optimizer, gradients if is_linear or sums_itself else dense(gradients), *args)
 
 
 def _set_rate(optimizer: Optimizer, rate: object) -> None:

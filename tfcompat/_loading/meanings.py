@@ -12,14 +12,14 @@ from tfcompat._model_state import layer_paths
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.meanings import rules, stand_ins, training
+from tfcompat._platform.meanings import moving_variance, rules, stand_ins, training
 from tfcompat._platform.protocols import Layer, Model
 from tfcompat._platform.tf import has, tf
 
 _layers = tf.keras.layers
 _PASSING, _ACTIVITY = "recurrent_layers_pass_masks", "activity_by_rows"
 #: A release that lacks one of these is mended, and never imitated.
-_FAULTS = ("attention_aligns_masks", "bins_fractions", "broadcasts_means")
+_FAULTS = ("attention_aligns_masks", "bins_fractions")
 #: The differences that leave predictions as they are.
 _IN_TRAINING = {_ACTIVITY, "batch_norm_heeds_masks"}
 
@@ -78,6 +78,7 @@ class Meanings:
         """Call it once the model is built."""
         self._members, version = members, root.as_keras or self._context.version
         self._visit(root, model, False)
+        self._keep_variances(model, version)
         # For handing a mask on, an attribute is enough, and plain Keras can open what is saved.
         is_plain = all(
             reasons == {_PASSING} and rules.wanted(self._adopted[key]).recurrent_layers_pass_masks
@@ -90,6 +91,14 @@ class Meanings:
             training.count_frozen_penalties(model)
         if self._reasons and isinstance(root, Network):
             vars(model)["get_config"] = functools.partial(_noted_config, model, version)
+
+    def _keep_variances(self, model: Model, version: str) -> None:
+        rule = moving_variance.with_factor if has.keras3 else moving_variance.without_factor
+        for layer in _within(model) if rules.of_keras(version).keras3 != has.keras3 else ():
+            if isinstance(layer, _layers.BatchNormalization) and not framework.has_own(
+                layer, "call"
+            ):
+                rules.give(layer, "call", rule)
 
     def _visit(self, spec: Config, layer: Any, is_masked: bool) -> bool:
         """Tell whether the layer's output can have a mask."""
@@ -140,6 +149,8 @@ class Meanings:
             inner = _within(layer.layer)
             if all(isinstance(each, (_layers.Dense, _layers.Dropout)) for each in inner):
                 in_prediction -= {"keras3"}
+            if not isinstance(layer.layer, _layers.BatchNormalization):
+                in_training -= {"batch_norm_heeds_masks"}
             if any(map(_couples_rows, inner)):
                 in_training |= reasons & {"keras3"}
         elif hasattr(layer, "return_sequences") and not is_held:

@@ -6,12 +6,14 @@ so gives single layers the meaning of the Keras that saved them.
 """
 
 from tfcompat._platform.meanings import (  # noqa: F401
+    activations,
     attention,
     merges,
     preprocessing,
     sequences,
     statistics,
     training,
+    updates,
 )
 from tfcompat._platform.meanings.rules import patches
 
