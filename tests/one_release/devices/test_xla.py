@@ -128,7 +128,7 @@ def ops_that_run(train):
 
 @later_lines
 @in_parts
-def test_each_replica_is_compiled_between_the_exchanges(caplog):
+def test_each_replica_is_compiled_between_the_exchanges(caplog, unseeded):
     model, (x, y) = softmax_regression(2), reference.data(63)
     found = ops_that_run(lambda: fit(model, x, y, batch_size=4, jit_compile=True))
     expected = reference.sgd_epoch(reference.initial_weights(), x, y, 4, RATE)
@@ -150,7 +150,7 @@ def trained_with_dropout_on_two(**options):
 
 @outside_ci
 @in_parts
-def test_compiled_replicas_draw_as_others_do(caplog):
+def test_compiled_replicas_draw_as_others_do(caplog, unseeded):
     assert_close(trained_with_dropout_on_two(jit_compile=True), trained_with_dropout_on_two(), 1e-4)
     assert "jit_compile" not in caplog.text
 
