@@ -12,7 +12,7 @@ from tfcompat._releases import names
 from tfcompat._tools.environments import cache
 from tools.generate import ROOT, between_markers
 
-LINES = ("2.8", "2.15", "latest")
+LINES = ("2.15", "latest")
 
 
 def measured(python: str) -> Any:

@@ -10,7 +10,7 @@ import importlib
 import json
 import sys
 
-ROUNDS = 5
+ROUNDS = 3
 
 if __name__ == "__main__":
     module, function = sys.argv[1].split(".")

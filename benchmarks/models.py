@@ -43,10 +43,10 @@ def conv() -> Any:
     return model
 
 
-def deep(depth: int, **options: Any) -> Any:
+def deep(depth: int) -> Any:
     """Many tiny layers, so that tracing is nearly all of a first call."""
     hidden = [tf.keras.layers.Dense(8, activation="tanh") for _ in range(depth - 1)]
-    return _classifier((FEATURES,), hidden, "adam", options)
+    return _classifier((FEATURES,), hidden, "adam", {})
 
 
 def pooled(side: int, **options: Any) -> Any:

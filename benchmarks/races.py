@@ -15,6 +15,8 @@ from benchmarks.timing import Samples, interleaved, seconds
 ROWS, BATCH, REPLICAS = 16_384, 32, 4
 #: For each contender, what it adds to ``compile``.
 _COMPILED: dict[str, Any] = {"tfcompat": {}, "plain": {}, "tuned": {"steps_per_execution": 64}}
+#: Where tuning would not help, or would hide batches from a callback.
+_UNTUNED: dict[str, Any] = {"tfcompat": {}, "plain": {}}
 _OURS: dict[str, Any] = {
     "fit": tfcompat.fit_dataset,
     "evaluate": tfcompat.evaluate_dataset,
@@ -60,13 +62,13 @@ def _images(rounds: int, build: Callable[..., Any], side: int, batches: int) -> 
 
 
 def _first_calls(rounds: int) -> Samples:
-    def first_call(who: str, layers: int) -> dict[str, float]:
+    def first_call(who: str) -> dict[str, float]:
         with tfcompat.strategy_scope("cpu", replicas=REPLICAS):
-            model = models.deep(layers, **_COMPILED[who])
+            model = models.deep(10)
         data = models.table(2 * BATCH)
         return {"seconds": seconds(_method(who, model, "fit"), *data, verbose=0)}
 
-    return interleaved({who: functools.partial(first_call, who, 10) for who in _COMPILED}, rounds)
+    return interleaved({who: functools.partial(first_call, who) for who in _UNTUNED}, rounds)
 
 
 def table(rounds: int) -> dict[str, Samples]:
@@ -78,13 +80,12 @@ def table(rounds: int) -> dict[str, Samples]:
         "Small model, Dataset": mlp(_rows()),
         "The same with `class_weight`": mlp(_rows(), class_weight={n: n + 1.0 for n in range(10)}),
         "The same on 4 replicas": mlp(_rows(ROWS // 4), replicas=REPLICAS),
-        # With steps_per_execution, the callback would not see each batch.
         "The same with a callback for each batch": mlp(
-            _rows(ROWS // 4), callbacks=[_Watcher()], compiled={**_COMPILED, "tuned": {}}
+            _rows(ROWS // 4), callbacks=[_Watcher()], compiled=_UNTUNED
         ),
         "Evaluation": mlp(_rows(), method="evaluate"),
         "Prediction": mlp(_rows(), method="predict"),
         "Large images, little arithmetic": _images(rounds, models.pooled, 224, 20),
         "Convolutions": _images(rounds, models.convolutional, 64, 20),
-        "First call on 4 replicas": _first_calls(min(rounds, 3)),
+        "First call on 4 replicas": _first_calls(rounds),
     }

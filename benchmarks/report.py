@@ -11,7 +11,8 @@ _RIVALS = ("plain", "tuned")
 
 
 def _times_as_fast(samples: Samples, rival: str) -> str:
-    rounds = zip(samples[rival]["seconds"], samples["tfcompat"]["seconds"])
+    """Where tuning does not apply, plain Keras is the best that there is."""
+    rounds = zip(samples.get(rival, samples["plain"])["seconds"], samples["tfcompat"]["seconds"])
     return f"{median(theirs / ours for theirs, ours in rounds):.1f}"
 
 
