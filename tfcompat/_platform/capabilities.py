@@ -118,6 +118,10 @@ class Capabilities(NamedTuple):
     functions_span_hosts: bool
     #: ``MultiWorkerMirroredStrategy`` has left ``experimental`` (from 2.4).
     stable_multi_worker: bool
+    #: A compiled loop can read a remote iterator, and hold a cluster's collectives (from 2.4).
+    loops_across_machines: bool
+    #: An op's seed depends only on the random ops before it, and not on all others (from 2.2).
+    seeds_count_random_ops: bool
     #: Keras has policies of mixed precision (from 2.0).
     mixed_precision: bool
     #: They are set with ``set_global_policy`` (from 2.4).
@@ -130,6 +134,8 @@ class Capabilities(NamedTuple):
     reduce_calls_reduce_to: bool
     #: ``tf.function`` takes ``jit_compile`` (from 2.5).
     jit_compile: bool
+    #: One call can turn on XLA's automatic clustering, for the CPU too (from 2.7).
+    clusters_one_call: bool
     #: A function is traced anew when it is saved (from 2.4).
     retraces_for_saving: bool
     #: Integer targets are not cast to the dtype of the output (from 2.7).
@@ -280,12 +286,15 @@ def capabilities_of(tensorflow: str, keras: str) -> Capabilities:
         copies_python_datasets=not (2, 0) <= tf < (2, 3),
         functions_span_hosts=tf != (2, 2),
         stable_multi_worker=tf >= (2, 4),
+        loops_across_machines=tf >= (2, 4),
+        seeds_count_random_ops=tf >= (2, 2),
         mixed_precision=tf >= (2, 0),
         global_policy=tf >= (2, 4),
         cpu_bfloat16=tf >= (2, 15),
         summary_state=tf >= (2, 1),
         reduce_calls_reduce_to=tf >= (2, 2),
         jit_compile=tf >= (2, 5),
+        clusters_one_call=tf >= (2, 7),
         retraces_for_saving=tf >= (2, 4),
         integer_targets=tf >= (2, 7),
         registered_layer_names=tf >= (2, 3),

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import itertools
 import logging
+import re
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
 from tfcompat._platform import collectives, replica_context, seeds
+from tfcompat._platform.held import Held
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Applied, Patches, Span
 from tfcompat._platform.protocols import Dataset, Model, Resolver, Strategy, Tensor
@@ -28,8 +30,8 @@ from tfcompat._platform.runtime_base import (
     TensorView,
     too_late,
 )
-from tfcompat._platform.tf import default_graph, has, private, tf
-from tfcompat._platform.tf2 import loops, source, tpu
+from tfcompat._platform.tf import default_graph, flatten, has, private, tf
+from tfcompat._platform.tf2 import clustering, loops, source, tpu, updates
 
 logger = logging.getLogger("tfcompat")
 _tracing = Patches(Span.TRACE)
@@ -101,42 +103,61 @@ class FunctionRuntime(Runtime):
         collectives.give_own_keys(strategy)
 
     def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
-        return _flat_call(_trace(function, specs))
+        step = _trace(function, specs)
+        return _flat_call(step, step)
 
     def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
         step = _trace(function, specs)
         stacked = [ArraySpec(dtype, (None, *shape)) for dtype, shape in specs]
-        return _looping(self.compile(loops.over_stacks(step), stacked), step)
+        return _looping(_flat_call(_trace(loops.over_stacks(step), stacked), step), step)
 
     def spec_for_loops(self, dataset: Dataset) -> Any:
-        return dataset.element_spec if _is_local(dataset) else None
+        if self.is_remote(dataset) and (_calls_python(dataset) or not has.loops_across_machines):
+            return None
+        return dataset.element_spec
 
     def compile_reading(
         self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
-        step, controls = (
-            _trace(function, specs),
-            [ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ())],
-        )
-        call = self.compile(loops.over_iterator(step, reading), [*controls, *specs])
+        step = _trace(function, specs)
+        loop = loops.over_iterator(step, reading)
+        return _looping(self._reading(loop, step, specs, reading, self.evaluate), step)
+
+    def compile_gathering(self, specs: Sequence[ArraySpec], reading: Reading) -> Looping:
+        identity = _trace(list, specs)
+        loop = loops.gathering(identity, reading)
+        return Looping(self._reading(loop, identity, specs, reading, _held))
+
+    def _reading(
+        self,
+        loop: FlatFunction,
+        step: Any,
+        specs: Sequence[ArraySpec],
+        reading: Reading,
+        as_outputs: FlatFunction,
+    ) -> Callable[..., Iterator[Run]]:
+        controls = ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ())
+        call = _flat_call(_trace(loop, [*controls, *specs]), step)
         reading = reading._replace(read=None)  # It refers to the model.
+        converters = _held if reading.holds else self.arrays, as_outputs
 
         def run(iterator: Any, most: int, values: Sequence[Any]) -> Iterator[Run]:
             inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
-            yield loops.as_run(call(inputs), most, reading, self.arrays)
+            yield loops.as_run(call(inputs), most, reading, *converters)
 
-        return _looping(run, step)
+        return run
 
-    def dense_columns(self, elements: Any) -> Iterator[list[Any]]:
+    def dense_columns(self, elements: Any, held: bool) -> Iterator[list[Any]]:
         """The iterator's own ``next`` spends most of its time on the element's structure."""
-        if not (hasattr(elements, "_iterator_resource") and _is_synchronous()):
-            yield from super().dense_columns(elements)
+        as_columns = _held if held else self.arrays
+        if isinstance(elements, _OnItsDevice) or not _is_synchronous():
+            yield from (as_columns(flatten(element)[1]) for element in elements)
             return
         get_next = private("ops.gen_dataset_ops").iterator_get_next
         layout = elements._flat_output_types, elements._flat_output_shapes
         with contextlib.suppress(tf.errors.OutOfRangeError):
             while True:
-                yield self.arrays(get_next(elements._iterator_resource, *layout))
+                yield as_columns(get_next(elements._iterator_resource, *layout))
 
     def for_another_thread(self, function: FlatFunction) -> FlatFunction:
         context = private("eager.context").context()
@@ -162,6 +183,9 @@ class FunctionRuntime(Runtime):
             return tf.function(step, jit_compile=True, autograph=False)
         return super().xla(step)
 
+    def xla_between_exchanges(self) -> Applied:
+        return clustering.wanted()
+
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
         step = _trace(function, [ArraySpec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
 
@@ -180,11 +204,11 @@ class FunctionRuntime(Runtime):
         return list(values)
 
     def passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]]:
-        if _is_local(dataset):
-            return lambda: self._iterator(dataset)
+        if not self.is_remote(dataset):
+            return lambda: _iterator(dataset)
         here = self.local_passes(dataset)
         if here is None or not _calls_python(dataset):
-            return lambda: self._elements(dataset)
+            return lambda: _OnItsDevice(dataset)
         if not has.copies_python_datasets:
             raise UnsupportedError(
                 f"The Dataset calls Python, which a TPU's host cannot, and TensorFlow "
@@ -196,27 +220,23 @@ class FunctionRuntime(Runtime):
     def device_scope_of(self, dataset: Dataset) -> Applied:
         return tf.device(dataset._variant_tensor.device)
 
-    def _iterator(self, dataset: Dataset) -> Iterator[Any]:
-        with self.device_scope_of(dataset):
-            return iter(dataset)
+    def is_remote(self, dataset: Dataset) -> bool:
+        # A cluster's worker names its own devices by its job and task.
+        job = tf.DeviceSpec.from_string(dataset._variant_tensor.device).job
+        own = private("eager.context").context()._collective_ops_server_def
+        return job not in (None, "localhost", own and own.job_name)
 
-    def _elements(self, dataset: Dataset) -> Iterator[Any]:
-        iterator = self._iterator(dataset)
-        while True:
-            with self.device_scope_of(dataset):
-                element = next(iterator, None)
-            if element is None:
-                return
-            yield element
+    def sees_steps(self, dataset: Dataset) -> bool:
+        return _has_ops(dataset, rb"PyFunc|ReadVariableOp|ResourceGather")
 
     def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
-        if _is_local(dataset):
+        if not self.is_remote(dataset):
             return None
 
         def elements() -> Iterator[Any]:
             with self.device_scope_of(dataset):
                 copy = private("data.experimental.ops.distribute").replicate(dataset, [tpu.HERE])
-            return self._elements(copy[tpu.HERE])
+            return _OnItsDevice(copy[tpu.HERE])
 
         return elements
 
@@ -258,6 +278,7 @@ class FunctionRuntime(Runtime):
     def trace_patches(self) -> Iterator[Applied]:
         yield from super().trace_patches()
         yield source.patches.applied()
+        yield updates.traced_once()
         yield _tracing.applied()
 
 
@@ -272,11 +293,21 @@ def _switch() -> Callable[[bool], None]:
     return newer or tf.config.experimental_run_functions_eagerly
 
 
-def _is_local(dataset: Dataset) -> bool:
-    """A cluster's worker names its own devices by its job and task."""
-    job = tf.DeviceSpec.from_string(dataset._variant_tensor.device).job
-    own = private("eager.context").context()._collective_ops_server_def
-    return job in (None, "localhost", own and own.job_name)
+def _iterator(dataset: Dataset) -> Any:
+    with tf.device(dataset._variant_tensor.device):
+        return iter(dataset)
+
+
+class _OnItsDevice(Iterator[Any]):
+    """A pass over a dataset that lies elsewhere than ops run by default."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._device, self._iterator = dataset._variant_tensor.device, _iterator(dataset)
+        self._iterator_resource = self._iterator._iterator_resource
+
+    def __next__(self) -> Any:
+        with tf.device(self._device):
+            return next(self._iterator)
 
 
 def _is_synchronous() -> bool:
@@ -286,16 +317,25 @@ def _is_synchronous() -> bool:
 def _looping(run: Callable[..., Any], step: object) -> Looping:
     @functools.lru_cache(maxsize=None)
     def single() -> FlatFunction | None:
-        return None if loops.has_random_kernels(step) else _flat_call(step)
+        return None if loops.has_random_kernels(step) else _flat_call(step, step)
 
-    return Looping(run, single)
+    return Looping(run, single, functools.lru_cache()(lambda: loops.exchanges_one_shape(step)))
 
 
-def _flat_call(function: Any) -> FlatFunction:
-    """The public call checks the signature again, which takes as long as a small step."""
-    return lambda values: (
-        function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
-    )
+def _flat_call(function: Any, step: Any) -> FlatFunction:
+    """Call a step, or a loop around one.
+
+    The public call checks the signature again, which takes as long as a small step.
+    """
+
+    def call(values: Sequence[Any]) -> Any:
+        return function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
+
+    return clustering.if_wanted(call, step)
+
+
+def _held(tensors: Sequence[Tensor]) -> list[Any]:
+    return list(map(Held, tensors))
 
 
 def _view(tensor: Tensor) -> Any:
@@ -313,6 +353,8 @@ def _tensor(value: object) -> Any:
     if isinstance(value, np.ndarray):
         eager = private("eager.context").context()
         return private("framework.constant_op").convert_to_eager_tensor(value, eager)
+    if isinstance(value, Held):
+        return value.tensor
     return value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value)
 
 
@@ -337,16 +379,23 @@ def _plain_variable(_: object, initial_value: object, **kwargs: object) -> Any:
 
 
 def _calls_python(dataset: Dataset) -> bool:
+    return _has_ops(dataset, rb"PyFunc")
+
+
+def _has_ops(dataset: Dataset, pattern: bytes) -> bool:
     graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
-    return any(b"PyFunc" in graph.SerializeToString() for graph in graphs) or any(
-        map(_calls_python, dataset._inputs())
+    return any(re.search(pattern, graph.SerializeToString()) for graph in graphs) or any(
+        _has_ops(each, pattern) for each in dataset._inputs()
     )
 
 
 def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
     held = [function]
+    untraced: list[Any] = []
 
     def step(*inputs: object) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
+        if untraced:
+            updates.note_first_trace(untraced.pop())
         outputs, graph = list(held[0](inputs)), default_graph()
         if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
             # Some releases take a collective's key for an argument, unless a capture precedes it.
@@ -356,6 +405,7 @@ def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
         return outputs
 
     compiled = tf.function(step, autograph=False)
+    untraced.append(compiled)
     try:
         return compiled.get_concrete_function(
             *(tf.TensorSpec(shape, dtype) for dtype, shape in specs)

@@ -1,0 +1,184 @@
+"""A Dataset's batches reach a TPU and a cluster's workers without passing through Python."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfcompat
+from tests.one_release.devices.test_cluster import in_cluster
+from tests.one_release.devices.test_tpu_training import warnings
+from tests.support import reference, traffic
+from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
+from tests.support.marks import only_on, outside_ci
+from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
+from tfcompat._platform.tf import has
+from tfcompat._training.feeders import host
+
+pytestmark = [
+    only_on("2.4", "2.8"),
+    pytest.mark.skipif(not has.loops_across_machines, reason="such loops need 2.4"),
+]
+START, STEPS, ROWS = reference.initial_weights(), 24, 2000
+X, Y = reference.data(STEPS * ROWS)
+X, Y = X.astype("float32"), Y.astype("int32")
+BATCH_BYTES = X[:ROWS].nbytes + Y[:ROWS].nbytes
+#: A weight that all classes share acts as a factor of the learning rate.
+HALVES = dict.fromkeys(range(3), 0.5)
+#: With so many rows, the last batch is short, and divides among no replicas.
+UNEVEN = len(Y) - ROWS + 7
+
+
+def long_groups():
+    """However slow the machine is."""
+    return mock.patch.object(host, "GROUP_SECONDS", 1e6)
+
+
+def batched(x=X, y=Y, rows=ROWS):
+    return tf.data.Dataset.from_tensor_slices((x, y)).batch(rows)
+
+
+def traffic_of_two_epochs(model, data, **options):
+    """Those of a later call, which traces nothing."""
+    fit(model, data, **options)
+    model.set_weights(START)
+    with traffic.counted() as counts:
+        fit(model, data, epochs=2, **options)
+    return counts
+
+
+def trained(rate=RATE, rows=None, epochs=2):
+    weights = START
+    for _ in range(epochs):
+        weights = reference.sgd_epoch(weights, X[:rows], Y[:rows], ROWS, rate)
+    return weights
+
+
+@on_tpu
+def test_a_tpu_reads_its_dataset_itself():
+    model = softmax_regression(None)
+    with long_groups():
+        counts = traffic_of_two_epochs(model, batched(), class_weight=HALVES)
+    assert_close(model.get_weights(), trained(RATE / 2), TOLERANCE)
+    assert counts["calls"] == 1 + 2  # One call times a step, and then each epoch takes one.
+    assert counts["fetched"] < 1.1 * BATCH_BYTES  # The first of the 48 batches is checked.
+    assert REAL or BATCH_BYTES < counts["network"] < 4 * BATCH_BYTES
+
+
+@outside_ci
+@on_tpu
+def test_a_tpu_with_a_short_last_batch_and_in_inference(tmp_path):
+    model, data = softmax_regression(None), batched(X[:UNEVEN], Y[:UNEVEN])
+    for epochs in (1, 2):
+        with warnings() as warn:
+            fit(model, data, epochs=epochs, checkpoint=tmp_path / "run")
+        assert not warn.called
+    weights = trained(rows=UNEVEN)
+    assert_close(model.get_weights(), weights, TOLERANCE)
+    with traffic.counted() as counts:
+        scores = tfcompat.evaluate_dataset(model, data)
+    assert_close(scores, reference.scores(weights, X[:UNEVEN], Y[:UNEVEN]), TOLERANCE)
+    assert counts["fetched"] < 1.1 * BATCH_BYTES
+    outputs = tfcompat.predict_dataset(model, data, steps=3)
+    assert_close(outputs, reference.probabilities(weights, X[: 3 * ROWS]), TOLERANCE)
+
+
+class Watcher(tf.keras.callbacks.Callback):
+    def on_train_batch_end(self, batch, logs=None):
+        pass
+
+
+@outside_ci
+@on_tpu
+def test_a_batch_stays_on_the_tpu_when_each_takes_a_call():
+    model, data = softmax_regression(None), batched().take(10)
+    counts = traffic_of_two_epochs(model, data, callbacks=[Watcher()])
+    assert counts["calls"] == 20 and counts["fetched"] < 1.1 * BATCH_BYTES
+
+    with scope(None):
+        x = tf.keras.Input((1,))
+        model = tf.keras.Model(x, layers.Dense(1)(x))
+    ids = tf.data.Dataset.from_tensor_slices(np.array([1] * 12 + [2**24 + 1] * 4)[:, None])
+    with pytest.raises(tfcompat.InputError, match="16777217 would be rounded"):
+        tfcompat.predict_dataset(model, ids.batch(4))
+
+
+def count_in_cluster(number):
+    model = softmax_regression(None)
+    with long_groups():
+        counts = traffic_of_two_epochs(model, batched(), class_weight=HALVES)
+        assert_close(model.get_weights(), trained(RATE / 2))
+        # The workers part only after their calls have become long, and train on neither's batches.
+        other = np.where(np.arange(len(Y)) == 15 * ROWS, (Y + number) % 3, Y)
+        for data, message in [
+            (batched(y=other), "have read different batches"),
+            (batched().take(20 + number), r"have \[36000, 38000\] rows"),
+        ]:
+            model.set_weights(START)
+            with pytest.raises(tfcompat.InputError, match=message):
+                fit(model, data, class_weight=HALVES)
+            assert_close(model.get_weights(), trained(RATE / 2, 2 * ROWS, epochs=1))
+    return counts
+
+
+def test_workers_compare_their_batches_once_a_call(fresh):
+    for counts in fresh(in_cluster, count_in_cluster):
+        # Two groups time a step. Each epoch then takes one, and an exchange at its end.
+        assert counts["exchanges"] == 4 + 2
+        assert counts["calls"] == 4 * 2 + 6  # One gathers a group's batches, and one runs them.
+        assert counts["fetched"] < 1.1 * BATCH_BYTES
+
+
+def train_at_two_paces(number):
+    x, y, model = X[:UNEVEN], Y[:UNEVEN], softmax_regression(None)
+    with long_groups(), mock.patch.object(host, "GROUP_STEPS", (7, 30)[number]):
+        for data in ((x, y), (batched(x, y),)):
+            model.set_weights(START)
+            fit(model, *data, batch_size=ROWS if data[1:] else None, epochs=2)
+            assert_close(model.get_weights(), trained(rows=UNEVEN))
+        scores = tfcompat.evaluate_dataset(model, batched(x, y))
+    assert_close(scores, reference.scores(trained(rows=UNEVEN), x, y))
+
+
+@outside_ci
+def test_workers_that_would_make_calls_of_other_lengths(fresh):
+    fresh(in_cluster, train_at_two_paces)
+
+
+def count_on_shares(number):
+    model, strategy = softmax_regression(None), tfcompat.get_strategy()
+    halves = batched(rows=ROWS // 2)
+    data = strategy.distribute_datasets_from_function(lambda _: halves.shard(2, number))
+    with long_groups():
+        counts = traffic_of_two_epochs(model, data)
+    assert_close(model.get_weights(), trained())
+    return counts["exchanges"]
+
+
+@outside_ci
+def test_workers_compare_the_sizes_of_their_shares_for_many_steps_at_once(fresh):
+    assert max(fresh(in_cluster, count_on_shares)) < STEPS  # Two epochs have twice as many.
+
+
+def varying_exchanges(number):
+    """The rows that a mask picks are gathered, and their number changes from step to step."""
+
+    def loss(y, p):
+        picked = tf.boolean_mask(p, tf.reshape(y, [-1]) > 0)
+        return tf.reduce_mean(tf.matmul(picked, picked, transpose_b=True) ** 2)
+
+    with scope(1 if number is None else None):
+        model = tf.keras.Sequential([layers.Dense(3, input_shape=(5,))])
+        model.compile(tf.keras.optimizers.SGD(1e-3), loss)
+    model.set_weights(START)
+    data = batched(X[:640], Y[:640], 32)
+    with long_groups():
+        model.fit(data, verbose=0) if number is None else fit(model, data)
+    return model.get_weights()
+
+
+@outside_ci
+def test_workers_that_exchange_other_shapes_in_each_step(fresh):
+    for weights in fresh(in_cluster, varying_exchanges):
+        assert_close(weights, varying_exchanges(None))
