@@ -10,7 +10,6 @@ import tensorflow as tf
 from tests.support.drawn_models import CLASSES, FEATURES, LENGTH, WORDS, Draw
 
 keras, layers = tf.keras, tf.keras.layers
-_NAMES = {"keras": keras, "np": np, "schedules": keras.optimizers.schedules}
 #: The shape of a layer's input. That of ``masked`` has a mask, and ``classes`` are integers.
 _SHAPES = {"flat": (6,), "steps": (5, 4), "image": (5, 6, 4), "volume": (3, 4, 3, 2)}
 _SHAPES.update(film=(2, 3, 3, 3, 1), pair=(4, 4), masked=None, classes=None)
@@ -125,7 +124,8 @@ SEEDS = range(10_000, 10_000 + len(PARTS))
 
 
 def _made(source, home):
-    return eval(source, {**{name: getattr(home, name) for name in dir(home)}, **_NAMES})
+    names = {"keras": keras, "np": np, "schedules": keras.optimizers.schedules}
+    return eval(source, {**{name: getattr(home, name) for name in dir(home)}, **names})
 
 
 class PartDraw(Draw):

@@ -8,10 +8,10 @@ import struct
 from unittest import mock
 
 import numpy as np
+import tensorflow as tf
 
 from tfcompat._input import cluster_sync
 from tfcompat._platform.tf import private
-from tfcompat._platform.tf2 import functions
 
 #: In Linux's ``tcp_info``, the place of ``bytes_acked`` and ``bytes_received``.
 _BYTES_AT = 120
@@ -36,7 +36,7 @@ def counted():
     ``network`` those on this process's connections, in both directions.
     """
     counts, tensor = collections.Counter(), private("framework.ops")._EagerTensorBase
-    concrete = type(functions._trace(list, []))
+    concrete = type(tf.function(lambda: 0, autograph=False).get_concrete_function())
 
     def counting(owner, name, what, amount=lambda result: 1):
         real = getattr(owner, name)
