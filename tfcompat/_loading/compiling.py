@@ -21,6 +21,8 @@ from tfcompat._platform.tf import has, tf
 #: Metrics that ``compile`` chooses by the loss and the shapes.
 _CHOSEN = ("accuracy", "acc", "crossentropy", "ce")
 _SHORT = ("mse", "mae", "mape", "msle")
+#: In a file of Keras 2, these are functions of the user's.
+_NEW_IN_KERAS_3 = ("circle", "ctc", "dice", "tversky")
 #: Functions that have had two names.
 _PAIRS = [
     ("kullback_leibler_divergence", "kl_divergence"),
@@ -186,7 +188,8 @@ class Compiler:
                 else self._objects.make(saved)
             )
         named = saved if isinstance(saved, Function) else Function(saved)
-        if self._objects.users(named.name) is None:
+        may_be_keras = self._context.from_keras3 or named.name not in _NEW_IN_KERAS_3
+        if may_be_keras and self._objects.users(named.name) is None:
             for name in (named.name, *(n for pair in _PAIRS if named.name in pair for n in pair)):
                 if _is_known(name, home):
                     return name

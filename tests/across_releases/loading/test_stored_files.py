@@ -130,9 +130,9 @@ def test_an_unknown_metric_or_loss_is_named(tmp_path, caplog):
     model = tfcompat.load_model(path, custom_objects=files.CUSTOM)
     assert "A metric is left out: it needs the function dice" in caplog.text
     assert len(model.evaluate(np.ones((1, 3)), np.ones((1, 2)), verbose=0)) == 2
-    files.edit_h5(path, lambda config: config.update(loss="focal"), "training_config")
+    files.edit_h5(path, lambda config: config.update(loss="tversky"), "training_config")
     tfcompat.load_model(path, custom_objects=files.CUSTOM)
-    assert "not compiled: it needs the function focal" in caplog.text
+    assert "not compiled: it needs the function tversky" in caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
