@@ -90,5 +90,6 @@ def test_every_documented_option_exists():
     helps = {command: tfcompat(command, "--help").stdout for command in dict(calls)}
     assert len(calls) > 8
     for command, rest in calls:
-        for option in re.findall(r"(?<![\w.])--?[a-z][\w-]*", rest.split(" -- ")[0]):
+        own = re.sub(r'"[^"]*"', "", rest.split(" -- ")[0])  # In quotes stands another command.
+        for option in re.findall(r"(?<![\w.])--?[a-z][\w-]*", own):
             assert option in helps[command], (command, option)
