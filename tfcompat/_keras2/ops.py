@@ -56,14 +56,18 @@ def _dtype_of_inputs(tensor: object) -> _DTypeName:
     return _DTypeName(vars(tensor).get("_dtype") or vars(tensor)["dtype"])
 
 
+@functools.lru_cache(maxsize=None)
+def _variable_class() -> Any:
+    return importlib.import_module("keras.src.backend").Variable
+
+
 @patches.add(
     "keras.src.backend:Variable.dtype",
     reason="The same, as in `tf.pow(weight, 2)`.",
     descriptor=property,
 )
 def _dtype_of_weights(weight: Any) -> _DTypeName:
-    variable_class: Any = importlib.import_module("keras.src.backend").Variable
-    return _DTypeName(super(variable_class, weight).dtype)
+    return _DTypeName(super(_variable_class(), weight).dtype)
 
 
 @patches.add("keras.src.backend:Variable.read_value", reason="It gives the weight as a tensor.")

@@ -93,11 +93,12 @@ class Meanings:
             vars(model)["get_config"] = functools.partial(_noted_config, model, version)
 
     def _keep_variances(self, model: Model, version: str) -> None:
+        if rules.of_keras(version).keras3 == has.keras3:
+            return
         rule = moving_variance.with_factor if has.keras3 else moving_variance.without_factor
-        for layer in _within(model) if rules.of_keras(version).keras3 != has.keras3 else ():
-            if isinstance(layer, _layers.BatchNormalization) and not framework.has_own(
-                layer, "call"
-            ):
+        for layer in _within(model):
+            is_batch_norm = isinstance(layer, _layers.BatchNormalization)
+            if is_batch_norm and not framework.has_own(layer, "call"):
                 rules.give(layer, "call", rule)
 
     def _visit(self, spec: Config, layer: Any, is_masked: bool) -> bool:

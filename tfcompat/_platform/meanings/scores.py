@@ -38,9 +38,10 @@ def as_column(values: Any, y_pred: Any) -> Any:
 
 def logged_as_mean(model: Model, total: Any) -> Any:
     """Of added losses for each row, Keras 2 logs the mean, and follows the gradient of the sum."""
-    if model.loss or dims(total) or not any(dims(each) for each in model.losses):
+    added = [] if model.loss or dims(total) else model.losses  # Each read computes the penalties.
+    if not any(map(dims, added)):
         return total
-    size = tf.cast(tf.reduce_min([tf.size(each) for each in model.losses]), total.dtype)
+    size = tf.cast(tf.reduce_min([tf.size(each) for each in added]), total.dtype)
     return tf.stop_gradient(total / size) + (total - tf.stop_gradient(total))
 
 
