@@ -125,7 +125,7 @@ def test_an_update_is_traced_only_for_the_graph_that_runs():
     model, sgd = softmax_regression(2, momentum=0.5), tf.keras.optimizers.SGD
     with mock.patch.object(sgd, "update_step", autospec=True, side_effect=sgd.update_step) as step:
         fit(model, X[:64], Y[:64])
-    assert step.call_count == (2 if has.keras3 else 4)  # On Keras 3, one replica's serves both.
+    assert step.call_count == 2  # One for each weight. The first replica's serves both.
     batches = [(X[:32], Y[:32]), (X[32:64], Y[32:64])]
     expected = reference.momentum_epochs(reference.initial_weights(), batches, RATE, 0.5)
     for weight, wanted in zip(model.trainable_weights, expected):

@@ -2,7 +2,8 @@
 
 A ``tf.function`` whose first trace makes variables, such as an optimizer's, is traced again, and
 only the second graph runs. The first therefore gets no updates. In the second, the Python of an
-update runs for the first replica, and the others get copies of its ops.
+update runs for the first replica, and the others get copies of its ops. What the updates on one
+device have in common is made once.
 """
 
 from __future__ import annotations
@@ -11,9 +12,10 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from tfcompat._platform import graphs
 from tfcompat._platform.libraries import is_library
-from tfcompat._platform.patching import Applied, Patches, Span
+from tfcompat._platform.patching import Applied, Patches, Span, all_of
 from tfcompat._platform.protocols import Optimizer
 from tfcompat._platform.tf import default_graph, has, is_tensor, tf
+from tfcompat._platform.tf2 import shared_ops
 
 _patches = Patches(Span.TRACE)
 #: Their updates do nothing in Python but make ops. Keras 2's Nadam, for one, counts its traces.
@@ -22,7 +24,9 @@ _PLAIN = ("Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "Lion",
 
 def traced_once() -> Applied:
     """Spare the updates that can be spared, inside a ``with`` around one trace."""
-    return _patches.applied(copier=_Copier())
+    shared = shared_ops.SharedOps(default_graph())
+    copier = _Copier(default_graph(), shared)
+    return all_of([_patches.applied(copier=copier), shared_ops.patches.applied(shared=shared)])
 
 
 def note_first_trace(function: Any) -> None:
@@ -37,14 +41,14 @@ class _Update(NamedTuple):
     variable: Any
     #: The gradient, and the learning rate unless that is a variable or a number.
     arguments: Sequence[Any]
-    #: Each op, with its attributes.
-    ops: list[tuple[Any, dict[str, Any]]]
+    ops: shared_ops.Ops
 
 
 class _Copier:
     """Gives each replica the first one's update, with its own arguments and variables."""
 
-    def __init__(self) -> None:
+    def __init__(self, graph: Any, shared: shared_ops.SharedOps) -> None:
+        self.graph, self._shared = graph, shared
         self._last: _Update | None = None
         #: The mirrored variables, by the ``id`` of the handle of their first copy in the graph.
         self._mirrored: dict[int, Any] = {}
@@ -58,39 +62,38 @@ class _Copier:
         variable = tf.distribute.get_strategy().extended.value_container(copy)
         copies = getattr(variable, "values", ())
         position = next((at for at, each in enumerate(copies) if each is copy), None)
-        if position is None or len(copies) == 1 or not all(map(is_tensor, arguments)):
+        may_copy = position is not None and len(copies) > 1 and all(map(is_tensor, arguments))
+        with self._shared.update_on(copy.device) as ops:
+            if may_copy and position and self._last and self._last.variable is variable:
+                self._copy(self._last, position, arguments)
+                return
             run()
-        elif position == 0:
-            self._last = self._recorded(run, optimizer, variable, arguments)
-        elif self._last and self._last.variable is variable:
-            self._copy(self._last, position, arguments)
-        else:
-            run()
+            if may_copy and position == 0:
+                self._note_variables(optimizer, variable)
+                update = _Update(variable, arguments, ops)
+                self._last = update if self._can_copy(update) else None
 
-    def _recorded(
-        self, run: Callable[[], None], optimizer: Any, variable: Any, arguments: Sequence[Any]
-    ) -> _Update | None:
-        """Run an update, and give its ops if they use nothing that has no counterpart."""
-        graph, state = default_graph(), [] if optimizer is self._optimizer else optimizer.variables
+    def _note_variables(self, optimizer: Any, variable: Any) -> None:
+        state = [] if optimizer is self._optimizer else _variables_of(optimizer)
         self._optimizer = optimizer
-        for each in [variable, *(slot.value for slot in state)]:
+        for each in [variable, *state]:
             if type(each) is type(variable):
                 self._mirrored[id(graphs.captured(each.values[0].handle))] = each
-        start = len(graph.get_operations())
-        run()
-        ops = [(op, dict(op.node_def.attr)) for op in graph.get_operations()[start:]]
-        known = {*map(id, arguments), *(id(tensor) for op, _ in ops for tensor in op.outputs)}
-        is_plain = all(
-            op.device in ("", ops[-1][0].device)  # A read goes where its variable is.
-            and not (op.control_inputs or op.type == "Placeholder" or "_class" in attributes)
+
+    def _can_copy(self, update: _Update) -> bool:
+        """Tell whether an update's ops use nothing that has no counterpart on other replicas."""
+        made = (tensor for op, _ in update.ops for tensor in op.outputs)
+        known = set(map(id, [*update.arguments, *made]))
+        return all(
+            op.device in ("", update.ops[-1][0].device)  # A read goes where its variable is.
+            and not (op.control_inputs or op._colocation_dict)
             and not any(each.HasField("func") or each.list.func for each in attributes.values())
             and all(id(each) in known or id(each) in self._mirrored for each in op.inputs)
-            for op, attributes in ops
+            for op, attributes in update.ops
         )
-        return _Update(variable, arguments, ops) if is_plain else None
 
     def _copy(self, update: _Update, position: int, arguments: Sequence[Any]) -> None:
-        graph, own = default_graph(), dict(zip(map(id, update.arguments), arguments))
+        own = dict(zip(map(id, update.arguments), arguments))
 
         def counterpart(tensor: object) -> Any:
             found = own.get(id(tensor))
@@ -98,10 +101,16 @@ class _Copier:
 
         for op, attributes in update.ops:
             inputs, dtypes = list(map(counterpart, op.inputs)), [each.dtype for each in op.outputs]
-            made = graph._create_op_internal(
+            made = self.graph._create_op_internal(
                 op.type, inputs, dtypes, None, None, attributes, op.op_def
             )
             own.update(zip(map(id, op.outputs), made.outputs))
+
+
+def _variables_of(optimizer: Any) -> list[Any]:
+    if has.keras3:
+        return [each.value for each in optimizer.variables]
+    return [*optimizer._variables, optimizer.iterations, optimizer.learning_rate]
 
 
 def _plain_optimizers() -> list[type]:
@@ -126,12 +135,21 @@ def _trace_update_once(
     def run() -> None:
         update(optimizer, *args, **kwargs)
 
-    graph = default_graph()
-    if getattr(graph, "tfcompat_made", None):
+    if getattr(default_graph(), "tfcompat_made", None):
         return
-    is_keras_own = has.keras3 and is_library(type(optimizer).__module__) and not kwargs
-    if is_keras_own and graph.building_function and tf.distribute.in_cross_replica_context():
-        gradient, variable, rate = args
-        copier.update(run, optimizer, variable, [gradient, *filter(is_tensor, [rate])])
+    if _is_plain_place(copier.graph) and is_library(type(optimizer).__module__) and not kwargs:
+        gradient, variable, *rate = args
+        copier.update(run, optimizer, variable, [gradient, *filter(is_tensor, rate)])
     else:
         run()
+
+
+def _is_plain_place(step_graph: Any) -> bool:
+    """Tell whether ops now go into the step's own graph, and no other replica can come between."""
+    alone = tf.distribute.get_strategy().num_replicas_in_sync == 1
+    return (
+        default_graph() is step_graph
+        and step_graph.building_function
+        and not graphs.control_flow_context()
+        and (alone or tf.distribute.in_cross_replica_context())
+    )
