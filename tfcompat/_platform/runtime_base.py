@@ -7,7 +7,7 @@ import contextlib
 import enum
 import re
 import sys
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from tfcompat._platform.tf import default_graph, flatten, has, nest, pack, priva
 
 #: Takes and returns flat lists: of tensors when traced, and of values when run.
 FlatFunction = Callable[[Sequence[Any]], Sequence[Any]]
+#: Traced on a step's inputs: gives their parts for the replicas, each after the name of its device.
+#: A loop that can send them ahead appends them to those inputs. Any other ignores it.
+Prefetch = Callable[[Sequence[Any]], Sequence[Tuple[str, Any]]]
 
 
 _tracing = Patches(Span.TRACE)
@@ -54,11 +57,14 @@ class Reading(NamedTuple):
     #: What is known of those inputs before that test. Any further one is the number of the step.
     specs: Sequence[ArraySpec]
     #: The outputs of all steps are wanted, and not only the last one's.
-    all: bool
+    all: bool = False
     #: The next batch may be read while the step runs.
-    overlaps: bool
+    overlaps: bool = False
+    #: An error in the data must neither cut a step short, nor keep one before it from running.
+    trains: bool = False
     #: The batches that the loop reports are ``Held``.
     holds: bool = False
+    prefetch: Prefetch | None = None
 
 
 class Run(NamedTuple):
@@ -148,7 +154,9 @@ class Runtime(abc.ABC):
         return tf.function(attempt, autograph=False).get_concrete_function()
 
     @abc.abstractmethod
-    def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
+    def compile_stacked(
+        self, function: FlatFunction, specs: Sequence[ArraySpec], prefetch: Prefetch | None
+    ) -> Looping:
         """Likewise, for inputs with a leading axis of steps. It gives the last step's outputs."""
 
     @abc.abstractmethod

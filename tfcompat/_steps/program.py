@@ -14,7 +14,8 @@ from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import pack, tf
 from tfcompat._portable.draws import TracedStep
 
-#: Builds a step's graph from its inputs. Returns the structure and the tensors of its result.
+#: Builds a step's graph from its inputs, followed by any parts of them that a loop has prefetched.
+#: Returns the structure and the tensors of its result.
 Body = Callable[[List[Any], Optional[TracedStep]], Tuple[Any, Sequence[Any]]]
 Compiler = Callable[[FlatFunction, Sequence[ArraySpec]], Looping]
 
@@ -39,18 +40,19 @@ class Program:
         self.specs, self._is_dense = specs, not any(forms)
         #: After ``set_deterministic``, the number of the step is one more input.
         self._is_numbered = seeds.numbers_steps()
+        number = [ArraySpec(tf.int32, ())] * self._is_numbered
+        given = [*composites.piece_specs(forms, specs), *number]
 
         def step(pieces: Sequence[Tensor]) -> list[Any]:
-            traced_step = TracedStep(use, pieces[-1]) if self._is_numbered else None
-            self._structure, outputs = body(composites.assembled(forms, specs, pieces), traced_step)
+            traced_step = TracedStep(use, pieces[len(given) - 1]) if self._is_numbered else None
+            columns, prefetched = composites.assembled(forms, specs, pieces), pieces[len(given) :]
+            self._structure, outputs = body([*columns, *prefetched], traced_step)
             self._forms = [composites.form_of(each) for each in outputs]
             #: It draws from the seed, so that its steps are counted.
             self.draws = bool(traced_step and traced_step.drew)
             return composites.pieces(outputs)
 
-        number = [ArraySpec(tf.int32, ())] * self._is_numbered
-        looping = compile(step, [*composites.piece_specs(forms, specs), *number])
-        self.run, self.single, self.exchanges_one_shape = looping
+        self.run, self.single, self.exchanges_one_shape = compile(step, given)
 
     def inputs(self, columns: Sequence[Any], number: object) -> list[Any]:
         """Flatten the columns into what ``run`` takes."""

@@ -14,7 +14,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._platform import seeds
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.protocols import Model
-from tfcompat._platform.runtime_base import ArraySpec
+from tfcompat._platform.runtime_base import ArraySpec, Prefetch
 from tfcompat._platform.tf import nest, tf
 from tfcompat._portable import defaults, uncovered
 from tfcompat._steps.guards.guards import Identity
@@ -58,11 +58,12 @@ class ModelStep(Tracer):
         self,
         batch: Batch,
         loop: Hashable = None,
-        compiler: Callable[[list[ArraySpec]], Compiler] = lambda _: one_step,
+        compiler: Callable[[list[ArraySpec], Prefetch | None], Compiler] = lambda *_: one_step,
     ) -> Traced:
         """Give a program that takes this batch.
 
-        ``compiler`` gets the specs of the columns, and ``loop`` names what it puts around the step.
+        ``compiler`` gets the specs of the columns and the way to prefetch them, and ``loop`` names
+        what it puts around the step.
         """
         forms = [composites.form_of(column) for column in batch.arrays]
         kinds = tuple((each.dtype, each.ndim, form) for each, form in zip(batch.arrays, forms))
@@ -87,7 +88,9 @@ class ModelStep(Tracer):
             if not framework.has_own(self.model, self.mode.step_method):
                 framework.build(self.model, self._example(batch))
             body = functools.partial(self.graph, batch)
-            program = Program(body, forms, specs, self.use, compiler(specs))
+            program = Program(
+                body, forms, specs, self.use, compiler(specs, self.prefetch_for(batch))
+            )
             whole = self._attempts.manner.whole
             return Traced(program, self.updates_all_metrics, self.casts, whole)
 

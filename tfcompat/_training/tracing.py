@@ -9,15 +9,17 @@ from tfcompat._common.mode import Mode
 from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._input.batch import Batch
+from tfcompat._input.composites import is_composite
 from tfcompat._platform import replica_context, seeds
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.patching import Applied, Patches, Span, all_of
 from tfcompat._platform.protocols import Layer, Model, Strategy, Tensor
+from tfcompat._platform.runtime_base import Prefetch
 from tfcompat._platform.seeds import Use
 from tfcompat._platform.tf import flatten, has, nest, pack, tf
 from tfcompat._portable.draws import TracedStep
 from tfcompat._steps.attempts import Attempts, or_else
-from tfcompat._steps.replicas import loss_scale, splitting
+from tfcompat._steps.replicas import loss_scale, prefetching, splitting
 from tfcompat._steps.replicas.python_draws import PythonDraws
 from tfcompat._steps.replicas.trace import Manner, can_split, one_trace_at_a_time
 from tfcompat._training import inputs
@@ -96,17 +98,11 @@ class Tracer:
         self, batch: Batch, tensors: Sequence[Tensor], traced_step: TracedStep | None
     ) -> tuple[Any, list[Any]]:
         """Build the step on a batch's tensors. Gives the structure and leaves of its result."""
-        positions = {id(tensor): index for index, tensor in enumerate(tensors)}
-        casts = self.casts = []
-        parts = batch.parts(tensors)
-        data = inputs.conform(
-            self.model,
-            self.class_weights.applied(*parts) if self.class_weights else parts,
-            self.mode,
-            self.memory.needs_floats,
-            lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
-        )
-        structure, columns = flatten(data)
+        size = len(batch.arrays)
+        structure, columns = self._conformed(batch, tensors[:size])
+        if tensors[size:]:
+            rows = splitting.row_count(tensors[0])
+            columns = prefetching.arrived(self.strategy, columns, rows, tensors[size:])
         with one_trace_at_a_time(), all_of(self._patches()):
             results = self._attempts.run(
                 lambda rows, _: self._replica_step(
@@ -120,6 +116,32 @@ class Tracer:
         split = self._attempts.split
         results = results if split is None else split.joined(results)
         return results.reduced("concat" if self.mode is Mode.PREDICT else "mean")
+
+    def prefetch_for(self, batch: Batch) -> Prefetch | None:
+        """Give the way to send batches like this one to the replicas ahead of their step."""
+        is_split = not (self._attempts.manner.whole or any(map(is_composite, batch.arrays)))
+        if not (is_split and has.loops_across_machines and prefetching.devices_of(self.strategy)):
+            return None
+
+        def prefetch(inputs: Sequence[Tensor]) -> list[tuple[str, Any]]:
+            _, columns = self._conformed(batch, inputs[: len(batch.arrays)])
+            return prefetching.parts(self.strategy, columns)
+
+        return prefetch
+
+    def _conformed(self, batch: Batch, tensors: Sequence[Tensor]) -> tuple[Any, list[Any]]:
+        """Give the structure and the columns of the data that the model's step takes."""
+        positions = {id(tensor): index for index, tensor in enumerate(tensors)}
+        casts = self.casts = []
+        parts = batch.parts(tensors)
+        data = inputs.conform(
+            self.model,
+            self.class_weights.applied(*parts) if self.class_weights else parts,
+            self.mode,
+            self.memory.needs_floats,
+            lambda tensor, dtype: casts.append((positions[id(tensor)], dtype)),
+        )
+        return flatten(data)
 
     def can_split(self, batch: Batch) -> bool:
         """Tell whether each replica can get some of its rows."""

@@ -19,6 +19,7 @@ from tfcompat._platform.runtime_base import (
     ArraySpec,
     FlatFunction,
     Looping,
+    Prefetch,
     Reading,
     Rehearsal,
     Runtime,
@@ -157,7 +158,9 @@ class SessionRuntime(Runtime):
         inputs = [tf.compat.v1.placeholder(dtype, shape) for dtype, shape in specs]
         return GraphCall(inputs, *self._ready(ordering.in_program_order, function, inputs))
 
-    def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
+    def compile_stacked(
+        self, function: FlatFunction, specs: Sequence[ArraySpec], prefetch: Prefetch | None
+    ) -> Looping:
         inputs = [tf.compat.v1.placeholder(dtype, [None, *shape]) for dtype, shape in specs]
         return Looping(GraphCall(inputs, *self._ready(_looped, function, inputs)))
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import functools
 import itertools
 import logging
-import re
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
 from tfcompat._common.state import temporarily
 from tfcompat._errors import UnsupportedError
-from tfcompat._platform import collectives, replica_context, seeds
+from tfcompat._platform import collectives, graphs, replica_context, seeds
 from tfcompat._platform.held import Held
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Applied, Patches, Span
@@ -23,6 +21,7 @@ from tfcompat._platform.runtime_base import (
     ArraySpec,
     FlatFunction,
     Looping,
+    Prefetch,
     Reading,
     Rehearsal,
     Run,
@@ -31,7 +30,8 @@ from tfcompat._platform.runtime_base import (
     too_late,
 )
 from tfcompat._platform.tf import default_graph, flatten, has, private, tf
-from tfcompat._platform.tf2 import clustering, loops, source, tpu, updates
+from tfcompat._platform.tf2 import clustering, concrete, loops, source, tpu, updates
+from tfcompat._platform.tf2.looped_step import LoopedStep, Waiting
 
 logger = logging.getLogger("tfcompat")
 _tracing = Patches(Span.TRACE)
@@ -103,13 +103,16 @@ class FunctionRuntime(Runtime):
         collectives.give_own_keys(strategy)
 
     def compile(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> FlatFunction:
-        step = _trace(function, specs)
-        return _flat_call(step, step)
+        step = concrete.trace(function, specs)
+        return concrete.flat_call(step, step)
 
-    def compile_stacked(self, function: FlatFunction, specs: Sequence[ArraySpec]) -> Looping:
-        step = _trace(function, specs)
+    def compile_stacked(
+        self, function: FlatFunction, specs: Sequence[ArraySpec], prefetch: Prefetch | None
+    ) -> Looping:
+        step = LoopedStep(function, specs, prefetch)
         stacked = [ArraySpec(dtype, (None, *shape)) for dtype, shape in specs]
-        return _looping(_flat_call(_trace(loops.over_stacks(step), stacked), step), step)
+        loop = concrete.trace(loops.over_stacks(step), stacked)
+        return step.looping(concrete.flat_call(loop, step.function))
 
     def spec_for_loops(self, dataset: Dataset) -> Any:
         if self.is_remote(dataset) and (_calls_python(dataset) or not has.loops_across_machines):
@@ -119,31 +122,38 @@ class FunctionRuntime(Runtime):
     def compile_reading(
         self, function: FlatFunction, specs: Sequence[ArraySpec], reading: Reading
     ) -> Looping:
-        step = _trace(function, specs)
-        loop = loops.over_iterator(step, reading)
-        return _looping(self._reading(loop, step, specs, reading, self.evaluate), step)
+        step = LoopedStep(function, specs, reading.prefetch, reading.overlaps and reading.trains)
+        waiting = Waiting(specs) if step.is_gated else None
+        loop = loops.over_iterator(step, reading, waiting)
+        return step.looping(self._reading(loop, step, reading, self.evaluate, waiting))
 
     def compile_gathering(self, specs: Sequence[ArraySpec], reading: Reading) -> Looping:
-        identity = _trace(list, specs)
-        loop = loops.gathering(identity, reading)
-        return Looping(self._reading(loop, identity, specs, reading, _held))
+        identity = LoopedStep(list, specs)
+        return Looping(self._reading(loops.gathering(identity, reading), identity, reading, _held))
 
     def _reading(
         self,
         loop: FlatFunction,
-        step: Any,
-        specs: Sequence[ArraySpec],
+        step: LoopedStep,
         reading: Reading,
         as_outputs: FlatFunction,
+        waiting: Waiting | None = None,
     ) -> Callable[..., Iterator[Run]]:
         controls = ArraySpec(tf.resource, ()), ArraySpec(tf.int32, ())
-        call = _flat_call(_trace(loop, [*controls, *specs]), step)
-        reading = reading._replace(read=None)  # It refers to the model.
+        call = concrete.flat_call(concrete.trace(loop, [*controls, *step.specs]), step.function)
+        reading = reading._replace(read=None, prefetch=None)  # They refer to the model.
         converters = _held if reading.holds else self.arrays, as_outputs
 
         def run(iterator: Any, most: int, values: Sequence[Any]) -> Iterator[Run]:
-            inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
-            yield loops.as_run(call(inputs), most, reading, *converters)
+            handle = iterator._iterator_resource
+            try:
+                outputs = call([handle, np.array(most, "int32"), *values])
+            except tf.errors.OpError:
+                last_sound_batch = waiting and waiting.take()
+                if last_sound_batch:
+                    call([handle, np.array(1, "int32"), *last_sound_batch])
+                raise
+            yield loops.as_run(outputs, most, reading, *converters)
 
         return run
 
@@ -187,7 +197,7 @@ class FunctionRuntime(Runtime):
         return clustering.wanted()
 
     def rehearse(self, function: FlatFunction, arrays: Sequence[Any]) -> Rehearsal:
-        step = _trace(function, [ArraySpec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
+        step = concrete.trace(function, [ArraySpec(tf.as_dtype(a.dtype), a.shape) for a in arrays])
 
         def run() -> None:
             with tf.device(tpu.HERE):
@@ -227,7 +237,7 @@ class FunctionRuntime(Runtime):
         return job not in (None, "localhost", own and own.job_name)
 
     def sees_steps(self, dataset: Dataset) -> bool:
-        return _has_ops(dataset, rb"PyFunc|ReadVariableOp|ResourceGather")
+        return _calls_python(dataset) or _captures_state(dataset)
 
     def local_passes(self, dataset: Dataset) -> Callable[[], Iterator[Any]] | None:
         if not self.is_remote(dataset):
@@ -246,10 +256,10 @@ class FunctionRuntime(Runtime):
         return _converted(function)
 
     def enclosing_loops(self) -> list[Any]:
-        graphs = [default_graph()]
-        while graphs[-1].building_function:
-            graphs.append(graphs[-1].outer_graph)
-        return [graph for graph in graphs if type(graph).__name__.startswith("While")]
+        around = [default_graph()]
+        while around[-1].building_function:
+            around.append(around[-1].outer_graph)
+        return [graph for graph in around if type(graph).__name__.startswith("While")]
 
     def runs_eagerly(self, strategy: Strategy, model: Model | None = None) -> bool:
         is_for_all = _functions_run_eagerly()
@@ -314,26 +324,6 @@ def _is_synchronous() -> bool:
     return bool(tf.config.experimental.get_synchronous_execution())
 
 
-def _looping(run: Callable[..., Any], step: object) -> Looping:
-    @functools.lru_cache(maxsize=None)
-    def single() -> FlatFunction | None:
-        return None if loops.has_random_kernels(step) else _flat_call(step, step)
-
-    return Looping(run, single, functools.lru_cache()(lambda: loops.exchanges_one_shape(step)))
-
-
-def _flat_call(function: Any, step: Any) -> FlatFunction:
-    """Call a step, or a loop around one.
-
-    The public call checks the signature again, which takes as long as a small step.
-    """
-
-    def call(values: Sequence[Any]) -> Any:
-        return function._call_flat([*map(_tensor, values)], function.captured_inputs) or []
-
-    return clustering.if_wanted(call, step)
-
-
 def _held(tensors: Sequence[Tensor]) -> list[Any]:
     return list(map(Held, tensors))
 
@@ -345,17 +335,6 @@ def _view(tensor: Tensor) -> Any:
     view = value.view(TensorView)
     view.tensor = tensor
     return view
-
-
-def _tensor(value: object) -> Any:
-    if type(value) is TensorView and value.tensor is not None:
-        return value.tensor
-    if isinstance(value, np.ndarray):
-        eager = private("eager.context").context()
-        return private("framework.constant_op").convert_to_eager_tensor(value, eager)
-    if isinstance(value, Held):
-        return value.tensor
-    return value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value)
 
 
 def _copy(captured: Any) -> Any:
@@ -379,39 +358,16 @@ def _plain_variable(_: object, initial_value: object, **kwargs: object) -> Any:
 
 
 def _calls_python(dataset: Dataset) -> bool:
-    return _has_ops(dataset, rb"PyFunc")
-
-
-def _has_ops(dataset: Dataset, pattern: bytes) -> bool:
-    graphs = (each.function.graph.as_graph_def() for each in dataset._functions())
-    return any(re.search(pattern, graph.SerializeToString()) for graph in graphs) or any(
-        _has_ops(each, pattern) for each in dataset._inputs()
+    defined = (each.function.graph.as_graph_def() for each in dataset._functions())
+    return any(b"PyFunc" in graph.SerializeToString() for graph in defined) or any(
+        map(_calls_python, dataset._inputs())
     )
 
 
-def _trace(function: FlatFunction, specs: Sequence[ArraySpec]) -> Any:
-    held = [function]
-    untraced: list[Any] = []
-
-    def step(*inputs: object) -> list[Any]:  # A TPU's cluster takes this name, so it is no lambda.
-        if untraced:
-            updates.note_first_trace(untraced.pop())
-        outputs, graph = list(held[0](inputs)), default_graph()
-        if getattr(graph, "deferred_internal_captures", None) and not graph.internal_captures:
-            # Some releases take a collective's key for an argument, unless a capture precedes it.
-            with tf.init_scope():
-                too_large_to_inline = tf.zeros(256)
-            graph.capture(too_large_to_inline)
-        return outputs
-
-    compiled = tf.function(step, autograph=False)
-    untraced.append(compiled)
-    try:
-        return compiled.get_concrete_function(
-            *(tf.TensorSpec(shape, dtype) for dtype, shape in specs)
-        )
-    finally:
-        held.clear()  # Some releases keep the function alive, and would keep the user's model.
+def _captures_state(dataset: Dataset) -> bool:
+    """Whether one of its functions uses a variable, a table or a generator from outside."""
+    captured = (value for each in dataset._functions() for value in each.function.captured_inputs)
+    return any(map(graphs.is_resource, captured)) or any(map(_captures_state, dataset._inputs()))
 
 
 def _converted(function: Callable[..., Any]) -> Callable[..., Any]:

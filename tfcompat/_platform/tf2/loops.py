@@ -12,84 +12,93 @@ import numpy as np
 
 from tfcompat._platform.runtime_base import FlatFunction, Reading, Run
 from tfcompat._platform.tf import private, tf
+from tfcompat._platform.tf2.looped_step import HOST, LoopedStep, Waiting
 
 #: What the iterator has given: no batch, one that the step cannot take, or one that it can.
 _NOTHING, _REFUSED, _TAKEN = range(3)
 
 
-def has_random_kernels(step: Any) -> bool:
-    """Whether a concrete function has ops that keep a generator of their own."""
-    graph = step.graph.as_graph_def()
-    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
-    return any("seed" in node.attr for node in nodes)
-
-
-def exchanges_one_shape(step: Any) -> bool:
-    """Whether each collective op of a concrete function is known to get the same shape always."""
-    nested = (node for each in step.graph.as_graph_def().library.function for node in each.node_def)
-    own = [op for op in step.graph.get_operations() if op.type.startswith("Collective")]
-    return not any(node.op.startswith("Collective") for node in nested) and all(
-        op.inputs[0].shape.is_fully_defined() for op in own if op.inputs
-    )
-
-
-def over_stacks(step: Any) -> FlatFunction:
-    """Run a concrete function over the leading axis of its inputs."""
-    outputs = step.structured_outputs or []
+def over_stacks(step: LoopedStep) -> FlatFunction:
+    """Run a step over the leading axis of its inputs."""
 
     def loop(stacked: Sequence[Any]) -> Sequence[Any]:
-        def body(index: Any, *_: Any) -> list[Any]:
-            return [index + 1, *(step(*[value[index] for value in stacked]) or [])]
+        def inputs(index: Any) -> list[Any]:
+            with tf.device(HOST):
+                return [value[index] for value in stacked]
 
-        steps = tf.shape(stacked[0])[0]
-        _, *last = tf.while_loop(
+        def body(index: Any, parts: list[Any], _: object) -> list[Any]:
+            following = index + 1
+            coming = parts and step.prefetched(inputs(tf.minimum(following, steps - 1)))
+            return [following, coming, step(inputs(index), parts)]
+
+        steps, parts = tf.shape(stacked[0])[0], step.shapes and step.prefetched(inputs(0))
+        *_, last = tf.while_loop(
             lambda index, *_: index < steps,
             body,
-            [tf.constant(0), *(tf.zeros([], output.dtype) for output in outputs)],
-            shape_invariants=[tf.TensorShape([]), *(tf.TensorShape(None) for _ in outputs)],
+            [tf.constant(0), parts, [tf.zeros([], output.dtype) for output in step.outputs]],
+            [tf.TensorShape([]), step.shapes, [tf.TensorShape(None)] * len(step.outputs)],
             parallel_iterations=1,
         )
-        return last
+        return list(last)
 
     return loop
 
 
-def over_iterator(step: Any, reading: Reading) -> FlatFunction:
-    """Run a concrete function on a first batch, and then on those that an iterator gives.
+def over_iterator(step: LoopedStep, reading: Reading, waiting: Waiting | None) -> FlatFunction:
+    """Run a step on a first batch, and then on those that an iterator gives.
 
     The result takes the iterator's handle, the most steps to run, and the step's inputs. It
     returns what ``as_run`` takes apart. Each variable of the loop, and each input and output of a
     branch, costs several ops in every step, so there are as few as can be.
     """
-    outputs, size = step.structured_outputs or [], len(reading.specs)
+    outputs, size = step.outputs, len(reading.specs)
 
     def loop(inputs: Sequence[Any]) -> Sequence[Any]:
         handle, most, *first = inputs
 
-        def body(left: Any, _: Any, batch: list[Any], numbers: list[Any], kept: list[Any]) -> Any:
-            known = [tf.identity(each) for each in batch]
+        def shaped(batch: Sequence[Any]) -> list[Any]:
+            with tf.device(HOST):
+                known = [tf.identity(each) for each in batch]
             for each, like in zip(known, first):
                 each.set_shape(like.shape)
-            graph = left.graph
-            start = len(graph.get_operations())
-            results = step(*known, *numbers) or []
-            # The Dataset may read what the step changes, so it waits for the step.
-            awaited = [] if reading.overlaps else graph.get_operations()[start:][-1:]
-            with tf.control_dependencies(awaited):
-                left = left - 1
-            found, *batch = _following(handle, left > 0, batch, reading)
+            return known
+
+        def read(left: Any, batch: list[Any], after: Sequence[Any]) -> tuple[Any, Any, list[Any]]:
+            with tf.device(HOST):
+                with tf.control_dependencies(after):
+                    left = left - 1
+                found, *batch = _following(handle, left > 0, batch, reading)
+            return left, found, batch
+
+        def body(left: Any, _: Any, batch: list[Any], numbers: Any, parts: Any, kept: Any) -> Any:
+            current, graph = [*shaped(batch), *numbers], left.graph
+            if reading.overlaps:
+                with tf.device(HOST):
+                    left, found, coming = read(
+                        left, batch, [waiting.keep(current)] if waiting else []
+                    )
+                    gate = waiting and waiting.gate(found)
+                results = step(current, parts, gate)
+            else:  # The Dataset may read what the step changes.
+                start = len(graph.get_operations())
+                results = step(current, parts)
+                left, found, coming = read(left, batch, graph.get_operations()[start:][-1:])
+            if parts:
+                with tf.device(HOST):
+                    sound = tf.compat.v1.cond(found > _REFUSED, lambda: coming, lambda: batch, True)
+                parts = step.prefetched([*shaped(sound), *numbers])
             kept = _added(kept, results) if reading.all else results
-            return [left, found, batch, [number + 1 for number in numbers], kept]
+            return [left, found, coming, [number + 1 for number in numbers], parts, kept]
 
         scalar, unknown = tf.TensorShape([]), tf.TensorShape(None)
         kept = _no_outputs(outputs) if reading.all else [tf.zeros([], o.dtype) for o in outputs]
         shapes = [tf.TensorShape(spec.shape) for spec in reading.specs]
         numbers = first[size:]
-        left, found, batch, _, kept = tf.while_loop(
+        left, found, batch, _, _, kept = tf.while_loop(
             lambda left, found, *_: found > _REFUSED,
             body,
-            [most, tf.constant(_TAKEN), first[:size], numbers, kept],
-            [scalar, scalar, shapes, [scalar] * len(numbers), [unknown] * len(kept)],
+            [most, tf.constant(_TAKEN), first[:size], numbers, step.prefetched(first), kept],
+            [scalar, scalar, shapes, [scalar] * len(numbers), step.shapes, [unknown] * len(kept)],
             parallel_iterations=1,
         )
         status = tf.stack([most - left, found])
@@ -98,12 +107,12 @@ def over_iterator(step: Any, reading: Reading) -> FlatFunction:
     return loop
 
 
-def gathering(identity: Any, reading: Reading) -> FlatFunction:
+def gathering(identity: LoopedStep, reading: Reading) -> FlatFunction:
     """Like ``over_iterator``, with the batches themselves as outputs, stacked."""
-    loop, size = over_iterator(identity, reading._replace(all=True)), len(reading.specs)
+    loop, size = over_iterator(identity, reading._replace(all=True), None), len(reading.specs)
 
     def gather(inputs: Sequence[Any]) -> Sequence[Any]:
-        with tf.device("/device:CPU:0"):
+        with tf.device(HOST):
             status, *others = loop(inputs)
             pairs = zip(others[size::2], inputs[2:])
             stacks = [tf.reshape(flat, [status[0], *like.shape]) for flat, like in pairs]

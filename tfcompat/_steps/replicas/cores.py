@@ -11,6 +11,7 @@ from tfcompat._platform.collectives import wire_dtype
 from tfcompat._platform.generations import runtime
 from tfcompat._platform.protocols import Strategy, Tensor
 from tfcompat._platform.tf import tf
+from tfcompat._steps.replicas.splitting import Prefetched
 
 _REMEDIES = {
     tf.string: "Turn strings into numbers before the step, as in Dataset.map.",
@@ -20,7 +21,10 @@ _REMEDIES = {
 
 def split(batch: Sequence[Any], cores: int) -> list[list[Any]]:
     """The cores' shards of each tensor."""
-    return [tf.split(_crossing(column), cores) for column in batch]
+    return [
+        column.parts if isinstance(column, Prefetched) else tf.split(_crossing(column), cores)
+        for column in batch
+    ]
 
 
 def run(

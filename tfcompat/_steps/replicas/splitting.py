@@ -22,8 +22,20 @@ class Split(NamedTuple):
     sizes: Any
 
 
+class Prefetched(NamedTuple):
+    """One of a batch's tensors, which has reached the replicas' devices in parts."""
+
+    dtype: Any
+    shape: Any
+    rows: Any
+    #: Each replica's rows; ``None`` for the replicas of other processes.
+    parts: list[Any]
+
+
 def row_count(column: Any) -> Any:
     """The number of rows in one of a batch's tensors, as a scalar of int32."""
+    if isinstance(column, Prefetched):
+        return column.rows
     if composites.is_ragged(column):
         return column.nrows(tf.int32)
     if composites.is_sparse(column):
@@ -51,7 +63,8 @@ def joined(parts: Sequence[Any]) -> Any:
 def split(batch: Sequence[Any], count: int) -> Split:
     """Split a flat list of tensors among ``count`` replicas."""
     if count == 1 or not batch:
-        return Split([list(batch)], [1.0], None)
+        whole = [each.parts[0] if isinstance(each, Prefetched) else each for each in batch]
+        return Split([whole], [1.0], None)
     total = (dims(batch[0]) or [None])[0]
     bonus = np.arange(count, dtype="int32")[::-1]
     if total is None:
@@ -66,6 +79,8 @@ def split(batch: Sequence[Any], count: int) -> Split:
 
 
 def _parts(column: Any, sizes: object, count: int) -> list[Any]:
+    if isinstance(column, Prefetched):
+        return column.parts
     if not composites.is_composite(column):
         parts = tf.split(column, sizes, num=count)
         for part in parts:  # Older releases forget the other axes.

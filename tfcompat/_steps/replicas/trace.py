@@ -163,11 +163,12 @@ def _on_first(
     strategy: Strategy, step: _Step, batch: Sequence[Any], spread: Sequence[Any], count: int
 ) -> _Outcome:
     parts = [runtime.components(strategy, value)[0] for value in spread]
+    (rows,) = splitting.split(batch, 1).shards
     with contextlib.ExitStack() as stack:
         if not is_default(strategy):  # The replica runs in this thread, and meets no other.
             stack.enter_context(tf.device(strategy.extended.worker_devices[0]))
             stack.enter_context(tf.distribute.ReplicaContext(strategy, tf.constant(0)))
-        return [[leaf] for leaf in step(0, None, None, batch, parts)], [1.0]
+        return [[leaf] for leaf in step(0, None, None, rows, parts)], [1.0]
 
 
 def _on_devices(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import time
 from typing import Any, Callable, ContextManager, Iterator, List, Sequence, Tuple
@@ -16,10 +17,11 @@ from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
 from tfcompat._platform import kernels, seeds, tpu_hosts
 from tfcompat._platform.generations import framework, runtime
-from tfcompat._platform.runtime_base import FlatFunction, TensorView
+from tfcompat._platform.runtime_base import FlatFunction, Prefetch, TensorView
 from tfcompat._platform.tf import is_tensor, pack
 from tfcompat._portable.draws import TracedStep
 from tfcompat._steps import events
+from tfcompat._steps.program import Compiler
 from tfcompat._training.steps import ModelStep, Traced
 
 # A group of batches runs in one call. These bounds keep the bar and Ctrl-C responsive, and the
@@ -154,7 +156,10 @@ class StackingFeeder(Feeder):
         return self._traced_for_stacks(batch)
 
     def _traced_for_stacks(self, batch: Batch) -> Traced:
-        return self.step.traced_for(batch, "stacked", lambda _: runtime.compile_stacked)
+        def compiler(_: object, prefetch: Prefetch | None) -> Compiler:
+            return functools.partial(runtime.compile_stacked, prefetch=prefetch)
+
+        return self.step.traced_for(batch, "stacked", compiler)
 
     def _room_beside(self, batch: Batch) -> int:
         if not all(map(_is_stackable, batch.arrays)):

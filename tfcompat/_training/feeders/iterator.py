@@ -19,7 +19,7 @@ from tfcompat._input.batch import Batch
 from tfcompat._input.stream import Stream
 from tfcompat._platform import kernels
 from tfcompat._platform.generations import runtime
-from tfcompat._platform.runtime_base import ArraySpec
+from tfcompat._platform.runtime_base import ArraySpec, Prefetch
 from tfcompat._steps.program import Compiler
 from tfcompat._training.feeders import reading
 from tfcompat._training.feeders.host import Caller, Calls, Feeder
@@ -43,9 +43,13 @@ class IteratorFeeder(Feeder):
     def __init__(self, step: ModelStep, stream: Stream) -> None:
         super().__init__(step, stream)
         self._source: Any = stream.source
-        #: Never in training, where an error in the data would cut an update short.
-        self._overlaps = stream.source.prefetches and step.mode is not Mode.TRAIN
-        self._loops_in_graph = runtime.loops(step.strategy)
+        self._loops_in_graph, self._trains = runtime.loops(step.strategy), step.mode is Mode.TRAIN
+        # A session could not keep an error in the data from cutting an update short.
+        self._overlaps = (
+            stream.source.may_gather()
+            if self._loops_in_graph
+            else stream.source.prefetches and not self._trains
+        )
         self._source.holds = self._source.is_remote
         self._loop = repr(self._source.element_spec), self._overlaps, self._source.holds
 
@@ -93,12 +97,15 @@ class IteratorFeeder(Feeder):
         # On 1.x the test costs little beside a call, and each op counts in the seeds of later ones.
         step, is_sound = self.step, self._source.has_sound_rows and self._loops_in_graph
 
-        def compiler(specs: list[ArraySpec]) -> Compiler:
+        def compiler(specs: list[ArraySpec], prefetch: Prefetch | None) -> Compiler:
             rows = (step.replicas, None) if step.can_split(batch) else (1, step.replicas - 1)
             rows = (batch.rows, batch.rows) if step.has_fixed_shapes else rows
             demands = reading.Demands(specs, rows, lambda: step.casts, is_sound)
             described = reading.of(self._source, batch, demands)._replace(
-                all=step.mode is Mode.PREDICT, overlaps=self._overlaps
+                all=step.mode is Mode.PREDICT,
+                overlaps=self._overlaps,
+                trains=self._trains,
+                prefetch=prefetch if self._overlaps else None,
             )
             return functools.partial(runtime.compile_reading, reading=described)
 

@@ -33,7 +33,7 @@ def of(source: Source, like: Batch, demands: Demands) -> Reading:
 
     forms = [composites.form_of(column) for column in like.arrays]
     given = composites.piece_specs(forms, _loosened(demands.specs, source.element_spec))
-    return Reading(source.element_spec, read, given, False, False, source.holds)
+    return Reading(source.element_spec, read, given, holds=source.holds)
 
 
 def settle(feed: Feed, first: Batch, run: Run) -> Batch:
