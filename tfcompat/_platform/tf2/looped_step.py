@@ -7,7 +7,7 @@ from typing import Any, Callable, Sequence
 
 from tfcompat._platform.protocols import Tensor
 from tfcompat._platform.runtime_base import ArraySpec, FlatFunction, Looping, Prefetch
-from tfcompat._platform.tf import default_graph, dims, private, tf
+from tfcompat._platform.tf import default_graph, private, tf
 from tfcompat._platform.tf2 import concrete
 
 #: Where batches are read and split. Left to itself, TensorFlow would choose the first GPU.
@@ -27,13 +27,12 @@ class LoopedStep:
         """If ``gated``, the step changes nothing until its gate has a value."""
         self.specs, self.is_gated = specs, gated
         self._devices: Sequence[str] = ()
-        #: Those of the prefetched parts.
-        self.shapes: list[Any] = []
+        self._parts: list[ArraySpec] = []
         if prefetch is not None:
             self._splitting = concrete.trace(functools.partial(self._split, prefetch), specs)
-            parts = self._splitting.structured_outputs or []
-            self.shapes = [part.shape for part in parts]
-            specs = [*specs, *(ArraySpec(part.dtype, tuple(dims(part) or ())) for part in parts)]
+        #: Those of the prefetched parts, with any number of rows.
+        self.part_shapes = [tf.TensorShape([None, *spec.shape[1:]]) for spec in self._parts]
+        specs = [*specs, *self._parts]
         #: A TPU runs its part of the step as one op, so the whole call waits for the gate.
         self._waits_whole = False
         if gated:
@@ -45,6 +44,7 @@ class LoopedStep:
     def _split(self, prefetch: Prefetch, inputs: Sequence[Tensor]) -> list[Any]:
         placed = prefetch(inputs)
         self._devices = [device for device, _ in placed]
+        self._parts = [ArraySpec(part.dtype, tuple(part.shape.as_list())) for _, part in placed]
         return [part for _, part in placed]
 
     def _gated(self, function: FlatFunction, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -56,12 +56,23 @@ class LoopedStep:
             op._add_control_input(gate)
         return outputs
 
-    def prefetched(self, inputs: Sequence[Any]) -> list[Any]:
-        """Split a batch on the host, and send each part to its device."""
-        if not self._devices:
+    def prefetched(self, inputs: Callable[[], Sequence[Any]], wanted: Any = None) -> list[Any]:
+        """Split a batch on the host, and send each part to its device.
+
+        Unless ``wanted``, no step follows that could take them, and the parts are empty.
+        """
+        if not self._parts:
             return []
+
+        def split() -> list[Any]:
+            return list(self._splitting(*inputs()))
+
+        def empty() -> list[Any]:
+            sizes = ([size or 0 for size in shape.as_list()] for shape in self.part_shapes)
+            return [tf.zeros(each, spec.dtype) for each, spec in zip(sizes, self._parts)]
+
         with tf.device(HOST):
-            parts = self._splitting(*inputs)
+            parts = split() if wanted is None else tf.nest.flatten(tf.cond(wanted, split, empty))
         return list(map(_on_device, parts, self._devices))
 
     def __call__(self, inputs: Sequence[Any], parts: Sequence[Any], gate: Any = None) -> list[Any]:
@@ -81,8 +92,10 @@ class LoopedStep:
         if any("seed" in node.attr for node in [*graph.node, *_nested_nodes(graph)]):
             return None
         alone = self.function
-        if self.is_gated or self._devices:
-            alone = concrete.trace(lambda each: self(each, self.prefetched(each)), self.specs)
+        if self.is_gated or self._parts:
+            alone = concrete.trace(
+                lambda each: self(each, self.prefetched(lambda: each)), self.specs
+            )
         return concrete.flat_call(alone, self.function)
 
     def _exchanges_one_shape(self) -> bool:

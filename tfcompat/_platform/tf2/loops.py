@@ -11,7 +11,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from tfcompat._platform.runtime_base import FlatFunction, Reading, Run
-from tfcompat._platform.tf import private, tf
+from tfcompat._platform.tf import default_graph, private, tf
 from tfcompat._platform.tf2.looped_step import HOST, LoopedStep, Waiting
 
 #: What the iterator has given: no batch, one that the step cannot take, or one that it can.
@@ -28,15 +28,15 @@ def over_stacks(step: LoopedStep) -> FlatFunction:
 
         def body(index: Any, parts: list[Any], _: object) -> list[Any]:
             following = index + 1
-            coming = parts and step.prefetched(inputs(tf.minimum(following, steps - 1)))
-            return [following, coming, step(inputs(index), parts)]
+            coming = parts and step.prefetched(lambda: inputs(following), following < steps)
+            return _left_in_place([following, coming, step(inputs(index), parts)])
 
-        steps, parts = tf.shape(stacked[0])[0], step.shapes and step.prefetched(inputs(0))
+        steps, parts = tf.shape(stacked[0])[0], step.prefetched(lambda: inputs(0))
         *_, last = tf.while_loop(
             lambda index, *_: index < steps,
             body,
             [tf.constant(0), parts, [tf.zeros([], output.dtype) for output in step.outputs]],
-            [tf.TensorShape([]), step.shapes, [tf.TensorShape(None)] * len(step.outputs)],
+            [tf.TensorShape([]), step.part_shapes, [tf.TensorShape(None)] * len(step.outputs)],
             parallel_iterations=1,
         )
         return list(last)
@@ -83,12 +83,11 @@ def over_iterator(step: LoopedStep, reading: Reading, waiting: Waiting | None) -
                 start = len(graph.get_operations())
                 results = step(current, parts)
                 left, found, coming = read(left, batch, graph.get_operations()[start:][-1:])
-            if parts:
-                with tf.device(HOST):
-                    sound = tf.compat.v1.cond(found > _REFUSED, lambda: coming, lambda: batch, True)
-                parts = step.prefetched([*shaped(sound), *numbers])
+            parts = parts and step.prefetched(lambda: [*shaped(coming), *numbers], found > _REFUSED)
             kept = _added(kept, results) if reading.all else results
-            return [left, found, coming, [number + 1 for number in numbers], parts, kept]
+            return _left_in_place(
+                [left, found, coming, [each + 1 for each in numbers], parts, kept]
+            )
 
         scalar, unknown = tf.TensorShape([]), tf.TensorShape(None)
         kept = _no_outputs(outputs) if reading.all else [tf.zeros([], o.dtype) for o in outputs]
@@ -97,8 +96,22 @@ def over_iterator(step: LoopedStep, reading: Reading, waiting: Waiting | None) -
         left, found, batch, _, _, kept = tf.while_loop(
             lambda left, found, *_: found > _REFUSED,
             body,
-            [most, tf.constant(_TAKEN), first[:size], numbers, step.prefetched(first), kept],
-            [scalar, scalar, shapes, [scalar] * len(numbers), step.shapes, [unknown] * len(kept)],
+            [
+                most,
+                tf.constant(_TAKEN),
+                first[:size],
+                numbers,
+                step.prefetched(lambda: first),
+                kept,
+            ],
+            [
+                scalar,
+                scalar,
+                shapes,
+                [scalar] * len(numbers),
+                step.part_shapes,
+                [unknown] * len(kept),
+            ],
             parallel_iterations=1,
         )
         status = tf.stack([most - left, found])
@@ -119,6 +132,18 @@ def gathering(identity: LoopedStep, reading: Reading) -> FlatFunction:
         return [status, *others[:size], *stacks]
 
     return gather
+
+
+def _left_in_place(results: list[Any]) -> list[Any]:
+    """Return these from a loop's body, each on the device where it is.
+
+    TensorFlow passes each through an identity that waits for all effects of the body. On another
+    device, that would hold back the transfer until the step has ended.
+    """
+    default_graph()._add_device_to_stack(
+        lambda op: op.inputs[0].device if op.type == "Identity" else op.device
+    )
+    return results
 
 
 def _following(handle: object, wanted: object, last: list[Any], reading: Reading) -> list[Any]:
