@@ -140,6 +140,12 @@ class _Named(SlotStorage):
         return self.optimizer._hyper.get("learning_rate")
 
 
+def is_new(optimizer: object) -> bool:
+    """Tell whether an optimizer has yet to make its variables."""
+    records = ("_trainable_variables_indices", "_index_dict", "_weights")
+    return not any(getattr(optimizer, name, None) for name in records)
+
+
 def storage_of(given: Optimizer, optimizer: Optimizer) -> SlotStorage:
     """Choose the storage of an optimizer from 1.14 on."""
     if hasattr(optimizer, "_create_hypers"):

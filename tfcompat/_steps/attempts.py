@@ -2,6 +2,9 @@
 
 A step that is written for one device is first split by rows. Another attempt follows if it must run
 whole, or if it has turned out to divide a mean by a replica count that it has read elsewhere.
+
+TensorFlow discards a trace that has made variables, and makes another. Where that is expected, the
+first is only a draft, in which one replica runs the step.
 """
 
 from __future__ import annotations
@@ -64,8 +67,9 @@ class Attempts:
         manner: Manner,
         draws: PythonDraws | None,
         kept: Mapping[int, Layout] | None = None,
+        drafts: bool = False,
     ) -> None:
-        """``kept`` is as for ``SplitStep``."""
+        """``kept`` is as for ``SplitStep``. If it ``drafts``, the first trace never counts."""
         self._strategy, self._kept, self.lines = strategy, kept, UserLines()
         self._draws = draws
         #: That of the current attempt.
@@ -74,12 +78,15 @@ class Attempts:
         #: What the last trace has scaled by the replica count, if there are several replicas.
         self.counts: Counts | None = None
         self._left_out: frozenset[int] = frozenset()
+        self._drafts, self._has_drafted = drafts, False
 
     def until_right(self, trace: Callable[[], Traced]) -> Traced:
         """Call ``trace``, which calls ``run``, and return what it gives in the last attempt."""
         warning = None
         for _ in range(_MOST_ATTEMPTS):
             traced = or_else(lambda: self.once(trace), self._give_up_splitting)
+            if self._has_drafted:  # It has made no variable after all.
+                continue
             manner, self.manner = self.manner, self._following()
             if self.split is not None:
                 warning = self.split.warning(self._strategy.num_replicas_in_sync)
@@ -114,6 +121,12 @@ class Attempts:
     ) -> Results:
         """Trace the step into the current graph. It is known to reach the ``variables``."""
         manner, replicas = self.manner, self._strategy.num_replicas_in_sync
+        self._has_drafted, self._drafts = self._drafts, False
+        if self._has_drafted:
+            whole = manner._replace(whole=True)
+            return on_replicas(
+                self._strategy, step, batch, spread, whole, None, traced_step, self._draws
+            )
         if manner.as_one_device and not manner.whole and replicas > 1:
             self.split = SplitStep(variables, self._kept)
         results = on_replicas(

@@ -10,7 +10,7 @@ from tfcompat._common.state import temporarily
 from tfcompat._errors import InputError
 from tfcompat._input.batch import Batch
 from tfcompat._input.composites import is_composite
-from tfcompat._platform import replica_context, seeds
+from tfcompat._platform import replica_context, seeds, slots
 from tfcompat._platform.generations import framework, runtime
 from tfcompat._platform.patching import Applied, Patches, Span, all_of
 from tfcompat._platform.protocols import Layer, Model, Strategy, Tensor
@@ -71,7 +71,12 @@ class Tracer:
         """Split the step among the replicas if that is exact. If not, trace it again, whole."""
         manner = Manner(as_one_device=True, whole=not self.can_split(batch))
         draws = PythonDraws(self.model) if self.replicas > 1 else None
-        attempts = Attempts(self.strategy, manner, draws)
+        is_first = self.mode is Mode.TRAIN and slots.is_new(self.model.optimizer)
+        # A TPU's cores share one trace anyway, and a session traces only once.
+        on_devices = self.replicas > 1 and not (self.has_fixed_shapes or has.sessions)
+        attempts = Attempts(
+            self.strategy, manner, draws, drafts=is_first and on_devices and not manner.whole
+        )
         with temporarily(self, _attempts=attempts):
             return attempts.until_right(lambda: self._with_floats_if_needed(batch, trace))
 

@@ -134,7 +134,7 @@ def test_an_update_is_traced_only_for_the_graph_that_runs():
 
 @outside_ci
 @pytest.mark.skipif(not has.optimizers_build_once, reason="earlier updates are one op each")
-@pytest.mark.parametrize("name", updates._PLAIN)
+@pytest.mark.parametrize("name", [*updates._PLAIN, "Nadam"])
 @pytest.mark.parametrize("scheduled", [False, True])
 def test_each_replica_ends_as_plain_fit_does_with_each_optimizer(name, scheduled):
     def compiled(replicas):

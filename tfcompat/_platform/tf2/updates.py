@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
+from tfcompat._common.state import temporarily
 from tfcompat._platform import graphs
 from tfcompat._platform.libraries import is_library
 from tfcompat._platform.patching import Applied, Patches, Span, all_of
@@ -26,7 +27,9 @@ def traced_once() -> Applied:
     """Spare the updates that can be spared, inside a ``with`` around one trace."""
     shared = shared_ops.SharedOps(default_graph())
     copier = _Copier(default_graph(), shared)
-    return all_of([_patches.applied(copier=copier), shared_ops.patches.applied(shared=shared)])
+    return all_of(
+        [_patches.applied(copier=copier, counts={}), shared_ops.patches.applied(shared=shared)]
+    )
 
 
 def note_first_trace(function: Any) -> None:
@@ -59,10 +62,8 @@ class _Copier:
         self, run: Callable[[], None], optimizer: Optimizer, copy: Any, arguments: Sequence[Any]
     ) -> None:
         """Update one replica's ``copy`` of a variable. ``run`` does so in Python."""
-        variable = tf.distribute.get_strategy().extended.value_container(copy)
-        copies = getattr(variable, "values", ())
-        position = next((at for at, each in enumerate(copies) if each is copy), None)
-        may_copy = position is not None and len(copies) > 1 and all(map(is_tensor, arguments))
+        variable, position = _place_of(copy)
+        may_copy = position is not None and all(map(is_tensor, arguments))
         with self._shared.update_on(copy.device) as ops:
             if may_copy and position and self._last and self._last.variable is variable:
                 self._copy(self._last, position, arguments)
@@ -142,6 +143,32 @@ def _trace_update_once(
         copier.update(run, optimizer, variable, [gradient, *filter(is_tensor, rate)])
     else:
         run()
+
+
+@_patches.wrap(
+    "tf.keras.optimizers.Nadam.update_step",
+    reason="It counts its calls in Python and puts that number into the graph, so each replica "
+    "would get another update.",
+    when="optimizers_build_once and not keras3",
+)
+def _count_one_replicas_calls(
+    counts: dict[int, int], update: Callable[..., None], optimizer: Any, gradient: object, copy: Any
+) -> None:
+    variable, position = _place_of(copy)
+    if position:
+        with temporarily(optimizer, _u_product_counter=counts[id(variable)]):
+            update(optimizer, gradient, copy)
+    else:
+        counts[id(variable)] = optimizer._u_product_counter
+        update(optimizer, gradient, copy)
+
+
+def _place_of(copy: object) -> tuple[Any, int | None]:
+    """Give the variable that has this copy, and the copy's position if there are several."""
+    variable = tf.distribute.get_strategy().extended.value_container(copy)
+    copies = getattr(variable, "values", ())
+    positions = (at for at, each in enumerate(copies) if each is copy and len(copies) > 1)
+    return variable, next(positions, None)
 
 
 def _is_plain_place(step_graph: Any) -> bool:

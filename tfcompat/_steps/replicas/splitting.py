@@ -63,8 +63,7 @@ def joined(parts: Sequence[Any]) -> Any:
 def split(batch: Sequence[Any], count: int) -> Split:
     """Split a flat list of tensors among ``count`` replicas."""
     if count == 1 or not batch:
-        whole = [each.parts[0] if isinstance(each, Prefetched) else each for each in batch]
-        return Split([whole], [1.0], None)
+        return Split([list(map(_whole, batch))], [1.0], None)
     total = (dims(batch[0]) or [None])[0]
     bonus = np.arange(count, dtype="int32")[::-1]
     if total is None:
@@ -76,6 +75,10 @@ def split(batch: Sequence[Any], count: int) -> Split:
         shares = [tf.constant(size / total, tf.float32) for size in sizes]
     columns = [_parts(column, sizes, count) for column in batch]
     return Split([list(shards) for shards in zip(*columns)], shares, sizes)
+
+
+def _whole(column: Any) -> Any:
+    return joined(column.parts) if isinstance(column, Prefetched) else column
 
 
 def _parts(column: Any, sizes: object, count: int) -> list[Any]:
