@@ -109,6 +109,10 @@ def count_in_cluster(number):
     with long_groups():
         counts = traffic_of_two_epochs(model, batched(), class_weight=HALVES)
         assert_close(model.get_weights(), trained(RATE / 2))
+        with traffic.counted() as in_prediction:
+            outputs = tfcompat.predict_dataset(model, batched().take(10))
+        assert_close(outputs, reference.probabilities(model.get_weights(), X[: 10 * ROWS]))
+        assert in_prediction["exchanges"] <= 5  # One of them compares the traces.
         # The workers part only after their calls have become long, and train on neither's batches.
         other = np.where(np.arange(len(Y)) == 15 * ROWS, (Y + number) % 3, Y)
         for data, message in [

@@ -10,7 +10,16 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tests.support.keras import FEW, RATE, assert_close, fit, layers, scope, softmax_regression
+from tests.support.keras import (
+    FEW,
+    RATE,
+    assert_close,
+    copies,
+    fit,
+    layers,
+    scope,
+    softmax_regression,
+)
 from tests.support.logs import warnings_in
 from tests.support.marks import main_lines
 from tfcompat._input.batch import Batch
@@ -83,6 +92,48 @@ def test_a_faulty_batch_is_refused_after_those_before_it_have_trained():
     with pytest.raises(tfcompat.InputError, match=r"different lengths: \[4, 1\]"):
         fit(model, generated([*batches, (X[:4], Y[:1]), *batches]))
     assert_close(model.get_weights(), trained_on(batches))
+
+
+def failing_after(batches):
+    def elements():
+        yield from batches
+        raise OSError("the disk is gone")
+
+    return tf.data.Dataset.from_generator(elements, (tf.float32, tf.int64)).prefetch(2)
+
+
+@pytest.mark.parametrize("replicas", [1, pytest.param(FEW, marks=main_lines)])
+def test_an_error_in_the_data_comes_after_the_whole_update_of_each_sound_batch(replicas):
+    model = softmax_regression(replicas)
+    for count in (7, 2, 1, 4):
+        batches = cut([8] * count)
+        model.set_weights(reference.initial_weights())
+        with pytest.raises(tf.errors.OpError, match="the disk is gone"):
+            fit(model, failing_after(batches))
+        for weight, wanted in zip(model.trainable_weights, trained_on(batches)):
+            found = copies(tfcompat.get_strategy("cpu", replicas=replicas), weight)
+            assert_close(found, [wanted] * replicas)
+
+
+@pytest.mark.skipif(has.sessions, reason="a session never reads during a training step")
+def test_a_step_that_fails_runs_no_further_batch():
+    model, batches = softmax_regression(), cut([4] * 5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="label value of 9"):
+        fit(model, generated([*batches, (X[:4], [9] * 4), *batches]).prefetch(2))
+    assert_close(model.get_weights(), trained_on(batches))
+
+
+@pytest.mark.skipif(has.sessions, reason="its Datasets cannot read the model's variables")
+def test_a_dataset_that_reads_a_weight_sees_each_update():
+    model, weights = softmax_regression(), reference.initial_weights()
+    bias = model.trainable_weights[-1]
+    data = tf.data.Dataset.from_tensor_slices((X.astype("float32"), Y)).batch(6)
+    options = tf.data.Options()
+    options.experimental_optimization.apply_default_optimizations = False  # They may prefetch.
+    fit(model, data.map(lambda x, y: (x + 9 * bias[0], y)).with_options(options))
+    for x, y in cut([6] * 10):
+        weights = reference.sgd_epoch(weights, x + 9 * weights[-1][0], y, 6, RATE)
+    assert_close(model.get_weights(), weights)
 
 
 @pytest.mark.skipif(has.sessions, reason="its caches are read in another way")

@@ -32,13 +32,14 @@ def feeder_for(step: ModelStep, stream: Stream, weighs: bool) -> Feeder:
     stacks = is_long and runtime.loops(step.strategy) and step.mode is not Mode.PREDICT
     reads = _loop_can_read(step, stream, weighs)
     in_cluster = runtime.spans_workers(step.strategy)
-    cluster_stacks = in_cluster and stacks and has.loops_across_machines
+    groups_in_cluster = in_cluster and has.loops_across_machines
     is_dense = not any(map(composites.is_composite, stream.peek().arrays))
+    gathers = reads and is_dense and not events.listeners()
     choices: list[tuple[object, type[Feeder]]] = [
         (hasattr(step.strategy, "convert"), ConvertedFeeder),
         (step.is_eager, EagerFeeder),
-        (cluster_stacks and reads and is_dense and not events.listeners(), ClusterIteratorFeeder),
-        (cluster_stacks, ClusterStackingFeeder),
+        (groups_in_cluster and gathers, ClusterIteratorFeeder),
+        (groups_in_cluster and stacks, ClusterStackingFeeder),
         (in_cluster, ClusterFeeder),
         (reads, IteratorFeeder),
         (stacks, StackingFeeder),

@@ -11,6 +11,7 @@ import time
 import zlib
 from typing import Any, Iterator, Sequence
 
+from tfcompat._common.mode import Mode
 from tfcompat._input import cluster_sync
 from tfcompat._input.ahead import ReadAhead
 from tfcompat._input.batch import Batch
@@ -77,9 +78,13 @@ class ClusterStackingFeeder(ClusterFeeder, StackingFeeder):
     ) -> Any:
         if stacked <= 1 or traced.program.exchanges_one_shape():
             return super()._call(traced, run, columns, call, stacked)
-        for at in range(stacked):
-            logs = super()._call(traced, run, [each[at : at + 1] for each in columns], call, 1)
-        return logs
+        return self._call_for_each(traced, columns, call, stacked)[-1]
+
+    def _call_for_each(
+        self, traced: Traced, columns: Sequence[Any], call: Caller, stacked: int
+    ) -> list[Any]:
+        singles = ([each[at : at + 1] for each in columns] for at in range(stacked))
+        return [self._call(traced, traced.program.run, each, call, 1) for each in singles]
 
 
 class ClusterIteratorFeeder(ClusterStackingFeeder):
@@ -103,9 +108,14 @@ class ClusterIteratorFeeder(ClusterStackingFeeder):
             fingerprints = [column.fingerprint() for column in _telling(stacks)]
             self._agree_on(run.steps * first.rows, [run.steps, fingerprints])
             traced = self._traced_for(first)
-            logs = self._call(traced, traced.program.run, stacks.arrays, directly, run.steps)
+            if self.step.mode is Mode.PREDICT:
+                results = self._call_for_each(traced, stacks.arrays, directly, run.steps)
+            else:
+                results = [
+                    self._call(traced, traced.program.run, stacks.arrays, directly, run.steps)
+                ]
             self._time_groups_by(run.steps, started)
-            yield run.steps, [logs]
+            yield run.steps, results
             left -= run.steps
             if not left:
                 return
