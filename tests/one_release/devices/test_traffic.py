@@ -84,6 +84,19 @@ def test_a_tpu_with_a_short_last_batch_and_in_inference(tmp_path):
     assert_close(outputs, reference.probabilities(weights, X[: 3 * ROWS]), TOLERANCE)
 
 
+@outside_ci
+@on_tpu
+def test_an_error_on_the_tpus_host_comes_after_each_sound_batch():
+    def checked(number, batch):
+        with tf.control_dependencies([tf.debugging.assert_less(number, np.int64(5), "torn file")]):
+            return tuple(map(tf.identity, batch))
+
+    model = softmax_regression(None)
+    with long_groups(), pytest.raises(tf.errors.OpError, match="torn file"):
+        fit(model, batched().enumerate().map(checked).prefetch(2))
+    assert_close(model.get_weights(), trained(rows=5 * ROWS, epochs=1), TOLERANCE)
+
+
 class Watcher(tf.keras.callbacks.Callback):
     def on_train_batch_end(self, batch, logs=None):
         pass

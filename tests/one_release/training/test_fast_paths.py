@@ -9,7 +9,15 @@ import tensorflow as tf
 
 import tfcompat
 from tests.support import reference
-from tests.support.keras import RATE, assert_close, copies, fit, scope, softmax_regression
+from tests.support.keras import (
+    RATE,
+    assert_close,
+    assert_replicas_agree,
+    copies,
+    fit,
+    scope,
+    softmax_regression,
+)
 from tests.support.marks import outside_ci
 from tfcompat._input import sources
 from tfcompat._platform.generations import runtime
@@ -149,5 +157,5 @@ def test_each_replica_ends_as_plain_fit_does_with_each_optimizer(name, scheduled
     plain, model = compiled(1), compiled(2)
     plain.fit(X[:96], Y[:96], shuffle=False, verbose=0)
     fit(model, X[:96], Y[:96])
-    for weight, wanted in zip(model.trainable_weights, plain.get_weights()):
-        assert_close(copies(model.distribute_strategy, weight), [wanted] * 2)
+    assert_close(model.get_weights(), plain.get_weights())
+    assert_replicas_agree(model.distribute_strategy, model)

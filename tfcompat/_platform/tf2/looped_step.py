@@ -91,12 +91,12 @@ class LoopedStep:
         graph = self.function.graph.as_graph_def()
         if any("seed" in node.attr for node in [*graph.node, *_nested_nodes(graph)]):
             return None
-        alone = self.function
-        if self.is_gated or self._parts:
-            alone = concrete.trace(
-                lambda each: self(each, self.prefetched(lambda: each)), self.specs
-            )
+        takes_more = self.is_gated or self._parts
+        alone = concrete.trace(self._alone, self.specs) if takes_more else self.function
         return concrete.flat_call(alone, self.function)
+
+    def _alone(self, inputs: Sequence[Any]) -> list[Any]:
+        return self(inputs, self.prefetched(lambda: inputs))
 
     def _exchanges_one_shape(self) -> bool:
         graph = self.function.graph
@@ -122,13 +122,14 @@ class Waiting:
 
     def keep(self, inputs: Sequence[Any]) -> Any:
         """Make the op that keeps them."""
-        return self._assigned(tf.raw_ops.OptionalFromValue(components=inputs))
+        with tf.device(HOST):
+            return self._assigned(tf.raw_ops.OptionalFromValue(components=inputs))
 
     def gate(self, after: Tensor) -> Any:
         """Forget them once that tensor has a value. Gives the gate, which opens then."""
-        with tf.control_dependencies([after]):
+        with tf.device(HOST), tf.control_dependencies([after]):
             forgotten = self._assigned(tf.raw_ops.OptionalNone())
-        with tf.control_dependencies([forgotten]):
+        with tf.device(HOST), tf.control_dependencies([forgotten]):
             return tf.identity(after)
 
     def take(self) -> list[Any]:

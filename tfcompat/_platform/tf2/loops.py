@@ -73,45 +73,32 @@ def over_iterator(step: LoopedStep, reading: Reading, waiting: Waiting | None) -
         def body(left: Any, _: Any, batch: list[Any], numbers: Any, parts: Any, kept: Any) -> Any:
             current, graph = [*shaped(batch), *numbers], left.graph
             if reading.overlaps:
-                with tf.device(HOST):
-                    left, found, coming = read(
-                        left, batch, [waiting.keep(current)] if waiting else []
-                    )
-                    gate = waiting and waiting.gate(found)
-                results = step(current, parts, gate)
+                left, found, coming = read(left, batch, [waiting.keep(current)] if waiting else [])
+                results = step(current, parts, waiting and waiting.gate(found))
             else:  # The Dataset may read what the step changes.
                 start = len(graph.get_operations())
                 results = step(current, parts)
                 left, found, coming = read(left, batch, graph.get_operations()[start:][-1:])
             parts = parts and step.prefetched(lambda: [*shaped(coming), *numbers], found > _REFUSED)
             kept = _added(kept, results) if reading.all else results
-            return _left_in_place(
-                [left, found, coming, [each + 1 for each in numbers], parts, kept]
-            )
+            numbers = [number + 1 for number in numbers]
+            return _left_in_place([left, found, coming, numbers, parts, kept])
 
         scalar, unknown = tf.TensorShape([]), tf.TensorShape(None)
         kept = _no_outputs(outputs) if reading.all else [tf.zeros([], o.dtype) for o in outputs]
-        shapes = [tf.TensorShape(spec.shape) for spec in reading.specs]
-        numbers = first[size:]
+        starts, invariants = zip(
+            (most, scalar),
+            (tf.constant(_TAKEN), scalar),
+            (first[:size], [tf.TensorShape(spec.shape) for spec in reading.specs]),
+            (first[size:], [scalar] * len(first[size:])),
+            (step.prefetched(lambda: first), step.part_shapes),
+            (kept, [unknown] * len(kept)),
+        )
         left, found, batch, _, _, kept = tf.while_loop(
             lambda left, found, *_: found > _REFUSED,
             body,
-            [
-                most,
-                tf.constant(_TAKEN),
-                first[:size],
-                numbers,
-                step.prefetched(lambda: first),
-                kept,
-            ],
-            [
-                scalar,
-                scalar,
-                shapes,
-                [scalar] * len(numbers),
-                step.part_shapes,
-                [unknown] * len(kept),
-            ],
+            list(starts),
+            list(invariants),
             parallel_iterations=1,
         )
         status = tf.stack([most - left, found])

@@ -45,6 +45,8 @@ class _Update(NamedTuple):
     #: The gradient, and the learning rate unless that is a variable or a number.
     arguments: Sequence[Any]
     ops: shared_ops.Ops
+    #: Their name scope.
+    scope: str
 
 
 class _Copier:
@@ -71,7 +73,7 @@ class _Copier:
             run()
             if may_copy and position == 0:
                 self._note_variables(optimizer, variable)
-                update = _Update(variable, arguments, ops)
+                update = _Update(variable, arguments, ops, self.graph.get_name_scope())
                 self._last = update if self._can_copy(update) else None
 
     def _note_variables(self, optimizer: Any, variable: Any) -> None:
@@ -102,8 +104,10 @@ class _Copier:
 
         for op, attributes in update.ops:
             inputs, dtypes = list(map(counterpart, op.inputs)), [each.dtype for each in op.outputs]
+            # TensorFlow regroups a product by its factors' names, and that decides the rounding.
+            name = op.name.rpartition(f"{update.scope}/")[2]
             made = self.graph._create_op_internal(
-                op.type, inputs, dtypes, None, None, attributes, op.op_def
+                op.type, inputs, dtypes, None, name, attributes, op.op_def
             )
             own.update(zip(map(id, op.outputs), made.outputs))
 

@@ -20,8 +20,8 @@ _CARRIED = (tf.float16, tf.float32, tf.float64, tf.int32, tf.int64, tf.bool)
 
 def devices_of(strategy: Strategy) -> Sequence[str]:
     """List the devices of this process's replicas; none, if the host is the only one."""
-    if is_default(strategy):
-        return ["/device:GPU:0"] if runtime.gpu_count() else []
+    if is_default(strategy):  # Without a name, TensorFlow chooses the device as it does the step's.
+        return [""] if runtime.gpu_count() else []
     devices = strategy.extended.worker_devices
     is_host = len(devices) == 1 and "CPU" in devices[0].upper()
     return [] if is_host else devices
