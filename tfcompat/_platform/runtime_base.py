@@ -116,6 +116,8 @@ class Runtime(abc.ABC):
     run_description: str
     #: The types of values that can be read without adding an op to a graph.
     concrete_types: tuple[type, ...]
+    #: A trace that has made variables is discarded, and another follows.
+    traces_twice = False
 
     def loops(self, strategy: Strategy) -> bool:
         """Whether the graph itself can run several steps in one call."""

@@ -71,12 +71,11 @@ class Tracer:
         """Split the step among the replicas if that is exact. If not, trace it again, whole."""
         manner = Manner(as_one_device=True, whole=not self.can_split(batch))
         draws = PythonDraws(self.model) if self.replicas > 1 else None
-        is_first = self.mode is Mode.TRAIN and slots.is_new(self.model.optimizer)
-        # A TPU's cores share one trace anyway, and a session traces only once.
-        on_devices = self.replicas > 1 and not (self.has_fixed_shapes or has.sessions)
-        attempts = Attempts(
-            self.strategy, manner, draws, drafts=is_first and on_devices and not manner.whole
-        )
+        makes_variables = self.mode is Mode.TRAIN and slots.is_new(self.model.optimizer)
+        # A TPU's cores share one trace anyway, and a cluster's workers would all run a whole step.
+        has_many_traces = self.replicas > 1 and not (self.has_fixed_shapes or manner.whole)
+        drafts = runtime.traces_twice and makes_variables and has_many_traces
+        attempts = Attempts(self.strategy, manner, draws, drafts=drafts)
         with temporarily(self, _attempts=attempts):
             return attempts.until_right(lambda: self._with_floats_if_needed(batch, trace))
 

@@ -46,6 +46,7 @@ class FunctionRuntime(Runtime):
     )
     run_description = f"strategy.{has.run_method} in a tf.function"
     concrete_types = (np.ndarray, tf.Tensor)
+    traces_twice = True
 
     def check_mode(self) -> None:
         if self.in_plain_graph():
