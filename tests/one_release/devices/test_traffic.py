@@ -84,11 +84,12 @@ def test_a_tpu_with_a_short_last_batch_and_in_inference(tmp_path):
     assert_close(outputs, reference.probabilities(weights, X[: 3 * ROWS]), TOLERANCE)
 
 
-@outside_ci
 @on_tpu
 def test_an_error_on_the_tpus_host_comes_after_each_sound_batch():
     def checked(number, batch):
-        with tf.control_dependencies([tf.debugging.assert_less(number, np.int64(5), "torn file")]):
+        size = 1 + 1500 * (number // 5)  # The error comes late, when a step could have ended.
+        slow = tf.reduce_sum(tf.matmul(*[tf.ones([size, size])] * 2))
+        with tf.control_dependencies([tf.debugging.assert_less(slow, 2.0, "torn file")]):
             return tuple(map(tf.identity, batch))
 
     model = softmax_regression(None)

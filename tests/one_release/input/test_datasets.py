@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import time
 from unittest import mock
 
 import numpy as np
@@ -97,6 +98,7 @@ def test_a_faulty_batch_is_refused_after_those_before_it_have_trained():
 def failing_after(batches):
     def elements():
         yield from batches
+        time.sleep(0.1)  # A step that did not wait for the next batch would end meanwhile.
         raise OSError("the disk is gone")
 
     return tf.data.Dataset.from_generator(elements, (tf.float32, tf.int64)).prefetch(2)

@@ -145,16 +145,19 @@ class FunctionRuntime(Runtime):
         reading = reading._replace(read=None, prefetch=None)  # They refer to the model.
         converters = _held if reading.holds else self.arrays, as_outputs
 
+        def run_once(iterator: Any, most: int, values: Sequence[Any]) -> Run:
+            inputs = [iterator._iterator_resource, np.array(most, "int32"), *values]
+            return loops.as_run(call(inputs), most, reading, *converters)
+
         def run(iterator: Any, most: int, values: Sequence[Any]) -> Iterator[Run]:
-            handle = iterator._iterator_resource
-            try:
-                outputs = call([handle, np.array(most, "int32"), *values])
+            try:  # A remote host's error shows only when a result is fetched.
+                result = run_once(iterator, most, values)
             except tf.errors.OpError:
                 last_sound_batch = waiting and waiting.take()
                 if last_sound_batch:
-                    call([handle, np.array(1, "int32"), *last_sound_batch])
+                    run_once(iterator, 1, last_sound_batch)
                 raise
-            yield loops.as_run(outputs, most, reading, *converters)
+            yield result
 
         return run
 

@@ -78,7 +78,9 @@ class LoopedStep:
     def __call__(self, inputs: Sequence[Any], parts: Sequence[Any], gate: Any = None) -> list[Any]:
         """Put the step into the current graph."""
         gates = [tf.constant(0) if gate is None else gate] if self.is_gated else []
-        with tf.control_dependencies(gates if self._waits_whole else []):
+        # TensorFlow drops a wait for an input, yet does not hold the function's ops back for it.
+        awaited = [_on_device(each, HOST) for each in gates if self._waits_whole]
+        with tf.control_dependencies(awaited):
             return list(self.function(*inputs, *parts, *gates) or [])
 
     def looping(self, run: Callable[..., Any]) -> Looping:
