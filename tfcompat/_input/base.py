@@ -22,10 +22,15 @@ class Feed:
 
     def __init__(self, iterator: Any) -> None:
         self.iterator = iterator
-        #: The structure and the columns of a batch that the loop has taken, but could not run.
+        #: The structure and columns of each batch that was taken but not run, the earliest last.
         self.returned: list[tuple[Any, list[Any]]] = []
         #: The loop has met the end of the pass.
         self.ended = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the batch that is due next is the iterator's to give."""
+        return self.iterator is not None and not (self.returned or self.ended)
 
 
 class Source(abc.ABC):

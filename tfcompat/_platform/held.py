@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Held:
     def __len__(self) -> int:
         return int(self.shape[0])
 
-    def __getitem__(self, rows: slice) -> Held:
+    def __getitem__(self, rows: object) -> Held:
         with tf.device(self.tensor.device):
             return Held(self.tensor[rows])
 
@@ -41,6 +41,12 @@ class Held:
         """A few bytes that are the same for equal values."""
         with tf.device("/device:CPU:0"):
             return bytes(tf.fingerprint(tf.reshape(self.tensor, [1, self.size])).numpy())
+
+    def between_zeros(self, before: Sequence[int], after: Sequence[int], axis: int) -> Held:
+        """Join it with zeros or empty strings of those shapes."""
+        with tf.device(self.tensor.device):
+            zeros = [tf.zeros(shape, self.tensor.dtype) for shape in (before, after)]
+            return Held(tf.concat([zeros[0], self.tensor, zeros[1]], axis))
 
     def _reduced(self, reduce: Any) -> float:
         with tf.device(self.tensor.device):

@@ -1,5 +1,7 @@
 """A Dataset's batches reach a TPU and a cluster's workers without passing through Python."""
 
+import contextlib
+import functools
 from unittest import mock
 
 import numpy as np
@@ -10,6 +12,7 @@ import tfcompat
 from tests.one_release.devices.test_cluster import in_cluster
 from tests.one_release.devices.test_tpu_training import warnings
 from tests.support import reference, traffic
+from tests.support.gpus import two_devices_on_this_worker
 from tests.support.keras import RATE, assert_close, fit, layers, scope, softmax_regression
 from tests.support.marks import only_on, outside_ci
 from tests.support.tpu.shared import REAL, TOLERANCE, on_tpu
@@ -164,19 +167,46 @@ def test_workers_that_would_make_calls_of_other_lengths(fresh):
     fresh(in_cluster, train_at_two_paces)
 
 
-def count_on_shares(number):
-    model, strategy = softmax_regression(None), tfcompat.get_strategy()
-    halves = batched(rows=ROWS // 2)
-    data = strategy.distribute_datasets_from_function(lambda _: halves.shard(2, number))
+def for_each_replica(strategy, x=X, y=Y):
+    """The same steps as ``batched`` gives, from a function that makes each worker's batches."""
+
+    def share(context):
+        parts = batched(x, y, context.get_per_replica_batch_size(ROWS))
+        here = context.num_replicas_in_sync // context.num_input_pipelines
+        workers, number = context.num_input_pipelines, context.input_pipeline_id
+        own = parts.enumerate().filter(lambda at, _: tf.equal(at // here % workers, number))
+        return own.map(lambda _, part: part)
+
+    return strategy.distribute_datasets_from_function(share)
+
+
+@on_tpu
+def test_a_tpu_joins_the_batches_of_its_cores_itself():
+    model = softmax_regression(None)
     with long_groups():
-        counts = traffic_of_two_epochs(model, data)
-    assert_close(model.get_weights(), trained())
-    return counts["exchanges"]
+        counts = traffic_of_two_epochs(model, for_each_replica(tfcompat.get_strategy()))
+    assert_close(model.get_weights(), trained(), TOLERANCE)
+    assert counts["calls"] == 1 + 2
+    assert counts["fetched"] < 1.1 * BATCH_BYTES
+    assert REAL or counts["network"] < 4 * BATCH_BYTES
 
 
-@outside_ci
-def test_workers_compare_the_sizes_of_their_shares_for_many_steps_at_once(fresh):
-    assert max(fresh(in_cluster, count_on_shares)) < STEPS  # Two epochs have twice as many.
+def count_on_shares(devices, number):
+    with two_devices_on_this_worker() if devices == 2 else contextlib.nullcontext():
+        model = softmax_regression(None)
+    data = for_each_replica(tfcompat.get_strategy())
+    with long_groups():
+        counts = traffic_of_two_epochs(model, data, class_weight=HALVES)
+    assert_close(model.get_weights(), trained(RATE / 2))
+    return counts
+
+
+@pytest.mark.parametrize("devices", [1, pytest.param(2, marks=outside_ci)])
+def test_a_workers_share_stays_in_the_graph(fresh, devices):
+    for counts in fresh(in_cluster, functools.partial(count_on_shares, devices)):
+        # Each of the four groups takes two, and the others begin the call and end the epochs.
+        assert counts["exchanges"] == 4 * 2 + 7
+        assert counts["fetched"] < 1.1 * BATCH_BYTES / 2
 
 
 def varying_exchanges(number):

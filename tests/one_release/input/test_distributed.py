@@ -1,6 +1,9 @@
 """Datasets that the user has distributed, on one machine and on real workers on loopback."""
 
 import functools
+import itertools
+import logging
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from tests.support import reference
 from tests.support.keras import RATE, assert_close, fit, scope, softmax_regression
 from tests.support.marks import later_lines, newest_line
 from tfcompat._platform.tf import has
+from tfcompat._training.feeders import host
 
 pytestmark = pytest.mark.skipif(
     not has.variables_enter_scope, reason="strategies distribute Datasets from 1.15"
@@ -48,6 +52,43 @@ def test_replicas_with_other_shapes_are_refused():
         lengths = tf.data.Dataset.range(1, 5).map(lambda size: tf.ones([2, size]))
         data = from_function(strategy, lambda _: lengths)
     with pytest.raises(tfcompat.InputError, match="Pad them to one fixed length"):
+        list(tfcompat.batches(data))
+
+
+def cut(rows, sizes):
+    """The numbers of the rows in batches of those sizes."""
+    return np.split(np.asarray(rows)[: sum(sizes)], np.cumsum(sizes)[:-1])
+
+
+def in_batches(parts, *columns):
+    numbers = tf.constant(np.concatenate(parts))
+    ends = tf.constant(np.cumsum([0, *map(len, parts)]))
+
+    def batch(at):
+        rows = tf.reshape(numbers[ends[at] : ends[at + 1]], [-1])
+        return tuple(tf.gather(column, rows) for column in columns)
+
+    return tf.data.Dataset.range(len(parts)).map(batch)
+
+
+def test_replicas_batches_of_any_size_and_kind_are_joined_in_order():
+    text = np.array([str(row).encode() for row in range(46)], object)
+    videos = np.arange(46 * 4.0, dtype="float16").reshape(46, 1, 2, 1, 2, 1)
+    parts = cut(range(46), [3, 3, 4, 1, 0, 2, 0, 0, 5, 0, 7])
+    dataset = in_batches(parts, text, videos, Y > 0).map(lambda a, b, c: ({"a": a, "b": b}, c))
+    with scope(2) as strategy:
+        found = list(tfcompat.batches(from_function(strategy, lambda _: dataset)))
+    assert [len(y) for _, y in found] == [6, 5, 2, 5, 7]
+    assert np.concatenate([x["a"] for x, _ in found]).tolist() == text[:25].tolist()
+    assert np.array_equal(np.concatenate([x["b"] for x, _ in found]), videos[:25])
+    assert np.array_equal(np.concatenate([y for _, y in found]), Y[:25] > 0)
+
+
+def test_a_replicas_batch_is_refused_though_the_next_makes_up_for_its_missing_rows():
+    x, y = (in_batches(cut(range(8), sizes), Y) for sizes in ([3, 5], [5, 3]))
+    with scope(2) as strategy:
+        data = from_function(strategy, lambda _: tf.data.Dataset.zip((x, y)))
+    with pytest.raises(tfcompat.InputError, match=r"3.*5"):
         list(tfcompat.batches(data))
 
 
@@ -95,6 +136,39 @@ def test_each_worker_reads_only_its_share(fresh, tmp_path, sizes):
         (tmp_path / str(index)).write_text("\n".join(map(str, share)))
     work = functools.partial(train_on_shares, tmp_path, shares)
     assert fresh(in_cluster, work, ["worker"] * len(sizes)) == [[own, own] for own in shares]
+
+
+def train_on_shares_that_part(folder, number):
+    """Each worker's loop reads on by itself, beyond the place where the other's has to stop."""
+    sizes = [[2] * 9 + [1] + [2] * 12 + [0] + [2] * 20, [2] * 15 + [3] + [2] * 18]
+    shares = [cut(np.arange(at, 200, 2) % 46, each) for at, each in enumerate(sizes)]
+    steps = [np.concatenate(parts) for parts in itertools.zip_longest(*shares, fillvalue=Y[:0])]
+    model, strategy = softmax_regression(None), tfcompat.get_strategy()
+    data = from_function(strategy, lambda _: in_batches(shares[number], X, Y))
+
+    def expected(count):
+        weights = START
+        for step in (steps * 2)[:count]:
+            weights = reference.sgd_epoch(weights, X[step], Y[step], len(step), RATE)
+        return weights
+
+    with mock.patch.object(host, "GROUP_SECONDS", 1e6):
+        fit(model, data, epochs=2)
+        assert_close(model.get_weights(), expected(2 * len(steps)))
+        rows = np.concatenate(steps)
+        outputs = reference.probabilities(model.get_weights(), X[rows])
+        assert_close(tfcompat.predict_dataset(model, data), outputs)
+        model.set_weights(START)
+        for epochs in (2, 5):  # The second call resumes among the batches that were left over.
+            with mock.patch.object(logging.getLogger("tfcompat"), "warning") as warn:
+                fit(model, data, epochs=epochs, steps_per_epoch=13, checkpoint=folder / "run")
+            assert not warn.called
+        assert_close(model.get_weights(), expected(65))
+
+
+@newest_line
+def test_shares_whose_batches_differ_in_size_here_and_there(fresh, tmp_path):
+    fresh(in_cluster, functools.partial(train_on_shares_that_part, tmp_path))
 
 
 def median_in_python(y, p):

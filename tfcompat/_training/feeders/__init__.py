@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from tfcompat._common.mode import Mode
 from tfcompat._input import composites
+from tfcompat._input.base import Source
+from tfcompat._input.shares import Shared
 from tfcompat._input.stream import Stream
 from tfcompat._platform import tpu_hosts
 from tfcompat._platform.generations import runtime
@@ -12,6 +14,7 @@ from tfcompat._steps import events
 from tfcompat._training.feeders.cluster import (
     ClusterFeeder,
     ClusterIteratorFeeder,
+    ClusterShareFeeder,
     ClusterStackingFeeder,
 )
 from tfcompat._training.feeders.converted import ConvertedFeeder
@@ -30,7 +33,9 @@ def feeder_for(step: ModelStep, stream: Stream, weighs: bool) -> Feeder:
     """
     is_long = stream.steps is None or stream.steps >= STACK_FROM
     stacks = is_long and runtime.loops(step.strategy) and step.mode is not Mode.PREDICT
-    reads = _loop_can_read(step, stream, weighs)
+    source = stream.source
+    share = source.own if isinstance(source, Shared) and source.strategy is step.strategy else None
+    reads = _loop_can_read(step, share or source, weighs)
     in_cluster = runtime.spans_workers(step.strategy)
     groups_in_cluster = in_cluster and has.loops_across_machines
     is_dense = not any(map(composites.is_composite, stream.peek().arrays))
@@ -38,7 +43,7 @@ def feeder_for(step: ModelStep, stream: Stream, weighs: bool) -> Feeder:
     choices: list[tuple[object, type[Feeder]]] = [
         (hasattr(step.strategy, "convert"), ConvertedFeeder),
         (step.is_eager, EagerFeeder),
-        (groups_in_cluster and gathers, ClusterIteratorFeeder),
+        (groups_in_cluster and gathers, ClusterShareFeeder if share else ClusterIteratorFeeder),
         (groups_in_cluster and stacks, ClusterStackingFeeder),
         (in_cluster, ClusterFeeder),
         (reads, IteratorFeeder),
@@ -47,8 +52,7 @@ def feeder_for(step: ModelStep, stream: Stream, weighs: bool) -> Feeder:
     return next((cls for fits, cls in choices if fits), Feeder)(step, stream)
 
 
-def _loop_can_read(step: ModelStep, stream: Stream, weighs: bool) -> bool:
-    source = stream.source
+def _loop_can_read(step: ModelStep, source: Source, weighs: bool) -> bool:
     is_beside_step = source.is_remote == bool(tpu_hosts.master_of(step.strategy))
     # Listeners are shown each batch with its weights, and the ops that weigh must move no seed.
     weighs_on_host = weighs and (bool(events.listeners()) or not has.seeds_count_random_ops)

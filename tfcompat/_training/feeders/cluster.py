@@ -94,31 +94,43 @@ class ClusterIteratorFeeder(ClusterStackingFeeder):
 
     def __init__(self, step: ModelStep, stream: Stream) -> None:
         super().__init__(step, stream)
-        self._source: Any = stream.source
+        self._source: Any = self._dataset_of(stream)
         self._source.holds = True
 
     def calls(self, batches: Iterator[Batch], size: int | None, ahead: ReadAhead) -> Calls:
         left = size or math.inf
         for first in batches:
-            started, feed = time.perf_counter(), self._source.feed
-            most = min(left, self.stream.room + 1, self._stack_height(first))
-            (run,) = self._gathering(first).run(feed.iterator, most, first.arrays)
-            self.stream.count_taken(run.steps - 1, reading.settle(feed, first, run))
-            stacks = Batch(first.structure, run.outputs[0])
-            fingerprints = [column.fingerprint() for column in _telling(stacks)]
-            self._agree_on(run.steps * first.rows, [run.steps, fingerprints])
-            traced = self._traced_for(first)
+            started = time.perf_counter()
+            stacks = self._stacked(
+                first, min(left, self.stream.room + 1, self._stack_height(first))
+            )
+            traced, steps = self._traced_for(first), len(stacks[0])
             if self.step.mode is Mode.PREDICT:
-                results = self._call_for_each(traced, stacks.arrays, directly, run.steps)
+                results = self._call_for_each(traced, stacks, directly, steps)
             else:
-                results = [
-                    self._call(traced, traced.program.run, stacks.arrays, directly, run.steps)
-                ]
-            self._time_groups_by(run.steps, started)
-            yield run.steps, results
-            left -= run.steps
+                results = [self._call(traced, traced.program.run, stacks, directly, steps)]
+            self._time_groups_by(steps, started)
+            yield steps, results
+            left -= steps
             if not left:
                 return
+
+    def _dataset_of(self, stream: Any) -> Any:
+        return stream.source
+
+    def _stacked(self, first: Batch, most: float) -> list[Any]:
+        """Stack the columns of a batch and those after it, as many as on the other workers."""
+        stacks, last = self._gather(first, most)
+        self.stream.count_taken(stacks.rows - 1, last)
+        fingerprints = [column.fingerprint() for column in _telling(stacks)]
+        self._agree_on(stacks.rows * first.rows, [stacks.rows, fingerprints])
+        return stacks.arrays
+
+    def _gather(self, first: Batch, most: float) -> tuple[Batch, Batch]:
+        """Read on after a batch. Gives the stacks, and the batch that was read last."""
+        feed = self._source.feed
+        (run,) = self._gathering(first).run(feed.iterator, most, first.arrays)
+        return Batch(first.structure, run.outputs[0]), reading.settle(feed, first, run)
 
     def _traced_for(self, batch: Batch) -> Traced:
         return self._traced_for_stacks(batch)
@@ -135,6 +147,28 @@ class ClusterIteratorFeeder(ClusterStackingFeeder):
         key = ClusterIteratorFeeder, repr(self._source.element_spec), tuple(specs)
         with one_trace_at_a_time():
             return programs.unchecked(key) or programs.replace(key, self.step.model, trace)
+
+
+class ClusterShareFeeder(ClusterIteratorFeeder):
+    """Does the same where each worker reads only its own share of the rows."""
+
+    def _dataset_of(self, stream: Any) -> Any:
+        return stream.source.own
+
+    def _stacked(self, first: Batch, most: float) -> list[Any]:
+        shared: Any = self.stream.source
+        if self._traced_for(first).runs_whole:
+            return [column[None] for column in shared.completed(first).arrays]
+        stacks = self._gather(shared.leading, most)[0] if shared.leading and most > 1 else None
+        seen = cluster_sync.exchange(self.step.strategy, stacks.rows if stacks else 1, self._wish)
+        steps, self._group_size = map(min, zip(*seen))
+        if stacks is None:
+            return [column[None] for column in first.arrays]
+        # Another worker's share has ended sooner, or has come to a batch of another shape.
+        self._source.feed.returned += map(stacks.take, reversed(range(steps, stacks.rows)))
+        wholes = shared.among_blanks(stacks.take(slice(steps)), axis=1)
+        self.stream.count_taken(steps - 1, wholes.take(-1))
+        return wholes.arrays
 
 
 def _telling(batch: Batch) -> list[Any]:
