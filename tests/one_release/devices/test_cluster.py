@@ -28,7 +28,7 @@ from tests.support.keras import (
 from tests.support.marks import main_lines, main_lines_and, only_on
 from tests.support.offline.sitecustomize import save_coverage
 from tests.support.portable import in_keras, in_numpy
-from tests.support.tpu.host import free_port
+from tests.support.tpu.host import free_ports
 from tfcompat._platform.tf import has
 
 has_workers = pytest.mark.skipif(not has.keras_knows_strategies, reason="1.13 has no such strategy")
@@ -39,9 +39,9 @@ X, Y = reference.data(33)  # In batches of 13, 13 and 7; or of 16, 16 and a sing
 def in_cluster(function, jobs=("worker", "worker")):
     """Each worker's result of ``function(number)``. Call it in a fresh process."""
     cluster, tasks = {}, []
-    for job in jobs:
+    for job, port in zip(jobs, free_ports(len(jobs))):
         tasks.append({"type": job, "index": len(cluster.setdefault(job, []))})
-        cluster[job].append(f"127.0.0.1:{free_port()}")
+        cluster[job].append(f"127.0.0.1:{port}")
     context = multiprocessing.get_context("fork")
     results = context.Queue()
 
