@@ -115,7 +115,7 @@ def adagrad_with_epsilon_under_root(
 
 
 @formulas.replace(
-    "tf.keras.optimizers.Nadam.update_step",
+    "tf.keras.optimizers.experimental.Nadam.update_step",
     reason="In a graph, its product of momenta advances with each variable, and not once a step.",
     when="optimizers_build_once and not keras3",
 )

@@ -134,6 +134,27 @@ def test_our_functions_train_as_that_releases_fit(tmp_path):
     assert mean == pytest.approx(3)
 
 
+@only_on("2.15")
+def test_portable_mode_trains_with_that_releases_optimizers(tmp_path):
+    code = """
+        import numpy as np
+        import tensorflow as tf
+        import tfcompat
+
+        strategy = tfcompat.get_strategy("cpu", replicas=2)
+        tfcompat.set_deterministic(0, ops=False, portable=True)
+        with tfcompat.strategy_scope(strategy):
+            layer = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
+            model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
+            model.compile(tf.keras.optimizers.SGD(lr=0.1), "mse")
+        ones = np.ones((4, 1), "float32")
+        tfcompat.fit_dataset(model, ones, ones, batch_size=4, epochs=3, verbose=0)
+        result = model.get_weights()[0].item()
+    """
+    # Each step closes a fifth of the distance to 1.
+    assert run_script(tmp_path, code, **behaving_as("2.8")) == pytest.approx(1 - 0.8**3, rel=1e-5)
+
+
 @newest_line
 def test_pytest_takes_the_release_before_a_conftest_imports_tensorflow(tmp_path):
     (tmp_path / "conftest.py").write_text("import tensorflow\n")

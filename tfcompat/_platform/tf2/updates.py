@@ -150,7 +150,7 @@ def _trace_update_once(
 
 
 @_patches.wrap(
-    "tf.keras.optimizers.Nadam.update_step",
+    "tf.keras.optimizers.experimental.Nadam.update_step",
     reason="It counts its calls in Python and puts that number into the graph, so each replica "
     "would get another update.",
     when="optimizers_build_once and not keras3",
