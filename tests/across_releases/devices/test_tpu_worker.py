@@ -20,7 +20,7 @@ def test_a_worker_on_another_release(fresh):
     python = os.environ.get("TFCOMPAT_TEST_PYTHONS", str(ROOT / ".tox/tf{}/bin/python"))
     if not os.path.exists(python.format(line)):
         pytest.skip(f"TensorFlow {line} is not installed beside this one")
-    address = f"127.0.0.1:{host.free_port()}"
+    address = f"127.0.0.1:{host.free_ports(1)[0]}"
     serve = f"import tensorflow as tf; tf.compat.v1.train.Server({{'w': ['{address}']}}).join()"
     with subprocess.Popen([python.format(line), "-c", serve]) as worker:
         try:

@@ -22,10 +22,6 @@ def free_ports(count):
         return [probe.getsockname()[1] for probe in probes]
 
 
-def free_port():
-    return free_ports(1)[0]
-
-
 def wait_for(address):
     port = int(address.rpartition(":")[2])
     for _ in range(2400):
@@ -45,7 +41,7 @@ def _serve(addresses, task, cpus, folder):
 @contextlib.contextmanager
 def workers(hosts=1, cpus=1):
     """Call it in a fresh process, since it forks. Yields each host's ``host:port``."""
-    addresses = [f"127.0.0.1:{free_port()}" for _ in range(hosts)]
+    addresses = [f"127.0.0.1:{port}" for port in free_ports(hosts)]
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         for task in range(hosts):
